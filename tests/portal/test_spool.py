@@ -1,0 +1,99 @@
+import subprocess
+import sys
+import threading
+import time
+from queue import Empty
+
+import kombu
+import pytest
+from celery import Celery
+from celery.contrib.testing.worker import start_worker
+
+from portal import spool
+
+PRODUCER = """
+import sys, pathlib, kombu
+from portal import spool
+options = spool.transport_options(pathlib.Path(sys.argv[1]))
+with kombu.Connection(transport="portal.spool:Transport", transport_options=options) as connection:
+    queue = connection.SimpleQueue("work")
+    for number in range(300):
+        queue.put({"id": [sys.argv[2], number], "padding": "x" * 20_000})
+"""
+
+
+def connect(folder):
+    return kombu.Connection(
+        transport="portal.spool:Transport", transport_options=spool.transport_options(folder)
+    )
+
+
+def test_concurrent_producers_and_consumers_lose_and_repeat_nothing(tmp_path):
+    received, errors = [], []
+    producers = [subprocess.Popen([sys.executable, "-c", PRODUCER, tmp_path, name]) for name in "abc"]
+
+    def consume():
+        deadline = time.monotonic() + 180
+        with connect(tmp_path) as connection:
+            queue = connection.SimpleQueue("work", no_ack=True)
+            while time.monotonic() < deadline:
+                finished = all(producer.poll() is not None for producer in producers)
+                try:
+                    received.append(tuple(queue.get_nowait().payload["id"]))
+                except Empty:
+                    if finished and not queue.qsize():
+                        return
+                    time.sleep(0.001)
+                except Exception as error:
+                    errors.append(error)
+
+    consumers = [threading.Thread(target=consume) for _ in range(2)]
+    for consumer in consumers:
+        consumer.start()
+    for consumer in consumers:
+        consumer.join()
+
+    assert [producer.wait() for producer in producers] == [0, 0, 0]
+    assert errors == []
+    assert sorted(received) == [(name, number) for name in "abc" for number in range(300)]
+    assert list((tmp_path / "messages").iterdir()) == []
+
+
+def test_queues_keep_their_order_and_stay_apart(tmp_path):
+    with connect(tmp_path) as connection:
+        first, second = connection.SimpleQueue("jobs"), connection.SimpleQueue("slow.jobs")
+        for number in range(20):
+            (first if number % 2 else second).put(number)
+        assert [first.get_nowait().payload for _ in range(10)] == list(range(1, 20, 2))
+        assert (first.qsize(), second.qsize()) == (0, 10)
+
+
+def test_a_file_emptied_by_a_power_cut_is_skipped(tmp_path):
+    with connect(tmp_path) as connection:
+        queue = connection.SimpleQueue("work")
+        queue.put("lost")
+        (message,) = (tmp_path / "messages").iterdir()
+        message.write_bytes(b"")
+        queue.put("kept")
+        assert queue.get_nowait().payload == "kept"
+        with pytest.raises(Empty):
+            queue.get_nowait()
+
+
+def test_a_celery_worker_runs_tasks_from_the_spool(tmp_path):
+    app = Celery("spool-test", set_as_current=False, fixups=[])
+    app.conf.update(
+        broker_url="filesystem://",
+        broker_transport="portal.spool:Transport",
+        broker_transport_options=spool.transport_options(tmp_path / "not" / "yet" / "there"),
+        worker_hijack_root_logger=False,
+    )
+    ran = threading.Event()
+
+    @app.task(name="mark", shared=False)
+    def mark():
+        ran.set()
+
+    mark.delay()
+    with start_worker(app, perform_ping_check=False, shutdown_timeout=60):
+        assert ran.wait(60)
