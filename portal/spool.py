@@ -44,7 +44,7 @@ class Channel(filesystem.Channel):
         # Listing the folder once per message could never drain a backlog.
         self._listed: defaultdict[str, deque[str]] = defaultdict(deque)
 
-    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:  # type: ignore[override]
         _publish(self._messages / f"{time.time_ns():020}_{uuid.uuid4().hex}.{queue}.msg", message)
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:

@@ -1,0 +1,104 @@
+"""Find X.509 certificates in a file, and tell people's from CAs' and proxies."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from datetime import datetime
+
+from cryptography import x509
+from cryptography.exceptions import InternalError, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import pkcs7
+
+from accounts.credentials import der, dn
+from accounts.credentials import text as texts
+from accounts.credentials.errors import CredentialError
+
+DAMAGED = "The certificate is cut short or damaged. Upload the file itself, usually ~/.globus/usercert.pem."
+LEGACY_PROXY_RDNS = [(dn.Attribute("CN", b"proxy"),), (dn.Attribute("CN", b"limited proxy"),)]
+
+_LABELS = ("CERTIFICATE", "X509 CERTIFICATE", "TRUSTED CERTIFICATE", "PKCS7", "CMS")
+_PROXY_EXTENSIONS = ("1.3.6.1.5.5.7.1.14", "1.3.6.1.4.1.3536.1.222")  # RFC 3820, and the draft before it
+
+
+@contextlib.contextmanager
+def parsing(message: str = DAMAGED) -> Iterator[None]:
+    """Turn the many ways in which cryptography rejects malformed input into one refusal."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They concern the CA's habits, such as a serial number of 0.
+            yield
+    except CredentialError:
+        raise
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        InternalError,
+        UnsupportedAlgorithm,
+        x509.InvalidVersion,
+        x509.DuplicateExtension,
+        x509.UnsupportedGeneralNameType,
+    ):
+        raise CredentialError(message) from None
+
+
+def find_certificates(raw: bytes) -> list[x509.Certificate]:
+    """Return the certificates in PEM, DER, PKCS#7 or bare base64, once each. There may be none."""
+    text = texts.decode(raw)
+    bodies = [texts.from_base64(block.body) for block in texts.blocks(text) if block.label in _LABELS]
+    if not bodies:
+        bare = texts.from_base64(text) or raw
+        bodies = [bare] if bare.startswith((b"\x30\x81", b"\x30\x82")) and b"\x06\x03\x55" in bare else []
+    with parsing():
+        return list(dict.fromkeys(certificate for body in bodies for certificate in _load(body)))
+
+
+def _load(body: bytes | None) -> list[x509.Certificate]:
+    if not body:
+        raise CredentialError(DAMAGED)
+    # A "trusted certificate" has OpenSSL's own settings after it.
+    outer = next(der.elements(body))
+    if outer.content.startswith(b"\x06"):
+        found = pkcs7.load_der_pkcs7_certificates(outer.encoded)
+    else:
+        found = [x509.load_der_x509_certificate(outer.encoded)]
+    for certificate in found:
+        # cryptography parses these on first use, and a fault must show here.
+        _ = certificate.extensions, certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    return found
+
+
+def subject_of(certificate: x509.Certificate) -> dn.Name:
+    with parsing():
+        return der.read_name(der.issuer_and_subject(certificate.tbs_certificate_bytes)[1])
+
+
+def issuer_of(certificate: x509.Certificate) -> dn.Name:
+    with parsing():
+        return der.read_name(der.issuer_and_subject(certificate.tbs_certificate_bytes)[0])
+
+
+def is_ca(certificate: x509.Certificate) -> bool:
+    values = (extension.value for extension in certificate.extensions)
+    return any(isinstance(value, x509.BasicConstraints) and value.ca for value in values)
+
+
+def is_proxy(certificate: x509.Certificate) -> bool:
+    if any(extension.oid.dotted_string in _PROXY_EXTENSIONS for extension in certificate.extensions):
+        return True
+    subject = subject_of(certificate)
+    return bool(subject) and subject[-1] in LEGACY_PROXY_RDNS and subject[:-1] == issuer_of(certificate)
+
+
+def validity_problem(certificate: x509.Certificate, now: datetime) -> str | None:
+    """Finish the sentence 'The certificate ...', or return None if it is valid now."""
+    if now > certificate.not_valid_after_utc:
+        return f"expired on {certificate.not_valid_after_utc:%Y-%m-%d at %H:%M} UTC"
+    if now < certificate.not_valid_before_utc:
+        return f"is not valid until {certificate.not_valid_before_utc:%Y-%m-%d at %H:%M} UTC"
+    return None
+
+
+def to_pem(certificate: x509.Certificate) -> str:
+    return certificate.public_bytes(serialization.Encoding.PEM).decode()

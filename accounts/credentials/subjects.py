@@ -1,0 +1,129 @@
+"""Read a person's certificate subject from their certificate, or from text that names it."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from cryptography import x509
+
+from accounts.credentials import certificates, dn
+from accounts.credentials import text as texts
+from accounts.credentials.dn_forms import UPLOAD
+from accounts.credentials.errors import CredentialError
+from accounts.credentials.typed_subjects import read_typed, without_proxy
+
+_LEGACY_ENCODINGS = ("cp1252", "cp932", "euc-jp", "gbk", "cp949", "cp1251", "cp1250")
+
+
+@dataclass(frozen=True)
+class Subject:
+    dn: str
+    """What Globus on OpenSSL 3 looks up: printable ASCII, not yet escaped for a grid-mapfile."""
+    dn_openssl1: str
+    """The same on OpenSSL 1.1, where two different subjects can share a spelling."""
+    display: str
+    """For people to read. Never compare it."""
+    match_key: str
+    match_key_openssl1: str
+    not_after: datetime | None = None
+    certificate_pem: str = ""
+    """Empty where only text was given. A certificate is public, so it proves nothing."""
+
+
+@dataclass(frozen=True)
+class SubjectReading:
+    candidates: list[Subject]
+    """One, unless the reading is ambiguous. The likeliest comes first."""
+    ambiguous: bool
+    notes: list[str]
+
+
+def read_subject(data: bytes | str, *, now: datetime | None = None) -> SubjectReading:
+    """Return the readings of `data`, or raise CredentialError if there is none."""
+    raw = texts.screen(data)
+    notes: list[str] = []
+    if found := certificates.find_certificates(raw):
+        candidates = _from_certificates(found, now or datetime.now(UTC), notes)
+    else:
+        candidates = [_subject(name) for name in _from_text(raw, notes)]
+        if any("\\x" in candidate.dn for candidate in candidates):
+            notes.append(f"Letters outside ASCII can be stored in several ways. {UPLOAD}")
+    distinct: dict[str, Subject] = {}
+    for candidate in candidates:
+        distinct.setdefault(candidate.match_key, candidate)
+    return SubjectReading(list(distinct.values()), len(distinct) > 1, list(dict.fromkeys(notes)))
+
+
+def subject_from_dn(looked_up: str) -> Subject:
+    """Rebuild a candidate from its `dn`, with no repair and no second reading."""
+    return _subject(dn.parse(looked_up))
+
+
+def subject_from_certificate(certificate: x509.Certificate) -> Subject:
+    name = certificates.subject_of(certificate)
+    return _subject(name, certificate.not_valid_after_utc, certificates.to_pem(certificate))
+
+
+def _subject(name: dn.Name, not_after: datetime | None = None, pem: str = "") -> Subject:
+    spelled, old = dn.spell(name), dn.spell_openssl1(name)
+    if not name:
+        raise CredentialError("The certificate has an empty subject, so sites can't map it.")
+    if len(spelled) > dn.MAX_DN_LENGTH:
+        raise CredentialError(f"The subject is longer than the limit of {dn.MAX_DN_LENGTH} characters.")
+    # OpenSSL doesn't escape a backslash, so a value that ends in one or holds \x41 reads as another subject.
+    if any(re.search(rb"\\(?:x[0-9a-f]{2}|\Z)", part.value, re.IGNORECASE) for rdn in name for part in rdn):
+        raise CredentialError("The subject has a backslash where sites would take it for an escape.")
+    if dn.parse(spelled) != name:
+        raise CredentialError("The subject is spelled so that sites would take it for another one.")
+    return Subject(spelled, old, dn.display(name), dn.match_key(spelled), dn.match_key(old), not_after, pem)
+
+
+def _from_certificates(found: list[x509.Certificate], now: datetime, notes: list[str]) -> list[Subject]:
+    others = [certificate for certificate in found if not certificates.is_ca(certificate)]
+    if not others:
+        raise CredentialError("This is a CA's certificate, not a person's. Yours is usually usercert.pem.")
+    own = [certificate for certificate in others if not certificates.is_proxy(certificate)]
+    # An old CA certificate has no CA flag, but shows itself by having issued another one here.
+    issuers = {
+        certificates.issuer_of(c) for c in own if certificates.issuer_of(c) != certificates.subject_of(c)
+    }
+    own = [certificate for certificate in own if certificates.subject_of(certificate) not in issuers]
+    if not own:
+        notes.append(f"This is a proxy, so the subject is its issuer's. {UPLOAD}")
+        owner = min(map(certificates.issuer_of, others), key=len)
+        return [_subject(name) for name in (without_proxy(owner, notes) if owner else [owner])]
+
+    problems = {certificate: certificates.validity_problem(certificate, now) for certificate in own}
+    newest_first = sorted(own, key=lambda certificate: certificate.not_valid_after_utc, reverse=True)
+    valid = [certificate for certificate in newest_first if not problems[certificate]]
+    if not valid:
+        raise CredentialError(f"The certificate {problems[newest_first[0]]}. Give one that is valid now.")
+    notes.extend(f"A certificate that {problem} was left out." for problem in problems.values() if problem)
+    subjects = [subject_from_certificate(certificate) for certificate in valid]
+    if len({subject.match_key for subject in subjects}) > 1:
+        notes.append("There are certificates of more than one subject here.")
+    return subjects
+
+
+def _from_text(raw: bytes, notes: list[str]) -> list[dn.Name]:
+    text = texts.decode(raw)
+    labels = " ".join(block.label for block in texts.blocks(text))
+    if "REQUEST" in labels or text.lstrip().startswith("Certificate Request:"):
+        raise CredentialError(
+            "This is a request, and the CA may issue another subject. Give the certificate that it issues."
+        )
+    if "PUBLIC KEY" in labels or re.search(r"(?:ssh|ecdsa)-[\w@.-]{1,40} AAAA", text):
+        raise CredentialError("This is a public key, not a certificate or its subject.")
+    if "-END CERTIFICATE-" in text:
+        raise CredentialError(certificates.DAMAGED)
+    if "\ufffd" in text and texts.unicode_encoding(raw):
+        raise CredentialError(f"Some letters of the subject were lost in copying. {UPLOAD}")
+    # grid-cert-info prints Latin-1, whose accented letters stand alone among plain ones.
+    if texts.unicode_encoding(raw) or not re.search(rb"[\x80-\xff]{3}|[\x80-\x90\x95-\x9f\xa1-\xbf]", raw):
+        return read_typed(text, notes)
+    notes.append("The file is not in Unicode, so its letters can be read in several ways.")
+    readings = (texts.decode(raw, encoding) for encoding in _LEGACY_ENCODINGS)
+    names = [name for reading in readings if "\ufffd" not in reading for name in read_typed(reading, notes)]
+    if not names:
+        raise CredentialError(f"The file is not text in a known encoding. {UPLOAD}")
+    return names

@@ -1,0 +1,87 @@
+"""What every credential reader does first: screen the input, and undo what editors and mail did to it."""
+
+import base64
+import binascii
+import re
+from dataclasses import dataclass
+
+from accounts.credentials.errors import CredentialError
+from accounts.credentials.private import refuse_private_key
+
+MAX_BYTES = 64 * 1024
+
+# The joiners U+200C and U+200D are missing on purpose: Persian and Indic names are spelled with them.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f]")
+_LINE_END = re.compile("\r*\n|[\r\u2028\u2029]")
+_MAIL_QUOTE = re.compile(r"^[ \t]*>[> \t]*", re.MULTILINE)
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
+# Word processors turn runs of hyphens into dashes, and one-line fields turn line ends into spaces.
+_DASH = "[-\u2010-\u2015\u2212]"
+_BEGIN = re.compile(rf"{_DASH} ?BEGIN\s([A-Z0-9#\s]{{1,40}}?) ?{_DASH}+")
+_END = re.compile(rf"{_DASH}{{1,9}} ?END\s[A-Z0-9#\s]{{1,40}}{_DASH}*")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Text between BEGIN and END lines, and where it stands."""
+
+    label: str
+    body: str
+    start: int
+    end: int
+
+
+def screen(data: bytes | str, limit: int = MAX_BYTES) -> bytes:
+    """Return the input as bytes, unless it is empty, too large or secret."""
+    raw = data[: limit * 4].encode(errors="replace") if isinstance(data, str) else data[: limit * 4]
+    refuse_private_key(raw)
+    if len(raw) > limit:
+        raise CredentialError(f"This is larger than the limit of {limit // 1024} KiB. Is it the right file?")
+    if not raw.strip():
+        raise CredentialError("This is empty. Paste the text, or choose a file.")
+    return raw
+
+
+def decode(raw: bytes, legacy: str = "cp1252") -> str:
+    """Return tidy text with plain line ends. Bytes that are not Unicode are read as `legacy`."""
+    text = raw.decode(unicode_encoding(raw) or legacy, errors="replace")
+    text = _INVISIBLE.sub("", _TERMINAL_COLOUR.sub("", text))
+    text = "\n".join(_LINE_END.split(re.sub("\r{2,}", "\r", _ODD_SPACE.sub(" ", text))))
+    return _MAIL_QUOTE.sub("", text)
+
+
+def unicode_encoding(raw: bytes) -> str | None:
+    """Name the Unicode encoding of mostly ASCII text, with or without a byte order mark."""
+    if raw.startswith((b"\xff\xfe\0\0", b"\0\0\xfe\xff")):
+        return "utf-32"
+    if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "utf-16"
+    if raw.count(0) > len(raw) / 4:
+        return "utf-16-be" if raw[::2].count(0) > raw[1::2].count(0) else "utf-16-le"
+    try:
+        raw.decode()
+    except UnicodeDecodeError:
+        return None
+    return "utf-8"
+
+
+def blocks(text: str) -> list[Block]:
+    """Find PEM and RFC 4716 blocks. One whose END line was lost runs to the next block."""
+    begins = list(_BEGIN.finditer(text))
+    limits = [begin.start() for begin in begins[1:]] + [len(text)]
+    found = []
+    for begin, limit in zip(begins, limits, strict=False):
+        end = _END.search(text, begin.end(), limit)
+        body = text[begin.end() : end.start() if end else limit].rstrip("-")
+        found.append(Block(" ".join(begin[1].split()), body, begin.start(), end.end() if end else limit))
+    return found
+
+
+def from_base64(text: str) -> bytes | None:
+    """Decode base64 however it was folded or padded, or return None if it is something else."""
+    letters = re.sub(r"\s|\\[nr]", "", text).rstrip("=")
+    try:
+        return base64.b64decode(letters.encode() + b"=" * (-len(letters) % 4), validate=True) or None
+    except binascii.Error:
+        return None
