@@ -1,0 +1,96 @@
+"""The starter kit that participants download for a problem."""
+
+import json
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from portal.contest import sources
+from portal.contest.packages import KIT, Package, zip_files
+
+LOCAL_CHECK = Path(__file__).with_name("local_check.py")
+
+
+def starter_kit(package: Package) -> bytes:
+    """Return a zip with the package's public files, its statement, a local check and a README."""
+    public = package.public_files()
+    settings = _settings(package, public)
+    files = {
+        "README.md": _readme(package, settings, public).encode(),
+        **public,
+        "statement.md": f"# {package.title}\n\n{package.statement}".encode(),
+        "try.py": LOCAL_CHECK.read_bytes(),
+        "try.json": json.dumps(settings, indent=2).encode() + b"\n",
+    }
+    return zip_files({f"{package.name}/{name}": content for name, content in files.items()})
+
+
+def _settings(package: Package, public: dict[str, bytes]) -> dict[str, Any]:
+    """What the local check needs to know. It names no file that the kit doesn't hold."""
+    manifest = package.manifest
+
+    def published(path: str) -> str | None:
+        is_public = path.startswith(KIT) or path in manifest["kit"]["include"]
+        return path.removeprefix(KIT) if is_public else None
+
+    generator = published(manifest["programs"]["generator"])
+    answers_from = published(manifest["kit"]["answers_from"])
+    makes_inputs = generator and answers_from
+    example = package.example_names()
+    return {
+        "build": manifest["build"],
+        "shape": manifest["shape"],
+        "seconds": manifest["limits"]["seconds"],
+        "example": example if example[0] in public else None,
+        "checker": published(manifest["programs"]["checker"]),
+        "generator": generator,
+        "answers_from": answers_from,
+        "kinds": [*manifest["inputs"]["gate"], manifest["inputs"]["ranked"]] if makes_inputs else [],
+        "file_name": manifest["inputs"]["file_name"],
+    }
+
+
+def _readme(package: Package, settings: dict[str, Any], public: dict[str, bytes]) -> str:
+    limits, build = package.manifest["limits"], package.manifest["build"]
+    example, answer = package.example_names()
+    purposes = {
+        settings["answers_from"]: "A correct but slow program, which `try.py` gets its answers from",
+        example: "A sample input",
+        answer: "Its answer",
+        settings["generator"]: "Makes inputs like the hidden ones: `generate KIND`, with any seed on stdin",
+        settings["checker"]: "Decides whether an output is right, as the judge does",
+    }
+    table = "".join(f"| `{name}` | {purpose} |\n" for name, purpose in purposes.items() if name in public)
+    slow = settings["answers_from"]
+    mine = "solve" + (PurePosixPath(slow).suffix if slow else ".c")
+    copy = f"cp {slow} {mine}\n" if slow else ""
+    flags = "".join(
+        f"| {sources.LANGUAGES[suffix]} | `{' '.join(build[key] + build['libraries'])}` |\n"
+        for suffix, key in ((".c", "c"), (".cpp", "cpp"), (".f90", "fortran"))
+    )
+    return f"""# Starter kit: {package.title}
+
+Read `statement.md`, then write your program and try it. You need Python 3.9 or later and a compiler.
+
+```sh
+{copy}python3 try.py {mine}
+```
+
+When it is right, upload it on the problem's page, or run `gridchallenge submit {mine} --wait`.
+
+| File | What it is |
+|---|---|
+| `try.py` | Builds your program, runs it and checks its output. `--help` lists its options |
+{table}
+## Entries
+
+An entry is one `.c`, `.cpp`, `.f90`, `.java` or `.py` file, or a zip or tar archive whose Makefile
+builds `solve`. To try the second kind, give `try.py` the folder. Your program gets the input's path as its
+one argument, and prints its answer. A single file is compiled with these flags:
+
+| Language | Flags |
+|---|---|
+{flags}
+The judge allows a run {limits["seconds"]} s, {limits["memory_mb"]} MB of memory,
+{limits["processes"]} processes or threads, and {limits["output_kb"]} KB of output.
+`try.py` applies only the time limit, and its times are those of your own machine.
+"""

@@ -1,0 +1,217 @@
+"""Problem packages: read from a folder or an archive, checked, and packed. Their code is never run here."""
+
+import functools
+import hashlib
+import io
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+
+from portal.contest import manifests, sources, unpacking
+from portal.contest.manifests import PackageError
+from portal.contest.unpacking import MB, ArchiveError, quoted
+
+__all__ = ["LIMITS", "Package", "PackageError", "bundled", "read_folder", "read_package", "zip_files"]
+
+# A package is held in memory and sent to every site. Large inputs come from its generator.
+LIMITS = unpacking.Limits(packed_mb=50, unpacked_mb=50, files=1000)
+MAX_TEXT_BYTES = MB
+BUNDLED_FOLDER = Path(__file__).parent.parent / "problems"
+KIT, SAMPLES = "kit/", "samples/"
+
+
+@dataclass(frozen=True)
+class Package:
+    manifest: dict[str, Any]
+    files: dict[str, bytes] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["name"])
+
+    @property
+    def title(self) -> str:
+        return str(self.manifest["title"])
+
+    @property
+    def statement(self) -> str:
+        """Markdown."""
+        return self.files[self.manifest["statement"]].decode()
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """SHA-256 of the names and contents, so it doesn't depend on how they were packed."""
+        digest = hashlib.sha256()
+        for path, content in sorted(self.files.items()):
+            digest.update(f"{path}\0{len(content)}\0".encode())
+            digest.update(content)
+        return digest.hexdigest()
+
+    def to_zip(self) -> bytes:
+        return zip_files(self.files)
+
+    def samples(self) -> dict[str, bytes]:
+        """The sample entries in `samples/`, by file name. Participants don't get them."""
+        return {name: content for name, content in self._under(SAMPLES).items() if "/" not in name}
+
+    def public_files(self) -> dict[str, bytes]:
+        """What participants may have, by its name in the starter kit: `kit/` and `kit.include`."""
+        return {path: self.files[path] for path in self.manifest["kit"]["include"]} | self._under(KIT)
+
+    def example_names(self) -> tuple[str, str]:
+        """The names, in `kit/`, of the sample input and its answer."""
+        return "sample" + PurePosixPath(self.manifest["inputs"]["file_name"]).suffix, "sample.answer"
+
+    def _under(self, folder: str) -> dict[str, bytes]:
+        return {
+            path.removeprefix(folder): data for path, data in self.files.items() if path.startswith(folder)
+        }
+
+
+def read_package(stream: BinaryIO) -> Package:
+    """Read a zip or tar archive of a problem's folder."""
+    try:
+        data = unpacking.read_upload(stream, LIMITS)
+        if not unpacking.is_archive(data):
+            raise PackageError(
+                "This is not a zip or tar archive. Make one with `gridchallenge problem pack`."
+            )
+        found = [(each.name, each.is_link, each.read(each.size)) for each in unpacking.members(data, LIMITS)]
+        return _from_files(_without_wrapping(_by_path(found)))
+    except ArchiveError as error:
+        raise PackageError(str(error)) from error
+
+
+def read_folder(path: str | os.PathLike[str]) -> Package:
+    folder = Path(path)
+    if not (folder / manifests.FILE_NAME).is_file():
+        raise PackageError(f"{folder} is not a problem's folder: it has no {manifests.FILE_NAME}.")
+    try:
+        return _from_files(_by_path(list(_folder_members(folder))))
+    except ArchiveError as error:
+        raise PackageError(str(error)) from error
+    except OSError as error:
+        raise PackageError(f"Can't read {error.filename}: {error.strerror}.") from error
+
+
+def bundled() -> dict[str, Package]:
+    """The problems that come with the portal, by name."""
+    packages = (read_folder(path.parent) for path in sorted(BUNDLED_FOLDER.glob(f"*/{manifests.FILE_NAME}")))
+    return {package.name: package for package in packages}
+
+
+def zip_files(files: Mapping[str, bytes]) -> bytes:
+    """Pack files with no dates or owners, so that the same files give the same bytes."""
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as archive:
+        for path, content in sorted(files.items()):
+            info = zipfile.ZipInfo(path, date_time=(1980, 1, 1, 0, 0, 0))
+            info.create_system = 3  # Unix, so that the mode counts.
+            info.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(info, content, zipfile.ZIP_DEFLATED)
+    return output.getvalue()
+
+
+def _folder_members(folder: Path) -> Iterator[tuple[bytes, bool, bytes]]:
+    count = size = 0
+    waiting = [folder]
+    while waiting:
+        for path in sorted(waiting.pop().iterdir()):
+            name = path.relative_to(folder).as_posix()
+            if unpacking.is_clutter(name):
+                continue
+            if path.is_symlink():
+                yield os.fsencode(name), True, b""
+            elif path.is_dir():
+                waiting.append(path)
+            elif path.is_file():
+                count, size = count + 1, size + path.stat().st_size
+                if count > LIMITS.files or size > LIMITS.unpacked_mb * MB:
+                    raise PackageError(
+                        f"{folder} holds more than the limit of {LIMITS.files:,} files "
+                        f"or {LIMITS.unpacked_mb} MB."
+                    )
+                yield os.fsencode(name), False, path.read_bytes()
+
+
+def _by_path(found: list[tuple[bytes, bool, bytes]]) -> dict[str, bytes]:
+    names = sources.decode_names((name for name, _, _ in found), mentioned_in=manifests.FILE_NAME)
+    paths = [unpacking.safe_path(name) for name in names]
+    unpacking.refuse_clashes(paths)
+    files = {}
+    for path, (_, is_link, content) in zip(paths, found, strict=True):
+        if is_link:
+            raise unpacking.link_error(path)
+        files[path] = content
+    return files
+
+
+def _without_wrapping(files: dict[str, bytes]) -> dict[str, bytes]:
+    found = sorted((path for path in files if PurePosixPath(path).name == manifests.FILE_NAME), key=len)
+    if not found:
+        raise PackageError(f"The archive has no {manifests.FILE_NAME}.")
+    root = found[0].removesuffix(manifests.FILE_NAME)
+    if not all(path.startswith(root) for path in found):
+        raise PackageError(
+            f"The archive has more than one {manifests.FILE_NAME}. Send one problem at a time."
+        )
+    return {path.removeprefix(root): content for path, content in files.items() if path.startswith(root)}
+
+
+def _from_files(files: dict[str, bytes]) -> Package:
+    files = {
+        path: sources.clean_text(path, content) if sources.is_code(path) else content
+        for path, content in sorted(files.items())
+    }
+    manifest = manifests.read_manifest(_clean_document(files, manifests.FILE_NAME))
+    for setting, path in _named_files(manifest):
+        if path not in files:
+            raise PackageError(
+                f"{manifests.FILE_NAME}: {setting} names {quoted(path)}, which is not in the package."
+                + manifests.suggestion(path, files)
+            )
+    if not _clean_document(files, manifest["statement"]).strip():
+        raise PackageError(f"The statement, {quoted(manifest['statement'])}, is empty.")
+    package = Package(manifest, files)
+    _check_kit(package)
+    return package
+
+
+def _clean_document(files: dict[str, bytes], path: str) -> str:
+    """Clean the file in place, so that the digest is the same whichever editor saved it."""
+    if len(files[path]) > MAX_TEXT_BYTES:
+        raise PackageError(f"{quoted(path)} is larger than the limit of {MAX_TEXT_BYTES // MB} MB.")
+    files[path] = sources.clean_text("", files[path])
+    if b"\0" in files[path] or files[path].startswith((b"%PDF", b"{\\rtf")):
+        raise PackageError(f"{quoted(path)} is not plain text. Save it as plain text, in UTF-8.")
+    return files[path].decode()
+
+
+def _named_files(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "statement", manifest["statement"]
+    for role, path in manifest["programs"].items():
+        yield f"programs.{role}", path
+    for path in manifest["kit"]["include"]:
+        yield "kit.include", path
+    if path := manifest["kit"]["answers_from"]:
+        yield "kit.answers_from", path
+
+
+def _check_kit(package: Package) -> None:
+    public = package.public_files()
+    reference = package.manifest["programs"]["reference"]
+    for name, content in public.items():
+        if content == package.files[reference]:
+            raise PackageError(
+                f"{quoted(name)} would give the reference solution to participants in the starter kit. "
+                "Keep it out of kit/ and kit.include."
+            )
+    answers_from = package.manifest["kit"]["answers_from"]
+    if answers_from and not answers_from.startswith(KIT):
+        raise PackageError(f"{manifests.FILE_NAME}: kit.answers_from must name a program in {KIT}.")
+    example, answer = package.example_names()
+    if (example in public) != (answer in public):
+        raise PackageError(f"{KIT}{example} and {KIT}{answer} go together, and one of them is missing.")

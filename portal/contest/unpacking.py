@@ -1,0 +1,302 @@
+"""Read the files of a zip or tar archive from a stranger, in bounded memory and time."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import IO, BinaryIO, cast
+
+MB = 1024 * 1024
+CHUNK = 64 * 1024
+MAX_TAR_HEADER_BYTES = 64 * 1024
+MAX_XZ_MEMORY = 80 * MB  # Enough for `xz -9`.
+MAX_NAME_BYTES, MAX_PATH_BYTES = 255, 1024
+
+CLUTTER_FOLDERS = frozenset(
+    {"__MACOSX", "__pycache__", ".git", ".hg", ".svn", ".idea", ".vs", ".vscode", ".venv"}
+)
+CLUTTER_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "Icon\r"})
+OTHER_FORMATS = {b"Rar!\x1a\x07": "RAR", b"7z\xbc\xaf\x27\x1c": "7-Zip", b"\x28\xb5\x2f\xfd": "Zstandard"}
+
+ZIP, EMPTY_ZIP, ZIP_DIRECTORY_ENTRY = b"PK\x03\x04", b"PK\x05\x06", b"PK\x01\x02"
+GZIP, BZIP2, XZ = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0"
+ZIP_ENCRYPTED, ZIP_UTF8_NAME, ZIP_UNICODE_PATH = 0x1, 0x800, 0x7075
+
+# What the standard library raises on damaged data.
+DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    struct.error,
+    EOFError,
+    IndexError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    ValueError,
+)
+
+
+class ArchiveError(Exception):
+    """An upload can't be used. The message tells the person who sent it why."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    packed_mb: int
+    unpacked_mb: int
+    files: int
+
+    @property
+    def members(self) -> int:
+        """Folders and a Mac's `._` twins don't count as files, but they too need a bound."""
+        return 4 * self.files
+
+
+@dataclass(frozen=True)
+class Member:
+    """One file. It can be read only until the next one is taken."""
+
+    name: bytes  # As stored: archives seldom say which encoding that is in.
+    size: int
+    is_link: bool
+    source: IO[bytes]
+
+    def read(self, size: int) -> bytes:
+        try:
+            return self.source.read(size)
+        except DAMAGE as error:
+            raise _damaged(error) from error
+
+
+def read_upload(stream: BinaryIO, limits: Limits) -> bytes:
+    data = io.BytesIO()
+    while chunk := stream.read(MB):
+        data.write(chunk)
+        if data.tell() > limits.packed_mb * MB:
+            raise ArchiveError(f"The file is larger than the limit of {limits.packed_mb} MB.")
+    if not data.tell():
+        raise ArchiveError("The file is empty.")
+    return data.getvalue()
+
+
+def is_archive(data: bytes) -> bool:
+    """Go by the content, because browsers and people rename files."""
+    return data.startswith((ZIP, EMPTY_ZIP, GZIP, BZIP2, XZ, *OTHER_FORMATS)) or data[257:263] in (
+        b"ustar\0",
+        b"ustar ",
+    )
+
+
+def members(data: bytes, limits: Limits) -> Iterator[Member]:
+    """Yield the archive's files and links in stored order, without what file managers and editors add."""
+    for magic, name in OTHER_FORMATS.items():
+        if data.startswith(magic):
+            raise ArchiveError(f"{name} archives can't be read. Pack the files as .zip or .tar.gz.")
+    read = _zip_members if data.startswith((ZIP, EMPTY_ZIP)) else _tar_members
+    files = size = 0
+    try:
+        for seen, member in enumerate(read(data, limits), start=1):
+            if seen > limits.members:
+                raise _too_many(limits)
+            if member is None or is_clutter(member.name.decode("latin-1")):
+                continue
+            files, size = files + 1, size + member.size
+            if files > limits.files:
+                raise _too_many(limits)
+            if size > limits.unpacked_mb * MB:
+                raise _too_large(limits)
+            yield member
+    except DAMAGE as error:
+        raise _damaged(error) from error
+
+
+def is_clutter(path: str) -> bool:
+    parts = re.split(r"[/\\]", path)
+    return (
+        not CLUTTER_FOLDERS.isdisjoint(parts)
+        or parts[-1] in CLUTTER_FILES
+        or parts[-1].startswith(("._", ".#"))
+        or parts[-1].endswith("~")
+    )
+
+
+def safe_path(name: str) -> str:
+    """Return the name as a relative path with forward slashes, or refuse it."""
+    parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+    path = "/".join(parts)
+    if name.startswith(("/", "\\")) or re.match(r"[A-Za-z]:[/\\]", name) or ".." in parts:
+        raise ArchiveError(
+            f"The path {quoted(name)} leads outside the archive. Pack the files from inside their folder."
+        )
+    if not path or re.search(r"[\x00-\x1f\x7f]", path):
+        raise ArchiveError(f"The file name {quoted(name)} is empty or has a control character. Rename it.")
+    if len(path.encode()) > MAX_PATH_BYTES or any(len(part.encode()) > MAX_NAME_BYTES for part in parts):
+        raise ArchiveError(
+            f"The path {quoted(name)} is too long: the limit is {MAX_NAME_BYTES} bytes for a name "
+            f"and {MAX_PATH_BYTES} for a path."
+        )
+    return path
+
+
+def refuse_clashes(paths: list[str]) -> None:
+    """Refuse paths that can't all exist in one folder, such as `a` twice, or `a` and `a/b`."""
+    ordered = sorted(path + "/" for path in paths)
+    for before, path in pairwise(ordered):
+        if path.startswith(before):
+            raise ArchiveError(f"The archive holds {quoted(before[:-1])} twice. Pack it afresh.")
+
+
+def link_error(path: str) -> ArchiveError:
+    return ArchiveError(f"{quoted(path)} is a link. Put a copy of the file in its place.")
+
+
+def quoted(name: str) -> str:
+    """A name for a message: short, and on one line."""
+    return repr(name if len(name) <= 80 else name[:77] + "...")
+
+
+def _zip_members(data: bytes, limits: Limits) -> Iterator[Member | None]:
+    # zipfile loads the whole directory at once, and a million entries take ten times the archive's size.
+    if data.count(ZIP_DIRECTORY_ENTRY) > 2 * limits.members:
+        raise _too_many(limits)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for info in archive.infolist():
+            name, mode = _zip_name(info), info.external_attr >> 16
+            if info.orig_filename.endswith("/") or (name.endswith(b"\\") and not info.file_size):
+                yield None
+                continue
+            if info.flag_bits & ZIP_ENCRYPTED:
+                raise ArchiveError("The archive is locked with a password. Pack it without one.")
+            # zipfile inflates the other methods with no bound on memory.
+            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ArchiveError("The zip file uses an unusual compression method. Pack it with Deflate.")
+            with archive.open(info) as source:
+                yield Member(name, info.file_size, stat.S_ISLNK(mode), source)
+
+
+def _zip_name(info: zipfile.ZipInfo) -> bytes:
+    stored = info.orig_filename.encode("utf-8" if info.flag_bits & ZIP_UTF8_NAME else "cp437")
+    at = 0
+    while at + 4 <= len(info.extra):
+        kind, length = struct.unpack_from("<HH", info.extra, at)
+        field, at = info.extra[at + 4 : at + 4 + length], at + 4 + length
+        if kind == ZIP_UNICODE_PATH and field.startswith(struct.pack("<BL", 1, zlib.crc32(stored))):
+            return field[5:]
+    return stored
+
+
+def _tar_members(data: bytes, limits: Limits) -> Iterator[Member | None]:
+    stream = _TarStream(data, limits)
+    with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:", encoding="utf-8") as archive:
+        while info := archive.next():
+            name = info.name.encode("utf-8", "surrogateescape")
+            if info.size < 0 or len(archive.pax_headers) > 100:
+                raise tarfile.ReadError("invalid header")
+            if info.isdir():
+                yield None
+            elif info.issym() or info.islnk():
+                yield Member(name, 0, True, io.BytesIO())
+            elif info.isreg() and (source := archive.extractfile(info)):
+                stream.header_allowance = None
+                yield Member(name, info.size, False, source)
+            else:
+                raise ArchiveError(f"{quoted(info.name)} is a device or a pipe, not a file. Leave it out.")
+            # tarfile keeps every header that it has read.
+            info.pax_headers, info.sparse, info.name, info.linkname = {}, None, "", ""
+            stream.header_allowance = MAX_TAR_HEADER_BYTES
+        stream.finish(archive.offset)
+
+
+class _TarStream:
+    """The decompressed bytes, forwards only. It keeps tarfile from reading headers of any size."""
+
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        self.header_allowance: int | None = MAX_TAR_HEADER_BYTES
+        self._chunks = _decompressed(data)
+        self._limits = limits
+        self._buffer = bytearray()
+        self._position = 0
+        self._last_read = b""
+
+    def tell(self) -> int:
+        return self._position
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise tarfile.ReadError("files overlap")
+        while self._position < position and self._take(min(CHUNK, position - self._position)):
+            pass
+
+    def read(self, size: int) -> bytes:
+        if self.header_allowance is None:
+            return self._take(size)
+        self.header_allowance -= size
+        if size < 0 or self.header_allowance < 0:
+            raise tarfile.ReadError("a header is too long")
+        self._last_read = self._take(size)
+        # Before Python 3.11.10, tarfile takes quadratic time over digits (CVE-2024-6232).
+        if re.search(rb"(?<!\d)\d{256}", self._last_read):
+            raise tarfile.ReadError("invalid header")
+        return self._last_read
+
+    def finish(self, end: int) -> None:
+        """tarfile takes a bad header for the archive's end, and stops short of the checksum."""
+        if self._last_read != bytes(tarfile.BLOCKSIZE) or self._position != end + tarfile.BLOCKSIZE:
+            raise tarfile.ReadError("it ends too soon")
+        while self._take(CHUNK):
+            pass
+
+    def _take(self, size: int) -> bytes:
+        while len(self._buffer) < size and (chunk := next(self._chunks, None)) is not None:
+            self._buffer += chunk
+        taken = bytes(self._buffer[:size])
+        del self._buffer[:size]
+        self._position += len(taken)
+        if self._position > self._limits.unpacked_mb * MB + self._limits.members * 4 * tarfile.BLOCKSIZE:
+            raise _too_large(self._limits)
+        return taken
+
+
+def _decompressed(data: bytes) -> Iterator[bytes]:
+    if data.startswith(XZ):
+        # lzma.open would give the archive as large a dictionary as it asks for.
+        decompressor = lzma.LZMADecompressor(memlimit=MAX_XZ_MEMORY)
+        yield decompressor.decompress(data, CHUNK)
+        while not decompressor.eof:
+            if decompressor.needs_input:
+                raise EOFError("it ends too soon")
+            yield decompressor.decompress(b"", CHUNK)
+        return
+    source: io.BufferedIOBase = io.BytesIO(data)
+    if data.startswith(GZIP):
+        source = gzip.GzipFile(fileobj=source)
+    elif data.startswith(BZIP2):
+        source = bz2.BZ2File(source)
+    yield from iter(partial(source.read, CHUNK), b"")
+
+
+def _damaged(error: Exception) -> ArchiveError:
+    return ArchiveError(f"The archive is damaged or incomplete ({str(error)[:120]}). Pack it afresh.")
+
+
+def _too_many(limits: Limits) -> ArchiveError:
+    return ArchiveError(f"The archive holds more than the limit of {limits.files:,} files.")
+
+
+def _too_large(limits: Limits) -> ArchiveError:
+    return ArchiveError(f"Unpacked, the archive is larger than the limit of {limits.unpacked_mb} MB.")
