@@ -1,0 +1,169 @@
+"""`gridchallenge lab`: start, break and enter the throwaway sites."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from portal.cli.errors import CommandError
+
+if TYPE_CHECKING:
+    from testbed.lab import Lab, SiteSpec
+
+DEFAULT_SITES = 3
+Action = Callable[["Lab", argparse.Namespace], int]
+
+
+def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    summary = "run real throwaway sites on this machine"
+    lab = commands.add_parser("lab", help=summary, description=summary)
+    verbs = lab.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
+        parser = verbs.add_parser(name, help=summary, description=summary)
+        where = "the lab is kept in DIR/lab (default: %(default)s)"
+        parser.add_argument("--data", type=Path, default=Path("demo-data"), metavar="DIR", help=where)
+        parser.set_defaults(run=lambda args: _perform(action, args), sudo=False)
+        return parser
+
+    up = add("up", _up, "start the sites, and leave them running")
+    up.add_argument("--sites", type=int, metavar="N", help=f"default: the lab's own, or {DEFAULT_SITES}")
+    for flag, text in {
+        "--slurm": "make this new site a Slurm cluster",
+        "--accounting": "make this new site a Slurm cluster that enforces associations",
+        "--gatekeeper": "give this new site a Globus gatekeeper",
+    }.items():
+        up.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
+    up.add_argument("--sudo", action="store_true", help="run the lab, and nothing else, through sudo")
+    down = add("down", _down, "end every site")
+    down.add_argument("--destroy", action="store_true", help="also delete the sites' accounts and files")
+    add("stop", _stop, "cut one site's power").add_argument("name", metavar="NAME")
+    add("start", _start, "start a stopped site").add_argument("name", metavar="NAME")
+    shell = add("shell", _shell, "open a shell in a site, or run a command there")
+    shell.add_argument("name", metavar="NAME")
+    shell.add_argument("--user", default="root", help="default: %(default)s")
+    shell.add_argument("--node", help="a back-end node (default: the front end)")
+    shell.add_argument("words", nargs="+", metavar="-- COMMAND", default=[]).required = False
+    for parser in (up, add("status", _status, "list the sites")):
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _perform(action: Action, args: argparse.Namespace) -> int:
+    from testbed.lab import Lab, LabError
+
+    try:
+        return action(Lab(args.data.expanduser() / "lab", sudo=args.sudo), args)
+    except LabError as error:
+        raise CommandError(str(error)) from error
+
+
+def _up(lab: Lab, args: argparse.Namespace) -> int:
+    from testbed.lab import detect
+
+    sites = lab.up(_wanted(lab, args), detach=True)
+    if not sites[0].isolated:
+        support = detect()
+        reason = support.reason if support.mode == "plain" else "This lab was made without namespaces."
+        print(f"{reason} It has one site, which is your own account and is not isolated.", file=sys.stderr)
+        if support.mode != "plain" or support.sudo_would_help:
+            data = f"--data {shlex.quote(str(args.data))}"
+            again = f"gridchallenge lab up {data}{' --sudo' if support.sudo_would_help else ''}"
+            print(f"For separate sites: gridchallenge lab down {data} --destroy && {again}", file=sys.stderr)
+    return _status(lab, args)
+
+
+def _wanted(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
+    from testbed.lab import MAX_SITES, SiteSpec, site_names
+
+    existing = {spec.name: spec for spec in lab.specs()}
+    if args.sites is None:
+        names = list(existing) or site_names(DEFAULT_SITES)
+    elif 1 <= args.sites <= MAX_SITES:
+        names = site_names(args.sites)
+    else:
+        raise CommandError(f"--sites takes 1 to {MAX_SITES}, not {args.sites}.")
+    slurm = args.slurm + args.accounting
+    special = slurm + args.gatekeeper
+    if unknown := [name for name in special if name not in names]:
+        raise CommandError(f"The lab has no site {unknown[0]!r}; it has {', '.join(names)}.")
+    return [
+        existing[name]
+        if name in existing and name not in special
+        else SiteSpec(
+            name,
+            scheduler="slurm" if name in slurm else "fork",
+            gatekeeper=name in args.gatekeeper,
+            accounting=name in args.accounting,
+        )
+        for name in names
+    ]
+
+
+def _down(lab: Lab, args: argparse.Namespace) -> int:
+    if not lab.specs():
+        print(f"There is no lab in {lab.folder}.")
+    elif args.destroy:
+        lab.destroy()
+        print("The lab is deleted.")
+    else:
+        lab.down()
+        print(f"The lab is down. Its sites are kept in {lab.folder}.")
+    return 0
+
+
+def _stop(lab: Lab, args: argparse.Namespace) -> int:
+    lab.stop(args.name)
+    print(f"{args.name} is stopped.")
+    return 0
+
+
+def _start(lab: Lab, args: argparse.Namespace) -> int:
+    lab.start(args.name)
+    print(f"{args.name} is running.")
+    return 0
+
+
+def _shell(lab: Lab, args: argparse.Namespace) -> int:
+    words = args.words
+    if not words and sys.stdin.isatty():
+        # `script` gives the shell a terminal of the site's own, and so job control.
+        words = [
+            "env",
+            f"TERM={os.environ.get('TERM', 'dumb')}",
+            "script",
+            "-qec",
+            "exec bash -l",
+            "/dev/null",
+        ]
+    status = lab.attach(args.name, words or ["bash", "-l"], user=args.user, node=args.node)
+    return status if status >= 0 else 128 - status
+
+
+def _status(lab: Lab, args: argparse.Namespace) -> int:
+    sites = lab.sites()
+    if args.json:
+        print(json.dumps({"sites": [dataclasses.asdict(site) for site in sites]}, indent=2))
+        return 0
+    if not sites:
+        print(f"There is no lab in {lab.folder}. `gridchallenge lab up` starts one.")
+        return 0
+    rows = [("SITE", "STATE", "SSH", "SCHEDULER", "NODES", "NOTES")]
+    for site in sites:
+        notes = (
+            f"gatekeeper {site.gatekeeper}" if site.gatekeeper else "" if site.isolated else "not isolated"
+        )
+        state = "running" if site.running else "stopped"
+        rows.append(
+            (site.name, state, f"{site.host}:{site.port}", site.scheduler, ",".join(site.nodes), notes)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    return 0

@@ -1,0 +1,68 @@
+"""What callers ask of the lab, and what they get back."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu".split()  # noqa: SIM905
+MAX_SITES = len(NAMES)  # Their uid ranges have to fit in one allotment of 65,536 subuids.
+MAX_NODES = 8
+SCHEDULERS = ("fork", "slurm")
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class LabError(Exception):
+    """The lab can't do what was asked. The message is for the user."""
+
+
+@dataclass(frozen=True)
+class SiteSpec:
+    name: str
+    scheduler: Literal["fork", "slurm"] = "fork"
+    gatekeeper: bool = False
+    work_tmpfs_mb: int | None = None
+    accounting: bool = False
+    """Run slurmdbd, and refuse the jobs of users who have no association."""
+    node_count: int = 1
+    """Back-end nodes of a Slurm site. A fork site is its own only node."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", self.name):
+            raise LabError(
+                f"{self.name!r} can't name a lab site: use up to 30 lower-case letters, digits and inner "
+                "hyphens, starting with a letter."
+            )
+        if self.scheduler not in SCHEDULERS:
+            raise LabError(f"The lab has no scheduler {self.scheduler!r}: use {' or '.join(SCHEDULERS)}.")
+        if self.scheduler != "slurm" and (self.accounting or self.node_count != 1):
+            raise LabError("Only a Slurm site has accounting or back-end nodes.")
+        if not 1 <= self.node_count <= MAX_NODES:
+            raise LabError(f"A lab site has 1 to {MAX_NODES} nodes, not {self.node_count}.")
+        if self.work_tmpfs_mb is not None and self.work_tmpfs_mb < 1:
+            raise LabError(f"A work disk needs at least 1 MB, not {self.work_tmpfs_mb}.")
+
+
+@dataclass(frozen=True)
+class LabSite:
+    name: str
+    host: str
+    port: int
+    host_key: str
+    judge_user: str
+    work_dir: str
+    python: str
+    scheduler: str
+    nodes: list[str]
+    cpus_per_node: int
+    uid_range: tuple[int, int]
+    """First and last uid that are free for participants' accounts."""
+    machine_lock: str
+    isolated: bool
+    running: bool
+    gatekeeper: str | None
+
+
+def site_names(count: int) -> list[str]:
+    if not 0 <= count <= MAX_SITES:
+        raise LabError(f"A lab has up to {MAX_SITES} sites, not {count}.")
+    return NAMES[:count]

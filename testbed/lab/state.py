@@ -1,0 +1,117 @@
+"""The lab's folder: where things are, and the record that lets a lab carry on."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from testbed.lab.model import LabError, SiteSpec
+
+FORMAT = 1
+RECORD = "lab.json"
+CONTROL_SOCKET = "control.sock"
+RUNNING_LOCK = "running.lock"
+MACHINE_LOCK = "machine.lock"
+LOG = "lab.log"
+SITES = "sites"
+AUTHORITY = "authority"
+CONTENTS = (CONTROL_SOCKET, MACHINE_LOCK, LOG, SITES, AUTHORITY, RUNNING_LOCK, f"{RECORD}.new", RECORD)
+
+# As a site sees them.
+JUDGE = "judge"
+JUDGE_WORK_DIR = "/work/judge"
+GRID_CLIENT = "gridclient"
+SITE_MACHINE_LOCK = "/run/lab/machine.lock"
+HOST_KEY = "etc/ssh/ssh_host_ed25519_key"
+DOMAIN = "lab.test"
+FRONT_END_ADDRESS = "10.77.0.1"
+
+# The kernel counts a uid's processes across all sites, so no two sites share one.
+FIRST_UID = 10_000
+UIDS_PER_SITE = 4_000
+UIDS_FOR_STAFF = 100
+
+Privilege = Literal["root", "sudo", "rootless", "plain"]
+
+
+@dataclass(frozen=True)
+class SiteRecord:
+    spec: SiteSpec
+    index: int
+    port: int
+    host_key: str
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}.{DOMAIN}"
+
+    @property
+    def judge_uid(self) -> int:
+        return FIRST_UID + self.index * UIDS_PER_SITE
+
+    @property
+    def uid_range(self) -> tuple[int, int]:
+        return self.judge_uid + UIDS_FOR_STAFF, self.judge_uid + UIDS_PER_SITE - 1
+
+    @property
+    def back_ends(self) -> dict[str, str]:
+        """Each back-end node's name and private address."""
+        count = self.spec.node_count if self.spec.scheduler == "slurm" else 0
+        return {f"{self.name}-n{number}": f"10.77.0.{10 + number}" for number in range(1, count + 1)}
+
+    @property
+    def has_own_network(self) -> bool:
+        """Slurm and Globus listen on every address, so they never get the machine's network."""
+        return self.spec.scheduler == "slurm" or self.spec.gatekeeper
+
+
+@dataclass
+class LabRecord:
+    privilege: Privilege
+    sites: dict[str, SiteRecord] = field(default_factory=dict)
+
+
+def site_folder(folder: Path, name: str) -> Path:
+    return folder / SITES / name
+
+
+def seed_folder(folder: Path, name: str) -> Path:
+    """Keys that were made for a site, laid out as they go in its file system."""
+    return site_folder(folder, name) / "seed"
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def public_key(path: Path) -> str:
+    return " ".join(path.read_text(errors="replace").split()[:2])
+
+
+def load(folder: Path) -> LabRecord | None:
+    path = folder / RECORD
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] != FORMAT:
+            raise LabError(f"{path} has format {data['format']}, and this release reads format {FORMAT}.")
+        sites = [SiteRecord(**site | {"spec": SiteSpec(**site["spec"])}) for site in data["sites"]]
+        return LabRecord(data["privilege"], {site.name: site for site in sites})
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise LabError(f"Can't read {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise LabError(f"{path} is damaged ({error}). Restore it, or delete the lab's folder.") from error
+
+
+def save(folder: Path, record: LabRecord) -> None:
+    sites = [asdict(site) for site in record.sites.values()]
+    data = {"format": FORMAT, "privilege": record.privilege, "sites": sites}
+    draft = folder / f"{RECORD}.new"
+    draft.write_text(json.dumps(data, indent=2) + "\n")
+    draft.replace(folder / RECORD)
