@@ -1,0 +1,170 @@
+"""Turn sources into a program, under the same isolation as a run."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import stat
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from . import files, sources
+from .execution import Executor, Outcome, describe
+from .faults import SiteFault
+from .job import MB, Limits
+
+COMPILERS = {"c": ("CC", "gcc"), "cpp": ("CXX", "g++"), "fortran": ("FC", "gfortran")}
+TOOLS = {"java": "javac", "python": "python3", "make": "make"}
+# -B, as an archive often holds a solve or object files that were built on another machine.
+MAKE = "make -B && { test -e solve || make solve; }"
+CHECK_PYTHON = (
+    "import sys; sys.tracebacklimit = 0; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
+)
+# The JVM would size its heap by the node's memory, and share a counters file through /tmp.
+JAVA_OPTIONS = ("-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Xss64m")
+JAVA_OUT_OF_MEMORY = 3
+BUILD_MEMORY = 2048 * MB
+BUILD_SCRATCH = 256 * MB
+
+
+@dataclass(frozen=True)
+class Program:
+    folder: Path
+    argv: list[str]
+
+
+@dataclass(frozen=True)
+class Build:
+    program: Program | None
+    failure: str = ""
+    command: str = ""
+    compiler: str = ""
+    log: str = ""
+    seconds: float = 0.0
+
+
+class Builder:
+    def __init__(self, executor: Executor, flags: dict[str, list[str]], seconds: float, memory: int) -> None:
+        """`seconds` limits a build, and `memory` is what the program will have when it runs."""
+        self.executor, self.flags = executor, flags
+        self.seconds, self.memory = seconds, memory
+        self.versions: dict[str, str] = {}
+
+    def entry(self, source: Path, target: Path) -> Build:
+        staged = self.executor.work / "staged"
+        try:
+            return self._build(staged, sources.stage_entry(source, staged), target)
+        except sources.Unbuildable as error:
+            return Build(None, str(error))
+        finally:
+            files.remove(staged)
+
+    def member(self, package: Path, name: str, target: Path) -> Build:
+        """Build one file of a package, which may use the files around it."""
+        staged = self.executor.work / "staged"
+        try:
+            sources.stage_tree(package, staged)
+            return self._build(staged, name, target)
+        except sources.Unbuildable as error:
+            return Build(None, str(error))
+        finally:
+            files.remove(staged)
+
+    def version(self, language: str) -> str:
+        """What the compiler calls itself. A compiler that is missing is the site's fault."""
+        if language not in self.versions:
+            tool = _tool(language)
+            empty = self.executor.work / "empty"
+            empty.mkdir(exist_ok=True)
+            limits = Limits(60, BUILD_MEMORY, MB, BUILD_SCRATCH, 256)
+            outcome = self.executor.run(
+                [*tool, "-version" if language == "java" else "--version"], empty, limits
+            )
+            if not outcome.succeeded:
+                raise SiteFault(
+                    f"{tool[0]} {describe(outcome, limits)}. Install it, or add it to the site's preamble"
+                    " and its folder to the sandbox's extra paths."
+                )
+            said = (outcome.output or outcome.errors).decode(errors="replace")
+            self.versions[language] = said.strip().partition("\n")[0]
+        return self.versions[language]
+
+    def _build(self, staged: Path, name: str | None, target: Path) -> Build:
+        language = language_of(name) if name else "make"
+        compiler = self.version(language)
+        if not name:
+            compiler += f"; {self.version('c')}"
+        argv = self._command(language, staged, name) if name else ["/bin/sh", "-c", MAKE]
+        scratch = BUILD_SCRATCH + sources.size(staged)
+        limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, scratch, 256)
+        outcome = self.executor.run(argv, staged, limits, building=True)
+        program, failure = None, ""
+        try:
+            if not outcome.succeeded:
+                raise sources.Unbuildable(f"The build {describe(outcome, limits)}.")
+            program = Program(target, self._start(language, name or "", outcome))
+            files.write_tree(target, outcome.files)
+        except sources.Unbuildable as error:
+            failure = str(error)
+        log = outcome.errors.decode(errors="replace").replace("\0", "")
+        log += "\n[The log was cut at 1 MB.]\n" if outcome.errors_cut else ""
+        return Build(program, failure, shlex.join(argv) if name else MAKE, compiler, log, outcome.seconds)
+
+    def _command(self, language: str, staged: Path, name: str) -> list[str]:
+        if language == "python":
+            return ["python3", "-I", "-c", CHECK_PYTHON, name]
+        if language == "java":
+            return ["javac", "-encoding", _encoding(staged / name), "-d", ".", name]
+        flags, libraries = self.flags.get(language, ["-O2"]), self.flags.get("libraries", [])
+        return [*_tool(language), *flags, "-o", "solve", name, *libraries]
+
+    def _start(self, language: str, name: str, built: Outcome) -> list[str]:
+        if language == "python":
+            return ["python3", name]
+        if language == "java":
+            heap = f"-Xmx{max(self.memory * 3 // 4 // MB, 8)}m"
+            return ["java", *JAVA_OPTIONS, heap, "-cp", ".", _main_class(name, built)]
+        mode = next((mode for path, mode, _ in built.files if path == "solve"), None)
+        if mode is None or stat.S_ISDIR(mode):
+            raise sources.Unbuildable(
+                "The build succeeded, but left no program named solve in the top folder."
+            )
+        if not mode & stat.S_IXUSR:
+            raise sources.Unbuildable("The build left a solve that is not executable. Add: chmod +x solve")
+        return ["./solve"]
+
+
+def language_of(name: str) -> str:
+    try:
+        return sources.LANGUAGES[PurePosixPath(name).suffix.lower()]
+    except KeyError:
+        raise sources.Unbuildable(f"{name} is not a .c, .cpp, .f90, .java or .py file.") from None
+
+
+def _tool(language: str) -> list[str]:
+    if language in COMPILERS:
+        variable, default = COMPILERS[language]
+        return shlex.split(os.environ.get(variable, "")) or [default]
+    return [TOOLS[language]]
+
+
+def _encoding(path: Path) -> str:
+    """javac stops at a comment that isn't in the encoding that it was told."""
+    try:
+        path.read_text("utf-8")
+    except UnicodeDecodeError:
+        return "ISO-8859-1"
+    return "UTF-8"
+
+
+def _main_class(name: str, built: Outcome) -> str:
+    # A class file's constant pool gives each name after a tag and its length.
+    marks = (b"\x01\x00\x04main", b"([Ljava/lang/String;)V")
+    classes = sorted(
+        path.removesuffix(".class").replace("/", ".")
+        for path, _, content in built.files
+        if path.endswith(".class") and all(mark in content for mark in marks)
+    )
+    if not classes:
+        raise sources.Unbuildable("No class has a method public static void main(String[] args).")
+    return next((one for one in classes if one.rpartition(".")[2] == PurePosixPath(name).stem), classes[0])

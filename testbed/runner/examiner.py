@@ -1,0 +1,107 @@
+"""The problem's own programs: they make inputs, answer them and check outputs."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import files, node
+from .building import Builder, Program, language_of
+from .execution import Executor, Outcome, describe
+from .faults import ProblemFault
+from .job import MB, ROLES, Job, Limits, Problem
+from .sources import Unbuildable
+
+RIGHT, WRONG = 0, 42
+MAX_INPUT = 1024 * MB
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    content: bytes
+    sha256: str
+
+
+class Examiner:
+    def __init__(self, job: Job, problem: Problem, executor: Executor, builder: Builder) -> None:
+        self.problem, self.executor = problem, executor
+        self.generator, self.checker, self.reference = (_built(job, problem, builder, role) for role in ROLES)
+        limits = problem.limits
+        self.generous = Limits(
+            seconds=max(limits.seconds, 60),
+            memory=max(limits.memory, 2048 * MB),
+            output=MB,
+            scratch=max(limits.scratch, 256 * MB),
+            processes=max(limits.processes, 128),
+        )
+
+    def generate(self, kind: str, seed: str) -> Case:
+        limits = dataclasses.replace(self.generous, output=MAX_INPUT)
+        argv, stdin = [*self.generator.argv, kind], f"{seed}\n".encode()
+        outcome = self.executor.run(argv, self.generator.folder, limits, stdin=stdin)
+        if not outcome.succeeded:
+            raise _failure("generator", kind, outcome, limits)
+        return Case(kind, outcome.output, hashlib.sha256(outcome.output).hexdigest())
+
+    def solve(self, program: Program, case: Case) -> Outcome:
+        name = self.problem.file_name
+        argv = [*program.argv, self.executor.input_path(name)]
+        return self.executor.run(argv, program.folder, self.problem.limits, inputs={name: case.content})
+
+    def answer(self, case: Case) -> Outcome:
+        outcome = self.solve(self.reference, case)
+        if not outcome.succeeded:
+            raise _failure("reference", case.kind, outcome, self.problem.limits)
+        return outcome
+
+    def accepts(self, case: Case, answer: bytes, output: bytes) -> bool:
+        inputs = {f"case/{self.problem.file_name}": case.content, "answer": answer, "output": output}
+        argv = [*self.checker.argv, *map(self.executor.input_path, inputs)]
+        outcome = self.executor.run(argv, self.checker.folder, self.generous, inputs=inputs)
+        if outcome.stopped or outcome.unstarted or outcome.status not in (RIGHT, WRONG):
+            raise _failure("checker", case.kind, outcome, self.generous)
+        return outcome.status == RIGHT
+
+
+def _failure(role: str, kind: str, outcome: Outcome, limits: Limits) -> ProblemFault:
+    said = outcome.errors[-2000:].decode(errors="replace").replace("\0", "").strip()
+    return ProblemFault(f"The {role} {describe(outcome, limits)} on the input {kind!r}.", log=said)
+
+
+def _built(job: Job, problem: Problem, builder: Builder, role: str) -> Program:
+    name, package = problem.programs[role], job.folder / "problem"
+    try:
+        compiler = builder.version(language_of(name))
+    except Unbuildable as error:
+        raise ProblemFault(f"The {role} {error}") from error
+    # A cluster's nodes share the cache, but not always a CPU or a compiler.
+    recipe = [name, problem.flags, problem.limits.memory, compiler, node.cpu_features(), job.sandbox]
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+    home = (job.cache_dir or builder.executor.work / "cache") / job.problem_hash / f"{role}-{digest}"
+    if not (home / "argv.json").exists():
+        if not (package / name).is_file():
+            raise ProblemFault(f"The {role} {name} is not in the problem's package.")
+        files.remove(home)  # Whatever a purge of old files has left.
+        draft = home.with_name(f".{home.name}-{os.urandom(8).hex()}")
+        try:
+            build = builder.member(package, name, draft / "program")
+            if not build.program:
+                raise ProblemFault(f"The {role} {name} did not build. {build.failure}", log=build.log)
+            files.write_json(draft / "argv.json", build.program.argv, durable=True)
+            _publish(draft, home)
+        finally:
+            files.remove(draft)
+    return Program(home / "program", json.loads((home / "argv.json").read_text()))
+
+
+def _publish(draft: Path, home: Path) -> None:
+    try:
+        draft.rename(home)
+    except OSError:
+        if not (home / "argv.json").exists():  # Otherwise another job has just built the same.
+            raise

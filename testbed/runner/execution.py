@@ -1,0 +1,245 @@
+"""Run one program under the clock, and read the clock's report."""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import io
+import os
+import pkgutil
+import py_compile
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import cgroups, node
+from .faults import ClockLost, Fault, SiteFault
+from .isolation import Isolation, Sandbox, Unconfined, opened
+from .job import MB, Limits
+
+# What toolchains need of the site's preamble. The rest may hold secrets, or the way to the scheduler.
+INHERITED = (
+    *("PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
+    *("CC", "CXX", "FC", "JAVA_HOME", "PYTHONHOME", "PYTHONPATH"),
+)
+CLOCK_MODULES = ("clock", "census")
+CLOCK_MEMORY = 16 * MB
+GRACE_SECONDS = 60  # For starting the sandbox and reporting, on a node that is struggling.
+NAMESPACE_ADVICE = (
+    " The judge account must be allowed to create user namespaces: see user.max_user_namespaces,"
+    " kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns."
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int = 0  # The first process's exit status, or minus the signal that ended it.
+    stopped: str = ""  # The limit that was passed: time, memory, output, scratch or processes.
+    unstarted: int = 0  # The errno, if the program couldn't be executed.
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_memory: int = 0
+    memory_method: str = "sampling"
+    output: bytes = b""
+    errors: bytes = b""
+    errors_cut: bool = False
+    files: list[tuple[str, int, bytes]] = field(default_factory=list)
+
+    @property
+    def succeeded(self) -> bool:
+        return not (self.status or self.stopped or self.unstarted)
+
+
+class Executor:
+    def __init__(
+        self, work: Path, *, sandbox: bool, extra_paths: list[str], private: list[Path], cpus: int = 0
+    ) -> None:
+        """`private` folders are never shown to a program. It gets `cpus` CPUs, or all if that is 0."""
+        self.work = work
+        self.cpus = node.choose_cpus(cpus)
+        self.cgroup = cgroups.delegated()
+        clock = _install_clock(work / "clock")
+        self.isolation: Isolation
+        if sandbox:
+            hidden = [*private, work, Path.home()]
+            self.isolation = Sandbox(clock, extra_paths, hidden, fixed_cpus=cpus > 0)
+        else:
+            self.isolation = Unconfined(clock)
+
+    def input_path(self, name: str) -> str:
+        return f"{self.isolation.root}/input/{name}"
+
+    def run(
+        self,
+        argv: list[str],
+        program: Path,
+        limits: Limits,
+        *,
+        inputs: Mapping[str, bytes] | None = None,
+        stdin: bytes = b"",
+        building: bool = False,
+    ) -> Outcome:
+        """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves."""
+        inputs = inputs or {}
+        # OpenMP and the JVM start threads by the number of CPUs, which a problem's author can't know.
+        limits = dataclasses.replace(limits, processes=limits.processes + 2 * len(self.cpus))
+        sandboxed = isinstance(self.isolation, Sandbox)
+        scratch = f"{self.isolation.root}/tmp"
+        with ExitStack() as stack:
+            room = self.isolation.room(stack, program, inputs, limits.scratch)
+            orders = {
+                "argv": argv,
+                "program": room.program,
+                "work": f"{scratch}/work",
+                "building": building,
+                # A little above the limit, so that the clock sees it passed and can name it.
+                "max_tasks": limits.processes + 8 + node.tasks_charged_to_sandbox() if sandboxed else 0,
+                "filesystems": room.filesystems,
+                **dataclasses.asdict(limits),
+            }
+            code = (
+                f"import sys; sys.path[:0] = [{room.clock!a}]; import inside.clock as c; c.main(**{orders!a})"
+            )
+            overhead = sum(map(len, inputs.values()))
+            group = None
+            if self.cgroup:
+                memory = limits.memory + overhead + CLOCK_MEMORY + 2 * limits.output
+                group = stack.enter_context(cgroups.limited(self.cgroup, memory))
+            report, complaint = self._communicate(
+                [*room.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
+                stdin=stack.enter_context(opened(stdin, self.work)),
+                descriptors=room.descriptors,
+                seconds=limits.seconds + GRACE_SECONDS,
+                join=group.join if group else None,
+            )
+            outcome = _outcome(report)
+            if group and group.ran_out():  # The kernel may have chosen the clock.
+                outcome = dataclasses.replace(outcome or Outcome(), stopped="memory")
+            if not outcome:
+                raise _fault(report, complaint)
+            peak = group.peak() if group else None
+            if peak:
+                outcome = dataclasses.replace(outcome, peak_memory=peak - overhead, memory_method="cgroup")
+        if outcome.unstarted in (errno.EAGAIN, errno.ENOMEM, errno.EIO, errno.ESTALE):
+            raise SiteFault(f"The node could not start a program: {os.strerror(outcome.unstarted)}.")
+        return outcome
+
+    def _communicate(
+        self,
+        command: list[str],
+        *,
+        stdin: int,
+        descriptors: list[int],
+        seconds: float,
+        join: Callable[[], None] | None,
+    ) -> tuple[list[bytes], str]:
+        scratch = f"{self.isolation.root}/tmp"
+        environment = {
+            "PATH": os.defpath,
+            **{name: os.environ[name] for name in INHERITED if name in os.environ},
+            "HOME": scratch,
+            "TMPDIR": scratch,
+            "LANG": "C.UTF-8",
+            "OMP_NUM_THREADS": str(len(self.cpus)),
+        }
+
+        def prepare() -> None:
+            os.sched_setaffinity(0, self.cpus)
+            if join:
+                join()
+
+        with subprocess.Popen(
+            command,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=descriptors,
+            env=environment,
+            cwd="/",
+            preexec_fn=prepare,
+        ) as process:
+            try:
+                report, complaint = process.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired as error:
+                report, complaint = error.stdout or b"", f"no answer within {seconds:g} s".encode()
+            finally:
+                _end(process)
+        return _frames(report), complaint.decode(errors="replace").strip() or f"status {process.returncode}"
+
+
+def describe(outcome: Outcome, limits: Limits) -> str:
+    """Say how a program failed, to follow its name. Holds nothing that it printed."""
+    if outcome.stopped:
+        return {
+            "time": f"passed the time limit of {limits.seconds:g} s",
+            "memory": f"passed the memory limit of {limits.memory / MB:g} MB",
+            "output": f"printed more than the limit of {limits.output / 1024:g} kB",
+            "scratch": f"wrote too many files, or more than the {limits.scratch / MB:.0f} MB of scratch space",
+            "processes": f"passed the limit of {limits.processes} processes and threads",
+        }[outcome.stopped]
+    if outcome.unstarted:
+        return f"could not be started ({os.strerror(outcome.unstarted)})"
+    if outcome.status < 0:
+        return f"was ended by signal {-outcome.status} ({signal.strsignal(-outcome.status)})"
+    return f"exited with status {outcome.status}"
+
+
+def _install_clock(folder: Path) -> Path:
+    """Copy the clock out of the zipapp, compiled, as a read-only sandbox would compile it at every start."""
+    package = folder / "inside"
+    package.mkdir(parents=True)
+    for module in ("__init__", *CLOCK_MODULES):
+        source = package / f"{module}.py"
+        source.write_bytes(pkgutil.get_data(__package__, source.name) or b"")
+        py_compile.compile(str(source), str(source.with_suffix(".pyc")), source.name, doraise=True)
+        source.unlink()
+    return folder
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()  # A sandbox dies with bwrap, and a clock without one ends its program first.
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+def _frames(report: bytes) -> list[bytes]:
+    stream, frames = io.BytesIO(report), []
+    while (line := stream.readline().strip()).isdigit() and int(line) <= len(report) - stream.tell():
+        frames.append(stream.read(int(line)))
+    return frames
+
+
+def _outcome(frames: list[bytes]) -> Outcome | None:
+    if len(frames) < 5 or frames[-1] != b"ended":
+        return None
+    figures = dict(pair.split("=") for pair in frames[1].decode().split())
+    kept = frames[4:-1]
+    return Outcome(
+        status=int(figures["status"]),
+        stopped=figures["stopped"],
+        unstarted=int(figures["unstarted"]),
+        seconds=float(figures["seconds"]),
+        cpu_seconds=float(figures["cpu_seconds"]),
+        peak_memory=int(figures["peak_memory"]),
+        output=frames[2],
+        errors=frames[3],
+        errors_cut=figures["errors_cut"] == "1",
+        files=[(os.fsdecode(kept[at]), int(kept[at + 1]), kept[at + 2]) for at in range(0, len(kept), 3)],
+    )
+
+
+def _fault(frames: list[bytes], complaint: str) -> Fault:
+    reason = complaint.splitlines()[-1].rstrip(".")
+    if frames:
+        return ClockLost(f"The clock ended without a report: {reason}.")
+    refused = reason.startswith("bwrap:") and any(
+        word in reason for word in ("namespace", "uid map", "loopback")
+    )
+    return SiteFault(f"The clock could not be started: {reason}.{NAMESPACE_ADVICE if refused else ''}")

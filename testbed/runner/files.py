@@ -1,0 +1,55 @@
+"""Write and remove files safely."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from .faults import ClockLost
+
+
+def write_json(path: Path, content: object, *, durable: bool = False) -> None:
+    """Replace `path` in one step, so that a reader never sees half of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("w") as file:
+        json.dump(content, file)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def write_tree(folder: Path, members: Iterable[tuple[str, int, bytes]]) -> None:
+    """Write what a build left. Nothing is written through a link: a parent must be a folder made here."""
+    folder.mkdir(parents=True)
+    made = {PurePosixPath()}
+    for name, mode, content in members:
+        relative = PurePosixPath(name)
+        if relative.parent not in made or relative.name in ("", ".."):
+            raise ClockLost("The clock reported a file outside the build's folder.")
+        path = folder / relative
+        if stat.S_ISDIR(mode):
+            path.mkdir()
+            made.add(relative)
+        elif stat.S_ISLNK(mode):
+            path.symlink_to(os.fsdecode(content))
+        else:
+            with path.open("xb") as file:
+                file.write(content)
+            path.chmod(0o700 if mode & stat.S_IXUSR else 0o600)
+
+
+def remove(folder: Path) -> None:
+    """Remove a tree, even one in which a program has taken away its own permissions."""
+    for parent, children, _ in os.walk(folder):
+        for child in children:
+            path = Path(parent, child)
+            if not path.is_symlink():
+                with suppress(OSError):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,178 @@
+"""Where a clock and its program run: in a bubblewrap sandbox, or for trusted entries in a plain folder."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from . import files, seccomp
+from .census import PAGE
+from .faults import SiteFault
+
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+SYSTEM_PATTERNS = (
+    *("etc/alternatives", "etc/ld.so.cache", "etc/java*", "etc/crypto-policies"),
+    *("sys/devices/system/cpu", "sys/devices/system/node", "sys/kernel/mm"),
+)
+NEEDED_OPTIONS = ("--as-pid-1", "--cap-drop", "--die-with-parent", "--new-session", "--unshare-all")
+
+
+@dataclass(frozen=True)
+class Room:
+    """One run's surroundings. Paths are as the program sees them."""
+
+    program: str
+    clock: str
+    launcher: list[str] = field(default_factory=list)
+    descriptors: list[int] = field(default_factory=list)
+    filesystems: list[str] = field(default_factory=list)
+
+
+class Isolation(Protocol):
+    name: str
+    root: str  # Holds input/ and tmp/, as the program sees them.
+
+    def room(self, stack: ExitStack, program: Path, inputs: Mapping[str, bytes], scratch: int) -> Room: ...
+
+
+class Sandbox:
+    name = "sandbox"
+    root = ""
+
+    def __init__(self, clock: Path, extra_paths: list[str], private: list[Path], *, fixed_cpus: bool) -> None:
+        self.clock = clock
+        if sys.maxsize < 2**32:
+            raise SiteFault("The sandbox needs a 64-bit Python.")
+        self.filter = seccomp.program(platform.machine(), fixed_cpus=fixed_cpus)
+        self.bwrap, self.options = _find_bubblewrap()
+        self.mounts = _mounts(extra_paths, private)
+
+    def room(self, stack: ExitStack, program: Path, inputs: Mapping[str, bytes], scratch: int) -> Room:
+        descriptors = []
+
+        def passed(content: bytes) -> str:
+            descriptors.append(stack.enter_context(opened(content, self.clock.parent)))
+            return str(descriptors[-1])
+
+        command = [
+            self.bwrap,
+            "--unshare-all",
+            "--unshare-user",
+            "--cap-drop",
+            "ALL",
+            "--hostname",
+            "sandbox",
+        ]
+        command += ["--die-with-parent", "--new-session", "--as-pid-1", "--seccomp", passed(self.filter)]
+        if "--disable-userns" in self.options:  # From 0.8. The filter does the same.
+            command.append("--disable-userns")
+        command += ["--proc", "/proc", "--dev", "/dev"]
+        filesystems = ["/tmp", "/dev/shm"]
+        for path in filesystems:
+            if "--size" in self.options:  # From 0.7. One page more lets the clock see the limit passed.
+                command += ["--size", str(scratch + PAGE)]
+            command += ["--tmpfs", path]
+        command += [
+            *self.mounts,
+            "--ro-bind",
+            str(self.clock),
+            "/clock",
+            "--ro-bind",
+            str(program),
+            "/program",
+        ]
+        for name, content in inputs.items():
+            # A copy in memory: no run can evict, lock or change the file that another will read.
+            command += ["--file", passed(content), f"/input/{name}"]
+        command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/tmp"]
+        return Room("/program", "/clock", command, descriptors, filesystems)
+
+
+class Unconfined:
+    name = "none"
+
+    def __init__(self, clock: Path) -> None:
+        self.clock = clock
+        self.root = str(clock.parent / "room")
+
+    def room(self, stack: ExitStack, program: Path, inputs: Mapping[str, bytes], scratch: int) -> Room:
+        root = Path(self.root)
+        stack.callback(files.remove, root)
+        (root / "tmp").mkdir(parents=True)
+        for name, content in inputs.items():
+            path = root / "input" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        return Room(str(program), str(self.clock))
+
+
+@contextmanager
+def opened(content: bytes, folder: Path) -> Iterator[int]:
+    """A descriptor from which to read `content`, which never has a name on disk."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(content)
+        file.flush()
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        yield file.fileno()
+
+
+def _find_bubblewrap() -> tuple[str, set[str]]:
+    bwrap = shutil.which("bwrap")
+    if not bwrap:
+        raise SiteFault("bubblewrap is not installed: there is no bwrap on the judge account's PATH.")
+    usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, timeout=60, check=False)
+    options = set((usage.stdout + usage.stderr).split())
+    missing = [option for option in NEEDED_OPTIONS if option not in options]
+    if missing:
+        raise SiteFault(
+            f"{bwrap} is too old: it lacks {', '.join(missing)}. Install bubblewrap 0.4 or later."
+        )
+    return bwrap, options
+
+
+def _mounts(extra_paths: list[str], private: list[Path]) -> list[str]:
+    """Show the system, this Python and the site's extra paths, and cover any private folder among them."""
+    arguments = []
+    shown = [path for pattern in SYSTEM_PATTERNS for path in Path("/").glob(pattern) if path.exists()]
+    for folder in map(Path, SYSTEM_FOLDERS):
+        if folder.is_symlink():
+            arguments += ["--symlink", os.readlink(folder), str(folder)]
+        elif folder.exists():
+            shown.append(folder)
+    python = [Path(sys.base_prefix), Path(sys.base_prefix).resolve(), Path(sys.executable).resolve()]
+    for path in [*python, *(Path(extra).expanduser() for extra in extra_paths)]:
+        if not path.is_absolute() or not path.exists():
+            raise SiteFault(
+                f"The sandbox's extra path {path} is not an absolute path that exists on this node."
+            )
+        if path.resolve() in (Path("/"), Path("/tmp")) or path.parts[1] in ("proc", "dev"):
+            raise SiteFault(f"{path} can't be shown in the sandbox. Name the folders that hold the software.")
+        shown.append(path)
+    secrets = {folder.resolve() for folder in private if folder.is_dir()}
+    covered = {
+        path / secret.relative_to(path.resolve())
+        for path in shown
+        for secret in secrets
+        if secret.is_relative_to(path.resolve())
+    }
+    visible: dict[Path, bool] = {}
+    # Outer paths come first, so that software inside a covered folder is shown again.
+    for path in sorted({*shown, *covered}):
+        already = next((visible[parent] for parent in path.parents if parent in visible), False)
+        visible[path] = path not in covered
+        if path in covered:
+            arguments += ["--tmpfs", str(path)]
+        elif not already:
+            arguments += ["--ro-bind", str(path), str(path)]
+    for path in sorted(covered):
+        arguments += ["--remount-ro", str(path)]
+    return arguments
