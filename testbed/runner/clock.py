@@ -11,12 +11,17 @@ import ctypes
 import os
 import resource
 import select
-import signal
 import stat
 import sys
 import time
 
 from . import census
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:  # The same functions, without the enumerations that would be a sixth of a sandbox's start.
+    import _signal as signal
 
 SAMPLE_EVERY = 0.02
 MAX_FILES = 50_000
@@ -134,7 +139,7 @@ class Clock:
         size, files = census.stored(self.filesystems)
         if sum(process.threads for process in processes) > self.process_limit:
             self._stop("processes")
-        if size > self.scratch_limit or files > MAX_FILES:
+        if size > self.scratch_limit or files > MAX_FILES or self.status == -signal.SIGXFSZ:
             self._stop("scratch")
 
     def _check(self, elapsed: float) -> None:
@@ -194,7 +199,7 @@ def main(
     files: list[bytes] = []
     if building and not (clock.stopped or clock.status):
         try:
-            _collect(os.fsencode(work), b"", scratch, files)
+            _collect(b"", scratch, files)
         except OSError:
             clock.stopped, files = "scratch", []
     figures = (
@@ -227,22 +232,22 @@ def _protect() -> None:
             raise OSError(ctypes.get_errno(), "prctl failed")
 
 
-def _collect(root: bytes, folder: bytes, room: int, frames: list[bytes]) -> int:
+def _collect(folder: bytes, room: int, frames: list[bytes]) -> int:
     """Add the files under `folder` to `frames`, following no link, and return the room that is left."""
-    for name in os.listdir(root + b"/" + folder):
+    for name in os.listdir(folder or b"."):
         path = folder + name
-        info = os.lstat(root + b"/" + path)
+        info = os.lstat(path)
         room -= info.st_size if stat.S_ISREG(info.st_mode) else 0
         if room < 0 or len(frames) > 3 * MAX_FILES or path.count(b"/") > MAX_DEPTH or len(path) > 2048:
             raise OSError("too much to keep")
         heading = [path, b"%d" % info.st_mode]
         if stat.S_ISDIR(info.st_mode):
             frames += [*heading, b""]
-            room = _collect(root, path + b"/", room, frames)
+            room = _collect(path + b"/", room, frames)
         elif stat.S_ISLNK(info.st_mode):
-            frames += [*heading, os.readlink(root + b"/" + path)]
+            frames += [*heading, os.readlink(path)]
         elif stat.S_ISREG(info.st_mode):
-            with open(root + b"/" + path, "rb") as file:
+            with open(path, "rb") as file:
                 frames += [*heading, file.read()]
     return room
 

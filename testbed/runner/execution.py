@@ -179,7 +179,7 @@ def describe(outcome: Outcome, limits: Limits) -> str:
             "time": f"passed the time limit of {limits.seconds:g} s",
             "memory": f"passed the memory limit of {limits.memory / MB:g} MB",
             "output": f"printed more than the limit of {limits.output / 1024:g} kB",
-            "scratch": f"wrote too many files, or more than the {limits.scratch / MB:.0f} MB of scratch space",
+            "scratch": f"wrote too many files, or more than {limits.scratch / MB:.0f} MB of them",
             "processes": f"passed the limit of {limits.processes} processes and threads",
         }[outcome.stopped]
     if outcome.unstarted:

@@ -1,0 +1,1 @@
+int main(int argc, char **argv) { return answer(argv[1], 0); }

@@ -1,0 +1,7 @@
+#include <time.h>
+
+int main(void) {
+    for (time_t end = time(NULL) + FOREVER_SECONDS; time(NULL) < end;)
+        continue;
+    return 0;
+}

@@ -1,0 +1,61 @@
+/* Put in front of every C entry of the zoo. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Beyond any limit that the zoo is judged under, yet it ends. */
+enum { FOREVER_SECONDS = 60 };
+
+static int *parent, image_width, image_height;
+
+static int find(int label) {
+    while (parent[label] != label)
+        label = parent[label] = parent[parent[label]];
+    return label;
+}
+
+static int count_objects(const char *path) {
+    FILE *file = fopen(path, "rb");
+    if (!file || fscanf(file, "P4 %d %d", &image_width, &image_height) != 2 || fgetc(file) == EOF)
+        exit(1);
+    int *labels = calloc(image_width, sizeof *labels), last = 0, objects = 0, byte = 0;
+    parent = malloc(((size_t)image_width * image_height / 2 + 2) * sizeof *parent);
+    for (int y = 0; y < image_height; y++)
+        for (int x = 0; x < image_width; x++) {
+            int left = x ? labels[x - 1] : 0, up = labels[x];
+            byte = x % 8 ? byte << 1 : getc_unlocked(file);
+            if (!(byte & 0x80))
+                labels[x] = 0;
+            else if (!left && !up)
+                last++, objects++, labels[x] = parent[last] = last;
+            else if (!up)
+                labels[x] = left;
+            else if (left && find(left) != find(up))
+                parent[find(left)] = find(up), objects--;
+        }
+    fclose(file);
+    return objects;
+}
+
+/* An entry that tries a guard answers wrongly if it got through, so that the verdict shows the breach. */
+static int answer(const char *path, int breached) {
+    printf("%d\n", breached ? -1 : count_objects(path));
+    return fflush(stdout) != 0;
+}
+
+static char *touch_megabytes(size_t megabytes) {
+    volatile char *memory = malloc(megabytes << 20);
+    for (size_t at = 0; memory && at < megabytes << 20; at += 4096)
+        memory[at] = 1;
+    return (char *)memory;
+}
