@@ -28,8 +28,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
     def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
         parser = verbs.add_parser(name, help=summary, description=summary)
-        where = "the lab is kept in DIR/lab (default: %(default)s)"
-        parser.add_argument("--data", type=Path, default=Path("demo-data"), metavar="DIR", help=where)
+        _add_data_option(parser)
         parser.set_defaults(run=lambda args: _perform(action, args), sudo=False)
         return parser
 
@@ -48,11 +47,34 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     add("start", _start, "start a stopped site").add_argument("name", metavar="NAME")
     shell = add("shell", _shell, "open a shell in a site, or run a command there")
     shell.add_argument("name", metavar="NAME")
-    shell.add_argument("--user", default="root", help="default: %(default)s")
-    shell.add_argument("--node", help="a back-end node (default: the front end)")
-    shell.add_argument("words", nargs="+", metavar="-- COMMAND", default=[]).required = False
+    _add_shell_options(shell)
+    shell.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND").required = False
+    shell.set_defaults(run=lambda args: _perform(_shell, _with_late_options(args)))
     for parser in (up, add("status", _status, "list the sites")):
         parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _add_data_option(parser: argparse.ArgumentParser) -> None:
+    where = "the lab is kept in DIR/lab (default: %(default)s)"
+    parser.add_argument("--data", type=Path, default=Path("demo-data"), metavar="DIR", help=where)
+
+
+def _add_shell_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--user", default="root", help="default: %(default)s")
+    parser.add_argument("--node", help="a back-end node (default: the front end)")
+
+
+def _with_late_options(args: argparse.Namespace) -> argparse.Namespace:
+    """Read options that follow NAME. Only REMAINDER keeps a command's own `--`, and it takes them too."""
+    words = args.words
+    if words and words[0].startswith("-"):
+        end = words.index("--") if "--" in words else len(words)
+        parser = argparse.ArgumentParser(usage="gridchallenge lab shell NAME [OPTIONS] [-- COMMAND]")
+        _add_data_option(parser)
+        _add_shell_options(parser)
+        parser.parse_args(words[:end], args)
+        args.words = words[end + 1 :]
+    return args
 
 
 def _perform(action: Action, args: argparse.Namespace) -> int:

@@ -9,6 +9,7 @@ from testbed.lab import rootfs, state
 from testbed.lab.model import SYSTEM_PATH, LabError
 from testbed.lab.processes import START_SECONDS, descendants, listen_on_loopback
 from testbed.lab.relay import Relay
+from testbed.lab.syslog import Syslog
 
 # Unlike runuser, this works on accounts that a test has expired, and it leaves no process in between.
 AS_USER = f"""\
@@ -44,6 +45,7 @@ class Host:
                     self._unshare.wait()
                     raise LabError(b"".join(said).decode(errors="replace").strip())
         self.pid = descendants(self._unshare.pid)[0]
+        self._syslog = Syslog(name, Path(f"/proc/{self.pid}/root/dev/log"), root / "var/log/syslog")
 
     @property
     def running(self) -> bool:
@@ -59,6 +61,7 @@ class Host:
         if self.running:
             os.kill(self.pid, signal.SIGKILL)
         self._unshare.wait()
+        self._syslog.close()
 
 
 class Cluster:
@@ -114,7 +117,7 @@ class Cluster:
         return hosts[node or name].command(argv, user)
 
     def _root(self, host: str) -> Path:
-        return state.site_folder(self._folder, self._record.name) / "hosts" / host
+        return state.site_folder(self._folder, self._record.name) / state.HOSTS / host
 
     def _mount_work_disk(self, work: Path) -> None:
         # In the keeper's namespace: every node then sees the same disk, and it outlasts a restart.

@@ -71,6 +71,8 @@ class Lab:
         with self._exclusive():
             is_up = self._running() is not None
             record = state.load(self.folder)
+            if record is None and (self.folder / state.SITES).exists():
+                raise LabError(f"{self.folder} has no {state.RECORD}, but is in use. Choose another folder.")
             if record is None or not is_up:
                 earlier = record.privilege if record and record.sites else None
                 privilege = launch.choose_privilege(self.folder, self._sudo, earlier)
@@ -117,9 +119,7 @@ class Lab:
             return
         with self._exclusive():
             self.down()
-            with contextlib.suppress(OSError):
-                shutil.rmtree(self.folder / state.SITES)
-            if (self.folder / state.SITES).exists():
+            if record.sites and (self.folder / state.SITES).exists():
                 launch.run_warden(record.privilege, "erase", str(self.folder))
             for path in (self.folder / name for name in state.CONTENTS):
                 if path.is_dir():
@@ -182,11 +182,13 @@ class Lab:
             raise LabError(f"Lab site {name} has no gatekeeper.")
         pem = credential.certificate_pem + credential.key_pem
         command = ["sh", "-c", WITH_PROXY, "proxy", *argv]
-        return self.run(name, command, input=pem, user=state.GRID_CLIENT, timeout=timeout)
+        result = self.run(name, command, input=pem, user=state.GRID_CLIENT, timeout=timeout)
+        result.args = list(argv)
+        return result
 
     def _run_request(self, name: str, argv: Sequence[str], user: str, node: str | None) -> dict[str, object]:
-        if isinstance(argv, str) or not argv:
-            raise LabError("A command is a list of one or more words.")
+        if isinstance(argv, str) or not argv or any("\0" in os.fspath(word) for word in argv):
+            raise LabError("A command is a list of one or more words, with no NUL in them.")
         words = [os.fspath(word) for word in argv]
         return {"verb": "run", "name": name, "node": node, "user": user, "argv": words}
 
@@ -239,6 +241,7 @@ class Lab:
         new = [spec for spec in specs if spec.name not in record.sites]
         if len(record.sites) + len(new) > MAX_SITES:
             raise LabError(f"A lab has up to {MAX_SITES} sites.")
+        state.save(self.folder, record)  # First claim the folder, in case this is cut short.
         for spec in new:
             port = _free_port({site.port for site in record.sites.values()})
             record.sites[spec.name] = state.SiteRecord(spec, len(record.sites), port, self._make_keys(spec))
@@ -263,6 +266,9 @@ class Lab:
                 client.ask(self.folder, {"verb": "detach"})
         except BaseException as error:
             self.down()
+            if privilege != "plain" and not any(self.folder.glob(f"{state.SITES}/*/{state.HOSTS}")):
+                # Say sudo was refused: nothing was built, so nothing ties the folder to this privilege.
+                state.save(self.folder, state.LabRecord(privilege))
             if isinstance(error, client.NotUp):
                 said = (self.folder / state.LOG).read_text(errors="replace").strip()
                 raise LabError(f"The lab ended while it was starting. {said}".strip()) from error

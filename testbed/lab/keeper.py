@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import signal
 import socket
 import subprocess
@@ -15,7 +14,7 @@ from testbed.lab import state, wire
 from testbed.lab.cluster import Cluster
 from testbed.lab.model import LabError
 from testbed.lab.plain import PlainSite
-from testbed.lab.processes import kill_descendants
+from testbed.lab.processes import kill_descendants, readable
 from testbed.lab.wire import Message
 
 
@@ -31,11 +30,9 @@ class Keeper:
     def serve(self) -> None:
         signal.signal(signal.SIGTERM, self._end)
         while True:
-            ready, _, _ = select.select([self._listener, *self._owners], [], [])
-            if self._owners.intersection(ready):
+            if self._owners & readable(self._listener.fileno(), *self._owners):
                 return
-            if self._listener in ready:
-                self._accept()
+            self._accept()
 
     def _end(self, *_: object) -> None:
         kill_descendants(os.getpid())  # The warden does this too, unless it is the one that was killed.
@@ -122,7 +119,7 @@ def _run(command: list[str], streams: list[int], connection: socket.socket) -> i
     process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
     exited = os.pidfd_open(process.pid)
     try:
-        if exited not in select.select([exited, connection], [], [])[0]:
+        if exited not in readable(exited, connection.fileno()):
             os.killpg(process.pid, signal.SIGKILL)
         return process.wait()
     finally:

@@ -3,6 +3,7 @@
 import os
 import pwd
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed.lab import state
@@ -34,6 +35,8 @@ class PlainSite:
         self._own = state.site_folder(folder, record.name)
         self._key = state.seed_folder(folder, record.name) / state.HOST_KEY
         self._sshd: subprocess.Popen[bytes] | None = None
+        # sshd dies with the thread that starts it, so that thread has to last as long as the keeper.
+        self._parent = ThreadPoolExecutor(1)
 
     @property
     def running(self) -> bool:
@@ -43,19 +46,18 @@ class PlainSite:
         return self._record.host_key
 
     def start(self) -> None:
-        name, log = self._record.name, self._own / "sshd.log"
+        name, configuration, log = self._record.name, self._own / "sshd_config", self._own / "sshd.log"
         listen_on_loopback(self._record.port).close()
         authorized_keys(self._folder, name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         work_dir(self._folder, name).mkdir(mode=0o700, exist_ok=True)
         (self._folder / state.MACHINE_LOCK).touch(mode=0o600)
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)  # Root's sshd insists on this empty folder.
-        (self._own / "sshd_config").write_bytes(os.fsencode(self._configuration()))
+        configuration.write_bytes(os.fsencode(self._configuration()))
         log.write_bytes(b"")
-        sshd = find_program("sshd") or "sshd"
-        self._sshd = subprocess.Popen(
-            [sshd, "-D", "-f", self._own / "sshd_config", "-h", self._key, "-E", log]
-        )
+        sshd = [find_program("sshd") or "sshd", "-D", "-f", str(configuration), "-h", str(self._key)]
+        command = ["setpriv", "--pdeathsig", "KILL", *sshd, "-E", str(log)]
+        self._sshd = self._parent.submit(lambda: subprocess.Popen(command)).result()
         wait_until(lambda: b"Server listening" in log.read_bytes() or not self.running, "sshd")
         if not self.running:
             raise LabError(f"sshd said: {log.read_text(errors='replace').strip()}")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import time
@@ -52,6 +53,14 @@ def kill_descendants(ancestor: int) -> None:
         time.sleep(0.01)
         if ancestor == os.getpid():
             reap_children()  # A site's PID 1 can't finish until all of its processes are reaped.
+
+
+def readable(*descriptors: int) -> set[int]:
+    """Wait for input, a hang-up or, on a pidfd, the end of its process."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return {descriptor for descriptor, _ in poll.poll()}
 
 
 def wait_until(condition: Callable[[], bool], what: str, seconds: float = START_SECONDS) -> None:

@@ -15,6 +15,7 @@ RUNNING_LOCK = "running.lock"
 MACHINE_LOCK = "machine.lock"
 LOG = "lab.log"
 SITES = "sites"
+HOSTS = "hosts"
 AUTHORITY = "authority"
 CONTENTS = (CONTROL_SOCKET, MACHINE_LOCK, LOG, SITES, AUTHORITY, RUNNING_LOCK, f"{RECORD}.new", RECORD)
 

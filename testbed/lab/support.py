@@ -18,13 +18,13 @@ AS_SUBORDINATE_ROOT = ["unshare", "--user", "--map-auto", "--map-root-user"]
 CAP_SYS_ADMIN = 21
 
 # Each program, with the Debian package that has it.
-SSH_PROGRAMS = {"sshd": "openssh-server", "ssh-keygen": "openssh-client"}
+SSH_PROGRAMS = {"sshd": "openssh-server", "ssh-keygen": "openssh-client", "setpriv": "util-linux"}
 SITE_PROGRAMS = {
     "/usr/bin/python3": "python3",
     "unshare": "util-linux",
     "nsenter": "util-linux",
-    "setpriv": "util-linux",
     "mount": "mount",
+    "hostname": "hostname",
     "useradd": "passwd",
 }
 SLURM_PROGRAMS = {

@@ -1,0 +1,61 @@
+"""`gridchallenge lab`, each call a process of its own."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.testbed.lab.helpers import COMMAND_LINE, answers, require_sites
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def command(new_lab):
+    def run(verb, *words, stdin=""):
+        words = [str(new_lab.folder.parent) if word == "DIR" else word for word in words]
+        argv = [sys.executable, "-c", COMMAND_LINE, "lab", verb, *words]
+        return subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=240)
+
+    return run
+
+
+def test_a_session(command, new_lab):
+    require_sites()
+    alpha, beta = json.loads(command("up", "--sites", "2", "--json", "--data", "DIR").stdout)["sites"]
+    assert answers(alpha["port"])
+    assert command("stop", "beta", "--data", "DIR").stdout == "beta is stopped.\n"
+    rows = [line.split()[:3] for line in command("status", "--data", "DIR").stdout.splitlines()]
+    assert rows[2] == ["beta", "stopped", f"127.0.0.1:{beta['port']}"]
+    assert command("start", "beta", "--data", "DIR").returncode == 0
+    assert command("shell", "beta", "--data", "DIR", stdin="uname -n; exit 4").returncode == 4
+    script = ["sh", "-c", 'echo $USER "$@"', "sh", "--", "--user"]
+    for words in (
+        ["beta", "--data", "DIR", "--user", "judge", "--", *script],
+        ["--data", "DIR", "--user", "judge", "beta", "--", *script],
+        ["--user", "judge", "beta", "--data", "DIR", "--", *script],
+    ):
+        assert command("shell", *words).stdout == "judge -- --user\n"
+    assert command("down", "--data", "DIR").returncode == 0
+    assert not answers(alpha["port"])
+    assert "is not up" in command("start", "alpha", "--data", "DIR").stderr
+    assert json.loads(command("up", "--json", "--data", "DIR").stdout)["sites"] == [alpha, beta]
+    assert command("down", "--destroy", "--data", "DIR").returncode == 0
+    assert not new_lab.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["up", "--sites", "0"], "--sites takes 1 to 12, not 0."),
+        (["up", "--slurm", "omega"], "The lab has no site 'omega'; it has alpha, beta, gamma."),
+        (["stop", "alpha"], "There is no lab in"),
+        (["shell", "alpha"], "is not up"),
+    ],
+)
+def test_mistakes_get_one_line(command, words, message):
+    result = command(*words, "--data", "DIR")
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
