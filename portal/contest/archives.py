@@ -3,7 +3,6 @@
 import io
 import re
 import tarfile
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -46,8 +45,7 @@ class Entry:
             info.size = size
             # Zip tools lose execute bits, and nothing says which files had them.
             info.mode = 0o644 if self._paths is None else 0o755
-            # A `solve` script left by an earlier build must not look up to date.
-            info.mtime = MODIFIED - 1 if path == PROGRAM else MODIFIED
+            info.mtime = MODIFIED
             tar.addfile(info, content)
 
     def _contents(self) -> Iterator[tuple[str, int, IO[bytes]]]:
@@ -95,10 +93,7 @@ def _read_source(name: str, data: bytes) -> Entry:
 
     stem = PurePosixPath(name).stem
     if suffix == ".java":
-        class_name = None
-        if is_small:
-            class_name, text = sources.java_program(data.decode())
-            data = text.encode()
+        class_name = sources.java_class(data.decode()) if is_small else None
         stem = class_name or stem
         if not re.fullmatch(r"[A-Za-z_$][\w$]{0,99}", stem, re.ASCII):
             if class_name:
@@ -107,7 +102,8 @@ def _read_source(name: str, data: bytes) -> Entry:
     # A Python file called random.py would hide the module that it imports.
     elif suffix == ".py" or not re.fullmatch(r"[A-Za-z][\w-]{0,63}", stem, re.ASCII):
         stem = PROGRAM
-    return Entry((stem + suffix,), sources.LANGUAGES[suffix], data)
+    asks_for_preprocessor = name.endswith((".F90", ".F95", ".F03", ".F08"))
+    return Entry((stem + (".F90" if asks_for_preprocessor else suffix),), sources.LANGUAGES[suffix], data)
 
 
 class _Survey:
@@ -198,8 +194,8 @@ def _from_makefile_down(paths: dict[int, str]) -> dict[int, str]:
 
 
 def _language(paths: dict[int, str]) -> str:
-    counts = Counter(filter(None, map(sources.source_suffix, paths.values())))
-    names = [language for suffix, language in sources.LANGUAGES.items() if counts[suffix]]
+    suffixes = set(map(sources.source_suffix, paths.values()))
+    names = [language for suffix, language in sources.LANGUAGES.items() if suffix in suffixes]
     return f"{', '.join(names[:2])} (Makefile)" if names else "Makefile"
 
 
@@ -226,7 +222,7 @@ def _is_build_text(path: str, content: bytes) -> bool:
 
 
 def _is_build_product(path: str, content: bytes) -> bool:
-    """Whether the participant's own machine compiled it: make would take it for up to date."""
+    """Whether the participant's own machine compiled it, so that it is of no use on a site."""
     if PurePosixPath(path).name == PROGRAM:
         return content.startswith(EXECUTABLE_MAGIC)
     return PurePosixPath(path).suffix.lower() in BUILD_PRODUCT_SUFFIXES and b"\0" in content

@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import secrets
 import shlex
 import shutil
@@ -56,7 +57,8 @@ class Trial:
             return [*launcher, sys.executable, str(source)]
         elif suffix == ".java":
             command = ["javac", "-d", str(folder), str(source)]
-            start = ["java", "-cp", str(folder), source.stem]
+            package = re.search(rb"^\s*package\s+([\w.]+)", source.read_bytes(), re.MULTILINE)
+            start = ["java", "-cp", str(folder), (f"{package[1].decode()}." if package else "") + source.stem]
         elif suffix in COMPILERS:
             key, variable, compiler, mpi_compiler = COMPILERS[suffix]
             flags = self.settings["build"]

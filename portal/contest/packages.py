@@ -14,13 +14,23 @@ from portal.contest import manifests, sources, unpacking
 from portal.contest.manifests import PackageError
 from portal.contest.unpacking import MB, ArchiveError, quoted
 
-__all__ = ["LIMITS", "Package", "PackageError", "bundled", "read_folder", "read_package", "zip_files"]
+__all__ = [
+    "LIMITS",
+    "Package",
+    "PackageError",
+    "bundled",
+    "read_folder",
+    "read_package",
+    "skeleton",
+    "zip_files",
+]
 
 # A package is held in memory and sent to every site. Large inputs come from its generator.
 LIMITS = unpacking.Limits(packed_mb=50, unpacked_mb=50, files=1000)
 MAX_TEXT_BYTES = MB
 BUNDLED_FOLDER = Path(__file__).parent.parent / "problems"
 KIT, SAMPLES = "kit/", "samples/"
+ADDED_TO_KITS = ("statement.md", "try.py", "try.json")
 
 
 @dataclass(frozen=True)
@@ -99,8 +109,17 @@ def read_folder(path: str | os.PathLike[str]) -> Package:
 
 def bundled() -> dict[str, Package]:
     """The problems that come with the portal, by name."""
-    packages = (read_folder(path.parent) for path in sorted(BUNDLED_FOLDER.glob(f"*/{manifests.FILE_NAME}")))
+    packages = (
+        read_folder(path.parent) for path in sorted(BUNDLED_FOLDER.glob(f"[!_]*/{manifests.FILE_NAME}"))
+    )
     return {package.name: package for package in packages}
+
+
+def skeleton(name: str) -> dict[str, bytes]:
+    """The files of a small working problem, for an author to change."""
+    files = read_folder(BUNDLED_FOLDER / "_skeleton").files
+    manifest = files[manifests.FILE_NAME].replace(b'"skeleton"', f'"{name}"'.encode())
+    return _from_files(files | {manifests.FILE_NAME: manifest}).files
 
 
 def zip_files(files: Mapping[str, bytes]) -> bytes:
@@ -209,6 +228,10 @@ def _check_kit(package: Package) -> None:
                 f"{quoted(name)} would give the reference solution to participants in the starter kit. "
                 "Keep it out of kit/ and kit.include."
             )
+    included = package.manifest["kit"]["include"]
+    for name in public:
+        if name in ADDED_TO_KITS or (name in included and KIT + name in package.files):
+            raise PackageError(f"The starter kit would have two files called {quoted(name)}. Rename one.")
     answers_from = package.manifest["kit"]["answers_from"]
     if answers_from and not answers_from.startswith(KIT):
         raise PackageError(f"{manifests.FILE_NAME}: kit.answers_from must name a program in {KIT}.")

@@ -34,7 +34,6 @@ JAVA_NON_CODE = re.compile(
 JAVA_LANDMARK = re.compile(
     r"[{}]|\bpublic\b|\b(?:class|interface|enum|record)\s++(?P<type>[\w$]++)|\bvoid\s++main\s*+\("
 )
-JAVA_PACKAGE = re.compile(r"\s*+(package\s[\w$.\s]++;)")
 PYTHON_CODING_LINE = re.compile(rb"(?:[^\n]*+\n)?[ \t]*+#[^\n]*?coding[:=]")
 
 
@@ -100,26 +99,20 @@ def decode_names(names: Iterable[bytes], mentioned_in: str) -> list[str]:
     ]
 
 
-def java_program(source: str) -> tuple[str | None, str]:
-    """Return the class that the file must be named after, and the source without its package line.
-
-    A lone file is built and started outside the folders that an IDE's package line names.
-    """
-    code = JAVA_NON_CODE.sub(lambda match: " " * len(match[0]), source)
-    if package := JAVA_PACKAGE.match(code):
-        start, end = package.span(1)
-        source = source[:start] + "\n" * source.count("\n", start, end) + source[end:]
+def java_class(source: str) -> str | None:
+    """Return the class that the file must be named after: the public one, or else the one with `main`."""
+    code = JAVA_NON_CODE.sub(" ", source)
     depth, is_public, current, has_main = 0, False, None, None
     for landmark in JAVA_LANDMARK.finditer(code):
         depth += {"{": 1, "}": -1}.get(landmark[0], 0)
         if depth == 0 and landmark["type"]:
             current = landmark["type"]
             if is_public:
-                return current, source
+                return current
         elif depth == 1 and landmark[0].startswith("void"):
             has_main = has_main or current
         is_public = depth == 0 and landmark[0] == "public"
-    return has_main, source
+    return has_main
 
 
 def _utf16_encoding(data: bytes) -> str | None:

@@ -69,6 +69,11 @@ def test_the_generator_and_checker_are_private_unless_listed(tmp_path):
         ("a.c", "#include <signal.h>\nint main(void) { raise(SIGSEGV); }", "crashed: Segmentation fault"),
         ("a.c", "not C", "The build failed"),
         ("a.f90", "print *, -1\nend", "wrong: printed '-1'"),
+        (
+            "A.java",
+            "package a.b; class A { public static void main(String[] x) { System.out.println(-1); } }",
+            "wrong: printed '-1'",
+        ),
         ("a.rs", "", "Give a .c"),
     ],
 )

@@ -143,6 +143,7 @@ def test_a_bad_setting_is_named(added, reason):
         ({"statement.md": b"%PDF-1.7"}, "not plain text"),
         ({"../x": b""}, "leads outside"),
         ({"kit/start.c": FILES["reference.c"]}, "'start.c' would give the reference solution"),
+        ({"kit/try.py": b""}, "two files called 'try.py'"),
         ({"kit/sample.txt": b"1"}, "kit/sample.txt and kit/sample.answer go together"),
         ({f"data/{number}": b"" for number in range(1000)}, "limit of 1,000 files"),
         ({"big": bytes(50 * 1024 * 1024)}, "limit of 50 MB"),

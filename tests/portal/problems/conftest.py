@@ -21,8 +21,10 @@ class Programs:
         if source.suffix == ".py":
             return [sys.executable, "-I", "-S", source]
         build, program = self.package.manifest["build"], self.scratch / path.replace("/", "-")
-        flags = [*build["c"], "-Wall", "-Wextra", "-Werror"]
-        subprocess.run(["gcc", *flags, "-o", program, source, *build["libraries"]], check=True)
+        compiler = ["gcc", *build["c"]] if source.suffix == ".c" else ["gfortran", *build["fortran"]]
+        subprocess.run(
+            [*compiler, "-Wall", "-Werror", "-o", program, source, *build["libraries"]], check=True
+        )
         return [program]
 
     def generate(self, kind, seed):

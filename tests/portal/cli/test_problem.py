@@ -1,0 +1,88 @@
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from portal.cli import problem
+from portal.cli.errors import CommandError
+from portal.contest import manifests
+from portal.contest.packages import read_folder, read_package
+
+GUIDE = Path(__file__).parents[3] / "docs/problem-author.md"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    parser = argparse.ArgumentParser()
+    problem.register(parser.add_subparsers())
+
+    def run(*arguments):
+        args = parser.parse_args(["problem", *arguments, "--json"])
+        assert args.run(args) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [("sums", "sums"), ("a/Größte Summe_2", "grosste-summe-2"), ("2027", "problem-2027"), ("+", "problem")],
+)
+def test_a_new_problem_is_named_after_its_folder(run, folder, name):
+    assert run("new", folder)["name"] == read_folder(folder).name == name
+
+
+def test_nothing_is_written_over(run):
+    Path("mine").mkdir()
+    Path("mine/check.py").write_text("precious")
+    for taken in ("mine", "mine/check.py"):
+        with pytest.raises(CommandError, match="already exists"):
+            run("new", taken)
+    assert Path("mine/check.py").read_text() == "precious"
+
+
+def test_a_new_repository_counts_as_empty(run):
+    Path("mine/.git").mkdir(parents=True)
+    assert "problem.toml" in run("new", "mine")["files"]
+
+
+def test_packing_from_inside_the_folder_is_repeatable(run, monkeypatch, tmp_path):
+    run("new", "sums")
+    monkeypatch.chdir("sums")
+    first = run("pack", ".")
+    assert first == run("pack", ".")
+    assert "reference.c" not in first["public_files"]
+    with (tmp_path / "sums.zip").open("rb") as packed:
+        assert read_package(packed).digest == first["digest"]
+    with pytest.raises(CommandError, match="inside the problem's folder"):
+        run("pack", ".", "--out", "x.zip")
+
+
+def test_faults_are_one_line_messages(run):
+    run("new", "sums")
+    with pytest.raises(CommandError, match=r"Can't write nowhere/x\.zip: No such file"):
+        run("pack", "sums", "--out", "nowhere/x.zip")
+    Path("sums/check.py").unlink()
+    with pytest.raises(CommandError, match=r"programs\.checker names 'check\.py'"):
+        run("pack", "sums")
+
+
+def test_the_commands_in_the_guide_work(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    commands = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL))
+    printed = subprocess.check_output(["sh", "-ec", commands], cwd=tmp_path, text=True)
+    assert printed.count("All right.") == commands.count("try.py") > 0
+
+
+def test_the_guide_lists_every_setting_with_its_default():
+    rows = dict(re.findall(r"^\| `([\w.]+)` \| ([^|]*) \|", GUIDE.read_text(), re.MULTILINE))
+    for section, rules in manifests.SCHEMA.items():
+        for key, rule in rules.items() if isinstance(rules, dict) else [("", rules)]:
+            stated = rows[f"{section}.{key}".rstrip(".")].strip("`")
+            assert rule.default == (None if stated == "required" else tomllib.loads(f"x = {stated}")["x"])

@@ -1,0 +1,133 @@
+"""What the scripts decide. They run in a copy, where the programs that they start only record the call."""
+
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+RECORD = '#!/bin/sh\necho "${0##*/} $*" >>"$CALLS"\n[ "${0##*/}" != "$FAILING" ]\n'
+
+
+class Checkout:
+    def __init__(self, root):
+        self.root = root
+        shutil.copytree(ROOT / "scripts", root / "scripts")
+        for name in ("requirements.txt", "requirements-dev.txt", "requirements-bench.txt"):
+            (root / name).write_text("a==1\n")
+        for name in ("python", "pip", "gridchallenge", "ruff", "mypy", "lint-imports", "pytest"):
+            self.program(f".venv/bin/{name}", RECORD)
+        self.program("scripts/lib/install-packages", RECORD)
+        self.program("bin/apt-get", RECORD)
+        self.program("bin/sudo", '#!/bin/sh\n[ "$1" != -n ] || shift\nexec "$@"\n')
+        self.needs("sh:sh")
+
+    def program(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+        (self.root / path).chmod(0o755)
+
+    def needs(self, packages):
+        with (self.root / "scripts/lib/setup.sh").open("a") as setup:
+            setup.write(f"DEMO_PACKAGES=({packages}); TEST_PACKAGES=({packages})\n")
+
+    def run(self, script, *arguments, stdin=subprocess.DEVNULL, **variables):
+        calls = self.root / "calls"
+        calls.write_text("")
+        environment = {"PATH": f"{self.root}/bin:/usr/bin:/bin", "CALLS": str(calls), **variables}
+        command = [self.root / "scripts" / script, *arguments]
+        result = subprocess.run(
+            command, env=environment, stdin=stdin, capture_output=True, text=True, cwd="/"
+        )
+        self.calls = [line for line in calls.read_text().splitlines() if not line.startswith("python -c")]
+        return result
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    checkout = Checkout(tmp_path / "my checkout")
+    checkout.run("test")
+    return checkout
+
+
+def test_with_all_in_place_the_demo_just_starts(checkout):
+    result = checkout.run("demo", "--port", "9")
+    assert (checkout.calls, result.stderr) == (["gridchallenge demo --port 9"], "")
+
+
+def test_changed_requirements_are_installed_once(checkout):
+    (checkout.root / "requirements.txt").write_text("a==2\n")
+    checkout.run("demo")
+    assert checkout.calls[0].endswith(f"-r {checkout.root}/requirements.txt")
+    checkout.run("demo")
+    assert checkout.calls == ["gridchallenge demo"]
+
+
+def test_only_missing_packages_are_listed_and_installed(checkout):
+    checkout.needs("sh:sh absent:no-such-command")
+    assert "missing:\n    absent\n" in checkout.run("demo").stderr
+    assert checkout.calls == ["install-packages absent", "gridchallenge demo"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "installs"), [(b"\n", True), (b"Y\n", True), (b"n\n", False), (b"\4", False)]
+)
+def test_a_terminal_is_asked_first(checkout, typed, installs):
+    checkout.needs("absent:no-such-command")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    result = checkout.run("demo", stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Install them?" in result.stderr
+    assert checkout.calls == ["install-packages absent"] * installs + ["gridchallenge demo"]
+
+
+def test_without_its_packages_the_demo_goes_on_and_the_tests_stop(checkout):
+    checkout.needs("absent:no-such-command")
+    assert checkout.run("demo", FAILING="install-packages").returncode == 0
+    assert checkout.calls[-1] == "gridchallenge demo"
+    assert checkout.run("test", FAILING="install-packages").returncode == 1
+    assert checkout.calls == ["install-packages absent"]
+    assert checkout.run("test", GRIDCHALLENGE_INSTALL="no").returncode == 0
+    assert checkout.calls[0] == "ruff check"
+
+
+def test_an_old_python_is_refused_before_anything_is_installed(checkout):
+    checkout.needs("absent:no-such-command")
+    shutil.rmtree(checkout.root / ".venv")
+    result = checkout.run("demo", PYTHON="/bin/false")
+    assert (result.returncode, checkout.calls) == (1, [])
+    assert "not Python 3.11 or later" in result.stderr
+
+
+def test_a_python_without_venv_gets_its_package(checkout):
+    shutil.rmtree(checkout.root / ".venv")
+    checkout.program(
+        "bin/bare", f'#!/bin/sh\ncase $2 in *ensurepip*) exit 1; esac\nexec {sys.executable} "$@"\n'
+    )
+    result = checkout.run("demo", PYTHON="bare")
+    assert checkout.calls == [f"install-packages python3.{sys.version_info.minor}-venv"]
+    assert "can't make virtual environments" in result.stderr
+
+
+@pytest.mark.parametrize("tool", ["ruff", "mypy", "lint-imports", "pytest"])
+def test_a_failed_check_fails_the_run_and_the_rest_still_run(checkout, tool):
+    result = checkout.run("test", "-k", "x", FAILING=tool)
+    assert result.returncode == 1
+    assert f"These checks failed:\n    {tool}" in result.stderr
+    assert checkout.calls[-1] == "pytest -k x"
+
+
+def test_benchmarks_are_run_by_name(checkout):
+    for name in ("timing", "provisioning"):
+        checkout.program(f"tests/benchmarks/{name}.py", 'if __name__ == "__main__": pass')
+    assert "Benchmarks: provisioning timing" in checkout.run("bench", "nonsense").stderr
+    checkout.run("bench", "timing", "--rounds", "3")
+    assert checkout.calls == ["python -m tests.benchmarks.timing --rounds 3"]
+    checkout.run("bench", "provisioning")
+    assert checkout.calls[0].endswith("requirements-bench.txt")
