@@ -74,7 +74,7 @@ def run(folder: Path) -> int:
 
 def sandbox_check(extra_paths: list[str]) -> int:
     try:
-        with _work_folder() as work:
+        with _work_folder(Path.cwd()) as work:
             probe.start_clock(Executor(work, sandbox=True, extra_paths=extra_paths, private=[]))
         ok, message = True, "The sandbox works."
     except Exception as error:
@@ -91,7 +91,7 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
     task = job.read(folder)
     result["isolation"] = "sandbox" if task.sandbox else "none"
     progress("waiting", 0, 1)
-    with node.held(task.machine_lock), _work_folder() as work:
+    with node.held(task.machine_lock), _work_folder(folder) as work:
         executor = Executor(
             work,
             sandbox=task.sandbox,
@@ -109,9 +109,13 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _work_folder() -> Iterator[Path]:
-    """On the node's own disk, so that no timed run waits for a file server."""
-    work = Path(tempfile.mkdtemp(prefix="gridchallenge-")).resolve()
+def _work_folder(last_resort: Path) -> Iterator[Path]:
+    """On the node's own disk if programs can run there, so that no timed run waits for a file server."""
+    places = [Path(tempfile.gettempdir()), Path("/var/tmp"), last_resort]
+    usable = [place for place in places if os.access(place, os.W_OK) and files.allows_programs(place)]
+    if not usable:
+        raise SiteFault("No temporary folder allows programs to run. Set TMPDIR in the site's preamble.")
+    work = Path(tempfile.mkdtemp(prefix="gridchallenge-runner-", dir=usable[0])).resolve()
     try:
         yield work
     finally:

@@ -6,13 +6,14 @@ import dataclasses
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import files, node
 from .building import Builder, Program, language_of
 from .execution import Executor, Outcome, describe
-from .faults import ProblemFault
+from .faults import ProblemFault, SiteFault
 from .job import MB, ROLES, Job, Limits, Problem
 from .sources import Unbuildable
 
@@ -83,25 +84,45 @@ def _built(job: Job, problem: Problem, builder: Builder, role: str) -> Program:
     recipe = [name, problem.flags, problem.limits.memory, compiler, node.cpu_features(), job.sandbox]
     digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
     home = (job.cache_dir or builder.executor.work / "cache") / job.problem_hash / f"{role}-{digest}"
-    if not (home / "argv.json").exists():
-        if not (package / name).is_file():
-            raise ProblemFault(f"The {role} {name} is not in the problem's package.")
-        files.remove(home)  # Whatever a purge of old files has left.
-        draft = home.with_name(f".{home.name}-{os.urandom(8).hex()}")
-        try:
-            build = builder.member(package, name, draft / "program")
-            if not build.program:
-                raise ProblemFault(f"The {role} {name} did not build. {build.failure}", log=build.log)
-            files.write_json(draft / "argv.json", build.program.argv, durable=True)
-            _publish(draft, home)
-        finally:
-            files.remove(draft)
-    return Program(home / "program", json.loads((home / "argv.json").read_text()))
+    if program := _cached(home):
+        return program
+    if not (package / name).is_file():
+        raise ProblemFault(f"The {role} {name} is not in the problem's package.")
+    home.parent.mkdir(parents=True, exist_ok=True)
+    if not files.allows_programs(home.parent):
+        raise SiteFault(f"Programs can't be run from {home.parent}, which is mounted noexec.")
+    draft = home.with_name(f".{home.name}-{os.urandom(8).hex()}")
+    try:
+        build = builder.member(package, name, draft / "program")
+        if not build.program:
+            raise ProblemFault(f"The {role} {name} did not build. {build.failure}", log=build.log)
+        record = {"argv": build.program.argv, "sizes": _sizes(draft / "program")}
+        files.write_json(draft / "built.json", record, durable=True)
+        _publish(draft, home)
+    finally:
+        files.remove(draft)
+    return Program(home / "program", build.program.argv)
+
+
+def _cached(home: Path) -> Program | None:
+    """The program, if all of it is there: clusters purge old files from their work folders one by one."""
+    with suppress(OSError, ValueError):
+        record = json.loads((home / "built.json").read_text())
+        if record["sizes"] == _sizes(home / "program"):
+            return Program(home / "program", record["argv"])
+    return None
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return {
+        str(path.relative_to(folder)): path.stat().st_size for path in folder.rglob("*") if path.is_file()
+    }
 
 
 def _publish(draft: Path, home: Path) -> None:
     try:
         draft.rename(home)
     except OSError:
-        if not (home / "argv.json").exists():  # Otherwise another job has just built the same.
-            raise
+        if not _cached(home):  # Otherwise another job has just built the same, and may be using it.
+            files.remove(home)
+            draft.rename(home)

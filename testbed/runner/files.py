@@ -44,6 +44,11 @@ def write_tree(folder: Path, members: Iterable[tuple[str, int, bytes]]) -> None:
             path.chmod(0o700 if mode & stat.S_IXUSR else 0o600)
 
 
+def allows_programs(folder: Path) -> bool:
+    """Hardened sites mount /tmp or homes noexec, and a sandbox inherits that."""
+    return not os.statvfs(folder).f_flag & os.ST_NOEXEC
+
+
 def remove(folder: Path) -> None:
     """Remove a tree, even one in which a program has taken away its own permissions."""
     for parent, children, _ in os.walk(folder):

@@ -149,6 +149,7 @@ def _mounts(extra_paths: list[str], private: list[Path]) -> list[str]:
         elif folder.exists():
             shown.append(folder)
     python = [Path(sys.base_prefix), Path(sys.base_prefix).resolve(), Path(sys.executable).resolve()]
+    python = [path for path in python if path != Path("/")]
     for path in [*python, *(Path(extra).expanduser() for extra in extra_paths)]:
         if not path.is_absolute() or not path.exists():
             raise SiteFault(
