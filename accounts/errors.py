@@ -1,0 +1,2 @@
+class Refused(Exception):
+    """A domain function won't do what was asked. The message is for the person who asked."""

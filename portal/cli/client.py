@@ -1,0 +1,158 @@
+"""Talks to a portal's /api/v1, with the standard library so that commands start quickly."""
+
+import argparse
+import dataclasses
+import http.client
+import json
+import os
+import secrets
+import sys
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from accounts import private_files
+from portal.cli.errors import CommandError
+
+TIMEOUT_SECONDS = 120
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Unreachable(CommandError):
+    """Worth another try."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Upload:
+    name: str
+    content: bytes
+
+    @classmethod
+    def read(cls, path: str, limit: int, limit_name: str) -> "Upload":
+        try:
+            with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+                content = file.read(limit + 1)
+        except OSError as error:
+            raise CommandError(f"Can't read {path}: {error.strerror}.") from error
+        if len(content) > limit:
+            raise CommandError(f"{path} is larger than the limit of {limit_name}.")
+        return cls("input" if path == "-" else Path(path).name, content)
+
+
+@dataclasses.dataclass(frozen=True)
+class Client:
+    url: str
+    token: str = dataclasses.field(default="", repr=False)
+
+    @classmethod
+    def configured(cls, *, token_required: bool = True) -> "Client":
+        saved = _saved_login()
+        url = normal_url(os.environ.get("GRIDCHALLENGE_URL") or saved.get("url", ""))
+        # A saved token goes only to the portal that it came from.
+        token = os.environ.get("GRIDCHALLENGE_TOKEN") or (saved["token"] if saved.get("url") == url else "")
+        if token_required and not token:
+            raise CommandError(f"Run `gridchallenge login {url}`, or set GRIDCHALLENGE_TOKEN.")
+        return cls(url, token.strip())
+
+    def save(self) -> Path:
+        private_files.write(login_path(), json.dumps({"version": 1, **dataclasses.asdict(self)}).encode())
+        return login_path()
+
+    def call(
+        self, method: str, route: str, upload: Upload | None = None, **query: str | None
+    ) -> dict[str, Any]:
+        given = urllib.parse.urlencode({k: v for k, v in query.items() if v is not None}, errors="replace")
+        request = urllib.request.Request(
+            f"{self.url}/api/v1/{route}{'?' + given if given else ''}", method=method
+        )
+        if self.token:
+            if not (self.token.isascii() and self.token.isprintable()):
+                raise CommandError("That is not a token. Make one on the portal's API tokens page.")
+            request.add_unredirected_header("Authorization", f"Bearer {self.token}")
+        if upload:
+            content_type, request.data = _multipart(upload)
+            request.add_header("Content-Type", content_type)
+        proxies: dict[str, str] | None = {} if urllib.parse.urlsplit(self.url).hostname in LOOPBACK else None
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
+        try:
+            with opener.open(request, timeout=TIMEOUT_SECONDS) as response:
+                return dict(json.load(response))
+        except urllib.error.HTTPError as error:
+            raise _refusal(self.url, error) from error
+        except (OSError, http.client.HTTPException) as error:
+            raise Unreachable(f"Can't reach {self.url}: {getattr(error, 'reason', error)}.") from error
+        except (ValueError, TypeError) as error:
+            raise CommandError(f"{self.url} doesn't answer like a Grid Challenge portal.") from error
+
+
+def add_command(
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]",
+    name: str,
+    run: Callable[[argparse.Namespace], int],
+    summary: str,
+    *scopes: str,
+) -> argparse.ArgumentParser:
+    """Add a reporting command. `scopes` are "event" and "problem", if it can be pointed at another one."""
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    for scope in scopes:
+        parser.add_argument(f"--{scope}", metavar="NAME", help=f"default: the current {scope}")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def normal_url(text: str) -> str:
+    url = text.strip().rstrip("/").removesuffix("/api/v1")
+    if not url:
+        raise CommandError("Run `gridchallenge login URL`, or set GRIDCHALLENGE_URL and GRIDCHALLENGE_TOKEN.")
+    try:
+        if "://" not in url:
+            url = f"{'http' if urllib.parse.urlsplit('//' + url).hostname in LOOPBACK else 'https'}://{url}"
+        parts = urllib.parse.urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise CommandError(f"{text} is not a portal's address, such as https://contest.example.org.")
+    return url
+
+
+def login_path() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "gridchallenge" / "login.json"
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Following one would turn an upload into a GET."""
+
+    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+
+def _saved_login() -> dict[str, str]:
+    try:
+        saved = json.loads(login_path().read_bytes())
+        return {"url": saved["url"], "token": saved["token"]}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _multipart(upload: Upload) -> tuple[str, bytes]:
+    boundary = secrets.token_hex(16)
+    name = "".join(c if c.isprintable() and c not in '"\\' else "_" for c in upload.name)
+    head = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
+    return (
+        f"multipart/form-data; boundary={boundary}",
+        head.encode() + upload.content + f"\r\n--{boundary}--\r\n".encode(),
+    )
+
+
+def _refusal(url: str, error: urllib.error.HTTPError) -> CommandError:
+    try:
+        return CommandError(str(json.load(error)["detail"]))
+    except (ValueError, KeyError, TypeError, OSError):
+        moved = f" It points to {error.headers['Location']}." if error.headers["Location"] else ""
+        kind = Unreachable if error.code >= 500 else CommandError
+        return kind(f"{url} answered {error.code} {error.reason}.{moved}")

@@ -1,0 +1,32 @@
+"""Printing for people and for scripts."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def printable(text: str) -> str:
+    """Other people's text must not drive the terminal."""
+    return "".join(c if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cs") else "?" for c in text)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
+    lines = [
+        [" ".join(printable("-" if cell is None else str(cell)).split()) for cell in row] for row in rows
+    ]
+    if not lines:
+        print(empty)
+        return
+    lines.insert(0, list(headings))
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)

@@ -1,0 +1,62 @@
+"""`serve`, `demo` and `manage`: the commands that run on the portal's own machine."""
+
+import argparse
+import os
+from pathlib import Path
+
+from portal.cli.errors import CommandError
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    serve = commands.add_parser("serve", help="run the portal")
+    demo = commands.add_parser("demo", help="run the portal with lab sites and a sample event")
+    manage = commands.add_parser("manage", help="run one of Django's commands on a data folder")
+    data = os.environ.get("GRIDCHALLENGE_DATA") or "data"
+    for parser, folder, run in ((serve, data, _serve), (demo, "demo-data", _demo), (manage, data, _manage)):
+        parser.add_argument("--data", type=Path, default=folder, metavar="DIR", help="default: %(default)s")
+        parser.set_defaults(run=run)
+    for parser in (serve, demo):
+        parser.add_argument(
+            "--port", type=int, default=8000, metavar="N", help="default: 8000; 0 for any free one"
+        )
+        parser.add_argument("--bind", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
+    demo.add_argument("--sites", type=int, metavar="N", help="default: 3, or as many as last time")
+    demo.add_argument(
+        "--sudo", action="store_true", help="run the lab's sites, and nothing else, through sudo"
+    )
+    manage.add_argument("arguments", nargs=argparse.REMAINDER, metavar="COMMAND ...")
+
+
+def _serve(args: argparse.Namespace) -> int:
+    from portal.serving.server import serving
+
+    with serving(args.data, args.bind, args.port) as server:
+        server.migrate()
+        from accounts import first_start
+
+        token = first_start.new_token()
+        server.start()
+        server.wait_until_answering()
+        print(f"Grid Challenge is at {server.url}, with its data in {server.data_dir}. Ctrl-C stops it.")
+        if token:
+            print(f"Create the organiser with this one-time link:\n  {server.url}/setup/{token}/")
+        print(end="", flush=True)
+        server.run_until_stopped()
+    return 0
+
+
+def _demo(args: argparse.Namespace) -> int:
+    from portal.demo.run import run
+
+    run(args.data, args.bind, args.port, args.sites, sudo=args.sudo)
+    return 0
+
+
+def _manage(args: argparse.Namespace) -> int:
+    from django.core.management import execute_from_command_line
+
+    if not args.data.is_dir():
+        raise CommandError(f"There is no data folder {args.data}. Name it with --data.")
+    os.environ.update(GRIDCHALLENGE_DATA=str(args.data), DJANGO_SETTINGS_MODULE="portal.settings")
+    execute_from_command_line(["gridchallenge manage", *args.arguments])
+    return 0

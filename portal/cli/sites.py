@@ -1,0 +1,54 @@
+"""`status` and `ssh-config`: one's accounts on the sites."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from accounts import private_files
+from portal.cli.client import Client, add_command
+from portal.cli.errors import CommandError
+from portal.cli.output import print_json, print_table
+
+HEADER = "# Written by gridchallenge ssh-config, which replaces this file.\n"
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    add_command(commands, "status", _status, "show your account on each site, and its health", "event")
+    config = add_command(commands, "ssh-config", _ssh_config, "write an ssh config and known_hosts", "event")
+    config.add_argument(
+        "--out", type=Path, metavar="DIR", default="~/.ssh/gridchallenge", help="default: %(default)s"
+    )
+
+
+def _status(args: argparse.Namespace) -> int:
+    reply = Client.configured().call("GET", "me/status", event=args.event)
+    if args.json:
+        print_json(reply)
+    else:
+        columns = ["name", "account", "state", "health", "message"]
+        rows = [[site[column] for column in columns] for site in reply["sites"]]
+        print_table(["SITE", "ACCOUNT", "STATE", "HEALTH", ""], rows, empty="The event has no sites yet.")
+    return 0
+
+
+def _ssh_config(args: argparse.Namespace) -> int:
+    folder = args.out.expanduser().resolve()
+    paths = {name: folder / name for name in ("config", "known_hosts")}
+    reply = Client.configured().call(
+        "GET", "me/ssh-config", event=args.event, known_hosts_path=str(paths["known_hosts"])
+    )
+    try:
+        for path in paths.values():
+            if path.exists() and not path.read_bytes().startswith(HEADER.encode()):
+                raise CommandError(f"{path} is not ours to replace. Give --out another folder.")
+        for name, path in paths.items():
+            private_files.write(path, (HEADER + reply[name]).encode())
+    except OSError as error:
+        raise CommandError(f"Can't write to {folder}: {error.strerror}.") from error
+    if args.json:
+        print_json({name: str(path) for name, path in paths.items()})
+    elif reply["config"]:
+        print(f"Log in with: ssh -F {shlex.quote(str(paths['config']))} SITE")
+    else:
+        print(f"You have no accounts yet, so {paths['config']} lists no sites.")
+    return 0

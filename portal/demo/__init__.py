@@ -1,0 +1,1 @@
+"""A portal with lab sites and a sample event."""

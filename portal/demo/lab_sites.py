@@ -1,0 +1,100 @@
+"""Does for lab sites what an organiser and a site's administrator do for real ones."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from django.db import connection, transaction
+
+from accounts.models import Event
+from testbed import identities, sites, ssh, zipapps
+from testbed.frontend import client
+from testbed.lab import Lab, LabError, LabSite
+from testbed.models import Site
+from testbed.provisioning import agent_link
+
+AGENT_PATH = f"/root/{agent_link.FILE_NAME}"
+
+
+def enrol_all(lab: Lab, running: list[LabSite], event: Event) -> None:
+    def enrol_in_thread(lab_site: LabSite) -> None:
+        try:
+            enrol(lab, lab_site, event)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(enrol_in_thread, running))
+    Site.objects.filter(is_lab=True).exclude(name__in=[site.name for site in running]).update(enabled=False)
+
+
+def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool = False) -> Site:
+    """Record the site, pin its host key, authorise the judge and install the agent. Safe to repeat."""
+    site = Site.objects.filter(name=lab_site.name).first() or Site(
+        name=lab_site.name,
+        is_lab=True,
+        institution="Lab site on the portal's machine" + ("" if lab_site.isolated else ", not isolated"),
+        agent_user="root" if lab_site.isolated and not judge_only else "",
+    )
+    if not site.is_lab:
+        raise LabError(f"The portal already has a site called {site.name} that isn't the lab's.")
+    is_new = site.pk is None
+    for field in (
+        "host",
+        "port",
+        "judge_user",
+        "work_dir",
+        "python",
+        "scheduler",
+        "cpus_per_node",
+        "machine_lock",
+    ):
+        setattr(site, field, getattr(lab_site, field))
+    site.nodes, site.enabled, site.host_key = "\n".join(lab_site.nodes), True, lab_site.host_key
+    lab.authorize_judge(site.name, identities.public_key("judge"))
+    if not lab_site.isolated:
+        site.agent_user = ""
+        site.trusts_entries = not _sandbox_works(site)
+    if not site.is_judge_only:
+        install_agent(lab, lab_site, site)
+    with transaction.atomic():
+        sites.save(site, None)
+        Site.objects.filter(pk=site.pk).update(host_key=lab_site.host_key)  # Also if the port has moved.
+        if event and is_new:
+            site.events.add(event)
+    return Site.objects.get(pk=site.pk)
+
+
+def install_agent(lab: Lab, lab_site: LabSite, site: Site) -> None:
+    lab.put(site.name, AGENT_PATH, zipapps.build("agent"))
+    options = [
+        "--uid-range",
+        "{}-{}".format(*lab_site.uid_range),
+        "--grid-mapfile",
+        "/etc/grid-security/grid-mapfile",
+    ]
+    done = lab.run(site.name, ["python3", AGENT_PATH, *agent_link.install_arguments(site), *options])
+    if done.returncode:
+        raise LabError(f"The agent didn't install on {site.name}: {done.stderr.decode(errors='replace')}")
+
+
+def enabled_count() -> int:
+    return Site.objects.filter(is_lab=True, enabled=True).count()
+
+
+def have_answered() -> bool:
+    """Whether every lab site has been checked, and has made its first accounts."""
+    lab_sites = Site.objects.filter(is_lab=True, enabled=True)
+    unchecked = lab_sites.filter(health__checked_at=None)
+    return not (
+        unchecked.exists()
+        or lab_sites.exclude(agent_user="").filter(provisioning__reconciled_at=None).exists()
+    )
+
+
+def _sandbox_works(site: Site) -> bool:
+    check = {"do": "command", "argv": ["{python}", "-I", client.runner_name(), "sandbox-check"]}
+    try:
+        _, answer = client.call(site, [client.put_runner(), check], seconds=60, fresh=True)
+        return bool(json.loads(answer["stdout"])["ok"])
+    except (ssh.SshError, KeyError, ValueError) as error:
+        raise LabError(f"{site.name} can't be used: {error}") from error

@@ -1,0 +1,85 @@
+"""Starts the demo, with as much of a lab as this machine allows."""
+
+import contextlib
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from accounts import private_files
+from portal.cli.errors import CommandError
+from portal.serving.server import Server, serving
+from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect, site_names
+
+DEFAULT_SITES = 3
+FIRST_CHECK_SECONDS = 5
+
+
+def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: bool) -> None:
+    with serving(data_dir, bind, port) as server, contextlib.ExitStack() as stack:
+        announcement = server.data_dir / "demo.json"
+        announcement.unlink(missing_ok=True)  # Scripts wait for it, so an old one would mislead them.
+        server.migrate()
+        from portal.demo import lab_sites, sample_event
+
+        logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json")
+        if site_count is None:
+            site_count = lab_sites.enabled_count() or DEFAULT_SITES
+        try:
+            specs = [SiteSpec(name) for name in site_names(site_count)]
+            sudo = bool(specs) and _explain_support(sudo=sudo)
+        except LabError as error:
+            raise CommandError(str(error)) from error
+        server.start()
+        lab = stack.enter_context(Lab(server.data_dir / "lab", sudo=sudo))
+        running: list[LabSite] = []
+        try:
+            running = lab.up(specs) if specs and (sudo or detect().mode != "none") else []
+            lab_sites.enrol_all(lab, running, sample_event.event())
+        except LabError as error:
+            running = []
+            print(f"The lab didn't start, so the portal runs alone: {error}", file=sys.stderr)
+        if running:
+            sample_event.enter_samples()
+        server.wait_until_answering()
+        server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
+        private_files.write(announcement, json.dumps({"url": server.url, **logins}, indent=2).encode())
+        _announce(server, logins, running)
+        server.run_until_stopped()
+
+
+def _explain_support(*, sudo: bool) -> bool:
+    """Say what the lab can't do here, and return whether to run it through sudo."""
+    support = detect()
+    if sudo or support.mode in ("root", "rootless"):
+        return sudo
+    print(support.reason, file=sys.stderr)
+    if support.sudo_would_help:
+        if sys.stdin.isatty():
+            with contextlib.suppress(EOFError):
+                if (
+                    input("Run the lab's sites, and nothing else, through sudo? [y/N] ")
+                    .lower()
+                    .startswith("y")
+                ):
+                    return True
+        else:
+            print("With --sudo, the lab's sites (and nothing else) would run through sudo.", file=sys.stderr)
+    if support.mode == "plain":
+        fallback = "Using one judge-only site: an sshd run as you. It is not isolated, and has no accounts."
+    else:
+        fallback = "The portal runs alone. Entries wait until you add a site."
+    print(fallback, file=sys.stderr)
+    return False
+
+
+def _announce(server: Server, logins: dict[str, Any], running: list[LabSite]) -> None:
+    lines = ["", f"Grid Challenge is at {server.url}", ""]
+    lines += [f"  {role:<12} {login['email']:<25} {login['password']}" for role, login in logins.items()]
+    lines += ["", f"API tokens are in {server.data_dir / 'demo.json'}."]
+    if running:
+        data = shlex.quote(str(server.data_dir))
+        lines.append(f"Lab sites: {', '.join(site.name for site in running)}. To see one fail and recover:")
+        lines.append(f"  {sys.argv[0]} lab stop {running[-1].name} --data {data}   (then: lab start)")
+    print("\n".join([*lines, "Ctrl-C stops everything.", ""]), flush=True)

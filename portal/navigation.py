@@ -1,0 +1,20 @@
+"""What the header of every page needs."""
+
+from typing import Any
+
+from django.http import HttpRequest
+
+from accounts.middleware import event_of
+from accounts.permissions import is_juror, registration_of, visitor
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    event = event_of(request)
+    person = (
+        visitor(request) if hasattr(request, "user") else None
+    )  # Some refusals come before the login is read.
+    return {
+        "event": event,
+        "my_registration": registration_of(person, event),
+        "is_juror": is_juror(person, event),
+    }

@@ -1,0 +1,1 @@
+"""Runs the whole portal as one command."""

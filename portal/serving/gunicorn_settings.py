@@ -1,0 +1,11 @@
+"""gunicorn's settings under `gridchallenge serve`."""
+
+import os
+
+worker_class = "gthread"
+workers = min(4, os.cpu_count() or 1)
+threads = 8
+preload_app = True
+timeout = 120
+loglevel = "warning"
+control_socket_disable = True  # It would be a file in the user's home.

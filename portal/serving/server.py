@@ -1,0 +1,169 @@
+"""The embedded portal: a data folder, a broker, gunicorn, a worker and beat."""
+
+import contextlib
+import fcntl
+import http.client
+import ipaddress
+import os
+import secrets
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from portal.cli.errors import CommandError
+from portal.runtime import Runtime
+from portal.serving.supervisor import Child, Supervisor
+
+MAX_SOCKET_PATH = 100
+START_SECONDS = 120
+WORKER_THREADS = 32  # They mostly wait for sites, and a site that hangs holds up to three.
+PYTHON = [sys.executable, "-P", "-m"]  # -P: a folder called `portal` where we were started is not ours.
+
+
+class Server:
+    def __init__(self, data_dir: Path, listener: socket.socket, url: str, supervisor: Supervisor) -> None:
+        self.data_dir, self.listener, self.url, self.supervisor = data_dir, listener, url, supervisor
+
+    def migrate(self) -> None:
+        """Load Django into this process, and bring the database up to date."""
+        import django
+        from django.core.management import call_command
+
+        import portal.celery  # noqa: F401
+
+        django.setup()
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+    def start(self) -> None:
+        descriptor, celery = self.listener.fileno(), [*PYTHON, "celery", "--quiet", "--app", "portal.celery"]
+        web = [*PYTHON, "gunicorn", "portal.wsgi", "--config", "python:portal.serving.gunicorn_settings"]
+        worker = ["worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", "--skip-checks"]
+        worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        beat = ["beat", "--scheduler=celery.beat:Scheduler", "--skip-checks"]  # This scheduler keeps no file.
+        self.supervisor.add(
+            Child("web server", [*web, f"--bind=fd://{descriptor}"], [descriptor], signal.SIGQUIT)
+        )
+        self.supervisor.add(Child("worker", [*celery, *worker], stop_signal=signal.SIGKILL))
+        self.supervisor.add(Child("beat", [*celery, *beat], stop_signal=signal.SIGKILL))
+
+    def wait_until_answering(self) -> None:
+        if not self.wait_for(self._answers, START_SECONDS):
+            raise CommandError("The web server didn't start. Its messages are above.")
+
+    def wait_for(self, condition: Callable[[], bool], seconds: float) -> bool:
+        end = time.monotonic() + seconds
+        while not condition():
+            if time.monotonic() > end:
+                return False
+            self.supervisor.restart_ended()
+            time.sleep(0.1)
+        return True
+
+    def run_until_stopped(self) -> None:
+        while True:
+            self.supervisor.restart_ended()
+            time.sleep(0.5)
+
+    def _answers(self) -> bool:
+        host, port = self.listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        try:
+            with contextlib.closing(http.client.HTTPConnection(host, port, timeout=5)) as connection:
+                connection.request("GET", "/", headers={"Host": "localhost"})
+                return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+
+@contextlib.contextmanager
+def serving(data_dir: Path, bind: str, port: int) -> Iterator[Server]:
+    """Take the folder and the port and start the broker. Ctrl-C or SIGTERM leaves the block and stops it all."""
+    data_dir = data_dir.expanduser().resolve()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respects nohup.
+            signal.signal(number, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        stack.enter_context(_exclusive(data_dir))
+        listener = stack.enter_context(_listen(bind, port))
+        url = os.environ.get("GRIDCHALLENGE_PUBLIC_URL", "").rstrip("/") or _own_url(listener)
+        os.environ.update(
+            GRIDCHALLENGE_DATA=str(data_dir), DJANGO_SETTINGS_MODULE="portal.settings", C_FORCE_ROOT="1"
+        )
+        supervisor = Supervisor()
+        redis_socket = _start_redis(data_dir, supervisor, stack)
+        stack.callback(supervisor.stop)
+        Runtime(url, redis_socket).write(data_dir)
+        server = Server(data_dir, listener, url, supervisor)
+        if redis_socket and not server.wait_for(Path(redis_socket).exists, 30):
+            raise CommandError("redis-server didn't start. Set GRIDCHALLENGE_BROKER=spool to do without it.")
+        yield server
+
+
+@contextlib.contextmanager
+def _exclusive(data_dir: Path) -> Iterator[None]:
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(data_dir.iterdir()):
+            data_dir.chmod(0o700)
+        descriptor = os.open(data_dir / "serve.lock", os.O_WRONLY | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise CommandError(f"Can't use {data_dir} as the data folder: {error.strerror}.") from error
+    with open(descriptor, "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise CommandError(f"A portal is already running on {data_dir}.") from error
+        # SQLite gives its side files the database's mode.
+        if "DATABASE_URL" not in os.environ:
+            os.close(os.open(data_dir / "portal.sqlite3", os.O_WRONLY | os.O_CREAT, 0o600))
+        yield
+
+
+def _listen(bind: str, port: int) -> socket.socket:
+    """We hold the port ourselves, so that requests wait, and don't fail, while the web server restarts."""
+    try:
+        family = socket.AF_INET6 if ":" in bind else socket.AF_INET
+        return socket.create_server((bind, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        raise CommandError(f"Can't listen on {bind} port {port}: {cause}. Try another --port.") from error
+
+
+def _own_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = socket.gethostname()
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _start_redis(data_dir: Path, supervisor: Supervisor, stack: contextlib.ExitStack) -> str:
+    program = shutil.which("redis-server")
+    if not program or "REDIS_URL" in os.environ or os.environ.get("GRIDCHALLENGE_BROKER") == "spool":
+        return ""
+    path = data_dir / f"redis-{secrets.token_hex(2)}.sock"  # A dying predecessor removes its own socket.
+    for old in data_dir.glob("redis-*.sock"):
+        old.unlink(missing_ok=True)
+    # The path has to fit in a socket address, and in a URL unescaped.
+    if len(os.fsencode(path)) > MAX_SOCKET_PATH or not str(path).isascii() or set(str(path)) & set("%?#; "):
+        path = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="gridchallenge-", dir="/tmp")),
+            "redis.sock",
+        )
+    options = {
+        "port": "0",
+        "unixsocket": str(path),
+        "unixsocketperm": "600",
+        "save": "",
+        "logfile": os.devnull,
+    }
+    supervisor.add(
+        Child(
+            "broker", [program, *(word for name, value in options.items() for word in (f"--{name}", value))]
+        )
+    )
+    return str(path)

@@ -1,0 +1,19 @@
+import logging
+
+from celery import shared_task
+
+from accounts import tasks as account_tasks
+from portal.contest import tasks as contest_tasks
+from testbed import tasks as testbed_tasks
+
+log = logging.getLogger(__name__)
+
+
+@shared_task(name="portal.sweep")
+def sweep() -> None:
+    """Prompt all work that is due. This is why any other message may be lost."""
+    for tasks in (account_tasks, testbed_tasks, contest_tasks):
+        try:
+            tasks.sweep()
+        except Exception:
+            log.exception("The sweep of %s failed", tasks.__name__)

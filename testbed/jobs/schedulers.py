@@ -1,0 +1,4 @@
+from testbed.jobs.adapter import Adapter
+from testbed.jobs.fork import Fork
+
+ADAPTERS: dict[str, Adapter] = {"fork": Fork()}

@@ -1,0 +1,68 @@
+import uuid
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from accounts.models.work import Work
+from testbed.models.sites import Site
+
+
+class JobQueue(Work):
+    """One site's jobs are started, polled and collected together."""
+
+    task_name = "testbed.advance_jobs"
+
+    site = models.OneToOneField(Site, models.CASCADE, related_name="job_queue")
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Jobs of {self.site}"
+
+
+class Job(models.Model):
+    """One call of the runner on a site."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued", "Queued"
+        SUBMITTED = "submitted", "In the site's queue"
+        RUNNING = "running", "Running"
+        DONE = "done", "Done"  # The runner left a result, which may itself report a fault.
+        LOST = "lost", "Lost"  # It ended without a result. Another try may work.
+        REJECTED = "rejected", "Rejected"  # The scheduler refused it. Another try won't work.
+        CANCELLED = "cancelled", "Cancelled"
+
+    ON_SITE = (State.SUBMITTED, State.RUNNING)
+    UNFINISHED = (State.QUEUED, *ON_SITE)
+
+    key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    site = models.ForeignKey(Site, models.PROTECT, related_name="jobs")
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    spec = models.JSONField()  # The runner's job.json, less what the site's record supplies.
+    wall_seconds = models.PositiveIntegerField()
+    notify = models.CharField(max_length=100, blank=True)  # A task that is sent the job's id when it ends.
+    cancel_requested = models.BooleanField(default=False)
+    native_id = models.CharField(max_length=100, blank=True)
+    progress = models.JSONField(default=dict, blank=True)
+    result = models.JSONField(null=True, blank=True)
+    message = models.TextField(blank=True)
+    queued_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    missing_since = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    left_on_site = models.BooleanField(default=False)  # Its folder there has yet to be removed.
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"Job {self.pk} on {self.site}"
+
+    @property
+    def bundle_path(self) -> Path:
+        return settings.DATA_DIR / "jobs" / f"{self.key.hex}.tar.gz"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in self.UNFINISHED

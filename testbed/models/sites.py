@@ -1,0 +1,132 @@
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+from django.urls import reverse
+
+from accounts.models import Event, Person
+from testbed import identities, ssh
+
+# These values go into ssh configurations and command lines, so none may look like an option or hold a blank.
+site_name = RegexValidator(
+    r"^[a-z][a-z0-9-]*\Z", "Use lower-case letters, digits and hyphens; start with a letter."
+)
+host_name = RegexValidator(
+    r"^[A-Za-z0-9:][A-Za-z0-9_.:-]*\Z", "Give a host name or address alone, without user@."
+)
+user_name = RegexValidator(r"^[A-Za-z0-9_][A-Za-z0-9_.@-]*\Z", "This is not a Unix user name.")
+one_word = RegexValidator(r"^[A-Za-z0-9_][A-Za-z0-9_.,@:+-]*\Z", "Give one word, without blanks.")
+port_range = [MinValueValidator(1), MaxValueValidator(65535)]
+
+
+class SiteQuerySet(models.QuerySet["Site"]):
+    def contactable(self) -> "SiteQuerySet":
+        return self.filter(enabled=True).exclude(host_key="")
+
+
+class Site(models.Model):
+    class Scheduler(models.TextChoices):
+        FORK = "fork", "None: run on the front end (fork)"
+
+    name = models.CharField(
+        max_length=32, unique=True, validators=[site_name], help_text="Short: people will type ssh NAME."
+    )
+    institution = models.CharField("run by", max_length=150, blank=True)
+    note = models.TextField("note for participants", blank=True, help_text="A VPN that they need, say.")
+    enabled = models.BooleanField(default=True, help_text="A disabled site is not contacted.")
+    events = models.ManyToManyField(Event, blank=True, related_name="sites")
+    administrators = models.ManyToManyField(Person, blank=True, related_name="administered_sites")
+    is_lab = models.BooleanField(default=False, editable=False)
+
+    host = models.CharField("front end", max_length=253, validators=[host_name])
+    port = models.PositiveIntegerField(default=22, validators=port_range)
+    host_key = models.TextField(blank=True, editable=False)
+    jump_host = models.CharField(max_length=253, blank=True, validators=[host_name])
+    jump_port = models.PositiveIntegerField(default=22, validators=port_range)
+    jump_user = models.CharField(
+        max_length=64, blank=True, validators=[user_name], help_text="Logs in with the portal's judge key."
+    )
+    jump_host_key = models.TextField(blank=True, editable=False)
+    judge_user = models.CharField(
+        "judge account",
+        max_length=64,
+        default="gcjudge",
+        validators=[user_name],
+        help_text="An ordinary account that no participant can use. Checks, builds and runs use it.",
+    )
+    agent_user = models.CharField(
+        "agent's login",
+        max_length=64,
+        blank=True,
+        validators=[user_name],
+        help_text="root, or a user who gets a sudo rule for the agent alone. Empty for a judge-only site.",
+    )
+
+    scheduler = models.CharField(max_length=16, choices=Scheduler, default=Scheduler.FORK)
+    queue = models.CharField(max_length=100, blank=True, validators=[one_word])
+    project = models.CharField(max_length=100, blank=True, validators=[one_word])
+    directives = models.TextField("further directives", blank=True, help_text="One on each line.")
+    slots = models.PositiveIntegerField(
+        default=1,
+        validators=[MinValueValidator(1)],
+        help_text="The most jobs that the portal has there at once.",
+    )
+    nodes = models.TextField(blank=True, help_text="Compute nodes' names, one on each line.")
+    cpus_per_node = models.PositiveIntegerField("CPUs per node", null=True, blank=True)
+    work_dir = models.CharField(
+        "work folder",
+        max_length=255,
+        default="gridchallenge-work",
+        help_text="Shared with the nodes. A relative path starts at the judge's home.",
+    )
+    python = models.CharField(max_length=255, default="python3", help_text="Version 3.9 or later.")
+    preamble = models.TextField(blank=True, help_text="Bash lines that run first, such as module load gcc.")
+    extra_paths = models.TextField(
+        blank=True, help_text="Folders that the sandbox may read besides /usr, one on each line."
+    )
+    machine_lock = models.CharField(
+        max_length=255, blank=True, help_text="Fork sites on one machine take turns by naming the same file."
+    )
+    trusts_entries = models.BooleanField(
+        "run entries without a sandbox",
+        default=False,
+        help_text="Only for entries that you trust: they can do all that the judge account can. Boards say so.",
+    )
+
+    objects = SiteQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("site", args=[self.name])
+
+    @property
+    def is_judge_only(self) -> bool:
+        return not self.agent_user
+
+    @property
+    def node_names(self) -> list[str]:
+        return self.nodes.replace(",", " ").split()
+
+    @property
+    def extra_path_list(self) -> list[str]:
+        return [line.strip() for line in self.extra_paths.splitlines() if line.strip()]
+
+    def is_managed_by(self, person: Person | None) -> bool:
+        return person is not None and (
+            person.is_organiser or self.administrators.filter(pk=person.pk).exists()
+        )
+
+    def target(self, role: identities.Role) -> ssh.Target:
+        user = self.judge_user if role == "judge" else self.agent_user
+        return ssh.Target(
+            self.host, self.port, user, self.host_key, identities.private_key(role), self.jump_target()
+        )
+
+    def jump_target(self) -> ssh.Target | None:
+        if not self.jump_host:
+            return None
+        key = identities.private_key("judge")
+        return ssh.Target(self.jump_host, self.jump_port, self.jump_user, self.jump_host_key, key)

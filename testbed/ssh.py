@@ -1,0 +1,268 @@
+"""SSH to sites. Host keys are pinned, and every call has an overall deadline and a cap on its output."""
+
+import base64
+import contextlib
+import dataclasses
+import hashlib
+import io
+import select
+import shlex
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import paramiko
+
+CONNECT_SECONDS = 10.0
+KEEP_IDLE_SECONDS = 20.0
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+KEPT_STDERR_BYTES = 16 * 1024
+CHUNK = 256 * 1024
+
+
+class SshError(Exception):
+    """What was seen, and in `advice` what to try."""
+
+    def __init__(self, message: str, advice: str = "") -> None:
+        super().__init__(message)
+        self.advice = advice
+
+
+class HostKeyChanged(SshError):
+    def __init__(self, target: "Target", offered: str) -> None:
+        super().__init__(
+            f"The host key of {target.host} has changed to {fingerprint(offered)}.",
+            "Ask the site's administrator whether that is right, then confirm it on the site's connection page.",
+        )
+        self.target, self.offered = target, offered
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    host: str
+    port: int
+    user: str
+    host_key: str  # "type base64"
+    private_key: str = dataclasses.field(repr=False)
+    jump: "Target | None" = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    status: int  # -1 if a signal ended the command.
+    stdout: bytes
+    stderr: bytes  # Its end only.
+
+
+def fingerprint(key: str) -> str:
+    digest = hashlib.sha256(base64.b64decode(key.split()[1])).digest()
+    return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
+
+
+def fetch_host_key(target: Target, seconds: float = CONNECT_SECONDS) -> str:
+    """Return the key that the host offers, for a person to confirm. Nothing is sent as the target's user."""
+    with contextlib.closing(_Connection(target)) as connection, connection.deadline(seconds):
+        return _key_line(connection.shake_hands(target, pinned=False).get_remote_server_key())
+
+
+def run(
+    target: Target, argv: Sequence[str], stdin: bytes = b"", *, seconds: float, fresh: bool = False
+) -> Output:
+    """Run a command and return what it wrote, or raise SshError within `seconds`.
+
+    A recent connection is used again unless `fresh`, which is for callers that test the login itself.
+    """
+    end = time.monotonic() + seconds
+    connection, channel = (None if fresh else _idle.take(target)), None
+    if connection:
+        with contextlib.suppress(SshError), connection.deadline(min(seconds / 2, 3)):
+            channel = connection.transports[-1].open_session()
+    if connection is None or channel is None:
+        connection = _Connection(target)
+        with connection.deadline(min(end - time.monotonic(), CONNECT_SECONDS * (2 if target.jump else 1))):
+            channel = connection.log_in(target).open_session()
+    with connection.deadline(end - time.monotonic()):
+        channel.exec_command(shlex.join(argv))
+        output = _exchange(channel, stdin)
+        channel.close()
+    if fresh:
+        connection.close()
+    else:
+        _idle.put(connection)
+    return output
+
+
+def close_idle(older_than: float = KEEP_IDLE_SECONDS) -> None:
+    _idle.close(older_than)
+
+
+def _exchange(channel: paramiko.Channel, stdin: bytes) -> Output:
+    """Write and read at once: either side stalls if the other's window fills."""
+
+    def feed() -> None:
+        # The command may exit without reading; its status and messages then say why.
+        with contextlib.suppress(OSError, EOFError, paramiko.SSHException):
+            view = memoryview(stdin)
+            for start in range(0, len(view), CHUNK):
+                channel.sendall(bytes(view[start : start + CHUNK]))
+            channel.shutdown_write()
+
+    threading.Thread(target=feed, daemon=True).start()
+    stdout, stderr, received = bytearray(), b"", 0
+    while True:
+        ended = channel.eof_received or channel.closed
+        out = channel.recv(CHUNK) if channel.recv_ready() else b""
+        err = channel.recv_stderr(CHUNK) if channel.recv_stderr_ready() else b""
+        stdout += out
+        stderr = (stderr + err)[-KEPT_STDERR_BYTES:]
+        received += len(out) + len(err)
+        if received > MAX_OUTPUT_BYTES:
+            raise SshError(
+                f"The site sent more than {MAX_OUTPUT_BYTES >> 20} MB of output.",
+                "Look for a login script that prints without end.",
+            )
+        if not (out or err):
+            if ended:
+                break
+            select.select([channel], [], [], 0.2)
+    status = channel.recv_exit_status()
+    if status == -1 and not channel.get_transport().is_active():
+        raise EOFError("the connection dropped")
+    return Output(status, bytes(stdout), stderr)
+
+
+class _Connection:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.transports: list[paramiko.Transport] = []  # Jump hosts first.
+        self.socket: socket.socket | None = None
+        self.reaching = target
+
+    def log_in(self, target: Target) -> paramiko.Transport:
+        transport = self.shake_hands(target, pinned=True)
+        try:
+            transport.auth_publickey(
+                target.user, paramiko.Ed25519Key(file_obj=io.StringIO(target.private_key))
+            )
+        except paramiko.AuthenticationException as error:
+            if not transport.is_active():
+                raise EOFError("the connection dropped") from error
+        if not transport.is_authenticated():
+            raise SshError(
+                f"{target.host} refused the portal's key for the user {target.user}.",
+                "Check that the key is authorised for that user and that the account isn't locked or expired.",
+            )
+        return transport
+
+    def shake_hands(self, target: Target, *, pinned: bool) -> paramiko.Transport:
+        link: Any
+        if target.jump:
+            jump = self.log_in(target.jump)
+            self.reaching = target
+            link = jump.open_channel("direct-tcpip", (target.host, target.port), ("127.0.0.1", 0))
+        else:
+            self.reaching = target
+            link = self.socket = socket.create_connection((target.host, target.port), self.seconds)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Saves 50 ms on every command.
+        transport = paramiko.Transport(link)
+        self.transports.append(transport)
+        if target.host_key:
+            # A site that gains a second kind of host key hasn't changed the pinned one.
+            kind, options = target.host_key.split()[0], transport.get_security_options()
+            wanted = "rsa-sha2" if kind == "ssh-rsa" else kind
+            options.key_types = sorted(options.key_types, key=lambda name: not name.startswith(wanted))
+        transport.start_client()
+        offered = _key_line(transport.get_remote_server_key())
+        if pinned and offered.split() != target.host_key.split()[:2]:
+            raise HostKeyChanged(target, offered)
+        return transport
+
+    @contextlib.contextmanager
+    def deadline(self, seconds: float) -> Iterator[None]:
+        """Cut the connection after `seconds`, which ends any wait inside paramiko. An error closes it too."""
+        self.seconds = max(seconds, 0.01)
+        end = time.monotonic() + self.seconds
+        timer = threading.Timer(self.seconds, self._cut)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        except (OSError, EOFError, UnicodeError, paramiko.SSHException) as error:
+            self.close()
+            raise self._explain(error, late=time.monotonic() >= end) from error
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            timer.cancel()
+
+    def close(self) -> None:
+        self._cut()
+        for transport in reversed(self.transports):
+            with contextlib.suppress(OSError, EOFError):
+                transport.close()
+        if self.socket:
+            self.socket.close()
+
+    def _cut(self) -> None:
+        if self.socket:
+            with contextlib.suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)
+
+    def _explain(self, error: Exception, *, late: bool) -> SshError:
+        place = f"{self.reaching.host} port {self.reaching.port}"
+        if late or isinstance(error, TimeoutError):
+            advice = "Check that the host is up, isn't overloaded, and has no hung file system."
+            return SshError(f"{place} did not answer within {self.seconds:.0f} s.", advice)
+        if isinstance(error, ConnectionRefusedError):
+            return SshError(
+                f"{place} refused the connection.", "Check that the host is up and sshd is running."
+            )
+        if isinstance(error, socket.gaierror | UnicodeError):
+            return SshError(
+                f"The name {self.reaching.host} can't be resolved.", "Check its spelling, and DNS."
+            )
+        if isinstance(error, paramiko.ChannelException):
+            advice = "Check that sshd runs there and that the jump host allows TCP forwarding."
+            return SshError(f"The jump host could not reach {place}.", advice)
+        if isinstance(error, EOFError | ConnectionResetError) or "protocol banner" in str(error):
+            return SshError(
+                f"{place} closed the connection.", "Check that sshd is running, and read its log."
+            )
+        return SshError(f"SSH to {place} failed: {error}", "Check the network, and sshd's log.")
+
+
+class _IdleConnections:
+    """At most one spare connection for each target, so that polling a site doesn't log in every second."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._spare: dict[Target, tuple[float, _Connection]] = {}
+
+    def take(self, target: Target) -> _Connection | None:
+        self.close(KEEP_IDLE_SECONDS)
+        with self._lock:
+            return self._spare.pop(target, (0, None))[1]
+
+    def put(self, connection: _Connection) -> None:
+        with self._lock:
+            _, displaced = self._spare.get(connection.target, (0, None))
+            self._spare[connection.target] = (time.monotonic(), connection)
+        if displaced:
+            displaced.close()
+
+    def close(self, older_than: float) -> None:
+        with self._lock:
+            old = [key for key, (since, _) in self._spare.items() if time.monotonic() - since >= older_than]
+            connections = [self._spare.pop(key)[1] for key in old]
+        for connection in connections:
+            connection.close()
+
+
+def _key_line(key: paramiko.PKey) -> str:
+    return f"{key.get_name()} {key.get_base64()}"
+
+
+_idle = _IdleConnections()

@@ -1,0 +1,109 @@
+"""Bringing a site into use: confirm its host key, hand over the agent, test the connection."""
+
+import hashlib
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST
+
+from accounts.permissions import person_of
+from testbed import identities, sites, ssh, zipapps
+from testbed.health import monitor
+from testbed.health.checks import Check
+from testbed.models import Site
+from testbed.provisioning import agent_link, reconcile
+from testbed.views.access import managed_site
+
+OFFER_SECONDS = 24 * 3600
+
+
+@login_required
+def connect(request: HttpRequest, name: str) -> HttpResponse:
+    site = managed_site(request, name)
+    found: dict[str, Any] = {}
+    if request.POST.get("action") == "fetch":
+        found = _offer(site, jump=bool(request.POST.get("jump")))
+    elif request.POST.get("action") == "test" and site.host_key:
+        found = {"checks": _test(site)}
+    hosts = [(site.jump_host, site.jump_host_key, True)] if site.jump_host else []
+    hosts.append((site.host, site.host_key, False))
+    context = {
+        "site": site,
+        "hosts": [
+            {"name": host, "pinned": key and ssh.fingerprint(key), "jump": jump} for host, key, jump in hosts
+        ],
+        "install_command": "" if site.is_judge_only else agent_link.install_command(site),
+        "agent_sha256": hashlib.sha256(zipapps.build("agent")).hexdigest(),
+        "judge_key": f"restrict {identities.public_key('judge')} gridchallenge-judge",
+        "jump_key": f"restrict,port-forwarding {identities.public_key('judge')} gridchallenge-jump",
+    }
+    return render(request, "testbed/connect.html", context | found)
+
+
+@login_required
+@require_POST
+def confirm_host_key(request: HttpRequest, name: str) -> HttpResponse:
+    site = managed_site(request, name)
+    try:
+        # Signed, so that the key that gets pinned is the one whose fingerprint the person saw.
+        jump, key = signing.loads(request.POST.get("offer", ""), salt=_salt(site), max_age=OFFER_SECONDS)
+    except signing.BadSignature:
+        messages.error(request, "That fingerprint is out of date. Fetch it again.")
+    else:
+        sites.pin_host_key(site, key, person_of(request), jump=jump)
+        messages.success(request, "The host key is confirmed.")
+    return redirect("site-connect", site.name)
+
+
+def download_agent(request: HttpRequest) -> HttpResponse:
+    """Public: it holds no secret, and an administrator fetches it with curl."""
+    disposition = content_disposition_header(True, agent_link.FILE_NAME) or ""
+    return HttpResponse(
+        zipapps.build("agent"), "application/zip", headers={"Content-Disposition": disposition}
+    )
+
+
+def _offer(site: Site, *, jump: bool) -> dict[str, Any]:
+    if site.jump_host and not site.jump_host_key and not jump:
+        return {"error": "Confirm the jump host's key first."}
+    target = (jump and site.jump_target()) or site.target("judge")
+    try:
+        key = ssh.fetch_host_key(target)
+    except ssh.SshError as error:
+        return {"error": f"{error} {error.advice}"}
+    return {
+        "offer": {
+            "host": target.host,
+            "type": key.split()[0],
+            "fingerprint": ssh.fingerprint(key),
+            "signed": signing.dumps([jump, key], salt=_salt(site)),
+        }
+    }
+
+
+def _test(site: Site) -> list[Check]:
+    checks = [check for check in monitor.probe(site) if check.name != "Agent"]
+    if not site.is_judge_only:
+        try:
+            hello = reconcile.greet(site.provisioning, preflight=True)
+        except ssh.SshError as error:
+            checks.append(
+                Check("Agent", "down", str(error), error.advice or "Run the install command above.")
+            )
+        else:
+            checks.append(Check("Agent", "ok", f"Version {hello['agent_version']} answered."))
+            for item in hello.get("preflight", []):
+                checks.append(
+                    Check(item["check"], "ok" if item["ok"] else "down", item["seen"], item["request"] or "")
+                )
+    sites.look_again(site)
+    return checks
+
+
+def _salt(site: Site) -> str:
+    return f"host key of {site.pk} {site.host} {site.port} {site.jump_host} {site.jump_port}"
