@@ -135,11 +135,11 @@ class _Survey:
             if _is_makefile(path) and sum(map(len, self.makefiles)) + size <= MAX_MAKEFILE_BYTES:
                 self.makefiles.append(content)
             if (
-                len(self.legacy_text) < 16384
+                len(self.legacy_text) < sources.SAMPLE_BYTES
                 and not sources.is_utf8(content)
                 and not sources.is_utf16(content)
             ):
-                self.legacy_text += b"\n".join(line for line in content.splitlines() if not line.isascii())
+                self.legacy_text += sources.telling_lines(content)
 
 
 def _read_archive(data: bytes) -> Entry:

@@ -4,6 +4,7 @@ import copy
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -107,8 +108,7 @@ def read_manifest(text: str) -> dict[str, Any]:
     try:
         given = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = " Use straight quotes, not curly ones." if re.search("= *\\[?[“”„‘’]", text) else ""
-        raise PackageError(f"{FILE_NAME} is not valid TOML: {error}.{hint}") from error
+        raise PackageError(f"{FILE_NAME} is not valid TOML: {error}.{_hint(error, text)}") from error
     if type(given.get("format")) is int and given["format"] > FORMAT:
         raise PackageError(f"{FILE_NAME} is in a newer format than this release reads, which is {FORMAT}.")
     manifest = _read_table(given, SCHEMA, "")
@@ -120,6 +120,19 @@ def read_manifest(text: str) -> dict[str, Any]:
 def suggestion(wrong: str, known: Collection[str]) -> str:
     close = difflib.get_close_matches(wrong.lower()[:200], known, n=1)
     return f" Did you mean {close[0]}?" if close else ""
+
+
+def _hint(error: Exception, text: str) -> str:
+    """Name what word processors and web pages put in, which is hard to see."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    culprit = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if culprit and culprit in "“”„‘’":
+        return " Use straight quotes, not curly ones."
+    return (
+        f" Retype the {unicodedata.name(culprit, 'character').lower()} there."
+        if not culprit.isascii()
+        else ""
+    )
 
 
 def _read_table(given: dict[str, Any], schema: dict[str, Any], prefix: str) -> dict[str, Any]:

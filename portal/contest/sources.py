@@ -1,6 +1,8 @@
 """Source files as editors save them, and the languages that they are in."""
 
 import codecs
+import io
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -27,6 +29,7 @@ LEGACY_ENCODINGS = [
     *("cp1252", "cp850", "cp932", "euc_jp", "gbk", "cp949", "cp950"),
     *("cp1250", "cp852", "cp1251", "cp866", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
 ]
+SAMPLE_BYTES = 16384
 
 JAVA_NON_CODE = re.compile(
     r'//[^\n]*|/\*.*?(?:\*/|\Z)|""".*?(?:"""|\Z)|"(?:\\.|[^"\\\n])*+"?|\'(?:\\.|[^\'\\\n])*+\'?', re.DOTALL
@@ -60,9 +63,15 @@ def is_utf16(data: bytes) -> bool:
     return _utf16_encoding(data) is not None
 
 
+def telling_lines(data: bytes) -> bytes:
+    """A sample of the lines that aren't ASCII. In code they are few, and may all come late."""
+    lines = (line for line in io.BytesIO(data) if not line.isascii())
+    return b"".join(itertools.islice(lines, 500))[:SAMPLE_BYTES]
+
+
 def guess_encoding(data: bytes) -> str:
     """Guess the code page of text that isn't UTF-8."""
-    best = charset_normalizer.from_bytes(data[:16384], cp_isolation=LEGACY_ENCODINGS).best()
+    best = charset_normalizer.from_bytes(telling_lines(data), cp_isolation=LEGACY_ENCODINGS).best()
     return best.encoding if best else "cp1252"
 
 

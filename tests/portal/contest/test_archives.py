@@ -175,6 +175,22 @@ def test_a_single_file_is_the_same_from_any_editor(encoding, line_end):
     assert contents(entry_of(saved, "a.c")) == {"a.c": SINGLE.encode()}
 
 
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [
+        ("année, numéro", "cp1252"),
+        ("número de objetos", "cp1252"),
+        ("物体の数を数える機能", "cp932"),
+        ("можно считать объекты", "cp1251"),
+        ("计算物体的数量", "gbk"),
+    ],
+)
+def test_a_code_page_is_recognised_late_in_a_file(comment, encoding):
+    source = "int x;\n" * 5000 + f"// {comment}\n"
+    for upload in (source.encode(encoding), zip_of(TREE | {"a.c": source.encode(encoding)})):
+        assert contents(entry_of(upload, "a.c"))["a.c"].decode().endswith(f"// {comment}\n")
+
+
 def test_a_shift_jis_comment_does_not_swallow_the_next_line():
     source = "// 画像を読み込んで、物体の数を数える機能\nint main(void) {}\n"
     assert source.encode("cp932").count(b"\\\n") == 1

@@ -96,6 +96,7 @@ def test_the_zip_holds_the_files_at_its_top():
         ("format = 1", "format = true", "format must be 1"),
         ('"sum"', '"../sum"', "name must be up to 40 small letters"),
         ('"sum"', "“sum”", "straight quotes"),
+        ("format = 1", "format =\xa01", "line 1, column 9). Retype the no-break space there."),
         ('"Sommé"', '" "', "title must be one line"),
         ('"Sommé"', "Sommé", "line 3"),
         ("[programs]", "[program]", "Did you mean programs?"),
