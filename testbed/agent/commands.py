@@ -1,0 +1,119 @@
+"""The administrator's commands. The portal's key and the sudo rule allow no arguments, so it has none."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import uuid
+
+from . import VERSION, files, install, policy, record, request, system
+from .apply import apply, note_doubts
+from .errors import SiteError
+from .plan import Plan
+from .record import Record
+from .request import Wanted
+from .teardown import teardown
+
+
+def main(argv: list[str]) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        if os.geteuid() != 0:
+            raise SiteError("run this as root.")
+        system.start_clean()
+        if args.run is install.install:
+            install.check_arguments(args)
+            os.makedirs(record.FOLDER, 0o700, exist_ok=True)
+        elif not os.path.exists(record.FILE):
+            print("The agent is not installed.")
+            return 0 if args.run is _uninstall else 1
+        with files.locked(record.LOCK_FILE, record.LOCK_SECONDS):
+            return int(args.run(args))
+    except OSError as error:
+        print(f"gridchallenge-agent: {error}", file=sys.stderr)
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gridchallenge-agent",
+        description="Manage Grid Challenge accounts on this site. With no command, read a JSON request on "
+        "standard input and print the reply.",
+    )
+    parser.add_argument("--version", action="version", version=VERSION)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+
+    command = commands.add_parser(
+        "install", help="install or upgrade the agent, or replace the portal's keys"
+    )
+    command.set_defaults(run=install.install)
+    command.add_argument("--installation", required=True, type=uuid.UUID, help="the portal's id")
+    command.add_argument("--portal-key", required=True, type=_key, help="the key that may run the agent")
+    command.add_argument(
+        "--login", metavar="USER", help="who the portal logs in as: root (at first), or via sudo"
+    )
+    command.add_argument("--judge", metavar="USER", help="the ordinary account that builds and runs entries")
+    command.add_argument("--judge-key", type=_key, help="the key that may log in to that account")
+    first = command.add_argument_group("for a new policy file (an existing one is kept)")
+    first.add_argument("--prefix", help=f"of account names; default {policy.DEFAULTS['prefix']}")
+    first.add_argument("--uid-range", metavar="FIRST-LAST", help=f"default {policy.DEFAULTS['uid_range']}")
+    first.add_argument("--max-accounts", metavar="N", help=f"default {policy.DEFAULTS['max_accounts']}")
+    first.add_argument("--end-date", metavar="YYYY-MM-DD", help="the last day of access")
+    first.add_argument(
+        "--grid-mapfile", metavar="PATH|none", help=f"default {policy.DEFAULTS['grid_mapfile']}"
+    )
+    first.add_argument("--scheduler", choices=policy.SCHEDULERS, help="default: the one that is running")
+
+    command = commands.add_parser(
+        "enforce", help="suspend accounts that are vetoed or past the end date, now"
+    )
+    command.set_defaults(run=_enforce)
+
+    command = commands.add_parser(
+        "uninstall", help="shut the portal out, suspend its accounts, remove the agent"
+    )
+    command.set_defaults(run=_uninstall)
+    command.add_argument(
+        "--delete-accounts", action="store_true", help="also delete the accounts and their homes"
+    )
+    return parser
+
+
+def _key(text: str) -> str:
+    key = " ".join(text.split()[:2])
+    if "\n" in text.strip() or not request.is_key(key):
+        raise argparse.ArgumentTypeError("expected one public key, such as 'ssh-ed25519 AAAA...', in quotes")
+    return key
+
+
+def _enforce(args: argparse.Namespace) -> int:
+    return 0 if _suspend(policy.load(), Record(), []) else 1
+
+
+def _suspend(rules: policy.Policy, known: Record, names: list[str]) -> bool:
+    plan = Plan(rules, known, [Wanted(name, False, [], []) for name in names])
+    apply(plan)
+    note_doubts(plan)
+    for name, account in plan.accounts.items():
+        print(f"{name}: {account.report()['state']}", *account.messages, *account.unverified, sep="\n  ")
+    return not any(account.failed for account in plan.accounts.values())
+
+
+def _uninstall(args: argparse.Namespace) -> int:
+    rules, known = policy.load(), Record()
+    install.shut_portal_out(rules, known)
+    if args.delete_accounts:
+        report = teardown(rules, known, sorted(known.accounts))
+        print(f"Accounts of which nothing is left: {len(report['gone'])}.")
+        for item in report["remains"]:
+            print("{account}: {what}: {detail}".format(**item))
+        finished = not known.live()
+    else:
+        finished = _suspend(rules, known, sorted(known.live()))
+    if not finished:
+        raise SiteError(
+            "the portal is shut out, but the steps above failed. Put them right and run this again."
+        )
+    install.remove_program(known)
+    return 0

@@ -1,0 +1,108 @@
+"""See accounts and processes on the compute nodes, through the site's on_node hook."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from . import scheduler, system
+from .account import Account
+from .passwd import EXPIRED
+from .policy import Policy
+
+# Only validated names and numbers are put into these scripts.
+END_PROCESSES = """
+if [ "$(id -u {name} 2>/dev/null)" = {uid} ]; then
+  for attempt in 1 2 3 4 5; do pkill -KILL -U {uid} || break; sleep 0.1; done
+fi
+"""
+LOOK = """
+getent passwd root {names} | cut -d: -f1,3 | sed 's/^/uid:/'
+getent shadow root {names} | cut -d: -f1,8 | sed 's/^/expiry:/'
+ps -e -o ruid= -o stat= | awk '$2 !~ /^Z[^l]*$/ {{ print "busy:" $1 ":" }}' | sort -u
+echo "file:passwd:$(sha256sum < /etc/passwd | cut -c1-64)"
+"""
+SSH_HOOK = "ssh -o BatchMode=yes -o ConnectTimeout=5 {node} sh"
+
+
+class Node(NamedTuple):
+    name: str
+    fault: str  # Why nothing is known about it.
+    uids: dict[str, str]
+    expiry: dict[str, str]
+    busy: dict[str, str]
+    passwd_digest: str = ""
+
+    def lags(self, account: Account) -> str:
+        """Say how the node's copy of an account differs from what it should be."""
+        uid, expired = self.uids.get(account.name), self.expiry.get(account.name) == EXPIRED
+        if self.fault:
+            return ""
+        if not account.active:
+            usable = uid == str(account.uid) and account.name in self.expiry and not expired
+            return "is not expired" if usable else ""
+        if uid != str(account.uid):
+            return f"has uid {uid}" if uid else "is missing"
+        return "is expired" if expired else ""
+
+
+def names(policy: Policy) -> list[str]:
+    here = os.uname().nodename.partition(".")[0]
+    listed = policy.nodes or scheduler.nodes(policy.scheduler)
+    return [name for name in listed if name.partition(".")[0] not in (here, "localhost")]
+
+
+def answer_ssh(policy: Policy) -> bool:
+    """Whether root can already log in to the compute nodes, as on most clusters."""
+    try:
+        first = names(policy)[:3]
+    except OSError:
+        return False
+    commands = (SSH_HOOK.format(node=name).split() for name in first)
+    return any(system.run(argv, stdin="id -u", seconds=15).output == "0\n" for argv in commands)
+
+
+def look(policy: Policy, accounts: list[Account], *, end: list[Account] | None = None) -> list[Node]:
+    """Look at every node, after ending the processes that the accounts in `end` have there."""
+    script = "".join(END_PROCESSES.format(name=account.name, uid=account.uid) for account in end or [])
+    script += LOOK.format(names=" ".join(account.name for account in accounts))
+
+    def visit(name: str) -> Node:
+        ran = system.run(policy.command("on_node", node=name), stdin=script, seconds=30)
+        facts: dict[str, dict[str, str]] = {"uid": {}, "expiry": {}, "busy": {}, "file": {}}
+        for fields in (line.split(":") for line in ran.output.splitlines()):
+            if len(fields) == 3 and fields[0] in facts:
+                facts[fields[0]][fields[1]] = fields[2]
+        answered = ran.ok and "root" in facts["uid"] and "0" in facts["busy"]
+        fault = (
+            "" if answered else ran.errors.strip()[-200:] or "the on_node hook didn't run the script as root"
+        )
+        return Node(
+            name, fault, facts["uid"], facts["expiry"], facts["busy"], facts["file"].get("passwd", "")
+        )
+
+    try:
+        listed = names(policy)
+    except OSError as error:
+        return [Node("the compute nodes", str(error), {}, {}, {})]
+    if "on_node" not in policy.hooks:
+        return [Node(name, "the site's policy has no on_node hook", {}, {}, {}) for name in listed]
+    return system.in_parallel(visit, listed, 64)
+
+
+def doubts(nodes: list[Node], account: Account) -> list[str]:
+    """Return one sentence for each kind of thing that is wrong or unknown."""
+    kinds: dict[str, list[str]] = {}
+    for node in nodes:
+        if node.fault:
+            what = "The account" if account.active else "Expiry and processes"
+            kinds.setdefault(f"{what} could not be checked on \0: {node.fault}", []).append(node.name)
+        if lag := node.lags(account):
+            kinds.setdefault(f"The account {lag} on \0.", []).append(node.name)
+        if not account.active and str(account.uid) in node.busy:
+            kinds.setdefault("Processes are still running on \0.", []).append(node.name)
+    return [sentence.replace("\0", summary(where), 1) for sentence, where in kinds.items()][:10]
+
+
+def summary(listed: list[str]) -> str:
+    return ", ".join(listed[:5]) + (f" and {len(listed) - 5} more" if len(listed) > 5 else "")

@@ -1,0 +1,100 @@
+"""Run the site's programs, never through a shell and never without a deadline; and write to syslog."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import syslog
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from .errors import SiteError
+
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+MAX_OUTPUT = 16_000_000
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Ran(NamedTuple):
+    ok: bool
+    output: str
+    errors: str
+
+
+def start_clean() -> None:
+    """Inherit nothing from the caller, who may be the portal's SSH session."""
+    os.environ.clear()
+    os.environ.update(PATH=PATH, HOME="/root", LC_ALL="C")
+    os.umask(0o022)
+    os.setgroups([])
+    syslog.openlog("gridchallenge-agent", syslog.LOG_PID, syslog.LOG_AUTH)
+
+
+def log(message: str) -> None:
+    syslog.syslog(syslog.LOG_NOTICE, message.encode("unicode_escape").decode()[:2000])
+
+
+def which(program: str) -> bool:
+    return any(os.access(f"{folder}/{program}", os.X_OK) for folder in os.environ["PATH"].split(":"))
+
+
+def run(argv: Sequence[str], *, seconds: float = 60, stdin: str = "", **options: Any) -> Ran:
+    """Run a program to its end or the deadline. `options` are Popen's."""
+    import subprocess  # A run that changes nothing starts no program, and saves this import.
+
+    with open(os.memfd_create("stdin"), "w+") as source:
+        source.write(stdin)
+        source.seek(0)
+        try:
+            pipe = subprocess.PIPE
+            child = subprocess.Popen(
+                argv, stdin=source, stdout=pipe, stderr=pipe, cwd="/", start_new_session=True, **options
+            )
+        except OSError as error:
+            return Ran(False, "", f"Could not start: {error}")
+    assert child.stdout
+    assert child.stderr
+    deadline = time.monotonic() + seconds
+    with child.stdout, child.stderr:
+        output, errors = _drain([child.stdout.fileno(), child.stderr.fileno()], deadline, child.poll)
+        try:
+            status = child.wait(max(deadline - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, 9)
+            return Ran(False, output, f"{errors}\nStopped after {seconds:g} s.".strip())
+    return Ran(status == 0, output, errors or (f"Exit status {status}." if status else ""))
+
+
+def check(argv: Sequence[str], **options: Any) -> str:
+    """Return a program's output, or raise with its own words."""
+    ran = run(argv, **options)
+    if not ran.ok:
+        raise SiteError(f"{argv[0]} failed: {ran.output[-300:]}{ran.errors.strip()[-500:]}")
+    return ran.output
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))
+
+
+def _drain(pipes: list[int], deadline: float, poll: Callable[[], int | None]) -> list[str]:
+    received = {pipe: bytearray() for pipe in pipes}
+    while pipes and time.monotonic() < deadline:
+        ended = poll() is not None  # Something that it left running may keep the pipes open.
+        ready = select.select(pipes, [], [], 0 if ended else 0.1)[0]
+        if ended and not ready:
+            break
+        for pipe in ready:
+            chunk = os.read(pipe, 65536)
+            if not chunk:
+                pipes.remove(pipe)
+            elif len(received[pipe]) < MAX_OUTPUT:
+                received[pipe] += chunk
+    return [data.decode(errors="replace") for data in received.values()]
