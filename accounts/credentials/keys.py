@@ -125,9 +125,8 @@ class _Reader:
         line = text[position : _line_end(text, position)]
         found = _find_blob(text, position, position + len(line))
         before = text[position:found] if found is not None else line
-        if "cert-authority" in (re.sub(_QUOTED, "", options[0]) if options else "").lower() or (
-            re.search(r"cert-authority\S*\s+" + _TYPE, before, re.IGNORECASE)
-        ):
+        prefix = text[start:position] + (before if re.search(_TYPE, line) else "")
+        if "cert-authority" in re.sub(_QUOTED, "", prefix).lower():
             raise CredentialError(
                 "The cert-authority option would let in everyone that this key signs for. Give your own key."
             )

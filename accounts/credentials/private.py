@@ -29,11 +29,12 @@ _STRUCTURES = re.compile(
     b"|".join(
         [
             rb"openssh-key-v1\x00",
+            rb"PRIVATE KEY-----",  # A whole PEM file in base64, as secret stores keep it
             rb"\x3f\x6f\xf9\xeb\x00\x00",  # ssh.com
             rb"(?:\xfe\xed\xfe\xed|\xce\xce\xce\xce)\x00\x00\x00[\x01\x02]",  # Java key stores
             rb"\x07\x02\x00\x00....RSA2",  # Microsoft key blobs
             _SEQUENCE + rb"\x02\x01\x00\x02(?:\x41\x00|\x81.\x00|\x82[\x01-\x08])",  # PKCS#1 and DSA
-            _SEQUENCE + rb"\x02\x01\x01\x04[\x18\x1c\x20\x30\x40\x41\x42].{24,66}\xa0.\x06",  # SEC 1
+            _SEQUENCE + rb"\x02\x01\x01\x04[\x18\x1c\x20\x30\x40\x41\x42]",  # SEC 1
             _SEQUENCE + rb"\x02\x01\x00" + _SEQUENCE + rb"\x06[\x03-\x0b][\x2a\x2b\x60]",  # PKCS#8
             rb"\x02\x01\x01\x30\x05\x06\x03\x2b\x65.\x04",  # PKCS#8 version 2
             _SEQUENCE + rb"\x06[\x09\x0a]" + _PKCS + rb"(?:\x05|\x0c\x01)",  # password-based encryption
