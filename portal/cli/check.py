@@ -1,0 +1,160 @@
+"""`gridchallenge check`: read a file as the portal would, offline and without Django."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from portal.cli.errors import CommandError
+
+# Just over the largest limit of any reader, so that a huge file is refused without being loaded.
+READ_AT_MOST = 6_000_000
+PROBLEMS_IN_MESSAGE = 20
+
+
+@dataclass
+class Report:
+    result: str
+    summary: str
+    notes: list[str] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+    """What was understood, for a person to read."""
+
+
+def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="read a file as the portal would, offline",
+        description="Read a file as the portal would, offline. Exits 0 only if it is accepted.",
+    )
+    kinds = parser.add_subparsers(dest="kind", metavar="KIND", required=True)
+
+    def add(name: str, about: str, check: Callable[[bytes, argparse.Namespace], Report]) -> Any:
+        kind = kinds.add_parser(name, help=about, description=f"Check {about}.")
+        kind.add_argument("file", metavar="FILE", help="the file, or - for standard input")
+        kind.add_argument("--json", action="store_true", help="print the answer as JSON")
+        kind.set_defaults(run=run, check=check)
+        return kind
+
+    add("key", "SSH public keys", check_key)
+    add("dn", "a certificate or its subject", check_dn)
+    roster = add("roster", "a list of people in CSV, TSV or xlsx", check_roster)
+    roster.add_argument("--encoding", help="the encoding of a file that is not in Unicode, such as cp932")
+    roster.add_argument("--sheet", help="the sheet of a workbook to read")
+    add("sites", "a Swift sites.xml", check_sites)
+
+
+def run(args: argparse.Namespace) -> int:
+    report: Report = args.check(_read(args.file), args)
+    if args.json:
+        message = " ".join([report.summary, *report.notes])
+        print(
+            json.dumps({"result": report.result, "message": message, "notes": report.notes} | report.fields)
+        )
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
+        lines = [f"{report.result}: {report.summary}", *(f"  {line}" for line in report.lines), *report.notes]
+        print("\n".join(lines))
+    return 0 if report.result == "accept" else 1
+
+
+def check_key(data: bytes, args: argparse.Namespace) -> Report:
+    from accounts.credentials.errors import CredentialError
+    from accounts.credentials.keys import read_keys
+
+    try:
+        reading = read_keys(data)
+    except CredentialError as error:
+        return Report("refuse", str(error), fields={"fingerprints": [], "keys": []})
+    keys = reading.keys
+    return Report(
+        "ambiguous" if reading.ambiguous else "accept",
+        f"Found {_count(len(keys), 'key', 'keys')}.",
+        reading.notes,
+        {"fingerprints": [key.fingerprint for key in keys], "keys": [asdict(key) for key in keys]},
+        [f"{key.fingerprint} {key.type} {key.bits} {key.comment}".rstrip() for key in keys],
+    )
+
+
+def check_dn(data: bytes, args: argparse.Namespace) -> Report:
+    from accounts.credentials.errors import CredentialError
+    from accounts.credentials.subjects import read_subject
+
+    fields: dict[str, Any] = {"dn": None, "dn_openssl1": None, "not_after": None, "candidates": []}
+    try:
+        reading = read_subject(data)
+    except CredentialError as error:
+        return Report("refuse", str(error), fields=fields)
+    fields["candidates"] = [subject.dn for subject in reading.candidates]
+    lines = [s.dn if s.dn == s.display else f"{s.dn}  ({s.display})" for s in reading.candidates]
+    if reading.ambiguous:
+        return Report("ambiguous", f"This can be read in {len(lines)} ways.", reading.notes, fields, lines)
+    (subject,) = reading.candidates
+    fields |= {"dn": subject.dn, "dn_openssl1": subject.dn_openssl1}
+    summary = "Found a subject."
+    if subject.not_after:
+        fields["not_after"] = subject.not_after.isoformat()
+        summary = f"Found a certificate that is valid until {subject.not_after:%Y-%m-%d %H:%M} UTC."
+    return Report("accept", summary, reading.notes, fields, lines)
+
+
+def check_roster(data: bytes, args: argparse.Namespace) -> Report:
+    from accounts.roster_reader import RosterError, read_roster
+
+    try:
+        roster = read_roster(data, encoding=args.encoding, sheet=args.sheet)
+    except RosterError as error:
+        return Report("refuse", str(error), fields={"people": [], "problems": []})
+    # Without the row, two ways of saving one roster give the same people.
+    people = [
+        {name: value for name, value in vars(entry).items() if name != "row"} for entry in roster.people
+    ]
+    problems = f", and {_count(len(roster.problems), 'problem', 'problems')}" if roster.problems else ""
+    return Report(
+        "refuse" if roster.problems else "ambiguous" if roster.ambiguous else "accept",
+        f"Found {_count(len(people), 'person', 'people')}{problems}.",
+        [*map(str, roster.problems[: PROBLEMS_IN_MESSAGE if args.json else None]), *roster.notes],
+        {"people": people, "problems": [asdict(problem) for problem in roster.problems]},
+        ["  ".join(filter(None, person.values())) for person in people],
+    )
+
+
+def check_sites(data: bytes, args: argparse.Namespace) -> Report:
+    from testbed.catalogue import CatalogueError, read_catalogue
+
+    try:
+        catalogue = read_catalogue(data)
+    except CatalogueError as error:
+        return Report("refuse", str(error), fields={"sites": []})
+    sites = catalogue.sites
+    return Report(
+        "accept",
+        f"Found {_count(len(sites), 'site', 'sites')}.",
+        catalogue.warnings,
+        {"sites": [asdict(site) for site in sites]},
+        [
+            f"{s.name}: host {s.host or '?'}, scheduler {s.scheduler or '?'}, slots {s.slots or '?'}"
+            for s in sites
+        ],
+    )
+
+
+def _read(path: str) -> bytes:
+    if path == "-":
+        return sys.stdin.buffer.read(READ_AT_MOST)
+    try:
+        with open(path, "rb") as file:
+            return file.read(READ_AT_MOST)
+    except OSError as error:
+        raise CommandError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"

@@ -1,0 +1,106 @@
+"""Parse XML as leniently as Swift did, keeping line numbers. No entity is ever declared or expanded."""
+
+import re
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from accounts.credentials.text import unicode_encoding
+from testbed.catalogue.records import CatalogueError
+
+_MAX_DEPTH = 100
+_UNPARSED = re.compile(r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)", re.DOTALL)
+_TAG = re.compile(r"<[A-Za-z][^<>]*+>")
+_ATTRIBUTE = re.compile(r"""(=\s*+)(?:("[^"]*+"|'[^']*+')|[“”]([^"“”]*+)[“”"])([A-Za-z]?)""")
+_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.DOTALL)
+
+
+@dataclass
+class Element:
+    tag: str
+    """In lower case and without a prefix, as are the attributes' names."""
+    attributes: dict[str, str]
+    line: int
+    text: str = ""
+    children: list["Element"] = field(default_factory=list)
+
+
+def parse(data: bytes, warnings: list[str]) -> Element:
+    """Return a made-up root around the file's own elements, since some files are a bare run of pools."""
+    text = re.sub("\r\n?", "\n", _decode(data, warnings)).replace("\ufeff", "")
+    if not text.strip():
+        raise CatalogueError("The file is empty.")
+    # Comments go first: people put "--" in them, which XML forbids.
+    text = _UNPARSED.sub(_drop_comment, text)
+    if re.search(r"<!ENTITY", text, re.IGNORECASE):
+        raise CatalogueError("The file declares entities, which are not expanded. Write their values out.")
+    text = re.sub(r"<!DOCTYPE[^<>\[]*+>", lambda match: "\n" * match[0].count("\n"), text)
+    try:
+        return _parse(text)
+    except CatalogueError:
+        return _parse(_repair(text, warnings))
+
+
+def _decode(data: bytes, warnings: list[str]) -> str:
+    declared = re.match(rb"""\s*<\?xml[^>]{0,100}encoding\s*=\s*["']([\w.-]{1,40})""", data)
+    # Editors save as Unicode without changing the declaration, and legacy text is hardly ever UTF-8.
+    encoding = unicode_encoding(data) or (declared[1].decode() if declared else "utf-8")
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        raise CatalogueError(f"The file's encoding, {encoding}, is not known. Save it as UTF-8.") from None
+    except ValueError:
+        warnings.append(f"The file is not valid {encoding}, so some letters were lost. Save it as UTF-8.")
+        return data.decode(unicode_encoding(data) or "utf-8", errors="replace")
+
+
+def _drop_comment(match: re.Match[str]) -> str:
+    dropped = match[0].endswith(">") and not match[0].startswith("<![")
+    return "\n" * match[0].count("\n") if dropped else match[0]
+
+
+def _repair(text: str, warnings: list[str]) -> str:
+    """Mend only the slips that have one reading. No line is added or removed."""
+
+    def attribute(match: re.Match[str]) -> str:
+        return match[1] + (match[2] or f'"{match[3]}"') + (f" {match[4]}" if match[4] else "")
+
+    def tag(match: re.Match[str]) -> str:
+        return _ATTRIBUTE.sub(attribute, match[0].replace("\u00a0", " "))
+
+    mended = _BARE_AMPERSAND.sub(lambda match: match[1] or "&amp;", _TAG.sub(tag, text))
+    for number, (before, after) in enumerate(zip(text.split("\n"), mended.split("\n"), strict=True), 1):
+        if before != after:
+            warnings.append(
+                f"A space, quotation mark or & on line {number} is not valid XML, and was mended."
+            )
+    return mended
+
+
+def _parse(text: str) -> Element:
+    parser = expat.ParserCreate()  # With no namespace handling, so that an unbound prefix is harmless.
+    parser.buffer_text = True
+    stack = [Element("", {}, 1)]
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(stack) > _MAX_DEPTH:
+            raise CatalogueError(f"Elements are nested more than {_MAX_DEPTH} deep.")
+        plain = {name.lower(): value.strip() for name, value in attributes.items() if ":" not in name}
+        element = Element(tag.rpartition(":")[2].lower(), plain, parser.CurrentLineNumber)
+        stack[-1].children.append(element)
+        stack.append(element)
+
+    def characters(text: str) -> None:
+        stack[-1].text += text
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: stack.pop()
+    parser.CharacterDataHandler = characters
+    try:
+        # Inside an element a DOCTYPE is a syntax error, so nothing can declare an entity.
+        parser.Parse(f"<file>{text}</file>".encode(errors="replace"), True)
+    except expat.ExpatError as error:
+        reason = expat.ErrorString(error.code)
+        if reason == expat.errors.XML_ERROR_TAG_MISMATCH and len(stack) > 2:
+            reason = f"<{stack[-1].tag}> from line {stack[-1].line} is not closed"
+        raise CatalogueError(f"The file is not valid XML on line {error.lineno}: {reason}.") from None
+    return stack[0]

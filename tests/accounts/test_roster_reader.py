@@ -1,0 +1,272 @@
+import contextlib
+import csv
+import io
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from accounts.roster_reader import MAX_BYTES, RosterEntry, RosterError, read_roster
+from tests.accounts.credentials.cases import INPUTS
+from tests.accounts.credentials.damage import damaged, quick
+
+PLAIN = (INPUTS / "rosters" / "plain.csv").read_text(encoding="utf-8")
+ROWS = list(csv.reader(PLAIN.splitlines()))
+PEOPLE = [("山田 花子", "hanako@example.org"), ("Jörg Beispiel", "joerg@example.org")]
+
+
+def read(data, **options):
+    return read_roster(data.encode() if isinstance(data, str) else data, **options)
+
+
+def people(data, **options):
+    roster = read(data, **options)
+    assert (roster.problems, roster.ambiguous) == ([], False), roster.notes
+    return [(entry.name, entry.email) for entry in roster.people]
+
+
+def saved(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(*sheets, change=lambda book: None):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for number, rows in enumerate(sheets, 1):
+        sheet = book.create_sheet(f"Sheet {number}")
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    packed = io.BytesIO()
+    book.save(packed)
+    return packed.getvalue()
+
+
+SAVINGS = {
+    "utf-8 with a mark": PLAIN.encode("utf-8-sig"),
+    "Excel's Unicode text": saved(ROWS, delimiter="\t").encode("utf-16"),
+    "utf-16 without a mark": PLAIN.encode("utf-16-be"),
+    "semicolons": saved(ROWS, delimiter=";"),
+    "old Mac": saved(ROWS, lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "doubled line ends": saved(ROWS, lineterminator="\r\r\n"),
+    "sep line": "sep=;\n" + saved(ROWS, delimiter=";"),
+    "title with commas": "Class of 2026, spring, evening\n\n" + saved(ROWS, delimiter=";"),
+    "details above": "Name:,Parallel programming\nEmail:,teacher@example.org\n,,,\n" + PLAIN,
+    "footer": PLAIN + ",,,\nTotal: 2,,,\nGenerated on 2026-04-01\n",
+    "numbered blanks": saved(
+        [["No.", *ROWS[0]], *([i, *row] for i, row in enumerate(ROWS[1:], 1)), [3], [4]]
+    ),
+    "headings again": saved([ROWS[0], ROWS[1], [], ROWS[0], ROWS[2]]),
+    "person again": saved([*ROWS, ROWS[1]]),
+    "reversed": saved([row[::-1] for row in ROWS]),
+    "Markdown": "| name | email |\n|---|---|\n" + "".join(f"| {name} | {mail} |\n" for name, mail in PEOPLE),
+    "no headings": saved([row[1::-1] for row in ROWS[1:]]),
+    "mailboxes": "".join(f"{name} <{mail}>\n" for name, mail in PEOPLE),
+    "untidy cells": "name,email\n 山田\u3000花子\u00a0,ｈａｎａｋｏ＠example.org\n"
+    '"Jo\u0308rg\nBeispiel",mailto:Joerg@Example.org\u200b\n',
+    "saved twice": PLAIN.replace("ö", "Ã¶"),
+    "split names": "Surname,First name,E-Mail\n山田,花子,hanako@example.org\nBeispiel,Jörg,joerg@example.org",
+    "German split": "Name;Vorname;Mail\n山田;花子;hanako@example.org\nBeispiel;Jörg;joerg@example.org",
+    "two-row headings": "Name,,Email\nFirst,Last,\n花子,山田,hanako@example.org\nJörg,Beispiel,joerg@example.org",
+    "xlsx": workbook(ROWS),
+    "xlsx with a cover": workbook(
+        [["Ask", "teacher@example.org"]], [], [["Title"], [], *([None, *r] for r in ROWS)]
+    ),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_every_ordinary_way_of_saving_reads_the_same(saving):
+    assert people(SAVINGS[saving]) == PEOPLE
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Full Name,E-mail Address,Team name,Team leader's email",
+        "氏名,メールアドレス,所属,チーム",
+        "Nom,Adresse électronique,Établissement,Équipe",
+        "Your name (as on your card) *,What is your email?,Supervisor name,Group",
+        "student_name,StudentEmail,x,y",
+        "Participant,Contact,Email sent,Team",
+        "# name,Username,x,y",
+    ],
+)
+def test_other_headings(headings):
+    assert people(f"{headings}\n{saved(ROWS[1:])}") == PEOPLE
+
+
+LEGACY = [
+    ("cp1252", ["Jörg Beispiel"]),
+    ("cp1252", ["José Muñoz", "François Lefèvre", "Søren Ærø", "Seán O’Brien", "João Gonçalves"]),
+    ("cp1252", ["Ann O’Neil"]),
+    ("cp1252", ["Élodie Müller-Weiß"]),
+    ("mac-roman", ["Jörg Beispiel"]),
+    ("mac-roman", ["José Muñoz", "Jürgen Müller"]),
+    ("cp850", ["Jörg Beispiel", "Jürgen Müller"]),
+    ("cp1250", ["Jiří Dvořák"]),
+    ("cp1250", ["Paweł Wałęsa", "Łucja Żak"]),
+    ("cp1254", ["Ayşe Yılmaz", "Çağla Öztürk"]),
+    ("cp1251", ["Иван Петров", "Ольга Смирнова"]),
+    ("cp1253", ["Γιώργος Παπαδόπουλος", "Ελένη Νικολάου"]),
+    ("cp932", ["山田 花子"]),
+    ("cp932", ["髙橋 さくら", "表 ソウタ", "Joe Sample"]),
+    ("euc-jp", ["山田 花子", "佐藤 健"]),
+    ("gbk", ["王伟", "李娜"]),
+    ("cp949", ["김민준", "이서연"]),
+    ("cp950", ["陳怡君", "林志明"]),
+]
+
+
+def listing(names):
+    return saved([["name", "email"], *([name, f"p{i}@example.org"] for i, name in enumerate(names))])
+
+
+@pytest.mark.parametrize(("encoding", "names"), LEGACY)
+def test_legacy_encodings(encoding, names):
+    data = listing(names).encode(encoding)
+    assert [name for name, _ in people(data)] == names
+    assert "not in Unicode" in read(data).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1255", "דוד כהן"), ("cp874", "สมชาย ใจดี"), ("gbk", "甘露")]
+)
+def test_an_unclear_encoding_is_ambiguous_until_it_is_named(encoding, name):
+    data = listing([name]).encode(encoding)
+    assert read(data).ambiguous
+    assert people(data, encoding=encoding)[0][0] == name
+
+
+def test_every_field_is_read():
+    roster = read(
+        "Student ID,Name,Email,Team,Role,Cluster user name,University\n"
+        '="00123",Ann Lee,ann@example.org,=1+1,Site Administrator,alee,Example\n'
+        "456.0,Bo Li,bo@example.org,-,,,\n"
+    )
+    assert roster.people == [
+        RosterEntry(2, "Ann Lee", "ann@example.org", "=1+1", "site_admin", "00123", "alee", "Example"),
+        RosterEntry(3, "Bo Li", "bo@example.org", student_id="456"),
+    ]
+
+
+def test_a_workbook_is_read_as_it_is_shown():
+    def change(book):
+        book["Sheet 1"].sheet_state = "hidden"
+        book["Sheet 2"]["D2"].number_format = "00000"
+        book["Sheet 2"].merge_cells("C2:C3")
+
+    rows = [
+        ["name", "email", "team", "student id"],
+        ["A", "a@x.org", 7, 123],
+        ["B", "b@x.org", None, 20261234.0],
+    ]
+    roster = read(workbook(ROWS, rows, change=change))
+    assert [(entry.team, entry.student_id) for entry in roster.people] == [("7", "00123"), ("7", "20261234")]
+
+
+def test_several_sheets_are_ambiguous_until_one_is_named():
+    data = workbook([["name", "email"], ["Old", "old@example.org"]], ROWS)
+    assert read(data).ambiguous
+    assert people(data, sheet="Sheet 2") == PEOPLE
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,email,work email\nA,a@x.org,b@x.org",
+        "Ann,Lee,a@x.org\nBo,Li,b@x.org",
+        "email,city\na@x.org,Kyoto",
+    ],
+)
+def test_a_guessed_column_is_ambiguous(text):
+    assert read(text).ambiguous
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("Bo,", "address is missing"),
+        (",bo@example.org", "name is missing"),
+        ("Bo,bo@example", "not a valid"),
+        ("Bo,bo at example.org", "not a valid"),
+        ("Bo,bo@example.org; b@example.org", "more than one"),
+        ("Other,ANN@example.org", "Row 2 has the same email"),
+        ("Bo,bo@example.org,,1", "Row 2 has the same student id"),
+        ("Bo,bo@example.org,,,ann", "Row 2 has the same cluster user name"),
+        ("Bo,bo@example.org,admin", "not a role"),
+        ("Bo,bo@example.org,,2.02612E+11", "rounded"),
+        ("Bo,bo@example.org,,,-oProxy x", "not a Unix user name"),
+        ("?? ??,bo@example.org", "lost letters"),
+        ("#REF!,bo@example.org", "spreadsheet error"),
+        ("Li, Bo,bo@example.org,,,bo", "more cells than headings"),
+        ('"Bo,bo@example.org,,,\nCy",cy@example.org,,,', "quotation mark"),
+        ('Bo,bo@example.org,"\nCy,cy@example.org,,,\nDi,di@example.org,"', "quotation mark"),
+    ],
+)
+def test_a_problem_names_its_row_and_spares_the_others(row, cause):
+    roster = read(
+        f"name,email,role,student id,login\nAnn,ann@example.org,,1,ann\n\n{row}\nZoe,zoe@example.org\n"
+    )
+    (problem,) = roster.problems
+    assert problem.row == 4
+    assert cause in problem.message
+    assert [entry.name for entry in roster.people] == ["Ann", "Zoe"]
+
+
+def archive(name, content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(name, content)
+    return packed.getvalue()
+
+
+REFUSALS = {
+    "empty": lambda: b"",
+    "no people": lambda: "name,email\n",
+    "No column of email": lambda: "name,team\nAnn,Tiles\n",
+    "No column of names": lambda: "email,team\nann@example.org,Tiles\n",
+    "5 MB": lambda: b" " * (MAX_BYTES + 1),
+    "old .xls": lambda: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    "not an Excel workbook": lambda: archive("content.xml", "<x/>"),
+    "damaged": lambda: workbook(ROWS)[:-100],
+    "unpacks to over": lambda: archive("xl/workbook.xml", b" " * 41_000_000),
+    "cut short": lambda: PLAIN.encode("utf-16")[:-1],
+    "Row 2 has a cell that never ends": lambda: 'name,email\n"Ann,' + "Bo,bo@example.org\n" * 9000,
+}
+
+
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_a_refusal_names_its_cause(cause):
+    with pytest.raises(RosterError, match=cause):
+        read(REFUSALS[cause]())
+
+
+words = st.text(st.sampled_from("aBé山 ,;\t|\"'=@-"), min_size=1, max_size=12).map(lambda text: f"X{text}x")
+
+
+@quick(200)
+@given(st.lists(st.tuples(words, words), min_size=1, max_size=4), st.sampled_from(",;\t"))
+def test_any_text_survives_saving(entries, separator):
+    rows = [[name, f"p{i}@example.org", team] for i, (name, team) in enumerate(entries)]
+    roster = read(saved([["name", "email", "team"], *rows], delimiter=separator))
+    assert [[p.name, p.email, p.team] for p in roster.people] == [
+        [" ".join(c.split()) for c in r] for r in rows
+    ]
+
+
+SAMPLES = [data.encode() if isinstance(data, str) else data for data in SAVINGS.values() if data[:2] != b"PK"]
+
+
+@quick(600)
+@given(damaged(SAMPLES, ['"', ",", "\n", "\r", "\0", "@", "<", "sep=", "sep=\n", "\t"]))
+def test_a_damaged_file_is_read_or_refused(data):
+    with contextlib.suppress(RosterError):
+        roster = read(data)
+        assert roster.people or roster.problems
+        assert all(entry.name and entry.email.isprintable() for entry in roster.people)
+        assert len({entry.email for entry in roster.people}) == len(roster.people)
