@@ -18,8 +18,8 @@ from packaging.utils import canonicalize_name
 # Each file, and the extra that it is for. A file leaves out what an earlier one pins.
 FILES = {"requirements.txt": None, "requirements-dev.txt": "dev", "requirements-bench.txt": "bench"}
 PIN = re.compile(r"([A-Za-z0-9._-]+)==([A-Za-z0-9.!+]+)")
-# Other systems need slightly different packages, so only here must the files list exactly what is needed.
-IS_REFERENCE_SYSTEM = sys.platform == "linux" and sys.version_info[:2] == (3, 11)
+# What a package needs depends on Python's version. The files are for the oldest, whichever one checks them.
+OLDEST_PYTHON = {"python_version": "3.11", "python_full_version": "3.11.0", "sys_platform": "linux"}
 
 
 def direct_requirements(root: Path, extra: str | None) -> list[Requirement]:
@@ -30,7 +30,7 @@ def direct_requirements(root: Path, extra: str | None) -> list[Requirement]:
 def applying(lines: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
     for requirement in map(Requirement, lines):
         marker = requirement.marker
-        if not marker or any(marker.evaluate({"extra": extra}) for extra in ("", *extras)):
+        if not marker or any(marker.evaluate(OLDEST_PYTHON | {"extra": extra}) for extra in ("", *extras)):
             yield requirement
 
 
@@ -64,16 +64,15 @@ def faults(root: Path) -> Iterator[str]:
                 yield f"{file}, line {number}: only name==version belongs here, with no address or option"
         yield from (f"{file} pins {name} again" for name in sorted(here.keys() & pins.keys()))
         pins |= here
-        direct = direct_requirements(root, extra)
-        needed = with_dependencies(direct)
+        needed = with_dependencies(direct_requirements(root, extra))
         for requirement in sorted(needed, key=str):
             version = pins.get(canonicalize_name(requirement.name))
-            if version is None and (IS_REFERENCE_SYSTEM or requirement in direct):
+            if version is None:
                 yield f"{file} lacks {requirement.name}"
-            elif version and not requirement.specifier.contains(version, prereleases=True):
+            elif not requirement.specifier.contains(version, prereleases=True):
                 yield f"{file} needs {requirement.name}{requirement.specifier}, but {version} is pinned"
         names = {canonicalize_name(requirement.name) for requirement in needed}
-        if IS_REFERENCE_SYSTEM and all(map(installed_version, names)):
+        if all(map(installed_version, names)):
             yield from (f"{file} pins {name}, which nothing needs" for name in sorted(here.keys() - names))
 
 

@@ -30,6 +30,8 @@ def check(folder, *arguments):
         ("requirements.txt", "\ndjango==", "\n--index-url=x\ndjango==", "no address or option"),
         ("requirements.txt", "\ndjango==", "\ndjango>=", "only name==version"),
         ("requirements.txt", "\nsqlparse==", "\nsqlparse==0.0.", "requirements.txt needs sqlparse>="),
+        ("requirements.txt", "\ndjango==", "\nleftover==1\ndjango==", "pins leftover, which nothing needs"),
+        ("requirements.txt", "\nasync-timeout==", "\nother==", "lacks async-timeout"),  # Before 3.11.3.
         ("requirements-dev.txt", "\nruff==", "\ndjango==1\nruff==", "pins django again"),
     ],
 )
