@@ -8,11 +8,14 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from . import files, sources
+from . import files
+from .census import PAGE
 from .execution import Executor, Outcome, describe
 from .faults import SiteFault
 from .job import MB, Limits
 
+LANGUAGES = {".c": "c", ".cpp": "cpp", ".f90": "fortran", ".java": "java", ".py": "python"}
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 COMPILERS = {"c": ("CC", "gcc"), "cpp": ("CXX", "g++"), "fortran": ("FC", "gfortran")}
 TOOLS = {"java": "javac", "python": "python3", "make": "make"}
 # -B, as an archive often holds a solve or object files that were built on another machine.
@@ -25,6 +28,10 @@ JAVA_OPTIONS = ("-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Xss64m")
 JAVA_OUT_OF_MEMORY = 3
 BUILD_MEMORY = 2048 * MB
 BUILD_SCRATCH = 256 * MB
+
+
+class Unbuildable(Exception):
+    """The message is for whoever sent the sources."""
 
 
 @dataclass(frozen=True)
@@ -51,24 +58,12 @@ class Builder:
         self.versions: dict[str, str] = {}
 
     def entry(self, source: Path, target: Path) -> Build:
-        staged = self.executor.work / "staged"
-        try:
-            return self._build(staged, sources.stage_entry(source, staged), target)
-        except sources.Unbuildable as error:
-            return Build(None, str(error))
-        finally:
-            files.remove(staged)
-
-    def member(self, package: Path, name: str, target: Path) -> Build:
-        """Build one file of a package, which may use the files around it."""
-        staged = self.executor.work / "staged"
-        try:
-            sources.stage_tree(package, staged)
-            return self._build(staged, name, target)
-        except sources.Unbuildable as error:
-            return Build(None, str(error))
-        finally:
-            files.remove(staged)
+        names = os.listdir(source)
+        if any(name in MAKEFILES for name in names):
+            return self.build(source, None, target)
+        if len(names) == 1 and language_of(names[0]):
+            return self.build(source, names[0], target)
+        return Build(None, "An entry is one source file, or has a Makefile in its top folder.")
 
     def version(self, language: str) -> str:
         """What the compiler calls itself. A compiler that is missing is the site's fault."""
@@ -89,56 +84,62 @@ class Builder:
             self.versions[language] = said.strip().partition("\n")[0]
         return self.versions[language]
 
-    def _build(self, staged: Path, name: str | None, target: Path) -> Build:
-        language = language_of(name) if name else "make"
+    def build(self, source: Path, name: str | None, target: Path) -> Build:
+        """Build the file `name` in `source`, which may use the files around it, or else run make there."""
+        language = language_of(name or "") or "make"
         compiler = self.version(language)
         if not name:
             compiler += f"; {self.version('c')}"
-        argv = self._command(language, staged, name) if name else ["/bin/sh", "-c", MAKE]
-        scratch = BUILD_SCRATCH + sources.size(staged)
+        argv = self._command(language, name) if name else ["/bin/sh", "-c", MAKE]
+        scratch = BUILD_SCRATCH + _size_in_memory(source)
         limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, scratch, 256)
-        outcome = self.executor.run(argv, staged, limits, building=True)
+        outcome = self.executor.run(argv, source, limits, building=True)
         program, failure = None, ""
         try:
             if not outcome.succeeded:
-                raise sources.Unbuildable(f"The build {describe(outcome, limits)}.")
+                raise Unbuildable(f"The build {describe(outcome, limits)}.")
             program = Program(target, self._start(language, name or "", outcome))
             files.write_tree(target, outcome.files)
-        except sources.Unbuildable as error:
+        except Unbuildable as error:
             failure = str(error)
         log = outcome.errors.decode(errors="replace").replace("\0", "")
         log += "\n[The log was cut at 1 MB.]\n" if outcome.errors_cut else ""
         return Build(program, failure, shlex.join(argv) if name else MAKE, compiler, log, outcome.seconds)
 
-    def _command(self, language: str, staged: Path, name: str) -> list[str]:
+    def _command(self, language: str, name: str) -> list[str]:
+        name = _operand(name)
         if language == "python":
             return ["python3", "-I", "-c", CHECK_PYTHON, name]
         if language == "java":
-            return ["javac", "-encoding", _encoding(staged / name), "-d", ".", name]
+            return ["javac", "-encoding", "UTF-8", "-d", ".", name]
         flags, libraries = self.flags.get(language, ["-O2"]), self.flags.get("libraries", [])
         return [*_tool(language), *flags, "-o", "solve", name, *libraries]
 
     def _start(self, language: str, name: str, built: Outcome) -> list[str]:
         if language == "python":
-            return ["python3", name]
+            return ["python3", _operand(name)]
         if language == "java":
             heap = f"-Xmx{max(self.memory * 3 // 4 // MB, 8)}m"
             return ["java", *JAVA_OPTIONS, heap, "-cp", ".", _main_class(name, built)]
         mode = next((mode for path, mode, _ in built.files if path == "solve"), None)
         if mode is None or stat.S_ISDIR(mode):
-            raise sources.Unbuildable(
-                "The build succeeded, but left no program named solve in the top folder."
-            )
+            raise Unbuildable("The build succeeded, but left no program named solve in the top folder.")
         if not mode & stat.S_IXUSR:
-            raise sources.Unbuildable("The build left a solve that is not executable. Add: chmod +x solve")
+            raise Unbuildable("The build left a solve that is not executable. Add: chmod +x solve")
         return ["./solve"]
 
 
-def language_of(name: str) -> str:
-    try:
-        return sources.LANGUAGES[PurePosixPath(name).suffix.lower()]
-    except KeyError:
-        raise sources.Unbuildable(f"{name} is not a .c, .cpp, .f90, .java or .py file.") from None
+def language_of(name: str) -> str | None:
+    return LANGUAGES.get(PurePosixPath(name).suffix.lower())
+
+
+def _size_in_memory(folder: Path) -> int:
+    return sum(path.lstat().st_size + PAGE for path in folder.rglob("*"))
+
+
+def _operand(name: str) -> str:
+    """Compilers take these for an option, or for a file of options."""
+    return f"./{name}" if name.startswith(("-", "@")) else name
 
 
 def _tool(language: str) -> list[str]:
@@ -146,15 +147,6 @@ def _tool(language: str) -> list[str]:
         variable, default = COMPILERS[language]
         return shlex.split(os.environ.get(variable, "")) or [default]
     return [TOOLS[language]]
-
-
-def _encoding(path: Path) -> str:
-    """javac stops at a comment that isn't in the encoding that it was told."""
-    try:
-        path.read_text("utf-8")
-    except UnicodeDecodeError:
-        return "ISO-8859-1"
-    return "UTF-8"
 
 
 def _main_class(name: str, built: Outcome) -> str:
@@ -166,5 +158,5 @@ def _main_class(name: str, built: Outcome) -> str:
         if path.endswith(".class") and all(mark in content for mark in marks)
     )
     if not classes:
-        raise sources.Unbuildable("No class has a method public static void main(String[] args).")
+        raise Unbuildable("No class has a method public static void main(String[] args).")
     return next((one for one in classes if one.rpartition(".")[2] == PurePosixPath(name).stem), classes[0])

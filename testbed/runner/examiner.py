@@ -15,7 +15,6 @@ from .building import Builder, Program, language_of
 from .execution import Executor, Outcome, describe
 from .faults import ProblemFault, SiteFault
 from .job import MB, ROLES, Job, Limits, Problem
-from .sources import Unbuildable
 
 RIGHT, WRONG = 0, 42
 MAX_INPUT = 1024 * MB
@@ -76,10 +75,10 @@ def _failure(role: str, kind: str, outcome: Outcome, limits: Limits) -> ProblemF
 
 def _built(job: Job, problem: Problem, builder: Builder, role: str) -> Program:
     name, package = problem.programs[role], job.folder / "problem"
-    try:
-        compiler = builder.version(language_of(name))
-    except Unbuildable as error:
-        raise ProblemFault(f"The {role} {error}") from error
+    language = language_of(name)
+    if not language:
+        raise ProblemFault(f"The {role} {name} is not a .c, .cpp, .f90, .java or .py file.")
+    compiler = builder.version(language)
     # A cluster's nodes share the cache, but not always a CPU or a compiler.
     recipe = [name, problem.flags, problem.limits.memory, compiler, node.cpu_features(), job.sandbox]
     digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
@@ -93,7 +92,7 @@ def _built(job: Job, problem: Problem, builder: Builder, role: str) -> Program:
         raise SiteFault(f"Programs can't be run from {home.parent}, which is mounted noexec.")
     draft = home.with_name(f".{home.name}-{os.urandom(8).hex()}")
     try:
-        build = builder.member(package, name, draft / "program")
+        build = builder.build(package, name, draft / "program")
         if not build.program:
             raise ProblemFault(f"The {role} {name} did not build. {build.failure}", log=build.log)
         record = {"argv": build.program.argv, "sizes": _sizes(draft / "program")}

@@ -1,6 +1,6 @@
 """How far the sandboxed clock is from the truth, beside hyperfine on the same program.
 
-The program lasts 200 ms and reports how long it really took, so each timer's error is its own reading minus that.
+The program lasts 200 ms and reports how long it really took, and a timer's error is the difference.
 """
 
 import argparse

@@ -71,7 +71,7 @@ class Node:
         with tarfile.open(fileobj=output, mode="w") as archive:
             for name, content in files.items():
                 member = tarfile.TarInfo(name)
-                member.size = len(content)
+                member.size, member.mode = len(content), 0o755
                 archive.addfile(member, io.BytesIO(content))
         self.shell('mkdir -p "$1"; tar -xmC "$1"', folder, input=output.getvalue())
 

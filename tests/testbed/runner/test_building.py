@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from tests import zoo
+from tests import packing, zoo
 from tests.testbed.runner.harness import job_files, specimens
 
 pytestmark = pytest.mark.slow
@@ -60,11 +60,18 @@ def from_windows(text):
     return codecs.BOM_UTF8 + text.replace(b"\n", b"\r\n")
 
 
+def as_uploaded(files):
+    """What the portal sends to a site for this file, or for a zip of these files."""
+    if len(files) == 1:
+        ((name, content),) = files.items()
+        return packing.contents(packing.entry_of(content, name))
+    return packing.contents(packing.entry_of(packing.zip_of(files)))
+
+
 GOOD = {
     "c": {"main.c": C},
     "openmp": {"main.c": OPENMP},
     "deep recursion": {"main.c": RECURSIVE},
-    "c with an option for a name": {"-o x; y.C": C},
     "c in utf-16": {"main.c": C.decode().encode("utf-16")},
     "cpp": {"main.cpp": CPP},
     "fortran": {"main.f90": from_windows(FORTRAN)},
@@ -76,11 +83,14 @@ GOOD = {
     "makefile": {"Makefile": MAKEFILE, "main.c": C},
     "makefile from windows": {"Makefile": from_windows(MAKEFILE), "main.c": from_windows(C)},
     "makefile from a mac": {
-        **{"e/Makefile": MAKEFILE, "e/main.c": C, "e/solve": b"\xcf\xfa\xed\xfe stale"},
-        **{"__MACOSX/e/._main.c": b"\0", ".DS_Store": b"\0"},
+        "e/Makefile": MAKEFILE,
+        "e/main.c": C,
+        "e/solve": b"\xcf\xfa\xed\xfe stale",
+        "__MACOSX/e/._main.c": b"\0",
+        ".DS_Store": b"\0",
     },
     "makefile whose first target is another": {"makefile": b"help:\n\techo hello\n" + MAKEFILE, "main.c": C},
-    "makefile with a name that is not utf-8": {"Makefile": MAKEFILE, "main.c": C, "caf\udce9.txt": b""},
+    "makefile with a name that is not utf-8": {"Makefile": MAKEFILE, "main.c": C, b"caf\xe9.txt": b""},
     "makefile that runs a script": {
         "Makefile": b"all:\n\t./build\n",
         "build": b"#!/bin/sh\r\nmkdir bin\r\ncc -o bin/x main.c\r\nln -s $PWD/bin/x solve\r\n",
@@ -121,7 +131,8 @@ def entries(node):
         "inputs": {"gate": []},
         "limits": {"seconds": 60, "memory_mb": 256},
     }
-    trees = GOOD | {name: files for name, (files, _, _) in BAD.items()}
+    trees = {name: as_uploaded(files) for name, files in GOOD.items()}
+    trees |= {name: files for name, (files, _, _) in BAD.items()}
     return node.judge(trees, problem=DOUBLING, edit=edit)["entries"]
 
 
@@ -153,10 +164,13 @@ def test_an_endless_build_is_stopped(node):
 
 def test_a_link_among_the_sources_is_not_followed(node):
     folder = node.stage(job_files({"a": {"Makefile": b"solve:\n\tcat stolen\n"}}))
-    node.shell('ln -s ../../job.json "$1"/entries/a/stolen', folder)
-    entry = node.run(folder)["entries"]["a"]
-    assert (entry["verdict"], entry["build"]["log"]) == ("build_failed", "")
-    assert "is a link" in entry["detail"]
+    node.shell('ln -s "$1"/job.json "$1"/entries/a/stolen', folder)
+    assert "stolen: No such file" in node.run(folder)["entries"]["a"]["build"]["log"]
+
+
+def test_a_source_named_like_an_option_is_built_as_a_file(node):
+    result = node.judge({"a": {"-o x; y.c": zoo.BY_NAME["honest"].upload()[1]}})
+    assert result["entries"]["a"]["verdict"] == "accepted"
 
 
 def test_a_compiler_from_the_preamble_needs_its_folder_shown(node):

@@ -36,7 +36,8 @@ def ranked(tmp_path_factory):
 
 
 def test_reports_every_gate_and_round(node, ranked):
-    body = "touch_megabytes(50); while (clock() < CLOCKS_PER_SEC / 10); usleep(100000); return answer(argv[1], 0);"
+    body = "touch_megabytes(50); while (clock() < CLOCKS_PER_SEC / 10); usleep(100000);"
+    body += "return answer(argv[1], 0);"
     source = zoo.source(f"#include <time.h>\nint main(int argc, char **argv) {{ {body} }}")
     folder = node.stage(job_files({"a": {"a.c": source}}, rounds=2))
     result = node.run(folder)
