@@ -1,5 +1,7 @@
 """A real Globus gatekeeper, and certificates from the lab's authority."""
 
+from pathlib import Path
+
 import pytest
 from cryptography import x509
 
@@ -66,3 +68,12 @@ def test_the_authority_outlasts_a_restart(lab):
     assert authenticates(lab, credential)
     authority = x509.load_pem_x509_certificate(Lab(lab.folder).authority().certificate_pem)
     x509.load_pem_x509_certificate(credential.certificate_pem).verify_directly_issued_by(authority)
+
+
+def test_the_manuals_example(new_lab):
+    require_sites(SiteSpec("alpha", gatekeeper=True))
+    manual = (Path(__file__).parents[3] / "docs/lab.md").read_text()
+    example = manual.split("```python\n")[1].split("```")[0].replace("demo-data/lab", str(new_lab.folder))
+    names = {}
+    exec(example, names)
+    assert names["job"].stdout == b"ada\n"
