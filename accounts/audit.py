@@ -13,7 +13,7 @@ def record(
 ) -> None:
     """Add an entry, in the caller's transaction.
 
-    `action` is `subject.verb`, such as `site.added`. Name people through `actor` and `person`, never in `detail`,
-    so that erasing someone needs no change to the log.
+    `action` is `subject.verb`, such as `site.added`. Name people through `actor` and `person`, never in
+    `detail`, so that erasing someone needs no change to the log.
     """
     AuditEntry.objects.create(actor=actor, action=action, detail=detail, event=event, person=person)

@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 
 from accounts import access, audit, mail
 from accounts.credentials.keys import PublicKey
 from accounts.credentials.subjects import Subject
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Person, SshKey
+from accounts.models import CertificateSubject, Event, Person, SshKey
 
 MAX_KEYS = 20
 MAX_SUBJECTS = 10
@@ -71,6 +71,11 @@ def remove_subject(subject: CertificateSubject) -> None:
     news = f"The certificate subject {subject} was removed from your account."
     _changed(subject.person, "subject.removed", subject.pk, news)
     subject.delete()
+
+
+def mappable_subjects(people: QuerySet[Person], events: QuerySet[Event]) -> QuerySet[CertificateSubject]:
+    """The subjects that go in the grid-mapfile of a site that serves `events`."""
+    return CertificateSubject.objects.filter(person__in=people)
 
 
 def _digest(match_key: str) -> str:

@@ -1,7 +1,7 @@
 """The work queue. The database holds it; Celery messages only make it prompt.
 
-A task is `with claim(Model, pk) as lease:` around a domain function. It is safe to lose, since `sweep` sends it
-again, and safe to run twice, since only one claim wins.
+A task is `with claim(Model, pk) as lease:` around a domain function. It is safe to lose, since `sweep`
+sends it again, and safe to run twice, since only one claim wins.
 """
 
 import contextlib
@@ -93,9 +93,9 @@ class _Broker:
         if time.monotonic() < self.resting_until:
             return
         try:
-            with current_app.pool.acquire(block=True, timeout=2) as link:
-                link.ensure_connection(max_retries=0, timeout=2)
-                current_app.send_task(task_name, args, expires=MESSAGE_LIFETIME_SECONDS, connection=link)
+            with current_app.producer_pool.acquire(block=True, timeout=2) as producer:
+                producer.connection.ensure_connection(max_retries=0, timeout=2)
+                current_app.send_task(task_name, args, expires=MESSAGE_LIFETIME_SECONDS, producer=producer)
         except Exception as error:
             # Without a rest, approving 80 people would wait for 80 time-outs.
             self.resting_until = time.monotonic() + BROKER_REST_SECONDS

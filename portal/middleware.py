@@ -10,7 +10,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 )
-# A free-routine entry, with report, code and figures, is the largest request. Each form has its own limit too.
+# A free-routine entry is the largest request. Each form has its own limit too.
 MAX_REQUEST_BYTES = 200 * 1024 * 1024
 
 

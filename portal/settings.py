@@ -1,4 +1,4 @@
-"""Settings. Everything has an embedded default inside the data folder; docs/install.md lists the variables."""
+"""Settings. Everything has an embedded default in the data folder; docs/install.md lists the variables."""
 
 import secrets
 from pathlib import Path
@@ -84,7 +84,6 @@ TEMPLATES = [
     }
 ]
 FORM_RENDERER = "portal.form_renderer.FormRenderer"
-FORMS_URLFIELD_ASSUME_HTTPS = True
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [PACKAGE_DIR / "static"]
 WHITENOISE_USE_FINDERS = True  # No collectstatic step.

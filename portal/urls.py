@@ -9,6 +9,7 @@ urlpatterns = [
     path("events/<slug:event>/", events.overview, name="event"),
     path("events/<slug:event>/edit/", events.edit, name="event-edit"),
     path("events/<slug:event>/", include("portal.contest.urls")),
+    path("", include("portal.views.people")),
     path("", include("accounts.urls")),
     path("", include("testbed.urls")),
     path("api/v1/", api.urls),

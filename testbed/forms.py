@@ -11,14 +11,16 @@ GROUPS = {
         "scheduler",
         "queue",
         "project",
+        "qos",
         "directives",
         "slots",
         "nodes",
         "cpus_per_node",
+        "private_nodes",
     ],
     "Jump host": ["jump_host", "jump_port", "jump_user"],
     "Environment": ["work_dir", "python", "preamble", "extra_paths", "machine_lock", "trusts_entries"],
-    "Other": ["note", "enabled"],
+    "Other": ["gatekeeper", "note", "enabled"],
 }
 
 

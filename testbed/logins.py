@@ -73,7 +73,7 @@ def _usable(rows: list[Login]) -> list[Login]:
 def _login(person: Person, site: Site, account: SiteAccount | None) -> Login:
     if site.is_judge_only:
         return Login(site, "", NOT_MANAGED)
-    wish = desired.wishes(desired.entitled(site).filter(pk=person.pk)).get(person.pk)
+    wish = desired.wishes(site, desired.entitled(site).filter(pk=person.pk)).get(person.pk)
     if account and account.answered_digest == desired.digest(wish or desired.CLOSED):
         return Login(site, account.name, account.state, account.message)
     if not (account or wish):

@@ -28,7 +28,8 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
 def pin_host_key(site: Site, key: str, actor: Person, *, jump: bool = False) -> None:
     field = "jump_host_key" if jump else "host_key"
     setattr(site, field, key)
-    site.save(update_fields=[field])
+    site.changed_host_key = ""
+    site.save(update_fields=[field, "changed_host_key"])
     audit.record(actor, "site.host_key_confirmed", f"{site.name} {field} {ssh.fingerprint(key)}")
     look_again(site)
 

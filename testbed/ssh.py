@@ -34,7 +34,7 @@ class HostKeyChanged(SshError):
     def __init__(self, target: "Target", offered: str) -> None:
         super().__init__(
             f"The host key of {target.host} has changed to {fingerprint(offered)}.",
-            "Ask the site's administrator whether that is right, then confirm it on the site's connection page.",
+            "If the site's administrator says that is right, confirm it on the site's connection page.",
         )
         self.target, self.offered = target, offered
 
@@ -152,7 +152,7 @@ class _Connection:
         if not transport.is_authenticated():
             raise SshError(
                 f"{target.host} refused the portal's key for the user {target.user}.",
-                "Check that the key is authorised for that user and that the account isn't locked or expired.",
+                "Check that the key is authorised for that user, and that the account isn't locked.",
             )
         return transport
 

@@ -73,6 +73,7 @@ class Team(models.Model):
     event = models.ForeignKey(Event, models.CASCADE, related_name="teams")
     name = models.CharField(max_length=160)
     is_sample = models.BooleanField(default=False, editable=False)
+    is_fixed = models.BooleanField(default=False, editable=False)  # It has submitted, so its members stay.
 
     class Meta:
         ordering = ["name"]
@@ -95,6 +96,9 @@ class Registration(models.Model):
     state = models.CharField(max_length=12, choices=State, default=State.PENDING)
     reason = models.TextField(blank=True)
     affiliation = models.CharField(max_length=150, blank=True)
+    student_id = models.CharField(max_length=64, blank=True)
+    # An account that the person already has, on sites where the portal makes none.
+    cluster_user = models.CharField(max_length=64, blank=True)
     # The text as accepted: the organiser may edit the event's later.
     accepted_policy = models.TextField()
     registered_at = models.DateTimeField(default=timezone.now)

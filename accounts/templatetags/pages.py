@@ -60,7 +60,8 @@ def badge(state: str, label: str = "") -> str:
 @register.simple_tag
 def copyable(text: str) -> str:
     return format_html(
-        '<div class="copyable"><code>{}</code><button type="button" class="quiet" data-copy>Copy</button></div>',
+        '<div class="copyable"><code>{}</code>'
+        '<button type="button" class="quiet" data-copy>Copy</button></div>',
         text,
     )
 

@@ -24,9 +24,8 @@ def _submit(args: argparse.Namespace) -> int:
     client, upload = Client.configured(), Upload.read(args.file, 50 * 1024 * 1024, "50 MB")
     entry = client.call("POST", "submissions", upload, event=args.event, problem=args.problem)
     if not args.json:
-        print(
-            f"Entry {entry['id']} received at {entry['received_at']}, SHA-256 {entry['sha256']}\n{entry['url']}"
-        )
+        print(f"Entry {entry['id']} received at {entry['received_at']}, SHA-256 {entry['sha256']}")
+        print(entry["url"], flush=True)
     if args.wait:
         entry = _wait(client, entry)
     if args.json:

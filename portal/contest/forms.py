@@ -8,7 +8,7 @@ from portal.contest.models.free_routine import MAX_POINTS
 MAX_UPLOAD_MB = 50
 
 
-def within_limit(upload: UploadedFile) -> None:
+def within_limit(upload: "UploadedFile[Any]") -> None:
     if (upload.size or 0) > MAX_UPLOAD_MB * 1024 * 1024:
         raise forms.ValidationError(f"This file is larger than the limit of {MAX_UPLOAD_MB} MB.")
 
@@ -16,7 +16,7 @@ def within_limit(upload: UploadedFile) -> None:
 class SubmissionForm(forms.Form):
     file = forms.FileField(
         label="Your entry",
-        help_text="One .c, .cpp, .f90, .java or .py file, or a zip or tar archive whose Makefile builds solve.",
+        help_text="One .c, .cpp, .f90, .java or .py file, or a zip or tar whose Makefile builds solve.",
     )
 
 

@@ -15,7 +15,7 @@ from portal.contest.models import FreeEntry
 
 
 def submit(
-    person: Person, event: Event, title: str, abstract: str, **files: UploadedFile | None
+    person: Person, event: Event, title: str, abstract: str, **files: "UploadedFile[Any] | None"
 ) -> FreeEntry:
     """Create or update the team's entry. `files` are `report` and `code`; one left out stays as it was."""
     team = entrants.team_of(person, event)

@@ -1,4 +1,4 @@
-"""Gets a submission its verdict: asks for a job on the board's site, and reads the result when there is one."""
+"""Gets a submission its verdict: asks for a job on the board's site, and later reads the result."""
 
 import io
 import secrets

@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from accounts import work
 from accounts.errors import Refused
-from accounts.models import Event, Person
+from accounts.models import Event, Person, Team
 from portal.contest import archives, entrants, storage
 from portal.contest.models import Judging, Problem, Submission
 
 
 def submit(person: Person, problem: Problem, name: str, upload: BinaryIO) -> Submission:
-    """Store an entry and queue its judging. Once this returns, the entry is on disk and will get a verdict."""
+    """Store an entry and queue its judging. Once this returns, it is on disk and will get a verdict."""
     received_at, team = timezone.now(), entrants.team_of(person, problem.event)
     name = storage.display_name(name)
     try:
@@ -32,6 +32,7 @@ def submit(person: Person, problem: Problem, name: str, upload: BinaryIO) -> Sub
             sha256=sha256,
             language=entry.language,
         )
+        Team.objects.filter(pk=team.pk).update(is_fixed=True)
         judging = Judging.objects.create(submission=submission)
         work.request(Judging.objects.filter(pk=judging.pk))
     return submission

@@ -20,8 +20,8 @@ SLUG = "demo"
 DESCRIPTION = """\
 Make a program as fast as you can, on machines lent by several institutions.
 
-**Regular routine.** Solve the set problem. Your entry is built on a site, run in a sandbox on hidden inputs and
-ranked by its measured time.
+**Regular routine.** Solve the set problem. Your entry is built on a site, run in a sandbox on hidden inputs
+and ranked by its measured time.
 
 **Free routine.** Do something remarkable with the sites and write it up. A jury scores it.
 

@@ -42,9 +42,9 @@ class Server:
     def start(self) -> None:
         descriptor, celery = self.listener.fileno(), [*PYTHON, "celery", "--quiet", "--app", "portal.celery"]
         web = [*PYTHON, "gunicorn", "portal.wsgi", "--config", "python:portal.serving.gunicorn_settings"]
-        worker = ["worker", "--pool=threads", f"--concurrency={WORKER_THREADS}", "--skip-checks"]
+        worker = ["worker", "--pool=threads", f"--concurrency={WORKER_THREADS}"]
         worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        beat = ["beat", "--scheduler=celery.beat:Scheduler", "--skip-checks"]  # This scheduler keeps no file.
+        beat = ["beat", "--scheduler=celery.beat:Scheduler"]  # This scheduler keeps no file.
         self.supervisor.add(
             Child("web server", [*web, f"--bind=fd://{descriptor}"], [descriptor], signal.SIGQUIT)
         )
@@ -82,7 +82,7 @@ class Server:
 
 @contextlib.contextmanager
 def serving(data_dir: Path, bind: str, port: int) -> Iterator[Server]:
-    """Take the folder and the port and start the broker. Ctrl-C or SIGTERM leaves the block and stops it all."""
+    """Take the folder and the port, and start the broker. Ctrl-C or SIGTERM ends the block and all of it."""
     data_dir = data_dir.expanduser().resolve()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respects nohup.
@@ -92,7 +92,7 @@ def serving(data_dir: Path, bind: str, port: int) -> Iterator[Server]:
         listener = stack.enter_context(_listen(bind, port))
         url = os.environ.get("GRIDCHALLENGE_PUBLIC_URL", "").rstrip("/") or _own_url(listener)
         os.environ.update(
-            GRIDCHALLENGE_DATA=str(data_dir), DJANGO_SETTINGS_MODULE="portal.settings", C_FORCE_ROOT="1"
+            GRIDCHALLENGE_DATA=str(data_dir), DJANGO_SETTINGS_MODULE="portal.settings", CELERY_SKIP_CHECKS="1"
         )
         supervisor = Supervisor()
         redis_socket = _start_redis(data_dir, supervisor, stack)
@@ -130,7 +130,7 @@ def _listen(bind: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in bind else socket.AF_INET
         return socket.create_server((bind, port), family=family, backlog=1024)
     except (OSError, OverflowError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        cause = os.strerror(number) if (number := getattr(error, "errno", None) or 0) > 0 else error
         raise CommandError(f"Can't listen on {bind} port {port}: {cause}. Try another --port.") from error
 
 

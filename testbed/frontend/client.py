@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
-from testbed import ssh, zipapps
+from testbed import link, ssh, zipapps
 from testbed.frontend.program import MARKER, Answer
 from testbed.models import Site
 
@@ -35,8 +35,9 @@ def call(site: Site, steps: Sequence[Step], *, seconds: float, fresh: bool = Fal
     shell = ["bash", "-l"] if site.preamble.strip() else ["sh"]  # `module` is defined by the login profile.
     described = [_without_data(step) for step in steps]
     request = json.dumps({"work_dir": site.work_dir, "steps": described}).encode()
-    output = ssh.run(
-        site.target("judge"),
+    output = link.run(
+        site,
+        "judge",
         [*shell, "-c", READ_SCRIPT.format(size=len(script))],
         b"".join([script, program, request, b"\n", *(step.get("data", b"") for step in steps)]),
         seconds=seconds,

@@ -1,7 +1,7 @@
 """Runs on a front end as the judge, from standard input. Python 3.9 and its standard library only.
 
-The request is a line of JSON, `{"work_dir": ..., "steps": [{"do": NAME, ...}]}`, followed by the bytes that the
-steps ask for. The reply is MARKER and a JSON list with one answer for each step.
+The request is a line of JSON, `{"work_dir": ..., "steps": [{"do": NAME, ...}]}`, followed by the bytes that
+the steps ask for. The reply is MARKER and a JSON list with one answer for each step.
 """
 
 from __future__ import annotations

@@ -8,7 +8,7 @@ from typing import Protocol
 
 @dataclasses.dataclass(frozen=True)
 class JobDescription:
-    """A job in no scheduler's terms. Its script is `job.sh` and its output `job.log`, in the current folder."""
+    """A job in no scheduler's terms. It is `job.sh` in the current folder, and writes to `job.log`."""
 
     name: str
     wall_seconds: int

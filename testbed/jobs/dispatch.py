@@ -175,5 +175,5 @@ def _update(job: Job, **fields: Any) -> bool:
 
 def _output(answer: Answer) -> CommandOutput:
     return CommandOutput(
-        answer.get("status"), answer.get("stdout", ""), answer.get("stderr", answer.get("error", ""))
+        answer.get("status"), answer.get("stdout", ""), answer.get("error") or answer.get("stderr", "")
     )

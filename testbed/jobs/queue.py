@@ -18,7 +18,7 @@ def prepare(
     wall_seconds: int,
     notify: str = "",
 ) -> Job:
-    """Store the files that `pack` adds, and return an unsaved job. This can be slow: call it in no transaction."""
+    """Store the files that `pack` adds, and return an unsaved job. Slow: use no transaction."""
     job = Job(site=site, spec=spec, wall_seconds=wall_seconds, notify=notify)
     with (
         private_files.writing(job.bundle_path) as file,

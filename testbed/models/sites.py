@@ -25,6 +25,7 @@ class SiteQuerySet(models.QuerySet["Site"]):
 class Site(models.Model):
     class Scheduler(models.TextChoices):
         FORK = "fork", "None: run on the front end (fork)"
+        SLURM = "slurm", "Slurm"
 
     name = models.CharField(
         max_length=32, unique=True, validators=[site_name], help_text="Short: people will type ssh NAME."
@@ -39,6 +40,8 @@ class Site(models.Model):
     host = models.CharField("front end", max_length=253, validators=[host_name])
     port = models.PositiveIntegerField(default=22, validators=port_range)
     host_key = models.TextField(blank=True, editable=False)
+    # A key that the site or its jump host offered in place of the pinned one. It stops all contact.
+    changed_host_key = models.TextField(blank=True, editable=False)
     jump_host = models.CharField(max_length=253, blank=True, validators=[host_name])
     jump_port = models.PositiveIntegerField(default=22, validators=port_range)
     jump_user = models.CharField(
@@ -63,6 +66,7 @@ class Site(models.Model):
     scheduler = models.CharField(max_length=16, choices=Scheduler, default=Scheduler.FORK)
     queue = models.CharField(max_length=100, blank=True, validators=[one_word])
     project = models.CharField(max_length=100, blank=True, validators=[one_word])
+    qos = models.CharField("QOS", max_length=100, blank=True, validators=[one_word])
     directives = models.TextField("further directives", blank=True, help_text="One on each line.")
     slots = models.PositiveIntegerField(
         default=1,
@@ -71,6 +75,15 @@ class Site(models.Model):
     )
     nodes = models.TextField(blank=True, help_text="Compute nodes' names, one on each line.")
     cpus_per_node = models.PositiveIntegerField("CPUs per node", null=True, blank=True)
+    private_nodes = models.BooleanField("nodes have private addresses", default=False)
+    gatekeeper = models.CharField(
+        "Globus gatekeeper",
+        max_length=260,
+        blank=True,
+        validators=[host_name],
+        help_text="HOST or HOST:PORT.",
+    )
+    catalogue_settings = models.JSONField(default=dict, blank=True, editable=False)  # Kept for export.
     work_dir = models.CharField(
         "work folder",
         max_length=255,
@@ -88,7 +101,7 @@ class Site(models.Model):
     trusts_entries = models.BooleanField(
         "run entries without a sandbox",
         default=False,
-        help_text="Only for entries that you trust: they can do all that the judge account can. Boards say so.",
+        help_text="Entries can then do all that the judge account can. Boards say so.",
     )
 
     objects = SiteQuerySet.as_manager()

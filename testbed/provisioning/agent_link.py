@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from accounts.models import Installation
-from testbed import identities, ssh
+from testbed import identities, link, ssh
 from testbed.frontend.client import last_words
 from testbed.models import Site
 
@@ -22,8 +22,8 @@ class AgentError(ssh.SshError):
 def ask(site: Site, verb: str, *, seconds: float = 30, **fields: Any) -> dict[str, Any]:
     request = {"version": PROTOCOL_VERSION, "installation": str(Installation.get().identity), "verb": verb}
     # The site's forced command decides what runs; this name is only for its logs.
-    output = ssh.run(
-        site.target("agent"), ["gridchallenge-agent"], json.dumps(request | fields).encode(), seconds=seconds
+    output = link.run(
+        site, "agent", ["gridchallenge-agent"], json.dumps(request | fields).encode(), seconds=seconds
     )
     for line in reversed(output.stdout.splitlines()):  # Login scripts may print around the reply.
         try:

@@ -10,7 +10,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from accounts.models import CertificateSubject, Person, Registration, SshKey
+from accounts import keyring
+from accounts.models import Person, Registration, SshKey
 from testbed.models import Site
 
 Wish = dict[str, Any]  # An account in the agent's request, less its name.
@@ -29,12 +30,12 @@ def entitled(site: Site) -> QuerySet[Person]:
     return Person.objects.filter(is_active=True, pk__in=registrations.values("person"))
 
 
-def wishes(people: QuerySet[Person]) -> dict[int, Wish]:
+def wishes(site: Site, people: QuerySet[Person]) -> dict[int, Wish]:
     """An active account for each of these people, by their id."""
     keys, subjects = defaultdict(list), defaultdict(list)
     for person, line in SshKey.objects.filter(person__in=people).values_list("person", "line"):
         keys[person].append(line)
-    rows = CertificateSubject.objects.filter(person__in=people).values_list("person", "dn", "dn_openssl1")
+    rows = keyring.mappable_subjects(people, site.events.all()).values_list("person", "dn", "dn_openssl1")
     for person, dn, dn_openssl1 in rows:
         subjects[person].append({"dn": dn, "dn_openssl1": dn_openssl1})
     return {

@@ -46,7 +46,7 @@ def reconcile(status: Provisioning) -> None:
     site = status.site
     if not status.policy or status.error:
         greet(status)
-    wishes = desired.wishes(desired.entitled(site))
+    wishes = desired.wishes(site, desired.entitled(site))
     accounts = _name_accounts(site, status.policy["prefix"])
     request = [
         {"name": account.name, **wishes.get(account.person_id, desired.CLOSED)} for account in accounts

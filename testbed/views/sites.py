@@ -4,7 +4,6 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from django.views.decorators.http import require_POST
 
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
@@ -34,25 +33,6 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
         messages.success(request, f"Saved {site}.")
         return redirect(site) if site.host_key else redirect("site-connect", site.name)
     return render(request, "testbed/site_form.html", {"form": form, "site": managed_site(request, name)})
-
-
-@login_required
-def detail(request: HttpRequest, name: str) -> HttpResponse:
-    site = managed_site(request, name)
-    context = {
-        "site": site,
-        "accounts": site.accounts.select_related("person"),
-        "changes": site.health_changes.all()[:10],
-    }
-    return render(request, "testbed/site.html", context)
-
-
-@login_required
-@require_POST
-def check_now(request: HttpRequest, name: str) -> HttpResponse:
-    site = managed_site(request, name)
-    sites.look_again(site)
-    return redirect(site)
 
 
 @transaction.atomic

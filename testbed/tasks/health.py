@@ -4,28 +4,13 @@ from accounts import work
 from testbed import ssh
 from testbed.health import monitor
 from testbed.jobs import dispatch
-from testbed.models import Health, JobQueue, Provisioning
-from testbed.provisioning import reconcile as reconciliation
+from testbed.models import Health, JobQueue
 
 
 def sweep() -> None:
-    reconciliation.notice_access_changes()
-    work.sweep(Provisioning)
     work.sweep(Health)
     work.sweep(JobQueue)
     ssh.close_idle()
-
-
-@shared_task(name="testbed.notice_access_changes")
-def notice_access_changes() -> None:
-    reconciliation.notice_access_changes()
-
-
-@shared_task(name=Provisioning.task_name)
-def reconcile(key: int) -> None:
-    with work.claim(Provisioning, key) as lease:
-        if lease:
-            reconciliation.run(lease)
 
 
 @shared_task(name=Health.task_name)

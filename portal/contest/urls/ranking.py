@@ -1,8 +1,6 @@
-"""Routes below /events/<event>/."""
-
 from django.urls import path
 
-from portal.contest.views import free_routine, problems, submissions
+from portal.contest.views import problems, submissions
 
 urlpatterns = [
     path("problems/<slug:name>/", problems.problem, name="problem"),
@@ -12,9 +10,4 @@ urlpatterns = [
     path("entries/<int:number>/", submissions.detail, name="submission"),
     path("entries/<int:number>/source/", submissions.source, name="submission-source"),
     path("entries/<int:number>/retry/", submissions.retry, name="submission-retry"),
-    path("free/", free_routine.board, name="free-board"),
-    path("free/entry/", free_routine.my_entry, name="free-entry"),
-    path("free/<int:number>/<slug:kind>/", free_routine.download, name="free-download"),
-    path("jury/", free_routine.jury, name="jury"),
-    path("jury/<int:number>/", free_routine.score, name="jury-score"),
 ]

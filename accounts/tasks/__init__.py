@@ -1,0 +1,6 @@
+from accounts.tasks import credentials, people
+
+
+def sweep() -> None:
+    people.sweep()
+    credentials.sweep()

@@ -1,0 +1,3 @@
+from accounts.urls import credentials, people
+
+urlpatterns = [*credentials.urlpatterns, *people.urlpatterns]

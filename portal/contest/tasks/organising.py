@@ -1,0 +1,2 @@
+def sweep() -> None:
+    """Nothing here is ever due yet."""

@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+
+from accounts.models import Event, Person
+from portal.next_steps.step import Step
+
+
+def steps(person: Person, event: Event) -> Iterator[Step]:
+    for site in person.administered_sites.select_related("health"):
+        detail = site.health.reason or site.health.state.label
+        yield Step(f"Your site {site}", str(detail), site.get_absolute_url(), done=not site.health.reason)
+    if not person.is_organiser:
+        return
+    sites = list(event.sites.filter(enabled=True).select_related("health"))
+    if not sites:
+        yield Step("Add a site", "Entries are built and timed on a site.", reverse("site-new"))
+    for site in sites:
+        if not site.host_key:
+            yield Step(
+                f"Connect {site}",
+                "Confirm its host key and test it.",
+                reverse("site-connect", args=[site.name]),
+            )
+        elif not site.health.takes_runs:
+            yield Step(
+                f"Look at {site}", site.health.reason or "It is being checked.", site.get_absolute_url()
+            )
+    if sites and all(site.health.takes_runs for site in sites):
+        yield Step(
+            "Sites", f"{len(sites)} site{pluralize(len(sites))}, all up.", reverse("status"), done=True
+        )

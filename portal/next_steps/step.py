@@ -1,0 +1,9 @@
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    title: str
+    detail: str
+    url: str = ""
+    done: bool = False

@@ -1,0 +1,5 @@
+"""Pages about people that span the apps."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []

@@ -1,0 +1,6 @@
+from testbed.tasks import health, provisioning
+
+
+def sweep() -> None:
+    provisioning.sweep()
+    health.sweep()

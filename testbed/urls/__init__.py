@@ -1,0 +1,3 @@
+from testbed.urls import health, provisioning
+
+urlpatterns = [*health.urlpatterns, *provisioning.urlpatterns]

@@ -1,0 +1,92 @@
+"""A real portal in its own processes: gunicorn, worker, beat and broker, and for the demo its lab."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+from testbed.lab import Lab
+from tests.support.waiting import until
+
+COMMAND = (sys.executable, "-m", "portal.cli")
+
+
+def environment(**extra):
+    """What a user's shell would have: nothing of the tests' own Django."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("DJANGO_", "GRIDCHALLENGE_", "CELERY_"))}
+    return kept | extra
+
+
+class RunningPortal:
+    def __init__(self, folder, *arguments, command=COMMAND, env=None):
+        """`arguments` start with `serve` or `demo`."""
+        self.folder, self.data, self.command, self.arguments = folder, folder / "data", command, arguments
+        self.env = environment(GRIDCHALLENGE_HEALTH_SECONDS="3", XDG_CONFIG_HOME=str(folder / "config")) | (
+            env or {}
+        )
+        self.lab = Lab(self.data / "lab")
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+        print(self.output)  # pytest shows it if the test has failed.
+        self.lab.destroy()
+
+    def start(self):
+        argv = [*self.command, *self.arguments, "--data", str(self.data), "--port", "0"]
+        with (self.folder / "portal.log").open("w") as log:
+            self.process = subprocess.Popen(
+                argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env, cwd=self.folder
+            )
+        until(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 240, "the portal to start")
+        assert self.process.poll() is None, self.output
+        self.url = re.search(r"is at (http://[\d.:]+)", self.output)[1]
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
+
+    @property
+    def output(self):
+        return (self.folder / "portal.log").read_text()
+
+    @property
+    def demo(self):
+        return json.loads((self.data / "demo.json").read_text())
+
+    def run(self, *arguments, role="participant", **options):
+        """Run a client command as one of the demo's logins, or with no token if `role` is None."""
+        login = (
+            {"GRIDCHALLENGE_URL": self.url, "GRIDCHALLENGE_TOKEN": self.demo[role]["token"]} if role else {}
+        )
+        argv = [*self.command, *map(str, arguments)]
+        return subprocess.run(
+            argv,
+            env=self.env | login,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            **options,
+        )
+
+    def json(self, *arguments, role="participant"):
+        done = self.run(*arguments, "--json", role=role)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+
+def stock_ssh(*arguments, key):
+    """OpenSSH's own client, with nothing from this machine's agent or keys."""
+    options = ["-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none", "-i", str(key)]
+    return subprocess.run(
+        ["ssh", *options, *map(str, arguments)], capture_output=True, text=True, timeout=120
+    )

@@ -1,0 +1,39 @@
+"""Does the worker's job in the test's own thread, so that a test decides when time passes."""
+
+from django.apps import apps
+from django.utils import timezone
+
+from accounts.models.work import Work
+from portal import tasks
+from portal.celery import app
+from tests.support.waiting import until
+
+
+def run_due(sent):
+    """Sweep, then run the tasks that were sent, and those that they send, until there are none."""
+    tasks.sweep()
+    while sent:
+        name, args = sent.pop(0)
+        app.tasks[name].run(*args)
+
+
+def hurry():
+    """Make everything that is scheduled for later due now."""
+    for model in apps.get_models():
+        if issubclass(model, Work):
+            model.objects.exclude(due_at=None).update(due_at=timezone.now())
+
+
+class Worker:
+    def __init__(self, sent):
+        self.sent = sent
+
+    def run(self):
+        run_due(self.sent)
+
+    def run_everything(self):
+        hurry()
+        self.run()
+
+    def run_until(self, condition, seconds=300):
+        return until(lambda: self.run() or condition(), seconds, what=condition.__code__)
