@@ -1,10 +1,15 @@
 """The Celery application: `celery -A portal.celery worker` and `... beat`."""
 
 import os
+import warnings
 
 from celery import Celery
+from celery.exceptions import SecurityWarning
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+
+# The demo is often run as root for its lab, and this warning suggests an option that `serve` doesn't have.
+warnings.filterwarnings("ignore", "You're running the worker with superuser privileges", SecurityWarning)
 
 app = Celery("gridchallenge")
 app.config_from_object("django.conf:settings", namespace="CELERY")

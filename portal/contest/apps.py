@@ -4,3 +4,7 @@ from django.apps import AppConfig
 class ContestConfig(AppConfig):
     name = "portal.contest"
     label = "contest"
+
+    def ready(self) -> None:
+        # Every process that loads Django sends tasks. Without our app, Celery would try its default broker.
+        import portal.celery  # noqa: F401

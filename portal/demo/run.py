@@ -81,5 +81,6 @@ def _announce(server: Server, logins: dict[str, Any], running: list[LabSite]) ->
     if running:
         data = shlex.quote(str(server.data_dir))
         lines.append(f"Lab sites: {', '.join(site.name for site in running)}. To see one fail and recover:")
-        lines.append(f"  {sys.argv[0]} lab stop {running[-1].name} --data {data}   (then: lab start)")
+        program = sys.argv[0] if sys.argv[0].endswith("gridchallenge") else "gridchallenge"
+        lines.append(f"  {shlex.quote(program)} lab stop {running[-1].name} --data {data}   (then: lab start)")
     print("\n".join([*lines, "Ctrl-C stops everything.", ""]), flush=True)

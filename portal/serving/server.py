@@ -34,8 +34,6 @@ class Server:
         import django
         from django.core.management import call_command
 
-        import portal.celery  # noqa: F401
-
         django.setup()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
