@@ -1,7 +1,6 @@
 """Find X.509 certificates in a file, and tell people's from CAs' and proxies."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -15,6 +14,7 @@ from accounts.credentials import text as texts
 from accounts.credentials.errors import CredentialError
 
 DAMAGED = "The certificate is cut short or damaged. Upload the file itself, usually ~/.globus/usercert.pem."
+REQUEST = "This is a request, and the CA may issue another subject. Give the certificate that it issues."
 LEGACY_PROXY_RDNS = [(dn.Attribute("CN", b"proxy"),), (dn.Attribute("CN", b"limited proxy"),)]
 
 _LABELS = ("CERTIFICATE", "X509 CERTIFICATE", "TRUSTED CERTIFICATE", "PKCS7", "CMS")
@@ -25,9 +25,7 @@ _PROXY_EXTENSIONS = ("1.3.6.1.5.5.7.1.14", "1.3.6.1.4.1.3536.1.222")  # RFC 3820
 def parsing(message: str = DAMAGED) -> Iterator[None]:
     """Turn the many ways in which cryptography rejects malformed input into one refusal."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They concern the CA's habits, such as a serial number of 0.
-            yield
+        yield
     except CredentialError:
         raise
     except (
@@ -61,12 +59,22 @@ def _load(body: bytes | None) -> list[x509.Certificate]:
     outer = next(der.elements(body))
     if outer.content.startswith(b"\x06"):
         found = pkcs7.load_der_pkcs7_certificates(outer.encoded)
+    elif _is_request(outer.encoded):
+        raise CredentialError(REQUEST)
     else:
         found = [x509.load_der_x509_certificate(outer.encoded)]
     for certificate in found:
         # cryptography parses these on first use, and a fault must show here.
         _ = certificate.extensions, certificate.not_valid_before_utc, certificate.not_valid_after_utc
     return found
+
+
+def _is_request(encoded: bytes) -> bool:
+    try:
+        x509.load_der_x509_csr(encoded)
+    except (ValueError, x509.InvalidVersion):
+        return False
+    return True
 
 
 def subject_of(certificate: x509.Certificate) -> dn.Name:

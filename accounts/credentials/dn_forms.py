@@ -13,7 +13,7 @@ COMMA_FORM = re.compile(rf"{dn.ATTRIBUTE} *=")
 
 _SLASH_TYPE = re.compile(rf"(?<!\\)(/ ?| \+ |\+)({dn.ATTRIBUTE})( += *|=)")
 _COMMA_TYPE = re.compile(rf"(?:^|([,;+])) *({dn.ATTRIBUTE}) *= *")
-_COMMA_VALUE = re.compile(rf'"((?:\\.|[^"\\])*+)" *(?=[,;+]|$)|((?:\\.|(?![,;+] *{dn.ATTRIBUTE} *=).)*+)')
+_COMMA_VALUE = re.compile(rf'"((?:\\.|""|[^"\\])*+)" *(?=[,;+]|$)|((?:\\.|(?![,;+] *{dn.ATTRIBUTE} *=).)*+)')
 _UNKNOWN_TYPE = r"(?<!\\)%s *[A-Za-z][A-Za-z0-9]* *="
 _CODE_POINT = r"\\U(?P<point>[0-9A-F]{4})|\\W(?P<wide>00(?:0[0-9A-F]|10)[0-9A-F]{4})"
 _UTF8_PAIRS = r"(?P<pairs>\\[C-Fc-f][0-9A-Fa-f](?:\\[89ABab][0-9A-Fa-f]){1,3}%s)"
@@ -47,11 +47,16 @@ def parse_commas(text: str) -> dn.Name:
         value = _COMMA_VALUE.match(text, kind.end()) if kind else None
         if not kind or not value:
             raise CredentialError(f"The subject has a part that is not of the form NAME=value. {UPLOAD}")
-        stored = _unescape(value[1], _COMMA_ESCAPE) if value[1] is not None else _bare_value(value[2])
+        stored = _bare_value(value[2]) if value[1] is None else _quoted_value(value[1])
         joined = rdns.pop() if kind[1] == "+" else ()
         rdns.append(tuple(sorted((*joined, dn.Attribute(dn.short_name(kind[2]), stored)), key=der.set_order)))
         position = value.end()
     return tuple(rdns)
+
+
+def _quoted_value(text: str) -> bytes:
+    """Windows doubles a quotation mark where OpenSSL puts a backslash before it."""
+    return _unescape(re.sub(r'(\\.)|""', lambda match: match[1] or '"', text), _COMMA_ESCAPE)
 
 
 def _bare_value(text: str) -> bytes:

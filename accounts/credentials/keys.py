@@ -24,7 +24,7 @@ _TYPE = (
 )
 _LABEL_AT_END = re.compile(rf"({_TYPE})\\?$", re.IGNORECASE)
 _LABELLED_KEY = re.compile(rf"{_TYPE}\s+[A-Za-z0-9+/]{{8}}", re.IGNORECASE)
-_BLOB_START = re.compile(r"(?<![A-Za-z0-9+/])A(?=\s*A\s*A\s*A)")
+_BLOB_START = re.compile(r"(?<![A-Za-z0-9+/])A(?=\s*A\s*A\s*A\s*[B-Q])")
 _QUOTED = r'"(?:\\"|[^"])*+"'
 _OPTION = (
     r"(?:(?:command|environment|expiry-time|from|permitlisten|permitopen|principals|tunnel)"
@@ -178,7 +178,7 @@ def _after_refused(text: str, start: int) -> int:
 
 
 def _find_blob(text: str, start: int, end: int) -> int | None:
-    starts = (match.start() for match in _BLOB_START.finditer(text, start, min(end + 8, len(text))))
+    starts = (match.start() for match in _BLOB_START.finditer(text, start, min(end + 16, len(text))))
     return next((position for position in starts if position < end and type_at(text, position)), None)
 
 

@@ -109,9 +109,7 @@ def _from_text(raw: bytes, notes: list[str]) -> list[dn.Name]:
     text = texts.decode(raw)
     labels = " ".join(block.label for block in texts.blocks(text))
     if "REQUEST" in labels or text.lstrip().startswith("Certificate Request:"):
-        raise CredentialError(
-            "This is a request, and the CA may issue another subject. Give the certificate that it issues."
-        )
+        raise CredentialError(certificates.REQUEST)
     if "PUBLIC KEY" in labels or re.search(r"(?:ssh|ecdsa)-[\w@.-]{1,40} AAAA", text):
         raise CredentialError("This is a public key, not a certificate or its subject.")
     if "-END CERTIFICATE-" in text:

@@ -11,11 +11,11 @@ from accounts.credentials.private import refuse_private_key
 MAX_BYTES = 64 * 1024
 
 # The joiners U+200C and U+200D are missing on purpose: Persian and Indic names are spelled with them.
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f]")
 _LINE_END = re.compile("\r*\n|[\r\u2028\u2029]")
 _MAIL_QUOTE = re.compile(r"^[ \t]*>[> \t]*", re.MULTILINE)
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
+TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
 # Word processors turn runs of hyphens into dashes, and one-line fields turn line ends into spaces.
 _DASH = "[-\u2010-\u2015\u2212]"
 _BEGIN = re.compile(rf"{_DASH} ?BEGIN\s([A-Z0-9#\s]{{1,40}}?) ?{_DASH}+")
@@ -46,7 +46,7 @@ def screen(data: bytes | str, limit: int = MAX_BYTES) -> bytes:
 def decode(raw: bytes, legacy: str = "cp1252") -> str:
     """Return tidy text with plain line ends. Bytes that are not Unicode are read as `legacy`."""
     text = raw.decode(unicode_encoding(raw) or legacy, errors="replace")
-    text = _INVISIBLE.sub("", _TERMINAL_COLOUR.sub("", text))
+    text = INVISIBLE.sub("", TERMINAL_COLOUR.sub("", text))
     text = "\n".join(_LINE_END.split(re.sub("\r{2,}", "\r", _ODD_SPACE.sub(" ", text))))
     return _MAIL_QUOTE.sub("", text)
 

@@ -22,7 +22,18 @@ _PERSONAL = ("CN", "UID", "emailAddress", "serialNumber", "GN", "SN")
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN_PUNCTUATION = str.maketrans("“”‘’–‐‑", "\"\"''---")
 _LOOSE_WIDE_SPACE = re.compile("(?<![^\0-\u2fff])\u3000|\u3000(?![^\0-\u2fff])")
-_QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "„": "“", "«": "»", "「": "」", "<": ">"}
+_QUOTES = {
+    '"': '"',
+    "'": "'",
+    "`": "`",
+    "“": "”",
+    "‘": "’",
+    "„": "“",
+    "«": "»",
+    "＂": "＂",
+    "「": "」",
+    "<": ">",
+}
 _OPENING = "[" + "".join(_QUOTES) + "]"
 _START = re.compile(rf"(?<![^\s:=])(?:{_OPENING} ?)?(?:/ ?)?{dn.ATTRIBUTE} *=")
 _ONE_PART = re.compile(rf"({dn.ATTRIBUTE}) *= *((?:(?![,;/] *{dn.ATTRIBUTE} *=).)*)")
@@ -43,7 +54,7 @@ class _Mention:
 def read_typed(text: str, notes: list[str]) -> list[dn.Name]:
     """Return the readings, likeliest first, and add to `notes` why there are several."""
     wide = bool(
-        re.search("(?:^|[/／,，])\\s*[A-Za-zＡ-Ｚａ-ｚ]{1,12}＝|／[A-Za-z]{1,12}=", text, re.MULTILINE)
+        re.search("(?:^|[/／,，])[ \u3000]*[A-Za-zＡ-Ｚａ-ｚ]{1,12}＝|／[A-Za-z]{1,12}=", text, re.MULTILINE)
     )
     if wide:
         text = _LOOSE_WIDE_SPACE.sub(" ", text.translate(_HALF_WIDTH))
@@ -180,7 +191,7 @@ def _unquote(text: str, notes: list[str]) -> str:
     quoted = _is_quoted(text)
     if quoted:
         closing = _QUOTES[text[0]]
-        inner = re.fullmatch(rf".(.*){closing}(?:[.,;]|[ \t]+([\w.$, \t-]+))?", text)
+        inner = re.fullmatch(rf".(.*){closing}(?:[.,;]|[ \t]+([\w.$,# \t-]+))?", text)
         if not inner:
             raise CredentialError(f"The subject has a quotation mark without its partner. {UPLOAD}")
         if inner[2]:
@@ -203,6 +214,10 @@ def _read_form(label: str, text: str, notes: list[str]) -> list[dn.Name]:
         return [trimmed, name]
     if not COMMA_FORM.match(text):
         raise CredentialError(NOT_FOUND)
+    # OpenSSL 1.0 put commas only before the shortest names: "O=Grid, CN=Ann/emailAddress=ann@example.org".
+    unmixed = re.sub(rf"(?<!\\)/(?=\w{{3}})({dn.ATTRIBUTE}=)", r", \1", text)
+    if unmixed != text and " = " not in text:
+        return [parse_commas(unmixed)]
     orders = _orders(label, text, parse_commas(text))
     if len(set(orders)) > 1:
         notes.append("Tools list the parts of a subject with commas in either order, and the order matters.")
@@ -239,5 +254,7 @@ def _check(name: dn.Name) -> None:
         raise CredentialError("This is a pattern. Sites match one whole subject, with no wildcards.")
     if not all(part.value for part in parts):
         raise CredentialError(f"A part of the subject has no value. {UPLOAD}")
+    if any(part.type == "C" and len(part.value.strip()) != 2 for part in parts):
+        raise CredentialError(f"The country, C, must be two letters such as JP. {UPLOAD}")
     if not any(part.type in _PERSONAL for part in parts):
         raise CredentialError(f"The subject names no person: it has no CN. Is it cut short? {UPLOAD}")

@@ -4,6 +4,8 @@ import contextlib
 import re
 import unicodedata
 
+from accounts.credentials.text import INVISIBLE, TERMINAL_COLOUR
+
 MAX_TEXT_LENGTH = 150
 
 ADDRESS = re.compile(r"[^\s@<>,;]@[^\s@<>,;]+\.\w")
@@ -12,12 +14,12 @@ ADDRESS = re.compile(r"[^\s@<>,;]@[^\s@<>,;]+\.\w")
 _ATOM = r"[a-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _LABEL = r"[^\W_](?:(?:[^\W_]|-){0,61}[^\W_])?"
 _VALID_ADDRESS = re.compile(rf"{_ATOM}(?:\.{_ATOM})*@(?:{_LABEL}\.)+(?=\D.){_LABEL}")
-_NOISE = re.compile("\x1b\\[[0-9;]*m|_x000D_|[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_NOISE = re.compile(f"{TERMINAL_COLOUR.pattern}|{INVISIBLE.pattern}|_x000D_")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!|NULL!|NUM!|ERROR!)")
 _NOTHING = {"-", "--", "–", "—", "n/a"}
 _ROLES = {
-    "participant": "participant student member contestant competitor entrant player captain leader teamleader "
-    "teammember teilnehmer teilnehmerin étudiant participante estudiante 参加者 学生 メンバー リーダー",
+    "participant": "participant student member contestant competitor entrant player captain leader "
+    "teamleader teammember teilnehmer teilnehmerin étudiant participante estudiante 参加者 学生 メンバー リーダー",
     "organiser": "organiser organizer organisator organisateur organizador veranstalter 主催者 運営",
     "juror": "juror judge jury jurymember juré jurado 審査員",
     "site_admin": "siteadmin siteadministrator サイト管理者",
@@ -85,7 +87,7 @@ def role(value: str) -> str:
     """Nothing is guessed here, since a role is a privilege."""
     if not (value := text(value, "role")):
         return ""
-    folded = re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", value).casefold())
+    folded = re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", value).casefold())
     for known, spellings in _ROLES.items():
         if {folded, folded.removesuffix("s")} & set(spellings.split()):
             return known

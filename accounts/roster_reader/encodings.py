@@ -18,12 +18,16 @@ _PLAUSIBLE = 0.7
 _CLEAR_LEAD = 0.1
 _SAMPLE_WORDS = 400
 
-# Where readings in Latin letters are equally good, the earlier encoding is far likelier.
+# Where readings in Latin letters are equally good, cp1252 is far likelier than the others.
 _LATIN = ("cp1252", "cp1250", "cp1254", "mac-roman", "cp850")
 _ALPHABETS = [
     *("äöüßé", "àâæçéèêëîïôœùûüÿ", "áéíóúüñ", "áâãàçéêíóôõú", "àèéìòù", "åäöéš", "æøåé", "áðéíóúýþæö"),
     *("áčďéěíňóřšťúůýž", "áäčďéíĺľňóôŕšťúýž", "ąćęłńóśźż", "áéíóöőúüű", "ăâîşţ", "čćđšž", "çğıi̇öşüâ"),
 ]
+# How one code page's letters look in another: Yılmaz as Yýlmaz, Němec as Nìmec, Jörg as Jšrg.
+_ODD_SPELLING = re.compile(
+    r"[ðþÿ]|ý.|[ìòù].|õ(?!e)|^[œè]|è[aeiou]|ñ(?![aeiouáéíó])|iæ$|(?<![aeiouyáí])[šžź](?![aeiouyáíétkň])"
+)
 _OTHER_ALPHABETS = {"cp1251": "[а-яёіїєґўђјљњћџ]+", "cp1253": "[α-ω]*[άέήίόύώ][α-ωϊϋ]*"}
 # The range that holds an encoding's everyday characters, and those that most often start a name.
 _EAST_ASIAN = {
@@ -73,7 +77,8 @@ def decode(raw: bytes, encoding: str | None) -> Decoded:
     ranked = sorted([latin, *(name for name in scores if name not in _LATIN)], key=lambda name: -scores[name])
     best = ranked[0]
     close = (name for name in ranked[1:] if scores[best] - scores[name] < _CLEAR_LEAD)
-    rivals = tuple(name for name in close if texts[name] != texts[best])
+    tied = (name for name in _LATIN if best in _LATIN[1:] and scores.get(name) == scores[best])
+    rivals = tuple(name for name in dict.fromkeys([*close, *tied]) if texts[name] != texts[best])
     return Decoded(texts[best], best, rivals, certain=scores[best] >= _PLAUSIBLE and not rivals)
 
 
@@ -119,6 +124,4 @@ def _word_score(word: str, encoding: str) -> float:
         return 0.3
     if not any(set(accented) <= set(alphabet) for alphabet in _ALPHABETS):
         return 0.75
-    # Icelandic letters, and š or ž with no vowel beside them, are how Turkish and Mac files look in cp1252.
-    rare = re.search("[ðþýÿ]|(?<![aeiouyáí])[šž](?![aeiouyáítk])", word.lower())
-    return 0.9 if rare else 1.0
+    return 0.85 if _ODD_SPELLING.search(word.lower()) else 1.0

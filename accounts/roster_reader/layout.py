@@ -54,8 +54,13 @@ def find_layout(table: Table) -> Layout:
         layout.title(i) for i, cell in enumerate(layout.headings) if cell.strip() and i not in used
     ]:
         layout.notes.append(f"These columns are not used: {', '.join(unused)}.")
-    if any(number < layout.heading_row and _has_address(cells) for number, cells in top.items()):
-        layout.notes.append(f"An address above the headings in row {layout.heading_row} was not read.")
+    if missed := [
+        number for number, cells in top.items() if number < layout.heading_row and _has_address(cells)
+    ]:
+        # One may be the teacher's, in a title. More look like people.
+        layout.ambiguous |= len(missed) > 1
+        rows = ", ".join(map(str, missed))
+        layout.notes.append(f"Addresses above the headings were not read: row {rows}.")
     return layout
 
 

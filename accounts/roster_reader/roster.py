@@ -1,6 +1,7 @@
 """Turn a table's rows into people, and name the row of whatever is wrong."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,6 +11,7 @@ from accounts.roster_reader.errors import RosterError
 from accounts.roster_reader.layout import NAME_FIELDS, Layout, find_layout
 
 MAX_BYTES = 5_000_000
+MAX_PROBLEMS = 1000
 
 _READERS: dict[str, Callable[[str], str]] = {
     "name": cells.name,
@@ -22,8 +24,9 @@ _READERS: dict[str, Callable[[str], str]] = {
 }
 _UNIQUE = {"email": "email address", "student_id": "student id", "cluster_username": "cluster user name"}
 _REMARK = re.compile(
-    r"#|```|[-=:_ |]+$|(?:grand |sub)?total\b|(?:count|sum|summe|gesamt|notes?|source)\s*(?:[:\d]|$)|合計|計"
-    r"|(?:generated|exported|printed|updated|last updated|end of)\b|page \d|\d+ \w+$|points possible",
+    r"#|```|[-=:_ |]+$|(?:grand |sub)?total\b|(?:count|sum|summe|gesamt|notes?|source)\s*(?:[:\d]|$)"
+    r"|合?計(?![^\W\d])|\d+ (?:people|persons|participants|students|rows|records|entries)\b"
+    r"|(?:generated|exported|printed|updated|last updated|end of)\b|page \d|points possible",
     re.IGNORECASE,
 )
 _FAMILY_FIRST = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -79,6 +82,7 @@ def read_roster(data: bytes, *, encoding: str | None = None, sheet: str | None =
     roster.notes += layout.notes
     roster.ambiguous |= layout.ambiguous
     _read_rows(layout, roster)
+    _unify_teams(roster)
     if not roster.people and not roster.problems:
         raise RosterError("The roster has headings, but no people under them.")
     if not roster.people and not NAME_FIELDS & layout.columns.keys():
@@ -123,6 +127,9 @@ def _read_rows(layout: Layout, roster: Roster) -> None:
     for number, row in layout.table.rows.items():
         if number <= layout.heading_row:
             continue
+        if len(roster.problems) >= MAX_PROBLEMS:
+            roster.notes.append(f"Reading stopped at row {number}, after {MAX_PROBLEMS} problems.")
+            break
         values = _values(layout, row)
         started = started or any(cells.ADDRESS.search(cell) for cell in row) or "@" in values["email"]
         if _repeats_headings(layout, values):
@@ -200,3 +207,15 @@ def _add(entry: RosterEntry, seen: dict[tuple[str, str], RosterEntry], roster: R
             return
     seen.update(dict.fromkeys(keys, entry))
     roster.people.append(entry)
+
+
+def _unify_teams(roster: Roster) -> None:
+    """Typing 'tiles' for 'Tiles' must not found a second team."""
+    spellings: dict[str, str] = {}
+    for index, entry in enumerate(roster.people):
+        first = spellings.setdefault(
+            unicodedata.normalize("NFKC", entry.team).casefold().rstrip("."), entry.team
+        )
+        if first != entry.team:
+            roster.people[index] = replace(entry, team=first)
+            roster.notes.append(f"Row {entry.row}: the team '{entry.team}' was read as '{first}'.")

@@ -12,7 +12,8 @@ from accounts.roster_reader.errors import RosterError
 
 MAX_UNPACKED_BYTES = 40_000_000
 MAX_COLUMNS = 200
-_EXCEL_ROWS = 1_048_576
+MAX_CELLS = 3_000_000
+MAX_SHEETS = 50
 _SEPARATORS = ",;\t|"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,2})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 _MAX_MERGED_ROWS = 100
@@ -60,9 +61,9 @@ def from_workbook(raw: bytes) -> list[Table]:
     """Return the visible sheets."""
     import openpyxl  # It is slow to load, and most rosters are text.
 
+    warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles, which aren't read.
     try:
-        with zipfile.ZipFile(io.BytesIO(raw)) as archive, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They concern styles and other features that aren't read.
+        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise RosterError(
                     f"The workbook unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save it as CSV."
@@ -70,6 +71,8 @@ def from_workbook(raw: bytes) -> list[Table]:
             if not any(name.endswith("workbook.xml") for name in archive.namelist()):
                 raise RosterError("This is not an Excel workbook. Save the roster as .xlsx or CSV.")
             book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True, keep_links=False)
+            if len(book.worksheets) > MAX_SHEETS:
+                raise RosterError(f"The workbook has over {MAX_SHEETS} sheets. Save the roster's as CSV.")
             return [
                 _from_sheet(sheet, archive) for sheet in book.worksheets if sheet.sheet_state == "visible"
             ]
@@ -84,9 +87,12 @@ def _from_sheet(sheet: Any, archive: zipfile.ZipFile) -> Table:
 
     sheet.reset_dimensions()  # Some programs write a wrong size, which would drop rows.
     rows = {}
+    area = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        if number > _EXCEL_ROWS:
-            raise ValueError("more rows than a sheet can have")
+        # A few bytes can name a far-off cell, and openpyxl fills in everything before it.
+        area += len(cells) or 1
+        if area > MAX_CELLS:
+            raise RosterError(f"The sheet '{sheet.title}' spans over {MAX_CELLS:,} cells. Save it as CSV.")
         texts = [_cell_text(cell) for cell in cells[:MAX_COLUMNS]]
         if any(map(str.strip, texts)):
             rows[number] = texts

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import io
-import json
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from portal.cli.errors import CommandError
+from portal.cli.output import print_json, printable
 
 # Just over the largest limit of any reader, so that a huge file is refused without being loaded.
 READ_AT_MOST = 6_000_000
@@ -54,14 +54,12 @@ def run(args: argparse.Namespace) -> int:
     report: Report = args.check(_read(args.file), args)
     if args.json:
         message = " ".join([report.summary, *report.notes])
-        print(
-            json.dumps({"result": report.result, "message": message, "notes": report.notes} | report.fields)
-        )
+        print_json({"result": report.result, "message": message, "notes": report.notes} | report.fields)
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
         lines = [f"{report.result}: {report.summary}", *(f"  {line}" for line in report.lines), *report.notes]
-        print("\n".join(lines))
+        print(printable("\n".join(lines)))
     return 0 if report.result == "accept" else 1
 
 

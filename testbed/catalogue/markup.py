@@ -20,8 +20,12 @@ class Element:
     """In lower case and without a prefix, as are the attributes' names."""
     attributes: dict[str, str]
     line: int
-    text: str = ""
     children: list["Element"] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces).strip()
 
 
 def parse(data: bytes, warnings: list[str]) -> Element:
@@ -89,12 +93,9 @@ def _parse(text: str) -> Element:
         stack[-1].children.append(element)
         stack.append(element)
 
-    def characters(text: str) -> None:
-        stack[-1].text += text
-
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: stack.pop()
-    parser.CharacterDataHandler = characters
+    parser.CharacterDataHandler = lambda text: stack[-1].pieces.append(text)
     try:
         # Inside an element a DOCTYPE is a syntax error, so nothing can declare an entity.
         parser.Parse(f"<file>{text}</file>".encode(errors="replace"), True)

@@ -56,7 +56,7 @@ class _PoolReader:
             if child.tag in ("profile", "env"):
                 namespace, key = _profile_key(child)
                 identity = namespace, field_of(namespace, key) or key
-                if identity in settings and settings[identity].text.strip() != child.text.strip():
+                if identity in settings and settings[identity].text != child.text:
                     self.warn(child, f"{key} is set again, and this value replaces the earlier one")
                 settings[identity] = child
             elif child.tag == "workdirectory":
@@ -95,7 +95,7 @@ class _PoolReader:
             self.warn(execution, "no scheduler is given, so fill it in")
 
     def read_work_folder(self, element: Element) -> None:
-        folder = element.text.strip()
+        folder = element.text
         if _PLACEHOLDER.search(folder) or not folder.isprintable():
             self.warn(
                 element, f"the work folder {folder[:80]!r} is a placeholder or not a path, so fill it in"
@@ -106,7 +106,7 @@ class _PoolReader:
 
     def read_profile(self, profile: Element) -> None:
         namespace, key = _profile_key(profile)
-        text = unicodedata.normalize("NFC", profile.text.strip() or profile.attributes.get("value", ""))
+        text = unicodedata.normalize("NFC", profile.text or profile.attributes.get("value", ""))
         if not key:
             self.warn(profile, "a profile with no key was ignored")
             return
@@ -121,7 +121,7 @@ class _PoolReader:
         self.site.profiles.setdefault(namespace, {})[key] = text
 
     def keep(self, element: Element) -> None:
-        text = element.text.strip()
+        text = element.text
         self.site.elements[element.tag] = element.attributes | ({"": text} if text else {})
 
     def warn(self, element: Element, message: str) -> None:

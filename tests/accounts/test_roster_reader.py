@@ -71,7 +71,8 @@ SAVINGS = {
     "saved twice": PLAIN.replace("ö", "Ã¶"),
     "split names": "Surname,First name,E-Mail\n山田,花子,hanako@example.org\nBeispiel,Jörg,joerg@example.org",
     "German split": "Name;Vorname;Mail\n山田;花子;hanako@example.org\nBeispiel;Jörg;joerg@example.org",
-    "two-row headings": "Name,,Email\nFirst,Last,\n花子,山田,hanako@example.org\nJörg,Beispiel,joerg@example.org",
+    "two-row headings": "Name,,Email\nFirst,Last,\n"
+    "花子,山田,hanako@example.org\nJörg,Beispiel,joerg@example.org",
     "xlsx": workbook(ROWS),
     "xlsx with a cover": workbook(
         [["Ask", "teacher@example.org"]], [], [["Title"], [], *([None, *r] for r in ROWS)]
@@ -110,6 +111,9 @@ LEGACY = [
     ("cp850", ["Jörg Beispiel", "Jürgen Müller"]),
     ("cp1250", ["Jiří Dvořák"]),
     ("cp1250", ["Paweł Wałęsa", "Łucja Żak"]),
+    ("cp1250", ["Boleslav Němec"]),
+    ("cp1250", ["Győző Kovács"]),
+    ("mac-roman", ["Hülya Scholtz"]),
     ("cp1254", ["Ayşe Yılmaz", "Çağla Öztürk"]),
     ("cp1251", ["Иван Петров", "Ольга Смирнова"]),
     ("cp1253", ["Γιώργος Παπαδόπουλος", "Ελένη Νικολάου"]),
@@ -152,6 +156,17 @@ def test_every_field_is_read():
         RosterEntry(2, "Ann Lee", "ann@example.org", "=1+1", "site_admin", "00123", "alee", "Example"),
         RosterEntry(3, "Bo Li", "bo@example.org", student_id="456"),
     ]
+
+
+def test_spellings_of_one_team_are_one_team():
+    roster = read("name,email,team\nA,a@x.org,Tiles\nB,b@x.org,tiles.\nC,c@x.org,Ｔｉｌｅｓ\nD,d@x.org,Runs")
+    assert [entry.team for entry in roster.people] == ["Tiles", "Tiles", "Tiles", "Runs"]
+
+
+def test_people_above_the_headings_are_not_dropped_silently():
+    roster = read("A,a@x.org\nB,b@x.org\nname,email\nC,c@x.org")
+    assert roster.ambiguous
+    assert "row 1, 2" in roster.notes[0]
 
 
 def test_a_workbook_is_read_as_it_is_shown():
@@ -235,6 +250,7 @@ REFUSALS = {
     "not an Excel workbook": lambda: archive("content.xml", "<x/>"),
     "damaged": lambda: workbook(ROWS)[:-100],
     "unpacks to over": lambda: archive("xl/workbook.xml", b" " * 41_000_000),
+    "spans over": lambda: workbook([{"XFD": 1}] * 200),
     "cut short": lambda: PLAIN.encode("utf-16")[:-1],
     "Row 2 has a cell that never ends": lambda: 'name,email\n"Ann,' + "Bo,bo@example.org\n" * 9000,
 }

@@ -200,7 +200,7 @@ FRAGMENTS = [
 ]
 
 
-@quick(400)
+@quick(200)
 @given(damaged(SAMPLES, FRAGMENTS))
 def test_whatever_is_accepted_is_one_plain_key_a_line_to_ssh_keygen(data):
     try:

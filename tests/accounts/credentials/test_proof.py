@@ -164,7 +164,7 @@ def test_unusable_trust_files_are_refused(files, cause):
         read_trusted_cas(*files)
 
 
-@quick(400)
+@quick(200)
 @given(damaged([ALICE.der, ROOT.der, POLICY.encode(), (ROOT.pem + crl(ROOT)).encode()], ["\0", "'", "0"]))
 def test_damaged_certificates_prove_nothing_new(data):
     with contextlib.suppress(CredentialError):

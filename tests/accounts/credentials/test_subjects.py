@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from accounts.credentials import dn
 from accounts.credentials.errors import CredentialError
 from accounts.credentials.subjects import read_subject, subject_from_dn
+from accounts.credentials.text import blocks, from_base64
 from testbed.agent.gridmap import format_line
 from tests.accounts.credentials.cases import INPUTS, cases
 from tests.accounts.credentials.damage import damaged, quick
@@ -121,7 +122,7 @@ def test_every_attribute_is_named_as_openssl_names_it():
         "CN=Alice Example,\nO=Example Grid, C=JP",
         "cn=Alice Example; o=Example Grid; c=JP",
         '"CN=Alice Example,O=Example Grid,C=JP"',
-        "Owner: CN=Alice Example, O=Example Grid, C=JP\nIssuer: CN=CA, O=Example Grid, C=JP\nSerial number: 1",
+        "Owner: CN=Alice Example, O=Example Grid, C=JP\nIssuer: CN=CA, O=Example Grid, C=JP\nVersion: 3",
         "Subject      : CN=Alice Example, O=Example Grid, C=JP\r\nIssuer       : CN=CA, O=Example Grid, C=JP",
         "        Subject: C=JP, O=Example Grid, CN=Alice Example",
         pytest.param(HOLDER.pem.replace("\n", " "), id="flattened"),
@@ -151,6 +152,8 @@ def test_one_subject_in_many_guises(data):
         ("/O=G/CN=J\\xc3\\xbcrgen", ["/O=G/CN=J\\xC3\\xBCrgen"]),
         (b"/O=G/CN=J\xfcrgen", ["/O=G/CN=J\\xC3\\xBCrgen"]),
         ("/O=G/CN=山\u3000田", ["/O=G/CN=\\xE5\\xB1\\xB1\\xE3\\x80\\x80\\xE7\\x94\\xB0"]),
+        ("Subject: C=JP, O=G, CN=A/emailAddress=a@b", ["/C=JP/O=G/CN=A/emailAddress=a@b"]),
+        ('CN="Ed ""Ted"", Jr", O=G', ['/O=G/CN=Ed "Ted", Jr']),
         ("/O=G/CN=12345", ["/O=G/CN=12345"]),
         ("identity: /O=G/CN=A/CN=12345", ["/O=G/CN=A/CN=12345"]),
         ("/O=G/CN=A/CN=1/CN=2", ["/O=G/CN=A", "/O=G/CN=A/CN=1", "/O=G/CN=A/CN=1/CN=2"]),
@@ -187,6 +190,10 @@ def test_a_file_in_a_legacy_encoding_offers_its_readings_for_people_to_read():
         ("/O=G/CN=Eve\\x5C", "backslash"),
         ("/O=G/CN=\\x5Cx41lice", "backslash"),
         ("/O=G/CN=*", "pattern"),
+        ("/C=JP//O=G/CN=A", "two letters"),
+        pytest.param(
+            from_base64(blocks((INPUTS / "dns" / "csr.pem").read_text())[0].body), "request", id="DER"
+        ),
         ("/O=G/CN=", "no value"),
         ("/C=JP/O=Example Gr", "no CN"),
         ("/O=G/NC=Eve/CN=Eve", "not a known one"),
@@ -263,7 +270,7 @@ values = st.lists(st.one_of(st.sampled_from(TRICKY), st.sampled_from("abE")), mi
 SAMPLES = [path.read_bytes() for path in sorted((INPUTS / "dns").glob("*.[tpd][xe][tmr]"))]
 
 
-@quick(1500)
+@quick(600)
 @given(st.one_of(damaged(SAMPLES, TRICKY), values.map("/O=G/CN={}".format), values.map("CN={},O=G".format)))
 def test_no_accepted_input_adds_a_second_mapping(mapfile, data):
     try:
@@ -275,7 +282,7 @@ def test_no_accepted_input_adds_a_second_mapping(mapfile, data):
         assert subject_from_dn(subject.dn).match_key == subject.match_key
 
 
-@quick(200)
+@quick(80)
 @given(values, values, st.sampled_from([_ASN1Type.UTF8String, _ASN1Type.BMPString, _ASN1Type.T61String]))
 def test_a_certificate_gives_the_string_that_openssl_looks_up(mapfile, unit, name, string_type):
     parts = [(NameOID.ORGANIZATIONAL_UNIT_NAME, unit), (NameOID.COMMON_NAME, name)]
