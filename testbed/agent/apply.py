@@ -38,8 +38,8 @@ def apply(plan: Plan) -> None:
     # Someone can log in or submit between planning and expiry, so the newly suspended are looked at again.
     evicted = needing("suspend_account", *PASSING_ACTIONS)
     _evict(plan, evicted)
-    if "on_node" in plan.policy.hooks and needing(*ACCOUNT_ACTIONS, *PASSING_ACTIONS, "push"):
-        plan.nodes = nodes.look(plan.policy, plan.owned, end=evicted)
+    if needing(*ACCOUNT_ACTIONS, *PASSING_ACTIONS, "push"):
+        plan.nodes = nodes.revisit(plan.policy, plan.nodes, plan.owned, end=evicted)
     _write_results(plan)
 
 

@@ -11,7 +11,7 @@ from . import files, gridmap
 from .account import Account
 from .policy import Policy
 
-GATEKEEPERS = ("/usr/sbin/globus-gatekeeper", "/usr/local/sbin/globus-gatekeeper")
+GATEKEEPERS = ("/usr/local/sbin/globus-gatekeeper", "/usr/sbin/globus-gatekeeper")
 LIBRARY_FOLDERS = ("/usr/lib64", "/usr/lib", f"/usr/lib/{os.uname().machine}-linux-gnu")
 
 

@@ -62,32 +62,39 @@ def answer_ssh(policy: Policy) -> bool:
     return any(system.run(argv, stdin="id -u", seconds=15).output == "0\n" for argv in commands)
 
 
-def look(policy: Policy, accounts: list[Account], *, end: list[Account] | None = None) -> list[Node]:
-    """Look at every node, after ending the processes that the accounts in `end` have there."""
-    script = "".join(END_PROCESSES.format(name=account.name, uid=account.uid) for account in end or [])
-    script += LOOK.format(names=" ".join(account.name for account in accounts))
-
-    def visit(name: str) -> Node:
-        ran = system.run(policy.command("on_node", node=name), stdin=script, seconds=30)
-        facts: dict[str, dict[str, str]] = {"uid": {}, "expiry": {}, "busy": {}, "file": {}}
-        for fields in (line.split(":") for line in ran.output.splitlines()):
-            if len(fields) == 3 and fields[0] in facts:
-                facts[fields[0]][fields[1]] = fields[2]
-        answered = ran.ok and "root" in facts["uid"] and "0" in facts["busy"]
-        fault = (
-            "" if answered else ran.errors.strip()[-200:] or "the on_node hook didn't run the script as root"
-        )
-        return Node(
-            name, fault, facts["uid"], facts["expiry"], facts["busy"], facts["file"].get("passwd", "")
-        )
-
+def look(policy: Policy, accounts: list[Account]) -> list[Node]:
     try:
         listed = names(policy)
     except OSError as error:
         return [Node("the compute nodes", str(error), {}, {}, {})]
-    if "on_node" not in policy.hooks:
-        return [Node(name, "the site's policy has no on_node hook", {}, {}, {}) for name in listed]
-    return system.in_parallel(visit, listed, 64)
+    fault = "" if "on_node" in policy.hooks else "the site's policy has no on_node hook"
+    return revisit(policy, [Node(name, fault, {}, {}, {}) for name in listed], accounts, end=[])
+
+
+def revisit(policy: Policy, nodes: list[Node], accounts: list[Account], *, end: list[Account]) -> list[Node]:
+    """End the processes of the accounts in `end`, and look again. A silent node isn't waited for twice."""
+    script = "".join(END_PROCESSES.format(name=account.name, uid=account.uid) for account in end)
+    script += LOOK.format(names=" ".join(account.name for account in accounts))
+
+    def visit(node: Node) -> Node:
+        if node.fault:
+            return node
+        ran = system.run(
+            policy.command("on_node", node=node.name), stdin=script, seconds=15 + len(accounts) / 50
+        )
+        facts: dict[str, dict[str, str]] = {"uid": {}, "expiry": {}, "busy": {}, "file": {}}
+        for fields in (line.split(":") for line in ran.output.splitlines()):
+            if len(fields) == 3 and fields[0] in facts:
+                facts[fields[0]][fields[1]] = fields[2]
+        if not (ran.ok and "root" in facts["expiry"] and "0" in facts["busy"]):
+            return Node(
+                node.name, ran.errors.strip()[-200:] or "the on_node hook gave no root shell", {}, {}, {}
+            )
+        return Node(
+            node.name, "", facts["uid"], facts["expiry"], facts["busy"], facts["file"].get("passwd", "")
+        )
+
+    return system.in_parallel(visit, nodes, 64) if any(not node.fault for node in nodes) else nodes
 
 
 def doubts(nodes: list[Node], account: Account) -> list[str]:

@@ -89,6 +89,10 @@ def shadow_row(policy: Policy, name: str, active: bool, current: list[str] | Non
     return row
 
 
+def is_barred(row: list[str]) -> bool:
+    return len(row) != 9 or row[1].startswith("!") or row[EXPIRY_FIELD] in ("0", EXPIRED)
+
+
 def write(policy: Policy, create: dict[str, tuple[int, str]], active: dict[str, bool]) -> None:
     """Add the accounts in `create` (name: uid, home), and set the expiry of the local ones in `active`."""
     with files.locked(LOCK_FILE, 15):

@@ -93,6 +93,9 @@ class Plan:
             account.refuse(f"The account was deleted, and its uid {account.uid} now belongs to {other}.")
         elif known:
             account.owned = True
+            group = passwd.group(account.uid)
+            if account.active and group and group.gr_name != name:
+                account.refuse(f"The account was deleted, and its gid now belongs to {group.gr_name}.")
         else:
             self._admit(account)
         return account
@@ -150,7 +153,10 @@ class Plan:
     def _plan_login(self, account: Account) -> None:
         name, database = account.name, self.database
         if not account.exists:
-            if account.active:
+            # While the directory service is silent, a missing account may well exist there.
+            if (account.active or "create_account" in self.policy.hooks) and self._directory_fault:
+                account.fail(self._directory_fault)
+            elif account.active:
                 account.change("create_account", f"uid {account.uid}", account.settled)
             return
         local, row = name in database.passwd.rows, database.shadow.rows.get(name)
@@ -162,15 +168,15 @@ class Plan:
                 account.unverified.append("It isn't expired: the site's policy has no suspend_account hook.")
         elif not account.settled:
             account.change("resume_account", "allow logins", False)
-        elif local and account.gid == account.uid and name not in database.group.rows and self._creates:
+        elif local and name not in database.group.rows and self._lost_its_group(account):
             account.change("create_account", f"its group, gid {account.uid}", True)
         elif not as_wanted:
             until = f"until {self.policy.end_date}" if self.policy.end_date else "with no end date"
-            account.change("update_account", f"allow logins {until}", True)
+            account.change("update_account", f"allow logins {until}", not row or passwd.is_barred(row))
 
-    @property
-    def _creates(self) -> bool:
-        return "create_account" not in self.policy.hooks
+    def _lost_its_group(self, account: Account) -> bool:
+        made_by_us = "create_account" not in self.policy.hooks and account.gid == account.uid
+        return made_by_us and not passwd.group(account.gid)
 
     def _plan_mappings(self, path: str) -> None:
         try:

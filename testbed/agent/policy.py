@@ -46,11 +46,7 @@ DEFAULTS = {
 class Policy:
     def __init__(self, text: str) -> None:
         sections = _sections(text)
-        # An empty value means the default, except where nothing is itself an answer.
-        given = {
-            k: v for k, v in sections["policy"].items() if v or k in ("verbs", "grid_mapfile", "scratch")
-        }
-        self.values = values = {**DEFAULTS, **given}
+        self.values = values = {**DEFAULTS, **sections["policy"]}
         self.verbs: list[str] = self._read("verbs", _verbs, f"some of: {' '.join(VERBS)}")
         self.prefix = self._match(
             "prefix", r"[a-z][a-z0-9_-]{0,15}", "up to 16 of a-z 0-9 _ -, a letter first"

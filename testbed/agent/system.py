@@ -45,27 +45,22 @@ def run(argv: Sequence[str], *, seconds: float = 60, stdin: str = "", **options:
     """Run a program to its end or the deadline. `options` are Popen's."""
     import subprocess  # A run that changes nothing starts no program, and saves this import.
 
-    with open(os.memfd_create("stdin"), "w+") as source:
-        source.write(stdin)
-        source.seek(0)
-        try:
-            pipe = subprocess.PIPE
-            child = subprocess.Popen(
-                argv, stdin=source, stdout=pipe, stderr=pipe, cwd="/", start_new_session=True, **options
-            )
-        except OSError as error:
-            return Ran(False, "", f"Could not start: {error}")
-    assert child.stdout
-    assert child.stderr
+    pipe = subprocess.PIPE
+    try:
+        child = subprocess.Popen(
+            argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", start_new_session=True, **options
+        )
+    except OSError as error:
+        return Ran(False, "", f"Could not start: {error}")
     deadline = time.monotonic() + seconds
-    with child.stdout, child.stderr:
-        output, errors = _drain([child.stdout.fileno(), child.stderr.fileno()], deadline, child.poll)
-        try:
-            status = child.wait(max(deadline - time.monotonic(), 0))
-        except subprocess.TimeoutExpired:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, 9)
-            return Ran(False, output, f"{errors}\nStopped after {seconds:g} s.".strip())
+    output, errors = _converse(child, stdin.encode(), deadline)
+    try:
+        status = child.wait(max(deadline - time.monotonic(), 0))
+    except subprocess.TimeoutExpired:
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, 9)
+            child.wait(1)
+        return Ran(False, output, f"{errors}\nStopped after {seconds:g} s.".strip())
     return Ran(status == 0, output, errors or (f"Exit status {status}." if status else ""))
 
 
@@ -84,17 +79,26 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], worke
         return list(pool.map(function, items))
 
 
-def _drain(pipes: list[int], deadline: float, poll: Callable[[], int | None]) -> list[str]:
-    received = {pipe: bytearray() for pipe in pipes}
-    while pipes and time.monotonic() < deadline:
-        ended = poll() is not None  # Something that it left running may keep the pipes open.
-        ready = select.select(pipes, [], [], 0 if ended else 0.1)[0]
-        if ended and not ready:
-            break
-        for pipe in ready:
-            chunk = os.read(pipe, 65536)
-            if not chunk:
-                pipes.remove(pipe)
-            elif len(received[pipe]) < MAX_OUTPUT:
-                received[pipe] += chunk
+def _converse(child: Any, unsent: bytes, deadline: float) -> list[str]:
+    """Like Popen.communicate, but it keeps only so much, and doesn't wait for a daemon that was left behind."""
+    received = {child.stdout: bytearray(), child.stderr: bytearray()}
+    with child.stdin, child.stdout, child.stderr:
+        while (pipes := [pipe for pipe in received if not pipe.closed]) and time.monotonic() < deadline:
+            if not unsent:
+                child.stdin.close()
+            ended = child.poll() is not None
+            readable, writable, _ = select.select(
+                pipes, [child.stdin] if unsent else [], [], 0 if ended else 0.1
+            )
+            if ended and not readable:
+                break
+            try:
+                unsent = unsent[child.stdin.write(unsent[: select.PIPE_BUF]) :] if writable else unsent
+            except BrokenPipeError:
+                unsent = b""
+            for pipe in readable:
+                if not (chunk := pipe.read(65536)):
+                    pipe.close()
+                elif len(received[pipe]) < MAX_OUTPUT:
+                    received[pipe] += chunk
     return [data.decode(errors="replace") for data in received.values()]

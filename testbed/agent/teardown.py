@@ -21,14 +21,16 @@ def teardown(policy: Policy, record: Record, names: list[str]) -> dict[str, Any]
     plan = Plan(policy, record, [Wanted(name, False, [], []) for name in names])
     apply(plan)
     accounts = [plan.accounts[name] for name in names]
-    # An account that couldn't be suspended is kept, so that the next attempt can still find what is its.
-    doomed = [account for account in accounts if account.owned and not account.failed]
-    _delete(policy, record, doomed)
-    for account in accounts:  # Repeating a teardown looks again for what the first one left.
-        if not account.entry and account.name in record.accounts:
-            entry = record.accounts[account.name]
+    for account in accounts:
+        if account.entry and not account.owned and not account.failed:  # The site has taken the name or uid.
+            account.entry["state"] = "removed"
+        if entry := record.accounts.get(account.name):  # A repeat goes after whatever was left before.
             account.uid, account.home = entry["uid"], entry["home"]
-    remains = list(_remains(policy, record, accounts))
+    ours = [a for a in accounts if a.name in record.accounts and plan.database.owner(a.uid) in (None, a.name)]
+    # An account that couldn't be suspended is kept whole for the next attempt.
+    _find_files(policy, [account for account in ours if not account.failed], "-delete")
+    _delete(policy, record, [account for account in ours if account.owned and not account.failed])
+    remains = list(_remains(policy, record, accounts, ours))
     left = {name for name, _, _ in remains}
     return {
         "gone": [name for name in names if name not in left],
@@ -37,7 +39,6 @@ def teardown(policy: Policy, record: Record, names: list[str]) -> dict[str, Any]
 
 
 def _delete(policy: Policy, record: Record, accounts: list[Account]) -> None:
-    _find_files(policy, accounts, "-delete")
     for account in accounts:
         system.log(f"{account.name}: delete the account and {account.home}")
         with blaming([account]):
@@ -70,9 +71,10 @@ def _find_files(policy: Policy, accounts: list[Account], *action: str) -> system
     return system.run(["find", *folders, *options, "(", *owners, ")", *action], seconds=300)
 
 
-def _remains(policy: Policy, record: Record, accounts: list[Account]) -> Iterator[tuple[str, str, str]]:
+def _remains(
+    policy: Policy, record: Record, accounts: list[Account], ours: list[Account]
+) -> Iterator[tuple[str, str, str]]:
     database = passwd.Database()
-    ours = [a for a in accounts if a.name in record.accounts and database.owner(a.uid) in (None, a.name)]
     busy = processes.busy({account.uid for account in ours})
     search = _find_files(policy, ours, "-printf", r"%U %p\0")
     paths: dict[str, list[str]] = {}

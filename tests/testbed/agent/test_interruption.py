@@ -1,0 +1,47 @@
+"""Killed at any point, or run twice at once."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.testbed.agent.harness import GRID_MAPFILE, account, actions, states
+from tests.testbed.lab.helpers import eventually
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("kind", ["site", "home_keys_site"])
+def test_killed_before_any_write_it_leaves_valid_files_and_converges(kind, request):
+    site = request.getfixturevalue(kind)
+    site.put(GRID_MAPFILE, '# The site\'s own\n"/CN=Staff" judge\n')
+    site.put("/root/kill_points.py", (Path(__file__).parent / "kill_points.py").read_bytes())
+    arguments = json.dumps([site.request("hello"), account("gc-a")]).encode()
+    kills = json.loads(site.sh(f"{site.python} kill_points.py", input=arguments, timeout=900))
+    assert min(kills.values()) > 20
+    assert site.sh("find /etc /home /var/lib -name '*.gridchallenge-new'") == ""
+
+
+def test_runs_at_once_and_the_sites_own_useradd_lose_nothing(site):
+    wish = [account(f"gc-{number}x") for number in range(30)]
+    request = site.request("apply", generation=1, accounts=wish)
+    with ThreadPoolExecutor(5) as pool:
+        staff = pool.submit(site.sh, "for n in $(seq 10); do useradd -u $((2000 + n)) staff$n; done")
+        replies = list(pool.map(site.send, [request] * 4))
+        staff.result()
+    assert all(set(states(reply).values()) == {"ready"} for reply in replies)
+    assert sorted(actions(reply).count("create_account") for reply in replies) == [0, 0, 0, 30]
+    assert site.sh("pwck -qr; grpck -r; grep -c -e ^gc- -e ^staff[0-9] /etc/passwd") == "40"
+    assert len(site.read(GRID_MAPFILE).splitlines()) == 30
+
+
+def test_a_run_that_cannot_get_the_lock_says_busy(site):
+    site.set_policy(push="sh -c 'touch /root/started; until test -e /root/go; do sleep 0.1; done'")
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(site.apply, account("gc-a"))
+        eventually(lambda: site.succeeds("test -e /root/started"))
+        assert site.ask("hello")["generation"] == 1
+        assert site.refusal("plan", accounts=[account("gc-a")])["code"] == "busy"
+        site.sh("touch /root/go")
+        assert states(first.result()) == {"gc-a": "ready"}
