@@ -12,6 +12,8 @@ from portal.contest.packages import Package
 def add(event: Event, package: Package, actor: Person | None) -> Problem:
     package_file = storage.store(package.to_zip())
     with transaction.atomic():
-        problem = event.problems.create(name=package.name, title=package.title, package_file=package_file)
+        problem = event.problems.create(
+            name=package.name, title=package.title, package_file=package_file, is_open=True
+        )
         audit.record(actor, "problem.added", f"{package.name} {package.digest}", event=event)
     return problem

@@ -17,6 +17,8 @@ class Problem(models.Model):
     package_file = models.CharField(max_length=64)  # The stored zip's SHA-256.
     # Times compare only if they come from one place. Empty until the first entry is judged.
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True, related_name="problems")
+    # A problem that is not open takes no entries, and only organisers see it.
+    is_open = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["pk"]
