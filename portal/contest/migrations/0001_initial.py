@@ -57,6 +57,7 @@ class Migration(migrations.Migration):
                 ("name", models.SlugField()),
                 ("title", models.CharField(max_length=200)),
                 ("package_file", models.CharField(max_length=64)),
+                ("is_open", models.BooleanField(default=False)),
                 (
                     "event",
                     models.ForeignKey(
