@@ -113,6 +113,8 @@ def _build_chain(
     now: datetime,
 ) -> list[x509.Certificate]:
     issuer = dn.display(certificates.issuer_of(leaf))
+    if (digest := leaf.signature_hash_algorithm) and digest.name in ("sha1", "md5"):
+        raise CredentialError("The certificate is signed with SHA-1 or MD5, which can be forged. Renew it.")
     if not any(_issued(child, anchor) for child in [leaf, *intermediates] for anchor in anchors):
         raise CredentialError(
             f"The certificate is not signed by a CA that this event trusts. It names {issuer}."

@@ -19,7 +19,8 @@ _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!|NULL!|NUM!|E
 _NOTHING = {"-", "--", "–", "—", "n/a"}
 _ROLES = {
     "participant": "participant student member contestant competitor entrant player captain leader "
-    "teamleader teammember teilnehmer teilnehmerin étudiant participante estudiante 参加者 学生 メンバー リーダー",
+    "teamleader teammember teilnehmer teilnehmerin étudiant participante estudiante "
+    "参加者 学生 メンバー リーダー",
     "organiser": "organiser organizer organisator organisateur organizador veranstalter 主催者 運営",
     "juror": "juror judge jury jurymember juré jurado 審査員",
     "site_admin": "siteadmin siteadministrator サイト管理者",

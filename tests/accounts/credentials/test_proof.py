@@ -140,6 +140,13 @@ def test_an_unsound_chain_is_refused(chain, trusted, cause):
         prove(*chain, trusted=trusted)
 
 
+def test_a_sha1_signature_is_named_as_the_cause(tmp_path):
+    (tmp_path / "ca.pem").write_bytes(ROOT.pem.encode() + ROOT.key_pem)
+    weak = run("openssl", "x509", "-sha1", "-CA", tmp_path / "ca.pem", given=ALICE.pem)
+    with pytest.raises(CredentialError, match="SHA-1"):
+        proof.verify_proof(CHALLENGE, weak, proof.sign_challenge(CHALLENGE, ALICE.key_pem), TRUSTED)
+
+
 def test_trusted_cas_are_read_with_their_policies_and_crls():
     revoked = crl(ROOT, ALICE)
     expected = [TrustedCA(ROOT.pem, ("/O=Grid/*", "/C=JP/O=Other Grid/*"), revoked), TrustedCA(MIDDLE.pem)]
