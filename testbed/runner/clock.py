@@ -224,12 +224,19 @@ def _protect() -> None:
     if os.getpid() == 1:  # Process 1 gets only the signals that it handles, and Python handles this one.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     else:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+        signal.signal(signal.SIGTERM, _give_up)
     prctl = ctypes.CDLL(None, use_errno=True).prctl
     # Not being dumpable closes the clock's memory and descriptors to other processes of the same user.
     for option, value in ((PR_SET_DUMPABLE, 0), (PR_SET_CHILD_SUBREAPER, 1)):
         if prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))):
             raise OSError(ctypes.get_errno(), "prctl failed")
+
+
+def _give_up(*_: object) -> None:
+    signal.signal(
+        signal.SIGTERM, signal.SIG_IGN
+    )  # A second one must not interrupt the ending of the program.
+    sys.exit(1)
 
 
 def _collect(folder: bytes, room: int, frames: list[bytes]) -> int:
