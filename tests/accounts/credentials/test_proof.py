@@ -142,7 +142,8 @@ def test_an_unsound_chain_is_refused(chain, trusted, cause):
 
 def test_a_sha1_signature_is_named_as_the_cause(tmp_path):
     (tmp_path / "ca.pem").write_bytes(ROOT.pem.encode() + ROOT.key_pem)
-    weak = run("openssl", "x509", "-sha1", "-CA", tmp_path / "ca.pem", given=ALICE.pem)
+    own = issue("CN=Alice,O=Grid", key=ALICE.key)  # OpenSSL signs again only what is self-signed.
+    weak = run("openssl", "x509", "-sha1", "-CA", tmp_path / "ca.pem", given=own.pem)
     with pytest.raises(CredentialError, match="SHA-1"):
         proof.verify_proof(CHALLENGE, weak, proof.sign_challenge(CHALLENGE, ALICE.key_pem), TRUSTED)
 
