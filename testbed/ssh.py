@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import hashlib
 import io
+import queue
 import select
 import shlex
 import socket
@@ -18,16 +19,17 @@ import paramiko
 CONNECT_SECONDS = 10.0
 KEEP_IDLE_SECONDS = 20.0
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
+MAX_LOGIN_TEST_BYTES = 4 * 1024 * 1024  # A flooding site is tested again and again.
 KEPT_STDERR_BYTES = 16 * 1024
 CHUNK = 256 * 1024
 
 
 class SshError(Exception):
-    """What was seen, and in `advice` what to try."""
+    """What was seen, in `advice` what to try, and in `plain` a reason that names no host or account."""
 
-    def __init__(self, message: str, advice: str = "") -> None:
+    def __init__(self, message: str, advice: str = "", plain: str = "The portal can't log in.") -> None:
         super().__init__(message)
-        self.advice = advice
+        self.advice, self.plain = advice, plain
 
 
 class HostKeyChanged(SshError):
@@ -35,6 +37,7 @@ class HostKeyChanged(SshError):
         super().__init__(
             f"The host key of {target.host} has changed to {fingerprint(offered)}.",
             "If the site's administrator says that is right, confirm it on the site's connection page.",
+            "Its host key has changed, and has yet to be confirmed.",
         )
         self.target, self.offered = target, offered
 
@@ -85,7 +88,7 @@ def run(
             channel = connection.log_in(target).open_session()
     with connection.deadline(end - time.monotonic()):
         channel.exec_command(shlex.join(argv))
-        output = _exchange(channel, stdin)
+        output = _exchange(channel, stdin, MAX_LOGIN_TEST_BYTES if fresh else MAX_OUTPUT_BYTES)
         channel.close()
     if fresh:
         connection.close()
@@ -98,7 +101,7 @@ def close_idle(older_than: float = KEEP_IDLE_SECONDS) -> None:
     _idle.close(older_than)
 
 
-def _exchange(channel: paramiko.Channel, stdin: bytes) -> Output:
+def _exchange(channel: paramiko.Channel, stdin: bytes, max_bytes: int) -> Output:
     """Write and read at once: either side stalls if the other's window fills."""
 
     def feed() -> None:
@@ -118,10 +121,11 @@ def _exchange(channel: paramiko.Channel, stdin: bytes) -> Output:
         stdout += out
         stderr = (stderr + err)[-KEPT_STDERR_BYTES:]
         received += len(out) + len(err)
-        if received > MAX_OUTPUT_BYTES:
+        if received > max_bytes:
             raise SshError(
-                f"The site sent more than {MAX_OUTPUT_BYTES >> 20} MB of output.",
+                f"The site sent more than {max_bytes >> 20} MB of output.",
                 "Look for a login script that prints without end.",
+                "The front end floods the connection with output.",
             )
         if not (out or err):
             if ended:
@@ -153,6 +157,7 @@ class _Connection:
             raise SshError(
                 f"{target.host} refused the portal's key for the user {target.user}.",
                 "Check that the key is authorised for that user, and that the account isn't locked.",
+                "The front end refuses the portal's login.",
             )
         return transport
 
@@ -164,7 +169,7 @@ class _Connection:
             link = jump.open_channel("direct-tcpip", (target.host, target.port), ("127.0.0.1", 0))
         else:
             self.reaching = target
-            link = self.socket = socket.create_connection((target.host, target.port), self.seconds)
+            link = self.socket = _connect(target, self.end)
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Saves 50 ms on every command.
         transport = paramiko.Transport(link)
         self.transports.append(transport)
@@ -183,12 +188,14 @@ class _Connection:
     def deadline(self, seconds: float) -> Iterator[None]:
         """Cut the connection after `seconds`, which ends any wait inside paramiko. An error closes it too."""
         self.seconds = max(seconds, 0.01)
-        end = time.monotonic() + self.seconds
+        self.end = end = time.monotonic() + self.seconds
         timer = threading.Timer(self.seconds, self._cut)
         timer.daemon = True
         timer.start()
         try:
             yield
+            if time.monotonic() >= end:  # Whatever was read after the cut is incomplete.
+                raise TimeoutError
         except (OSError, EOFError, UnicodeError, paramiko.SSHException) as error:
             self.close()
             raise self._explain(error, late=time.monotonic() >= end) from error
@@ -213,25 +220,26 @@ class _Connection:
 
     def _explain(self, error: Exception, *, late: bool) -> SshError:
         place = f"{self.reaching.host} port {self.reaching.port}"
+        who = "The front end" if self.reaching == self.target else "The jump host"
         if late or isinstance(error, TimeoutError):
             advice = "Check that the host is up, isn't overloaded, and has no hung file system."
-            return SshError(f"{place} did not answer within {self.seconds:.0f} s.", advice)
+            return SshError(f"{place} did not answer within {self.seconds:.0f} s.", advice, f"{who} does not answer.")
         if isinstance(error, ConnectionRefusedError):
             return SshError(
-                f"{place} refused the connection.", "Check that the host is up and sshd is running."
+                f"{place} refused the connection.", "Check that the host is up and sshd is running.", f"{who} refused the connection."
             )
         if isinstance(error, socket.gaierror | UnicodeError):
             return SshError(
-                f"The name {self.reaching.host} can't be resolved.", "Check its spelling, and DNS."
+                f"The name {self.reaching.host} can't be resolved.", "Check its spelling, and DNS.", f"{who}'s name can't be resolved."
             )
         if isinstance(error, paramiko.ChannelException):
             advice = "Check that sshd runs there and that the jump host allows TCP forwarding."
-            return SshError(f"The jump host could not reach {place}.", advice)
+            return SshError(f"The jump host could not reach {place}.", advice, "The jump host can't reach the front end.")
         if isinstance(error, EOFError | ConnectionResetError) or "protocol banner" in str(error):
             return SshError(
-                f"{place} closed the connection.", "Check that sshd is running, and read its log."
+                f"{place} closed the connection.", "Check that sshd is running, and read its log.", f"{who} closed the connection."
             )
-        return SshError(f"SSH to {place} failed: {error}", "Check the network, and sshd's log.")
+        return SshError(f"SSH to {place} failed: {str(error)[:300]!r}", "Check the network, and sshd's log.")
 
 
 class _IdleConnections:
@@ -259,6 +267,27 @@ class _IdleConnections:
             connections = [self._spare.pop(key)[1] for key in old]
         for connection in connections:
             connection.close()
+
+
+def _connect(target: Target, end: float) -> socket.socket:
+    """Connect by `end`. A name's look-up has no time-out of its own, so it gets a thread."""
+    outcome: queue.SimpleQueue[socket.socket | OSError | UnicodeError] = queue.SimpleQueue()
+    seconds = max(end - time.monotonic(), 0.01)
+
+    def attempt() -> None:
+        try:
+            outcome.put(socket.create_connection((target.host, target.port), seconds))
+        except (OSError, UnicodeError) as error:
+            outcome.put(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        link = outcome.get(timeout=seconds)
+    except queue.Empty:
+        raise TimeoutError from None
+    if not isinstance(link, socket.socket):
+        raise link
+    return link
 
 
 def _key_line(key: paramiko.PKey) -> str:

@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 from testbed import link, ssh, zipapps
+from testbed.frontend import answers
 from testbed.frontend.program import MARKER, Answer
 from testbed.models import Site
 
@@ -43,17 +44,16 @@ def call(site: Site, steps: Sequence[Step], *, seconds: float, fresh: bool = Fal
         seconds=seconds,
         fresh=fresh,
     )
-    try:
-        # Login scripts may print anything before and after the reply.
-        answers = json.loads(output.stdout.rsplit(MARKER.encode(), 1)[1].split(b"\n", 1)[0])
-    except (IndexError, ValueError):
-        answers = None
-    if not isinstance(answers, list) or len(answers) != len(steps):
+    # Login scripts may print anything before and after the reply. Inside it, a line never starts anew.
+    _, marked, reply = output.stdout.rpartition(f"\n{MARKER}".encode())
+    found = answers.parse(reply.partition(b"\n")[0], len(steps)) if marked else None
+    if found is None:
         raise FrontEndError(
             f"Logged in, but could not work there: {last_words(output)}",
             "Check the site's Python, preamble and work folder, and the judge account's shell.",
+            "The portal can log in, but can't work there.",
         )
-    return answers
+    return found
 
 
 def environment(site: Site) -> str:
@@ -72,7 +72,7 @@ def put_runner() -> Step:
 
 def last_words(output: ssh.Output) -> str:
     text = (output.stderr.strip() or output.stdout[-1000:]).decode(errors="replace").replace("\0", "")
-    return " ".join(text.strip().splitlines()[-2:])[-400:] or f"exit status {output.status}"
+    return answers.one_line(" ".join(text.strip().splitlines()[-2:])[-400:], 400) or f"exit status {output.status}"
 
 
 def _without_data(step: Step) -> Step:

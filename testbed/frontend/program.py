@@ -11,19 +11,22 @@ import fcntl
 import io
 import json
 import os
+import select
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-import tarfile
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
 
 MARKER = "gridchallenge-reply:"
-MAX_OUTPUT = 1 << 20
+MAX_OUTPUT = 2 << 20
 MAX_RESULT = 48 << 20
+LOCK_TRIES = 4
+PAUSE_FILES = ("/etc/gridchallenge/pause", "pause")
 Answer = dict[str, Any]
 
 
@@ -37,21 +40,28 @@ def command(argv: list[str], seconds: float = 10, cwd: str | None = None) -> Ans
         )
     except OSError as error:
         return {"status": None, "stdout": "", "stderr": f"{argv[0]}: {error.strerror}"}
+    end = time.monotonic() + seconds
     try:
-        stdout, stderr = process.communicate(timeout=seconds)
-    except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)
-        return {
-            "status": None,
-            "stdout": "",
-            "stderr": f"{argv[0]} did not answer within {seconds:g} s",
-            "late": True,
-        }
-    return {"status": process.returncode, "stdout": _text(stdout), "stderr": _text(stderr)}
+        stdout, stderr = _drain(process, end)
+        status = process.wait(max(end - time.monotonic(), 0.1))
+    except (OverflowError, subprocess.TimeoutExpired) as error:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        late = not isinstance(error, OverflowError)
+        said = f"did not answer within {seconds:g} s" if late else f"printed over {MAX_OUTPUT >> 20} MB"
+        return {"status": None, "stdout": "", "stderr": f"{argv[0]} {said}", "late": late}
+    return {"status": status, "stdout": _text(stdout), "stderr": _text(stderr)}
 
 
 def facts() -> Answer:
-    disk = os.statvfs(".")
+    disk, write_error = os.statvfs("."), None
+    try:
+        _write("writable", bytes(4096))  # Quotas and read-only mounts don't show as a lack of space.
+        os.unlink("writable")
+    except FileNotFoundError:
+        pass  # Another check removed it.
+    except OSError as error:
+        write_error = error.strerror
     return {
         "host": socket.gethostname(),
         "work_dir": os.getcwd(),
@@ -59,9 +69,77 @@ def facts() -> Answer:
         "time": time.time(),
         "load": os.getloadavg()[0],
         "cpus": os.cpu_count(),
+        "total_bytes": disk.f_blocks * disk.f_frsize,
         "free_bytes": disk.f_bavail * disk.f_frsize,
         "free_inodes": disk.f_favail if disk.f_files else None,
+        "write_error": write_error,
+        "paused": any(map(os.path.exists, PAUSE_FILES)),
     }
+
+
+def together(steps: Answer) -> Answer:
+    """Do named steps at once, so that their time-outs don't add up."""
+    found: Answer = {}
+
+    def do(name: str) -> None:
+        found[name] = _do(steps[name])
+
+    threads = [threading.Thread(target=do, args=(name,)) for name in steps]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    return found
+
+
+def between_runs(lock: str | None, steps: Answer) -> Answer:
+    """Do named steps while holding the machine's lock, or nothing if a timed run has it."""
+    try:
+        descriptor = os.open(os.path.expanduser(lock or ""), os.O_RDWR)
+    except OSError:
+        return together(steps)  # No run has made it yet, or the run will report why it can't be used.
+    try:
+        for _ in range(LOCK_TRIES):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.25)  # It may be only another site's check.
+                continue
+            except OSError:
+                pass
+            return together(steps)
+        return {"busy": True}
+    finally:
+        os.close(descriptor)
+
+
+def knock(places: Answer, seconds: float = 3) -> Answer:
+    """Connect to each named `[host, port]`. The answer is empty for those that accept, else the error."""
+    waiting, found, end = list(places), {}, time.monotonic() + 2 * seconds
+
+    def work() -> None:
+        with contextlib.suppress(IndexError):
+            while time.monotonic() < end:
+                name = waiting.pop()
+                try:
+                    socket.create_connection(tuple(places[name]), seconds).close()
+                    found[name] = ""
+                except (OSError, UnicodeError, OverflowError) as error:
+                    found[name] = getattr(error, "strerror", None) or str(error)
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(len(places), 32))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(end + seconds - time.monotonic(), 0))
+    return {"places": dict(found)}
+
+
+def knock_on_daemons(argv: list[str]) -> Answer:
+    """`argv` lists `NODE ADDRESS PORT STATE`. Nodes that are switched off, or known to be down, are spared."""
+    rows = [line.split() for line in command(argv, seconds=8)["stdout"].splitlines()]
+    awake = [row for row in rows if len(row) == 4 and row[2].isdigit() and row[3].rstrip("+-").isalpha()]
+    return knock({name: [address, int(port)] for name, address, port, _ in awake})
 
 
 def exists(path: str) -> Answer:
@@ -69,11 +147,12 @@ def exists(path: str) -> Answer:
 
 
 def put(path: str, data: bytes) -> Answer:
-    _write(path, data)
+    if not os.path.exists(path) or _read(path) != data:
+        _write(path, data)
     return {}
 
 
-def start(key: str, job: Answer, script: str, submit: list[str], runner: str, data: bytes) -> Answer:
+def start(key: str, job: Answer, script: str, submit: list[str], runner: str, data: bytes, find: list[str] | None = None) -> Answer:
     """Unpack a job and submit it. A second call gives the first one's answer, and submits nothing."""
     folder = os.path.abspath(f"runs/{key}")
     os.makedirs(folder, exist_ok=True)
@@ -81,15 +160,21 @@ def start(key: str, job: Answer, script: str, submit: list[str], runner: str, da
         if os.path.exists(f"{folder}/submitted.json"):
             return dict(json.loads(_read(f"{folder}/submitted.json")))
         if not os.path.exists(f"{folder}/job.sh"):
-            with tarfile.open(fileobj=io.BytesIO(data)) as bundle:
-                # The portal built this archive from names that it has checked.
-                bundle.extraction_filter = lambda member, _: member
-                bundle.extractall(folder)
+            _unpack(data, folder)
             job["cache_dir"] = os.path.abspath("cache")
-            job["machine_lock"] = job["machine_lock"] and os.path.abspath(job["machine_lock"])
+            job["machine_lock"] = job["machine_lock"] and os.path.abspath(os.path.expanduser(job["machine_lock"]))
             shutil.copyfile(runner, f"{folder}/runner.pyz")
             _write(f"{folder}/job.json", json.dumps(job).encode())
             _write(f"{folder}/job.sh", script.encode())
+        elif find:
+            # An earlier call may have submitted it, and been killed or timed out before it heard so.
+            answer = command(find, seconds=30, cwd=folder)
+            if answer["status"] != 0:
+                return {"error": answer["stderr"].strip()}
+            if answer["stdout"].strip():
+                return answer
+            if os.path.exists(f"{folder}/started"):
+                return {"forgotten": True}
         answer = command(submit, seconds=30, cwd=folder)
         if answer["status"] == 0:
             _write(f"{folder}/submitted.json", json.dumps(answer).encode())
@@ -98,6 +183,9 @@ def start(key: str, job: Answer, script: str, submit: list[str], runner: str, da
 
 def collect(key: str) -> Answer:
     answer: Answer = {"started": os.path.exists(f"runs/{key}/started")}
+    with contextlib.suppress(OSError):
+        last = max(entry.stat().st_mtime for entry in os.scandir(f"runs/{key}"))
+        answer["seconds"] = last - os.stat(f"runs/{key}/started").st_mtime
     for name in ("progress", "result"):
         with contextlib.suppress(FileNotFoundError, ValueError):
             answer[name] = json.loads(_read(f"runs/{key}/{name}.json"))
@@ -115,7 +203,7 @@ def remove(key: str) -> Answer:
 
 
 STEPS: dict[str, Any] = {
-    step.__name__: step for step in (command, facts, exists, put, start, collect, remove)
+    step.__name__: step for step in (command, facts, together, between_runs, knock, knock_on_daemons, exists, put, start, collect, remove)
 }
 
 
@@ -135,11 +223,48 @@ def main() -> None:
             step["data"] = sys.stdin.buffer.read(size)
             if len(step["data"]) != size:
                 sys.exit("The request was cut short")
-        try:
-            answers.append(STEPS[step.pop("do")](**step))
-        except (OSError, tarfile.TarError) as error:
-            answers.append({"error": str(error)})
+        answers.append(_do(step))
     print(f"\n{MARKER}{json.dumps(answers)}")
+
+
+def _do(step: Answer) -> Answer:
+    try:
+        return dict(STEPS[step.pop("do")](**step))
+    except OSError as error:
+        return {"error": str(error)}
+
+
+def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytearray]:
+    """Read both streams to their ends, or until there is too much or it is too late."""
+    assert process.stdout
+    assert process.stderr
+    with process.stdout as out, process.stderr as err:
+        read = {out.fileno(): bytearray(), err.fileno(): bytearray()}
+        unfinished = list(read)
+        while unfinished:
+            ready = select.select(unfinished, [], [], max(end - time.monotonic(), 0))[0]
+            if not ready:
+                raise subprocess.TimeoutExpired(process.args, 0)
+            for descriptor in ready:
+                chunk = os.read(descriptor, 1 << 16)
+                read[descriptor] += chunk
+                if len(read[descriptor]) > MAX_OUTPUT:
+                    raise OverflowError
+                if not chunk:
+                    unfinished.remove(descriptor)
+    return list(read.values())
+
+
+def _unpack(data: bytes, folder: str) -> None:
+    import tarfile  # Slow to import, and polls run beside timed runs.
+
+    try:
+        with tarfile.open(fileobj=io.BytesIO(data)) as bundle:
+            # The portal built this archive from names that it has checked.
+            bundle.extraction_filter = lambda member, _: member
+            bundle.extractall(folder)
+    except (tarfile.TarError, EOFError) as error:
+        raise OSError(f"The job's files can't be unpacked: {error}") from error
 
 
 def _enter(folder: str) -> None:

@@ -56,7 +56,6 @@ def record(health: Health, found: list[Check]) -> None:
     health.checked_at = timezone.now()
     health.save(update_fields=["seen", "checks", "checked_at"])
     if health.seen != before:
-        health.site.health_changes.create(state=health.seen, reason=health.reason)
         if before in (State.DOWN, State.UNKNOWN):
             sites.catch_up(health.site)
 

@@ -3,19 +3,29 @@
 import dataclasses
 import enum
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Literal, Protocol
+
+MAX_MESSAGE = 1000
 
 
 @dataclasses.dataclass(frozen=True)
 class JobDescription:
     """A job in no scheduler's terms. It is `job.sh` in the current folder, and writes to `job.log`."""
 
-    name: str
+    name: str  # Unique, unlike a scheduler's ids, which start again when it loses its state.
     wall_seconds: int
+    memory_mb: int | None = None
     exclusive: bool = True
     queue: str = ""
     project: str = ""
+    qos: str = ""
     directives: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class NativeJob:
+    name: str
+    id: str  # Empty if the scheduler's answer never reached the portal.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,16 +34,57 @@ class CommandOutput:
     stdout: str
     stderr: str
 
+    @property
+    def message(self) -> str:
+        text = " ".join((self.stderr.strip() or self.stdout).split())
+        return text[-MAX_MESSAGE:] or f"exit status {self.status}"
+
 
 class NativeState(enum.Enum):
-    WAITING = "waiting"
+    WAITING = "waiting"  # Also while it is held: a person may release it.
+    IMPOSSIBLE = "impossible"  # Accepted, but it can never start.
     RUNNING = "running"
+    INTERRUPTED = "interrupted"  # Suspended part way, so its times would be wrong.
     GONE = "gone"
     UNKNOWN = "unknown"  # The scheduler can't say. This is never a failure of the job.
 
 
-class SubmitError(Exception):
-    """Carries the scheduler's own message. `permanent` means that the same job would be refused again."""
+@dataclasses.dataclass(frozen=True)
+class NativeStatus:
+    state: NativeState
+    message: str = ""  # In the scheduler's own words.
+
+
+NodeState = Literal["idle", "busy", "down", "drained", "asleep", "unknown"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Node:
+    name: str
+    state: NodeState
+    cpus: int = 0
+    note: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    """The nodes and jobs of the site's queue, whoever they belong to."""
+
+    nodes: list[Node]
+    waiting: int
+    running: int
+
+
+class SchedulerError(Exception):
+    """Carries the scheduler's own message, and in `advice` what to try."""
+
+    def __init__(self, message: str, advice: str = "") -> None:
+        super().__init__(message)
+        self.advice = advice
+
+
+class SubmitError(SchedulerError):
+    """`permanent` means that the same job would be refused again."""
 
     def __init__(self, message: str, *, permanent: bool) -> None:
         super().__init__(message)
@@ -44,15 +95,28 @@ class Adapter(Protocol):
     shares_front_end: bool  # Whether jobs need the machine lock to hold their node alone.
 
     def directives(self, job: JobDescription) -> list[str]:
-        """The lines that follow the script's first."""
+        """The lines that follow the script's first. Raises SubmitError for one that can't be used."""
 
     def submit_command(self, job: JobDescription) -> list[str]: ...
+
+    def find_command(self, job: JobDescription) -> list[str]:
+        """Prints what submitting this job printed, or nothing if there is no such job. Fails if unsure."""
 
     def parse_submit(self, output: CommandOutput) -> str:
         """Return the scheduler's id for the job, or raise SubmitError."""
 
-    def status_command(self, native_ids: Sequence[str]) -> list[str]: ...
+    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]: ...
 
-    def parse_status(self, output: CommandOutput, native_ids: Sequence[str]) -> dict[str, NativeState]: ...
+    def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
+        """One status for each job, in order."""
 
-    def cancel_command(self, native_id: str) -> list[str]: ...
+    def cancel_command(self, job: NativeJob) -> list[str]:
+        """Succeeds if the job has already gone."""
+
+    def survey_commands(self, queue: str) -> list[list[str]]: ...
+
+    def parse_survey(self, outputs: Sequence[CommandOutput], queue: str) -> Survey | None:
+        """None if there is no batch system. Raises SchedulerError if it can't take jobs."""
+
+    def daemons_command(self, queue: str) -> list[str] | None:
+        """Prints `NODE ADDRESS PORT STATE` for each node's daemon, so that it can be probed."""

@@ -1,21 +1,23 @@
-"""Moves one site's jobs along: poll and collect, tidy up, start. It never waits for a job."""
+"""Moves one site's jobs along: cancel, poll and collect, start, tidy up. It never waits for a job."""
 
-import shlex
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import F, Q
 from django.utils import timezone
 
 from accounts import work
 from testbed import ssh
-from testbed.frontend import client
+from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.jobs.adapter import CommandOutput, JobDescription, NativeState, SubmitError
+from testbed.jobs import holds, reports, schedulers, scripts
+from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitError
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, JobQueue, Site
 
-POLL_SECONDS = 0.5
+FORK_POLL_SECONDS = 0.5
+BATCH_POLL_SECONDS = (2, 30)  # Longer the longer that jobs have waited, to spare the scheduler.
 RETRY_SECONDS = 5
 # A shared file system can show a result well after the scheduler has forgotten the job.
 RESULT_GRACE = {True: timedelta(seconds=2), False: timedelta(seconds=90)}  # By Adapter.shares_front_end.
@@ -24,58 +26,52 @@ SLOWEST_UPLOAD_BYTES_PER_SECOND = 200_000
 
 def advance(lease: work.Lease[JobQueue]) -> None:
     site, error = lease.row.site, ""
-    if not Site.objects.contactable().filter(pk=site.pk).exists():
+    for job in site.jobs.filter(state=Job.State.QUEUED, cancel_requested=True, left_on_site=False):
+        _finish(job, Job.State.CANCELLED)
+    if site.scheduler not in ADAPTERS or not Site.objects.contactable().filter(pk=site.pk).exists():
         return
     try:
         _cancel(site)
         _poll(site)
-        _start(site)
-        _tidy(site)
+        try:
+            _start(site)
+        finally:
+            _tidy(site)  # Above all when a full disk has stopped a job from starting.
     except (ssh.SshError, SubmitError) as failure:
         error = str(failure)
     JobQueue.objects.filter(pk=lease.row.pk).exclude(error=error).update(error=error)
-    if site.jobs.filter(state__in=Job.ON_SITE).exists():
-        lease.again_in(RETRY_SECONDS if error else POLL_SECONDS)
-    elif site.jobs.filter(left_on_site=True).exists() or site.jobs.filter(state=Job.State.QUEUED).exists():
+    if on_site := list(site.jobs.filter(state__in=Job.ON_SITE).defer("spec")):
+        lease.again_in(RETRY_SECONDS if error else _poll_seconds(site, on_site))
+    elif site.jobs.filter(Q(left_on_site=True) | Q(state=Job.State.QUEUED)).exists():
         lease.again_in(RETRY_SECONDS)
 
 
-def describe(job: Job) -> JobDescription:
-    site = job.site
-    return JobDescription(
-        name=f"gc-{job.key.hex}",
-        wall_seconds=job.wall_seconds,
-        queue=site.queue,
-        project=site.project,
-        directives=tuple(line.strip() for line in site.directives.splitlines() if line.strip()),
-    )
-
-
-def script(job: Job) -> str:
-    site = job.site
-    lines = [
-        "#!/bin/bash -l",
-        *ADAPTERS[site.scheduler].directives(describe(job)),
-        "umask 077",
-        "mkdir started 2>/dev/null || exit 0  # Submitted or queued twice, it still runs once.",
-        'run="$PWD"',
-        *(["source /etc/profile >/dev/null 2>&1", client.environment(site)] if site.preamble.strip() else []),
-        f'{shlex.quote(site.python)} -I "$run/runner.pyz" run "$run"',
-        "exit $?",  # Keeps bash, by which a fork job is found, from replacing itself with the runner.
-    ]
-    return "\n".join(lines) + "\n"
+def _poll_seconds(site: Site, jobs: list[Job]) -> float:
+    if ADAPTERS[site.scheduler].shares_front_end:
+        return FORK_POLL_SECONDS
+    latest = max(job.started_at or job.submitted_at or job.queued_at for job in jobs)
+    shortest, longest = BATCH_POLL_SECONDS
+    return min(longest, max(shortest, (timezone.now() - latest).total_seconds() / 20))
 
 
 def _start(site: Site) -> None:
-    if not site.health.takes_runs:
-        return
-    free = max(0, site.slots - site.jobs.filter(state__in=Job.ON_SITE).count())
-    for job in site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False)[:free]:
-        _submit(site, job)
+    queued = site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False)
+    # A job that may already be there comes first, so that it is counted. A test job can pass a held queue.
+    for jobs in (queued.filter(is_test=False).order_by("-left_on_site", "pk"), queued.filter(is_test=True)):
+        for job in jobs[: holds.most_jobs(site)]:
+            site.job_queue.refresh_from_db(fields=["node_seconds"])
+            if holds.reason(job):
+                break
+            try:
+                _submit(site, job)
+            except SubmitError as refusal:
+                if not refusal.permanent:
+                    raise
+                _finish(job, Job.State.REJECTED, message=str(refusal))
 
 
 def _submit(site: Site, job: Job) -> None:
-    adapter = ADAPTERS[site.scheduler]
+    adapter, description = ADAPTERS[site.scheduler], scripts.describe(job)
     try:
         bundle = job.bundle_path.read_bytes()
     except FileNotFoundError:
@@ -85,95 +81,116 @@ def _submit(site: Site, job: Job) -> None:
         "version": 1,
         "sandbox": not site.trusts_entries,
         "extra_paths": site.extra_path_list,
-        "machine_lock": site.machine_lock or ("machine.lock" if adapter.shares_front_end else None),
+        "machine_lock": schedulers.machine_lock(site),
     }
     step = {
         "do": "start",
         "key": job.key.hex,
         "job": job.spec | from_site,
-        "script": script(job),
-        "submit": adapter.submit_command(describe(job)),
+        "script": scripts.script(job),
+        "submit": adapter.submit_command(description),
+        "find": adapter.find_command(description),
         "runner": client.runner_name(),
         "data": bundle,
     }
     Job.objects.filter(pk=job.pk).update(left_on_site=True)
-    seconds = 60 + len(bundle) / SLOWEST_UPLOAD_BYTES_PER_SECOND
+    seconds = 90 + len(bundle) / SLOWEST_UPLOAD_BYTES_PER_SECOND
     _, answer = client.call(site, [client.put_runner(), step], seconds=seconds)
-    try:
-        if "error" in answer:
-            raise SubmitError(answer["error"], permanent=False)
-        native_id = adapter.parse_submit(_output(answer))
-    except SubmitError as refusal:
-        if not refusal.permanent:
-            raise
-        _finish(job, Job.State.REJECTED, message=str(refusal))
-    else:
-        _update(job, state=Job.State.SUBMITTED, native_id=native_id)
+    if "error" in answer:
+        raise SubmitError(answers.text(answer, "error"), permanent=False)
+    native_id = "" if answer.get("forgotten") else adapter.parse_submit(answers.output(answer))
+    _update(job, state=Job.State.SUBMITTED, native_id=native_id, submitted_at=timezone.now())
 
 
 def _poll(site: Site) -> None:
     jobs, adapter = list(site.jobs.filter(state__in=Job.ON_SITE)), ADAPTERS[site.scheduler]
     if not jobs:
         return
-    native_ids = [job.native_id for job in jobs]
+    native = [NativeJob(job.name, job.native_id) for job in jobs]
     # The scheduler first: a job that ends between the two looks then still has its result seen.
-    steps: list[client.Step] = [{"do": "command", "argv": adapter.status_command(native_ids)}]
+    steps: list[client.Step] = [{"do": "command", "argv": adapter.status_command(native), "seconds": 30}]
     steps += [{"do": "collect", "key": job.key.hex} for job in jobs]
-    status, *found = client.call(site, steps, seconds=60)
-    states = adapter.parse_status(_output(status), native_ids)
-    for job, files in zip(jobs, found, strict=True):
-        if "error" not in files:
-            _observe(job, states[job.native_id], files, RESULT_GRACE[adapter.shares_front_end])
+    listing, *found = client.call(site, steps, seconds=90)
+    statuses = adapter.parse_status(answers.output(listing), native)
+    for job, status, files in zip(jobs, statuses, found, strict=True):
+        if "error" in files:
+            _note(job, message=f"Its folder can't be read: {answers.text(files, 'error')}")
+        else:
+            _observe(job, status, files, RESULT_GRACE[adapter.shares_front_end])
 
 
-def _observe(job: Job, native: NativeState, files: Answer, grace: timedelta) -> None:
-    now = timezone.now()
-    if isinstance(files.get("result"), dict):
-        _finish(job, Job.State.DONE, result=files["result"])
-    elif native is NativeState.GONE:
-        if job.missing_since is None:
-            _update(job, missing_since=now)
-        elif now - job.missing_since > grace:
-            _finish(
-                job, Job.State.LOST, message=f"The job ended without a result. {files.get('log', '')}".strip()
-            )
-    elif native is NativeState.RUNNING:
-        progress = files.get("progress", {})
-        if (job.state, job.progress, job.missing_since) != (Job.State.RUNNING, progress, None):
-            started = job.started_at or now
-            _update(job, state=Job.State.RUNNING, progress=progress, started_at=started, missing_since=None)
+def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) -> None:
+    now, seconds = timezone.now(), answers.number(files, "seconds")
+    log = " ".join(answers.text(files, "log", 2000).split()[-60:])
+    if status.state is NativeState.INTERRUPTED or job.interrupted:
+        _note(job, interrupted=True)
+        if _withdraw(job):
+            message = f"The job was suspended, so its times can't be trusted. {status.message}"
+            _finish(job, Job.State.LOST, seconds, message=message.strip())
+    elif reports.is_result(files.get("result"), job.spec):
+        result = files["result"]
+        message = f"{answers.text(result['fault'], 'message', 1000)} {log}" if result["status"] != "done" else ""
+        _finish(job, Job.State.DONE, seconds, result=result, message=message.strip())
+    elif status.state is NativeState.IMPOSSIBLE:
+        if _withdraw(job):
+            _finish(job, Job.State.REJECTED, message=f"The job could never start. {status.message}")
+    elif status.state is NativeState.GONE:
+        _note(job, missing_since=job.missing_since or now, message=status.message or job.message)
+        if job.missing_since and now - job.missing_since > grace:
+            what = "a result that the portal can't read" if "result" in files else "no result"
+            parts = [f"The job ended with {what}.", status.message, log]
+            _finish(job, Job.State.LOST, seconds, message=" ".join(filter(None, parts)))
+    elif status.state is NativeState.RUNNING:
+        running = {"state": Job.State.RUNNING, "started_at": job.started_at or now}
+        _note(job, **running, progress=reports.progress(files), missing_since=None, message=status.message)
+    else:
+        _note(job, missing_since=None, message=status.message)
 
 
 def _cancel(site: Site) -> None:
+    if site.jobs.filter(state=Job.State.QUEUED, is_test=False).exists():
+        # An entry shouldn't sit through the site's queue twice because a test job has its slot.
+        site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).exclude(message="").update(
+            cancel_requested=True
+        )
     for job in site.jobs.filter(state__in=Job.UNFINISHED, cancel_requested=True):
-        if job.native_id:
-            argv = ADAPTERS[site.scheduler].cancel_command(job.native_id)
-            (answer,) = client.call(site, [{"do": "command", "argv": argv}], seconds=30)
-            if answer.get("status") != 0:
-                continue  # The poll will see it end, or we try again.
-        _finish(job, Job.State.CANCELLED)
+        if not job.left_on_site or _withdraw(job):
+            _finish(job, Job.State.CANCELLED, message="")
+
+
+def _withdraw(job: Job) -> bool:
+    """Whether the scheduler took the job back. If not, the next round tries again."""
+    argv = ADAPTERS[job.site.scheduler].cancel_command(NativeJob(job.name, job.native_id))
+    (answer,) = client.call(job.site, [{"do": "command", "argv": argv, "seconds": 30}], seconds=60)
+    return answer.get("status") == 0
 
 
 def _tidy(site: Site) -> None:
-    jobs = list(site.jobs.filter(left_on_site=True).exclude(state__in=Job.UNFINISHED))
+    jobs = list(site.jobs.filter(left_on_site=True).exclude(state__in=Job.UNFINISHED).defer("spec", "result"))
     if jobs:
-        answers = client.call(site, [{"do": "remove", "key": job.key.hex} for job in jobs], seconds=120)
-        removed = [job.pk for job, answer in zip(jobs, answers, strict=True) if "error" not in answer]
+        found = client.call(site, [{"do": "remove", "key": job.key.hex} for job in jobs], seconds=120)
+        removed = [job.pk for job, answer in zip(jobs, found, strict=True) if "error" not in answer]
         Job.objects.filter(pk__in=removed).update(left_on_site=False)
 
 
-def _finish(job: Job, state: Job.State, **fields: Any) -> None:
+def _finish(job: Job, state: Job.State, seconds: float | None = None, **fields: Any) -> None:
+    """`seconds` is how long the job held its node, if the site could say."""
+    now = timezone.now()
+    if seconds is None:
+        seconds = (now - job.started_at).total_seconds() if job.started_at else 0
+    used = min(seconds, job.wall_seconds)
     with transaction.atomic():
-        if _update(job, state=state, finished_at=timezone.now(), **fields) and job.notify:
-            work.nudge(job.notify, job.pk)
+        if _update(job, state=state, finished_at=now, node_seconds=used, **fields):
+            JobQueue.objects.filter(site=job.site_id).update(node_seconds=F("node_seconds") + used)
+            if job.notify:
+                work.nudge(job.notify, job.pk)
     job.bundle_path.unlink(missing_ok=True)
+
+
+def _note(job: Job, **fields: Any) -> None:
+    if any(getattr(job, name) != value for name, value in fields.items()):
+        _update(job, **fields)
 
 
 def _update(job: Job, **fields: Any) -> bool:
     return bool(Job.objects.filter(pk=job.pk, state=job.state).update(**fields))
-
-
-def _output(answer: Answer) -> CommandOutput:
-    return CommandOutput(
-        answer.get("status"), answer.get("stdout", ""), answer.get("error") or answer.get("stderr", "")
-    )

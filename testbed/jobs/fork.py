@@ -1,40 +1,76 @@
 """No batch system: a job is a detached process on the front end."""
 
+import shlex
 from collections.abc import Sequence
 
-from testbed.jobs.adapter import CommandOutput, JobDescription, NativeState, SubmitError
+from testbed.jobs.adapter import (
+    CommandOutput,
+    JobDescription,
+    NativeJob,
+    NativeState,
+    NativeStatus,
+    SubmitError,
+    Survey,
+)
 
 # The job's name is its id. It is in the command line, so a reused pid can't be taken for the job.
 DETACH = 'setsid bash job.sh "$1" </dev/null >>job.log 2>&1 & echo "$1"'
+LIST = 'ps -ww -u "$(id -u)" -o args='
+FIND = f'all=$({LIST}) || exit; if echo "$all" | grep -qxF "bash job.sh $1"; then echo "$1"; fi'
 CANCEL = """\
 ps -ww -u "$(id -u)" -o pgid=,args= | while read -r group command; do
   [ "$command" = "bash job.sh $1" ] && kill -s TERM -- "-$group"
 done; true"""
+# Ends process group $2 after $1 seconds. Waiting for the machine lock is queueing, and isn't counted.
+WATCHDOG = """\
+left=$1
+while [ ! -e progress.json ] && [ $left -gt 0 ]; do sleep 1; left=$((left - 1)); done
+while grep -qs '"waiting"' progress.json; do sleep 1; done
+sleep $left
+echo "It reached its wall time of $1 s."
+trap '' TERM; kill -s TERM -- -$2; sleep 10; kill -s KILL -- -$2"""
 
 
 class Fork:
     shares_front_end = True
 
     def directives(self, job: JobDescription) -> list[str]:
-        return []
+        return [
+            "trap 'exit 143' TERM  # Only once the runner has written its result.",
+            "trap 'kill -s TERM -- -$$' EXIT",
+            f"sh -c {shlex.quote(WATCHDOG)} watchdog {job.wall_seconds} $$ &",
+        ]
 
     def submit_command(self, job: JobDescription) -> list[str]:
         return ["sh", "-c", DETACH, "sh", job.name]
 
+    def find_command(self, job: JobDescription) -> list[str]:
+        return ["sh", "-c", FIND, "sh", job.name]
+
     def parse_submit(self, output: CommandOutput) -> str:
         if output.status != 0:
-            raise SubmitError(output.stderr.strip(), permanent=False)
-        return output.stdout.strip()
+            raise SubmitError(output.message, permanent=False)
+        return output.stdout.strip()[:100]
 
-    def status_command(self, native_ids: Sequence[str]) -> list[str]:
-        return ["sh", "-c", 'ps -ww -u "$(id -u)" -o args=']
+    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
+        return ["sh", "-c", LIST]
 
-    def parse_status(self, output: CommandOutput, native_ids: Sequence[str]) -> dict[str, NativeState]:
+    def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
         if output.status != 0:
-            return dict.fromkeys(native_ids, NativeState.UNKNOWN)
-        return {
-            name: NativeState.RUNNING if name in output.stdout else NativeState.GONE for name in native_ids
-        }
+            return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
+        return [
+            NativeStatus(NativeState.RUNNING if job.name in output.stdout else NativeState.GONE)
+            for job in jobs
+        ]
 
-    def cancel_command(self, native_id: str) -> list[str]:
-        return ["sh", "-c", CANCEL, "sh", native_id]
+    def cancel_command(self, job: NativeJob) -> list[str]:
+        return ["sh", "-c", CANCEL, "sh", job.name]
+
+    def survey_commands(self, queue: str) -> list[list[str]]:
+        return []
+
+    def parse_survey(self, outputs: Sequence[CommandOutput], queue: str) -> Survey | None:
+        return None
+
+    def daemons_command(self, queue: str) -> list[str] | None:
+        return None

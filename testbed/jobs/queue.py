@@ -1,13 +1,19 @@
 """What other apps call to have the runner run on a site."""
 
+import contextlib
 import tarfile
+import time
 from collections.abc import Callable
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from accounts import private_files, work
+from testbed.jobs import holds
 from testbed.models import Job, JobQueue, Site
+
+ORPHAN_SECONDS = 3600  # Far longer than from `prepare` to `enqueue`.
 
 
 def prepare(
@@ -19,7 +25,8 @@ def prepare(
     notify: str = "",
 ) -> Job:
     """Store the files that `pack` adds, and return an unsaved job. Slow: use no transaction."""
-    job = Job(site=site, spec=spec, wall_seconds=wall_seconds, notify=notify)
+    memory_mb = (spec.get("problem") or {}).get("limits", {}).get("memory_mb")
+    job = Job(site=site, spec=spec, wall_seconds=wall_seconds, memory_mb=memory_mb, notify=notify)
     with (
         private_files.writing(job.bundle_path) as file,
         tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as bundle,
@@ -42,3 +49,22 @@ def cancel(job: Job) -> None:
 
 def jobs_ahead(job: Job) -> int:
     return Job.objects.filter(site=job.site_id, state__in=Job.UNFINISHED, pk__lt=job.pk).count()
+
+
+def why_waiting(job: Job) -> str:
+    """Why a job hasn't started, in words for anyone. Empty if it has, or if it is about to."""
+    if job.state == Job.State.QUEUED:
+        return holds.reason(job)
+    if job.state == Job.State.SUBMITTED and job.message:
+        return f"Waiting in the batch queue of {job.site}."
+    return ""
+
+
+def remove_orphaned_bundles() -> None:
+    """Delete the files of jobs that were prepared and never queued, or that ended during a crash."""
+    keys = Job.objects.filter(state__in=Job.UNFINISHED).values_list("key", flat=True)
+    wanted = {Job(key=key).bundle_path for key in keys}
+    for path in (settings.DATA_DIR / "jobs").glob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path not in wanted and time.time() - path.stat().st_mtime > ORPHAN_SECONDS:
+                path.unlink()

@@ -8,7 +8,8 @@ from django.utils import timezone
 from accounts.models.work import Work
 from testbed.models.sites import Site
 
-CHECK_SECONDS = 25  # The deadline of one check.
+CHECK_SECONDS = 30  # The deadline of one check.
+SANDBOX, TEST_JOB = "Sandbox", "Test job"  # The checks that only a job can clear.
 
 
 class State(models.TextChoices):
@@ -29,6 +30,20 @@ class Health(Work):
     seen = models.CharField(max_length=10, choices=State, default=State.UNKNOWN)
     checked_at = models.DateTimeField(null=True, blank=True)
     checks = models.JSONField(default=list, blank=True)  # testbed.health.checks.Check, as dictionaries.
+    nodes = models.JSONField(default=list, blank=True)  # testbed.jobs.adapter.Node, likewise.
+    software = models.JSONField(default=list, blank=True)  # testbed.health.software.Found, likewise.
+    load = models.FloatField(null=True, blank=True)
+    jobs_waiting = models.PositiveIntegerField(null=True, blank=True)  # In the batch queue, anyone's.
+    paused = models.BooleanField(default=False)
+
+    # The slower checks are made again when they are due, or when the settings that they were made with change.
+    settings_digest = models.CharField(max_length=64, blank=True)
+    software_checked_at = models.DateTimeField(null=True, blank=True)
+    test_job_due_at = models.DateTimeField(null=True, blank=True)
+
+    # What people were last told: a state, and the checks that were failing.
+    alerted_state = models.CharField(max_length=10, choices=State, default=State.OK)
+    alerted_checks = models.JSONField(default=list, blank=True)
 
     def __str__(self) -> str:
         return f"Health of {self.site}"
@@ -39,7 +54,8 @@ class Health(Work):
         if not self.site.enabled:
             return State.DISABLED
         patience = timedelta(seconds=2 * settings.HEALTH_INTERVAL_SECONDS + CHECK_SECONDS)
-        if self.checked_at and timezone.now() - self.checked_at > patience:
+        since = self.checked_at or (self.due_at if self.site.host_key else None)
+        if since and timezone.now() - since > patience:
             return State.STALE
         return State(self.seen)
 
@@ -50,23 +66,100 @@ class Health(Work):
 
     @property
     def reason(self) -> str:
+        """What is wrong, in words for anyone: no account, path or address."""
         if self.state == State.STALE:
             return "No recent check. The portal's worker or beat may have stopped."
-        return self.problems[0]["seen"] if self.problems and self.site.enabled else ""
+        if not (self.problems and self.site.enabled):
+            return ""
+        return self.problems[0].get("plain") or f"A check is failing: {self.problems[0]['name']}."
+
+    @property
+    def detail(self) -> str:
+        """What was seen, for those who manage the site."""
+        return self.problems[0]["seen"] if self.state in (State.DOWN, State.WARNING) and self.problems else self.reason
 
     @property
     def takes_runs(self) -> bool:
         return self.state in (State.OK, State.WARNING)
 
+    @property
+    def takes_test_jobs(self) -> bool:
+        down = {check["name"] for check in self.checks if check["state"] == State.DOWN}
+        return self.takes_runs or (self.state == State.DOWN and down <= {SANDBOX, TEST_JOB})
 
-class HealthChange(models.Model):
-    site = models.ForeignKey(Site, models.CASCADE, related_name="health_changes")
-    at = models.DateTimeField(default=timezone.now)
+
+class Incident(models.Model):
+    """A time during which a site was confirmed to be down, or to have a warning."""
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="incidents")
     state = models.CharField(max_length=10, choices=State)
-    reason = models.TextField(blank=True)
+    detail = models.TextField(blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["site"], condition=models.Q(ended_at=None), name="one_open_incident_per_site"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.site}: {self.state}"
+
+
+class Reading(models.Model):
+    """The sums of a site's checks over five minutes."""
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="readings")
+    start = models.DateTimeField(db_index=True)
+    checks = models.PositiveIntegerField(default=0)
+    down = models.PositiveIntegerField(default=0)
+    warnings = models.PositiveIntegerField(default=0)
+    answered = models.PositiveIntegerField(default=0)  # The checks that the sums below are over.
+    load = models.FloatField(default=0)
+    busy_nodes = models.FloatField(default=0)
+    jobs_waiting = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["site", "start"], name="one_reading_per_period")]
+
+    def __str__(self) -> str:
+        return f"{self.site} at {self.start}"
+
+
+class MaintenanceQuerySet(models.QuerySet["MaintenanceWindow"]):
+    def current(self) -> "MaintenanceQuerySet":
+        return self.unfinished().filter(starts_at__lte=timezone.now())
+
+    def unfinished(self) -> "MaintenanceQuerySet":
+        return self.filter(ends_at__gt=timezone.now())
+
+
+class MaintenanceWindow(models.Model):
+    """While it lasts, no alert is sent and no job is started."""
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="maintenance_windows")
+    starts_at = models.DateTimeField("starts")
+    ends_at = models.DateTimeField("ends")
+    note = models.CharField(max_length=200, blank=True, help_text="Shown on the public status page.")
+
+    objects = MaintenanceQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["starts_at"]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(ends_at__gt=models.F("starts_at")),
+                name="maintenance_ends_after_it_starts",
+                violation_error_message="The window has to end after it starts.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Maintenance of {self.site}"
+
+    @property
+    def has_started(self) -> bool:
+        return self.starts_at <= timezone.now()

@@ -16,6 +16,7 @@ class JobQueue(Work):
 
     site = models.OneToOneField(Site, models.CASCADE, related_name="job_queue")
     error = models.TextField(blank=True)
+    node_seconds = models.FloatField(default=0)  # Used by all of the portal's jobs there, ever.
 
     def __str__(self) -> str:
         return f"Jobs of {self.site}"
@@ -41,13 +42,18 @@ class Job(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     spec = models.JSONField()  # The runner's job.json, less what the site's record supplies.
     wall_seconds = models.PositiveIntegerField()
+    memory_mb = models.PositiveIntegerField(null=True, blank=True)  # What one run may use.
+    is_test = models.BooleanField(default=False)  # The health check's own.
     notify = models.CharField(max_length=100, blank=True)  # A task that is sent the job's id when it ends.
     cancel_requested = models.BooleanField(default=False)
+    interrupted = models.BooleanField(default=False)  # The scheduler was seen to suspend it.
     native_id = models.CharField(max_length=100, blank=True)
     progress = models.JSONField(default=dict, blank=True)
     result = models.JSONField(null=True, blank=True)
-    message = models.TextField(blank=True)
+    message = models.TextField(blank=True)  # The scheduler's or the site's last word. For organisers.
+    node_seconds = models.FloatField(default=0)
     queued_at = models.DateTimeField(default=timezone.now)
+    submitted_at = models.DateTimeField(null=True, blank=True)
     started_at = models.DateTimeField(null=True, blank=True)
     missing_since = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -58,6 +64,11 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"Job {self.pk} on {self.site}"
+
+    @property
+    def name(self) -> str:
+        """What the site's scheduler knows it by."""
+        return f"gc-{self.key.hex}"
 
     @property
     def bundle_path(self) -> Path:

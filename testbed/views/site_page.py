@@ -13,7 +13,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "site": site,
         "accounts": site.accounts.select_related("person"),
-        "changes": site.health_changes.all()[:10],
+        "changes": site.incidents.all()[:10],
     }
     return render(request, "testbed/site.html", context)
 

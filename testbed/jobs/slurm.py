@@ -1,0 +1,176 @@
+"""Slurm. It needs no accounting, and knows a job by its name and owner, never by its id alone."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from testbed.jobs.adapter import (
+    CommandOutput,
+    JobDescription,
+    NativeJob,
+    NativeState,
+    NativeStatus,
+    Node,
+    NodeState,
+    SchedulerError,
+    SubmitError,
+    Survey,
+)
+
+# A login profile's filters would hide our jobs, which would then look lost.
+OWN_JOBS = (
+    "unset SQUEUE_ACCOUNT SQUEUE_PARTITION SQUEUE_QOS SCANCEL_ACCOUNT SCANCEL_INTERACTIVE "
+    'SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE; exec "$@" --user="$(id -u)"'
+)
+SQUEUE = ("squeue", "--noheader", "--all", "--states=all")
+PASSING_FAULT = re.compile(
+    r"unable to contact|timed out|zero bytes|authentication|munge|temporar|try again|standby|connect"
+    r"|communication|I/O error|MaxSubmit|GrpSubmit|inactive or drain|configuration source",
+    re.IGNORECASE,
+)
+NEVER_STARTS = re.compile(
+    r"PartitionConfig|PartitionTimeLimit|BadConstraints|DependencyNeverSatisfied"
+    r"|(QOS|Assoc)(Max\w+Per(Job|Node)\w*|Min\w+)"
+)
+# These would hide the job from the portal, multiply it, or let it share its node.
+RESERVED_OPTION = re.compile(
+    r"(?:^|\s)(--(?:array|clusters?|oversubscribe|test-only|wait|wrap)(?![\w-])|-[aMsW])"
+)
+JOB_STATES = {
+    state: native
+    for native, states in {
+        NativeState.WAITING: "PENDING CONFIGURING REQUEUED REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD",
+        NativeState.RUNNING: "RUNNING RESIZING SIGNALING STAGE_OUT",
+        NativeState.INTERRUPTED: "SUSPENDED STOPPED",
+        # A job on a dead node stays COMPLETING until the node returns.
+        NativeState.GONE: "BOOT_FAIL CANCELLED COMPLETED COMPLETING DEADLINE FAILED NODE_FAIL "
+        "OUT_OF_MEMORY PREEMPTED REVOKED SPECIAL_EXIT TIMEOUT",
+    }.items()
+    for state in states.split()
+}
+NODE_STATES: dict[NodeState, tuple[str, ...]] = {
+    "idle": ("idle", "planned"),
+    "busy": ("alloc", "mix", "completing", "reserved", "perfctrs", "blocked"),
+    "drained": ("drain", "maint", "reboot", "future"),
+    "down": ("down", "fail", "inval", "unknown"),
+    "asleep": ("power",),
+}
+
+
+class Slurm:
+    shares_front_end = False
+
+    def directives(self, job: JobDescription) -> list[str]:
+        options = [option for line in job.directives if (option := _option(line))]
+        if job.memory_mb and not any(re.search(r"--mem(-per-\w+)?[=\s]", option) for option in options):
+            options.append(f"--mem={job.memory_mb}M")
+        return [f"#SBATCH {option}" for option in options]
+
+    def submit_command(self, job: JobDescription) -> list[str]:
+        # The command line wins over both the site's directives and SBATCH_ variables.
+        chosen = {"partition": job.queue, "account": job.project, "qos": job.qos}
+        return [
+            *("sbatch", "--parsable", f"--job-name={job.name}", f"--time={math.ceil(job.wall_seconds / 60)}"),
+            *("--nodes=1", "--ntasks=1", "--no-requeue", "--propagate=NONE"),
+            *("--chdir=.", "--output=job.log", "--error=job.log"),
+            *(["--exclusive"] if job.exclusive else []),
+            *(f"--{name}={value}" for name, value in chosen.items() if value),
+            "job.sh",
+        ]
+
+    def find_command(self, job: JobDescription) -> list[str]:
+        return _own_jobs(*SQUEUE, f"--name={job.name}", "--format=%i")
+
+    def parse_submit(self, output: CommandOutput) -> str:
+        found = re.search(r"^([0-9]{1,20})(;\S+)?$", output.stdout, re.MULTILINE)
+        if output.status == 0 and found:
+            return found[1]
+        passing = output.status is None or output.status < 0 or PASSING_FAULT.search(output.stderr)
+        raise SubmitError(output.message, permanent=not passing)
+
+    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
+        return _own_jobs(*SQUEUE, f"--name={','.join(job.name for job in jobs)}", "--format=%j|%T|%r")
+
+    def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
+        if output.status != 0:
+            return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
+        listed = {name: _status(state, reason) for name, state, reason in _rows(output, 3)}
+        return [listed.get(job.name, NativeStatus(NativeState.GONE)) for job in jobs]
+
+    def cancel_command(self, job: NativeJob) -> list[str]:
+        return _own_jobs("scancel", "--quiet", f"--name={job.name}")
+
+    def survey_commands(self, queue: str) -> list[list[str]]:
+        return [
+            ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%E"],
+            ["squeue", "--noheader", "--all", "--states=PENDING,RUNNING", "--format=%t|%P"],
+        ]
+
+    def parse_survey(self, outputs: Sequence[CommandOutput], queue: str) -> Survey | None:
+        for output in outputs:
+            if output.status != 0:
+                advice = "Check that slurmctld and munged are running, and that sinfo is on the judge's PATH."
+                raise SchedulerError(output.message, advice)
+        rows = _rows(outputs[0], 6)
+        everywhere = {row[1].rstrip("*") for row in rows}
+        default = {row[1].rstrip("*") for row in rows if row[1].endswith("*")}
+        wanted = set(queue.split(",")) if queue else default or everywhere
+        rows = [row for row in rows if row[1].rstrip("*") in wanted]
+        if not rows:
+            raise SchedulerError(
+                f"Slurm lists no nodes in the partition {queue}." if queue else "Slurm lists no nodes.",
+                f"Correct the site's queue. Slurm has: {', '.join(sorted(everywhere))[:300] or 'none'}.",
+            )
+        if all(row[2] != "up" for row in rows):
+            raise SchedulerError(
+                f"The partition {rows[0][1].rstrip('*')[:100]} is {rows[0][2][:20]}.",
+                "Bring it back with scontrol update PartitionName=NAME State=UP.",
+            )
+        nodes = {row[0]: _node(row[0], *row[3:]) for row in rows}
+        states = [state for state, places in _rows(outputs[1], 2) if wanted & set(places.split(","))]
+        return Survey(list(nodes.values()), waiting=states.count("PD"), running=states.count("R"))
+
+    def daemons_command(self, queue: str) -> list[str] | None:
+        columns = "--Format=NodeList:100,NodeAddr:260,Port:10,StateLong:40"
+        return ["sinfo", "--noheader", "--Node", columns, *([f"--partition={queue}"] if queue else [])]
+
+
+def _own_jobs(*argv: str) -> list[str]:
+    return ["sh", "-c", OWN_JOBS, "sh", *argv]
+
+
+def _option(line: str) -> str:
+    """A directive as people paste it, with or without #SBATCH. Empty for a comment."""
+    option = re.sub(r"^#\s?SBATCH\b", "", " ".join(line.lstrip("\ufeff").split())).strip()
+    if not option or option.startswith("#"):
+        return ""
+    if not (option.startswith("-") and option.isprintable()):
+        problem = "is not an option of sbatch, such as --constraint=skylake"
+    elif reserved := RESERVED_OPTION.search(re.sub(r"\"[^\"]*\"|'[^']*'|\s#.*", "", option)):
+        problem = f"uses {reserved[1]}, which a timed job can't have"
+    else:
+        return option
+    raise SubmitError(f"The site's directive {line!r} {problem}.", permanent=True)
+
+
+def _rows(output: CommandOutput, width: int) -> list[list[str]]:
+    rows = ([cell.strip() for cell in line.split("|", width - 1)] for line in output.stdout.splitlines())
+    return [row for row in rows if len(row) == width]
+
+
+def _status(state: str, reason: str) -> NativeStatus:
+    native = JOB_STATES.get(state, NativeState.UNKNOWN)
+    if state == "PENDING" and NEVER_STARTS.fullmatch(reason):
+        native = NativeState.IMPOSSIBLE
+    said = state if reason in ("", "None") else f"{state} ({reason})"
+    return NativeStatus(native, "" if state == "RUNNING" else f"Slurm says {said[:300]}.")
+
+
+def _node(name: str, said: str, cpus: str, reason: str) -> Node:
+    state: NodeState = next((ours for ours, words in NODE_STATES.items() if said.startswith(words)), "unknown")
+    if state in ("idle", "busy") and "*" in said:
+        state, reason = "down", "Not responding"
+    elif state in ("idle", "busy") and re.search("[~#%!]", said):  # Powered up when a job needs it.
+        state = "asleep"
+    count = re.match("[0-9]{1,6}", cpus)
+    return Node(name[:100], state, int(count[0]) if count else 0, "" if reason == "none" else reason[:200])
