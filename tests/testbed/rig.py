@@ -1,0 +1,92 @@
+"""Lab sites as the portal sees them, and the means to move them along one step at a time."""
+
+import contextlib
+from datetime import timedelta
+
+from django.utils import timezone
+
+from accounts import work
+from portal.demo import lab_sites
+from testbed import sites, tasks
+from testbed.jobs import queue
+from testbed.lab import Lab
+from testbed.models import Health, JobQueue, Site
+from tests.support.waiting import until
+
+
+@contextlib.contextmanager
+def running_lab(folder, *specs):
+    lab = Lab(folder / "lab")
+    try:
+        lab.up(specs)
+        yield lab
+    finally:
+        lab.destroy()
+
+
+def root(lab, name, script, **options):
+    done = lab.run(name, ["sh", "-ec", script], timeout=200, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+@contextlib.contextmanager
+def stopped(lab, name, service):
+    root(lab, name, f"lab-service {service} stop")
+    try:
+        yield
+    finally:
+        root(lab, name, f"lab-service {service} start")
+
+
+def enrol(lab, name, event=None, *, judge_only=True, **fields):
+    lab_site = next(site for site in lab.sites() if site.name == name)
+    site = lab_sites.enrol(lab, lab_site, event, judge_only=judge_only)
+    Site.objects.filter(pk=site.pk).update(**fields)
+    return fresh(site)
+
+
+def record(name="alpha", **fields):
+    """A site that is only a record. Nothing may contact it."""
+    return fresh(sites.save(Site(name=name, **{"host": f"{name}.invalid"} | fields), None))
+
+
+def fresh(site):
+    return Site.objects.get(pk=site.pk)
+
+
+def assume_healthy(site):
+    later = timezone.now() + timedelta(hours=1)
+    Health.objects.filter(site=site).update(seen="ok", checked_at=later, due_at=None)
+    return fresh(site)
+
+
+def check(site):
+    work.request(Health.objects.filter(site=site))
+    tasks.health.check_health(site.health.pk)
+    return fresh(site).health
+
+
+def advance(site):
+    work.request(JobQueue.objects.filter(site=site))
+    tasks.health.advance_jobs(site.job_queue.pk)
+
+
+def advance_until(job, condition):
+    def has_happened():
+        advance(job.site)
+        job.refresh_from_db()
+        return condition(job)
+
+    until(has_happened, 240, condition.__code__)
+    return job
+
+
+def finished(job):
+    return advance_until(job, lambda job: job.is_finished)
+
+
+def probe_job(site, wall_seconds=300):
+    job = queue.prepare(site, {"kind": "probe"}, lambda bundle: None, wall_seconds=wall_seconds)
+    queue.enqueue(job)
+    return job
