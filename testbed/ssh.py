@@ -223,21 +223,31 @@ class _Connection:
         who = "The front end" if self.reaching == self.target else "The jump host"
         if late or isinstance(error, TimeoutError):
             advice = "Check that the host is up, isn't overloaded, and has no hung file system."
-            return SshError(f"{place} did not answer within {self.seconds:.0f} s.", advice, f"{who} does not answer.")
+            return SshError(
+                f"{place} did not answer within {self.seconds:.0f} s.", advice, f"{who} does not answer."
+            )
         if isinstance(error, ConnectionRefusedError):
             return SshError(
-                f"{place} refused the connection.", "Check that the host is up and sshd is running.", f"{who} refused the connection."
+                f"{place} refused the connection.",
+                "Check that the host is up and sshd is running.",
+                f"{who} refused the connection.",
             )
         if isinstance(error, socket.gaierror | UnicodeError):
             return SshError(
-                f"The name {self.reaching.host} can't be resolved.", "Check its spelling, and DNS.", f"{who}'s name can't be resolved."
+                f"The name {self.reaching.host} can't be resolved.",
+                "Check its spelling, and DNS.",
+                f"{who}'s name can't be resolved.",
             )
         if isinstance(error, paramiko.ChannelException):
             advice = "Check that sshd runs there and that the jump host allows TCP forwarding."
-            return SshError(f"The jump host could not reach {place}.", advice, "The jump host can't reach the front end.")
+            return SshError(
+                f"The jump host could not reach {place}.", advice, "The jump host can't reach the front end."
+            )
         if isinstance(error, EOFError | ConnectionResetError) or "protocol banner" in str(error):
             return SshError(
-                f"{place} closed the connection.", "Check that sshd is running, and read its log.", f"{who} closed the connection."
+                f"{place} closed the connection.",
+                "Check that sshd is running, and read its log.",
+                f"{who} closed the connection.",
             )
         return SshError(f"SSH to {place} failed: {str(error)[:300]!r}", "Check the network, and sshd's log.")
 

@@ -72,7 +72,10 @@ def put_runner() -> Step:
 
 def last_words(output: ssh.Output) -> str:
     text = (output.stderr.strip() or output.stdout[-1000:]).decode(errors="replace").replace("\0", "")
-    return answers.one_line(" ".join(text.strip().splitlines()[-2:])[-400:], 400) or f"exit status {output.status}"
+    return (
+        answers.one_line(" ".join(text.strip().splitlines()[-2:])[-400:], 400)
+        or f"exit status {output.status}"
+    )
 
 
 def _without_data(step: Step) -> Step:

@@ -152,7 +152,15 @@ def put(path: str, data: bytes) -> Answer:
     return {}
 
 
-def start(key: str, job: Answer, script: str, submit: list[str], runner: str, data: bytes, find: list[str] | None = None) -> Answer:
+def start(
+    key: str,
+    job: Answer,
+    script: str,
+    submit: list[str],
+    runner: str,
+    data: bytes,
+    find: list[str] | None = None,
+) -> Answer:
     """Unpack a job and submit it. A second call gives the first one's answer, and submits nothing."""
     folder = os.path.abspath(f"runs/{key}")
     os.makedirs(folder, exist_ok=True)
@@ -162,7 +170,9 @@ def start(key: str, job: Answer, script: str, submit: list[str], runner: str, da
         if not os.path.exists(f"{folder}/job.sh"):
             _unpack(data, folder)
             job["cache_dir"] = os.path.abspath("cache")
-            job["machine_lock"] = job["machine_lock"] and os.path.abspath(os.path.expanduser(job["machine_lock"]))
+            job["machine_lock"] = job["machine_lock"] and os.path.abspath(
+                os.path.expanduser(job["machine_lock"])
+            )
             shutil.copyfile(runner, f"{folder}/runner.pyz")
             _write(f"{folder}/job.json", json.dumps(job).encode())
             _write(f"{folder}/job.sh", script.encode())
@@ -203,7 +213,20 @@ def remove(key: str) -> Answer:
 
 
 STEPS: dict[str, Any] = {
-    step.__name__: step for step in (command, facts, together, between_runs, knock, knock_on_daemons, exists, put, start, collect, remove)
+    step.__name__: step
+    for step in (
+        command,
+        facts,
+        together,
+        between_runs,
+        knock,
+        knock_on_daemons,
+        exists,
+        put,
+        start,
+        collect,
+        remove,
+    )
 }
 
 

@@ -129,7 +129,9 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
             _finish(job, Job.State.LOST, seconds, message=message.strip())
     elif reports.is_result(files.get("result"), job.spec):
         result = files["result"]
-        message = f"{answers.text(result['fault'], 'message', 1000)} {log}" if result["status"] != "done" else ""
+        message = (
+            f"{answers.text(result['fault'], 'message', 1000)} {log}" if result["status"] != "done" else ""
+        )
         _finish(job, Job.State.DONE, seconds, result=result, message=message.strip())
     elif status.state is NativeState.IMPOSSIBLE:
         if _withdraw(job):

@@ -5,7 +5,15 @@ from typing import Any
 from testbed.frontend.answers import number, text
 from testbed.frontend.program import Answer
 
-VERDICTS = ("accepted", "wrong_answer", "build_failed", "crashed", "time_limit", "memory_limit", "output_limit")
+VERDICTS = (
+    "accepted",
+    "wrong_answer",
+    "build_failed",
+    "crashed",
+    "time_limit",
+    "memory_limit",
+    "output_limit",
+)
 
 
 def progress(files: Answer) -> dict[str, Any]:

@@ -167,7 +167,9 @@ def _status(state: str, reason: str) -> NativeStatus:
 
 
 def _node(name: str, said: str, cpus: str, reason: str) -> Node:
-    state: NodeState = next((ours for ours, words in NODE_STATES.items() if said.startswith(words)), "unknown")
+    state: NodeState = next(
+        (ours for ours, words in NODE_STATES.items() if said.startswith(words)), "unknown"
+    )
     if state in ("idle", "busy") and "*" in said:
         state, reason = "down", "Not responding"
     elif state in ("idle", "busy") and re.search("[~#%!]", said):  # Powered up when a job needs it.

@@ -17,6 +17,26 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Monitoring",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                ("webhook", models.CharField(blank=True, max_length=500)),
+                ("required_software", models.TextField(blank=True, default="ssh\ngcc")),
+            ],
+            options={
+                "constraints": [models.CheckConstraint(condition=models.Q(("id", 1)), name="one_monitoring")],
+            },
+        ),
+        migrations.CreateModel(
             name="Site",
             fields=[
                 (
@@ -326,6 +346,7 @@ class Migration(migrations.Migration):
                 ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
                 ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
                 ("error", models.TextField(blank=True)),
+                ("node_seconds", models.FloatField(default=0)),
                 (
                     "site",
                     models.OneToOneField(
@@ -368,13 +389,18 @@ class Migration(migrations.Migration):
                 ),
                 ("spec", models.JSONField()),
                 ("wall_seconds", models.PositiveIntegerField()),
+                ("memory_mb", models.PositiveIntegerField(blank=True, null=True)),
+                ("is_test", models.BooleanField(default=False)),
                 ("notify", models.CharField(blank=True, max_length=100)),
                 ("cancel_requested", models.BooleanField(default=False)),
+                ("interrupted", models.BooleanField(default=False)),
                 ("native_id", models.CharField(blank=True, max_length=100)),
                 ("progress", models.JSONField(blank=True, default=dict)),
                 ("result", models.JSONField(blank=True, null=True)),
                 ("message", models.TextField(blank=True)),
+                ("node_seconds", models.FloatField(default=0)),
                 ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("submitted_at", models.DateTimeField(blank=True, null=True)),
                 ("started_at", models.DateTimeField(blank=True, null=True)),
                 ("missing_since", models.DateTimeField(blank=True, null=True)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
@@ -388,44 +414,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["pk"],
-            },
-        ),
-        migrations.CreateModel(
-            name="HealthChange",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("down", "Down"),
-                            ("stale", "Stale"),
-                            ("warning", "Warning"),
-                            ("unknown", "Not checked yet"),
-                            ("ok", "Healthy"),
-                            ("disabled", "Disabled"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                ("reason", models.TextField(blank=True)),
-                (
-                    "site",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="health_changes",
-                        to="testbed.site",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["-pk"],
             },
         ),
         migrations.CreateModel(
@@ -458,6 +446,30 @@ class Migration(migrations.Migration):
                 ),
                 ("checked_at", models.DateTimeField(blank=True, null=True)),
                 ("checks", models.JSONField(blank=True, default=list)),
+                ("nodes", models.JSONField(blank=True, default=list)),
+                ("software", models.JSONField(blank=True, default=list)),
+                ("load", models.FloatField(blank=True, null=True)),
+                ("jobs_waiting", models.PositiveIntegerField(blank=True, null=True)),
+                ("paused", models.BooleanField(default=False)),
+                ("settings_digest", models.CharField(blank=True, max_length=64)),
+                ("software_checked_at", models.DateTimeField(blank=True, null=True)),
+                ("test_job_due_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "alerted_state",
+                    models.CharField(
+                        choices=[
+                            ("down", "Down"),
+                            ("stale", "Stale"),
+                            ("warning", "Warning"),
+                            ("unknown", "Not checked yet"),
+                            ("ok", "Healthy"),
+                            ("disabled", "Disabled"),
+                        ],
+                        default="ok",
+                        max_length=10,
+                    ),
+                ),
+                ("alerted_checks", models.JSONField(blank=True, default=list)),
                 (
                     "site",
                     models.OneToOneField(
@@ -467,6 +479,173 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SiteMonitoring",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("webhook", models.CharField(blank=True, max_length=500)),
+                ("webhook_may_be_private", models.BooleanField(default=False, editable=False)),
+                ("required_software", models.TextField(blank=True)),
+                ("probes_nodes", models.BooleanField(default=False, verbose_name="probe the nodes")),
+                (
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="testbed.site"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="WebhookMessage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                ("text", models.TextField()),
+                ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("error", models.TextField(blank=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Reading",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("start", models.DateTimeField(db_index=True)),
+                ("checks", models.PositiveIntegerField(default=0)),
+                ("down", models.PositiveIntegerField(default=0)),
+                ("warnings", models.PositiveIntegerField(default=0)),
+                ("answered", models.PositiveIntegerField(default=0)),
+                ("load", models.FloatField(default=0)),
+                ("busy_nodes", models.FloatField(default=0)),
+                ("jobs_waiting", models.FloatField(default=0)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="readings",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("site", "start"), name="one_reading_per_period")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="MaintenanceWindow",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("starts_at", models.DateTimeField(verbose_name="starts")),
+                ("ends_at", models.DateTimeField(verbose_name="ends")),
+                (
+                    "note",
+                    models.CharField(
+                        blank=True, help_text="Shown on the public status page.", max_length=200
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="maintenance_windows",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["starts_at"],
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("ends_at__gt", models.F("starts_at"))),
+                        name="maintenance_ends_after_it_starts",
+                        violation_error_message="The window has to end after it starts.",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Incident",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("down", "Down"),
+                            ("stale", "Stale"),
+                            ("warning", "Warning"),
+                            ("unknown", "Not checked yet"),
+                            ("ok", "Healthy"),
+                            ("disabled", "Disabled"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("detail", models.TextField(blank=True)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="incidents",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("ended_at", None)),
+                        fields=("site",),
+                        name="one_open_incident_per_site",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(

@@ -76,7 +76,11 @@ class Health(Work):
     @property
     def detail(self) -> str:
         """What was seen, for those who manage the site."""
-        return self.problems[0]["seen"] if self.state in (State.DOWN, State.WARNING) and self.problems else self.reason
+        return (
+            self.problems[0]["seen"]
+            if self.state in (State.DOWN, State.WARNING) and self.problems
+            else self.reason
+        )
 
     @property
     def takes_runs(self) -> bool:

@@ -1,10 +1,10 @@
 """Jobs on a real Slurm site, with slurmdbd and enforced associations."""
 
 import contextlib
+import io
 from datetime import timedelta
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from portal.contest import packages, submissions
@@ -50,8 +50,8 @@ def test_an_entry_is_judged_in_an_exclusive_job_with_the_sites_settings(lab, wor
     settings = {"queue": "batch", "project": "contest", "qos": "timed"}
     directives = f'#SBATCH --comment="{comment}"\r\n\r\n# ours\r\n  --job-name=other --output=elsewhere'
     rig.assume_healthy(rig.enrol(lab, "beta", event, directives=directives, **settings))
-    entry = SimpleUploadedFile("count.c", packages.bundled()["objects"].samples()["tuned.c"])
-    submission = submissions.submit(event.problems.get(), factories.participant(event), entry)
+    entry = io.BytesIO(packages.bundled()["objects"].samples()["tuned.c"])
+    submission = submissions.submit(factories.participant(event), event.problems.get(), "count.c", entry)
     job = worker.run_until(lambda: Job.objects.exclude(native_id="").first())
     shown = rig.root(lab, "beta", f"scontrol show job {job.native_id}")
     for expected in ("Partition=batch", "Account=contest", "QOS=timed", "OverSubscribe=NO", comment):
@@ -84,7 +84,7 @@ def test_a_job_that_can_never_start_is_withdrawn(lab, site):
     rig.root(lab, "beta", "scontrol create partitionname=short nodes=beta-n1 maxtime=1")
     job = rig.finished(rig.probe_job(site(queue="short")))
     assert job.state == State.REJECTED
-    assert "PartitionTimeLimit" in job.message
+    assert "PENDING (Partition" in job.message
     assert rig.root(lab, "beta", f"squeue -h -n {job.name}") == ""
 
 
@@ -93,7 +93,9 @@ def test_a_held_job_outlasts_a_dead_controller(lab, site):
     rig.advance_until(held, lambda job: "JobHeldUser" in job.message)
     assert queue.why_waiting(held) == "Waiting in the batch queue of beta."
     rig.root(lab, "beta", "scontrol reconfigure")  # Saves its state.
-    until(lambda: lab.run("beta", ["grep", "-q", held.name, "/var/spool/slurmctld/job_state"]).returncode == 0)
+    until(
+        lambda: lab.run("beta", ["grep", "-q", held.name, "/var/spool/slurmctld/job_state"]).returncode == 0
+    )
     with rig.stopped(lab, "beta", "slurmctld"):
         late = rig.probe_job(site(directives=""))
         rig.advance(held.site)

@@ -1,0 +1,151 @@
+"""Dispatch on a real fork site."""
+
+import contextlib
+import os
+import time
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from testbed.jobs import dispatch, queue
+from testbed.lab import SiteSpec
+from testbed.models import Health, Job, JobQueue, Provisioning
+from tests.support.waiting import until
+from tests.testbed import rig
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("worker")]
+State = Job.State
+IN_A_JOB = "[ ! -e job.sh ] ||"  # The preamble also runs before every poll.
+STALL = f"{IN_A_JOB} sleep 250"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with rig.running_lab(tmp_path_factory.mktemp("fork"), SiteSpec("alpha")) as lab:
+        yield lab
+
+
+@pytest.fixture
+def site(lab):
+    """Makes the site, with the given settings and policy."""
+
+    def make(policy=None, **fields):
+        site = rig.enrol(lab, "alpha", **fields)
+        Provisioning.objects.update(policy=policy or {})
+        return rig.assume_healthy(site)
+
+    yield make
+    for job in Job.objects.filter(state__in=Job.UNFINISHED):
+        queue.cancel(job)
+        rig.finished(job)
+
+
+def leftovers(lab):
+    return [
+        line
+        for line in rig.root(lab, "alpha", "ps -eo args").splitlines()
+        if line.startswith(("sleep 2", "bash job"))
+    ]
+
+
+def waiting_reason(job):
+    rig.advance(job.site)
+    job = Job.objects.get(pk=job.pk)
+    assert job.state == State.QUEUED
+    return queue.why_waiting(job)
+
+
+def test_a_job_runs_is_charged_and_leaves_nothing(lab, site):
+    job = rig.finished(rig.probe_job(site(), wall_seconds=299))
+    assert (job.state, job.result["status"], job.left_on_site) == (State.DONE, "done", False)
+    assert 0 < job.node_seconds == JobQueue.objects.get().node_seconds < 299
+    assert not job.bundle_path.exists()
+    assert rig.root(lab, "alpha", "ls /work/judge/runs") == ""
+    until(lambda: not leftovers(lab), 30)
+
+
+def test_a_job_ends_at_its_wall_time(lab, site):
+    job = rig.finished(rig.probe_job(site(preamble=STALL), wall_seconds=2))
+    assert job.state == State.LOST
+    assert "wall time of 2 s" in job.message
+    until(lambda: not leftovers(lab), 30)
+
+
+def test_a_cancelled_job_leaves_no_process(lab, site):
+    job = rig.advance_until(rig.probe_job(site(preamble=STALL)), lambda job: job.state == State.RUNNING)
+    queue.cancel(job)
+    assert rig.finished(job).state == State.CANCELLED
+    until(lambda: not leftovers(lab), 30)
+
+
+def test_a_job_that_ran_during_a_crash_is_not_run_again(lab, site, monkeypatch):
+    job = rig.probe_job(site(preamble=f"{IN_A_JOB} echo ran >> /work/judge/count"))
+    with monkeypatch.context() as patch, contextlib.suppress(ZeroDivisionError):
+        patch.setattr(dispatch, "_update", lambda *_, **__: 1 / 0)
+        rig.advance(job.site)
+    until(lambda: not leftovers(lab))
+    rig.root(lab, "alpha", f"rm /work/judge/runs/{job.key.hex}/submitted.json")
+    assert rig.finished(job).result["status"] == "done"
+    assert rig.root(lab, "alpha", "cat /work/judge/count") == "ran\n"
+
+
+def test_a_running_job_outlasts_a_lost_connection(lab, site):
+    job = rig.advance_until(rig.probe_job(site()), lambda job: job.native_id)
+    with rig.stopped(lab, "alpha", "sshd"):
+        dispatch.ssh.close_idle(0)
+        rig.advance(job.site)
+        assert "refused the connection" in JobQueue.objects.get().error
+        assert not Job.objects.get().is_finished
+    assert rig.finished(job).result["status"] == "done"
+    assert JobQueue.objects.get().error == ""
+
+
+def test_a_malformed_result_is_the_sites_fault(site):
+    forge = f"""{IN_A_JOB} {{ echo '{{"status": "done", "node": NaN}}' > result.json; exit; }}"""
+    job = rig.finished(rig.probe_job(site(preamble=forge)))
+    assert (job.state, job.result) == (State.LOST, None)
+    assert "can't read" in job.message
+
+
+def test_the_sites_cap_on_jobs_wins_over_its_slots(site):
+    alpha = site({"max_jobs": 1}, slots=5, preamble=STALL)
+    first, second = rig.probe_job(alpha), rig.probe_job(alpha)
+    assert waiting_reason(second) == "alpha allows the portal 1 job at a time."
+    queue.cancel(first)
+    rig.advance_until(second, lambda job: job.native_id)
+
+
+def test_no_job_starts_that_could_pass_the_node_hours(site):
+    job = rig.probe_job(site({"max_node_hours": 1}), wall_seconds=601)
+    JobQueue.objects.update(node_seconds=3000)
+    assert "1 node-hours" in waiting_reason(job)
+    JobQueue.objects.update(node_seconds=2999)
+    assert rig.finished(job).state == State.DONE
+
+
+def test_a_pause_maintenance_or_failure_holds_jobs_and_says_so(site):
+    job = rig.probe_job(site({"paused": True}))
+    assert "paused" in waiting_reason(job)
+    now = timezone.now()
+    window = site().maintenance_windows.create(starts_at=now, ends_at=now + timedelta(hours=1))
+    assert "maintenance" in waiting_reason(job)
+    window.delete()
+    Health.objects.update(seen="down")
+    assert "recover" in waiting_reason(job)
+    site(scheduler="pbs")
+    assert "can't run jobs" in waiting_reason(job)
+    site(catalogue_settings={"scheduler": "pbs"})
+    assert "can't run jobs" in waiting_reason(job)
+    site(catalogue_settings={})
+    assert rig.finished(job).state == State.DONE
+
+
+def test_only_old_bundles_that_no_job_wants_are_removed():
+    site = rig.record()
+    wanted = rig.probe_job(site)
+    orphan, recent = (queue.prepare(site, {}, lambda bundle: None, wall_seconds=1) for _ in range(2))
+    for job in (wanted, orphan):
+        os.utime(job.bundle_path, (time.time() - 2 * queue.ORPHAN_SECONDS,) * 2)
+    queue.remove_orphaned_bundles()
+    assert [job.bundle_path.exists() for job in (wanted, orphan, recent)] == [True, False, True]
