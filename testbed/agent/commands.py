@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--judge", metavar="USER", help="the ordinary account that builds and runs entries")
     command.add_argument("--judge-key", type=_key, help="the key that may log in to that account")
+    command.add_argument("--reset-generation", action="store_true", help="forget the last request's number")
     first = command.add_argument_group("for a new policy file (an existing one is kept)")
     first.add_argument("--prefix", help=f"of account names; default {policy.DEFAULTS['prefix']}")
     first.add_argument("--uid-range", metavar="FIRST-LAST", help=f"default {policy.DEFAULTS['uid_range']}")

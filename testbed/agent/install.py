@@ -56,7 +56,9 @@ def install(args: argparse.Namespace) -> int:
                 f"this site has {len(known.live())} accounts of another portal ({known.installation}). "
                 "Remove them first, with: uninstall --delete-accounts"
             )
-        known.installation, known.generation, known.request_digest = str(args.installation), 0, ""
+        known.installation, args.reset_generation = str(args.installation), True
+    if args.reset_generation:  # A thief could have sent a number that the real portal can never pass.
+        known.generation, known.request_digest = 0, ""
     rules = _write_policy(_flags(args))
     known.save()
     os.makedirs(os.path.dirname(PROGRAM), 0o755, exist_ok=True)
@@ -80,6 +82,11 @@ def install(args: argparse.Namespace) -> int:
     system.log(f"installed version {VERSION} for portal {known.installation}, which logs in as {login}")
     print(f"Installed {PROGRAM} {VERSION}. The portal logs in as {login}, and can only run that program.")
     print(f"Its limits are in {policy.FILE}. To pause it: touch {policy.PAUSE_FILE}")
+    if os.stat(sys.executable).st_uid not in (
+        0,
+        65534,
+    ):  # In a user namespace, root's files show as nobody's.
+        print(f"Warning: a user owns {sys.executable}, which will run as root. Use the system's Python.")
     if login == "root" and _sshd_settings(rules, "root").get("permitrootlogin") == ["no"]:
         print("Warning: sshd refuses root. Set PermitRootLogin forced-commands-only, or use --login USER.")
     return 0

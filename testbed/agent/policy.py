@@ -150,6 +150,8 @@ def _sections(text: str) -> dict[str, dict[str, str]]:
             if re.search(r"\n\w+ *=", value):
                 raise SiteError(f"{FILE}: the option after {option} is indented, which makes it part of it.")
             sections[section][option] = value.strip()
+    if not sections["policy"]:  # A file that was emptied by accident must not lift every veto.
+        raise SiteError(f"{FILE} has nothing under [policy]. Restore it, or delete it and install again.")
     return sections
 
 

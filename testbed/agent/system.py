@@ -80,7 +80,7 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], worke
 
 
 def _converse(child: Any, unsent: bytes, deadline: float) -> list[str]:
-    """Like Popen.communicate, but it keeps only so much, and doesn't wait for a daemon that was left behind."""
+    """Like Popen.communicate, but it keeps only so much and doesn't wait for a daemon left behind."""
     received = {child.stdout: bytearray(), child.stderr: bytearray()}
     with child.stdin, child.stdout, child.stderr:
         while (pipes := [pipe for pipe in received if not pipe.closed]) and time.monotonic() < deadline:

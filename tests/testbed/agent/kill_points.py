@@ -79,8 +79,9 @@ def main(base, account):
                 assert os.stat(f"/home/{name}/.profile").st_uid == uids[-1]
                 subprocess.run("pwck -qr && grpck -r", shell=True, check=True)
         if sum(kills.values()) == before:
-            assert len(set(uids)) == len(uids)
-            return kills
+            break
+    assert len(set(uids)) == len(uids)
+    return kills
 
 
 if __name__ == "__main__":

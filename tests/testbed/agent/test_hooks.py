@@ -31,7 +31,7 @@ enum nss_status _nss_ldap_getpwuid_r(uid_t uid, struct passwd *result) {
 def join_directory(site, uid):
     site.put("/root/ldap.c", DIRECTORY)
     site.sh(
-        f"cc -shared -fPIC -DUID={uid} -Wl,-soname,libnss_ldap.so.2 -o /usr/local/lib/libnss_ldap.so.2 ldap.c;"
+        f"so=libnss_ldap.so.2; cc -shared -fPIC -DUID={uid} -Wl,-soname,$so -o /usr/local/lib/$so ldap.c;"
         "ldconfig -X; sed -i 's/^passwd:.*/passwd: files ldap/' /etc/nsswitch.conf"
     )
 

@@ -151,6 +151,11 @@ def test_a_mistake_in_the_policy_is_named(old, new, cause):
         policy.Policy(POLICY.replace(old, new))
 
 
+def test_an_emptied_policy_does_not_pass_for_the_defaults():
+    with pytest.raises(SiteError, match="nothing under"):
+        policy.Policy("")
+
+
 def test_the_template_shows_every_option_and_hook():
     uncommented = policy.Policy(re.sub(r"(?m)^# (\w+ =)", r"\1", POLICY))
     assert set(uncommented.hooks) == set(policy.HOOKS)

@@ -87,6 +87,12 @@ def test_another_portal_cannot_inherit_accounts(site):
     assert site.ask("hello")["generation"] == 1
 
 
+def test_the_administrator_can_undo_a_runaway_generation(site):
+    site.ask("apply", generation=2**63 - 1, accounts=[site.ada()])
+    site.install("--reset-generation")
+    assert states(site.apply(site.ada("suspended"))) == {"gc-ada": "suspended"}
+
+
 def test_uninstall_suspends_first_and_can_then_leave_no_trace(new_site):
     site = new_site
     listing = (
