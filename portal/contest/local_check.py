@@ -24,6 +24,9 @@ from typing import Any
 
 KIT = Path(__file__).resolve().parent
 WRONG = 42
+# As on the sites.
+MAKE = "make -B && { test -e solve || make solve; }"
+STACK_BYTES = 256 * 1024 * 1024
 # For each suffix: the key of its flags, the variable that names its compiler, the compiler, and MPI's.
 COMPILERS = {
     ".c": ("c", "CC", "gcc", "mpicc"),
@@ -52,7 +55,7 @@ class Trial:
         start = [str(folder / "solve")]
         suffix = source.suffix.lower()
         if source.is_dir():
-            command, start = ["make", "-C", str(source)], [str(source / "solve")]
+            command, start, folder = ["sh", "-c", MAKE], [str(source / "solve")], source
         elif suffix == ".py":
             return [*launcher, sys.executable, str(source)]
         elif suffix == ".java":
@@ -162,7 +165,18 @@ def report(case: str, is_right: bool, outcome: str) -> bool:
     return is_right
 
 
+def raise_stack_limit() -> None:
+    """Deep recursion that works on a site should work here, as far as this system allows."""
+    with contextlib.suppress(ImportError, ValueError, OSError):
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        wanted = STACK_BYTES if hard == resource.RLIM_INFINITY else min(hard, STACK_BYTES)
+        resource.setrlimit(resource.RLIMIT_STACK, (wanted, hard))
+
+
 def main() -> int:
+    raise_stack_limit()
     settings = json.loads((KIT / "try.json").read_text())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="a source file, or a folder whose Makefile builds solve")

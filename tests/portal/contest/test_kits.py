@@ -6,8 +6,10 @@ import zipfile
 
 import pytest
 
+from portal.contest import local_check
 from portal.contest.kits import starter_kit
 from portal.contest.packages import bundled, read_package
+from testbed.runner import building, clock
 from tests.packing import zip_of
 
 
@@ -105,3 +107,10 @@ def test_a_folder_is_built_with_make(kit):
     status, output = try_it(kit, "mine", "--only", "spiral")
     assert status == 0
     assert re.search(r"spiral +right", output)
+
+
+def test_the_local_check_builds_and_runs_as_the_sites_do(kit):
+    assert (local_check.MAKE, local_check.STACK_BYTES) == (building.MAKE, clock.MAX_STACK)
+    deep = 'int main() { volatile char big[32 << 20]; big[0] = 0; __builtin_puts("0"); return big[0]; }'
+    (kit / "deep.c").write_text(deep)
+    assert "All right." in try_it(kit, "deep.c", "--only", "empty")[1]
