@@ -96,35 +96,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="CertificateSubject",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("dn", models.TextField()),
-                ("dn_openssl1", models.TextField()),
-                ("display", models.TextField()),
-                ("match_key", models.CharField(max_length=64, unique=True)),
-                ("match_key_openssl1", models.CharField(max_length=64, unique=True)),
-                ("expires_at", models.DateTimeField(blank=True, null=True)),
-                ("added_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "person",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="subjects",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["pk"],
-            },
-        ),
-        migrations.CreateModel(
             name="Event",
             fields=[
                 (
@@ -186,6 +157,80 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="CertificateSubject",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("dn", models.TextField()),
+                ("dn_openssl1", models.TextField()),
+                ("display", models.TextField()),
+                ("match_key", models.CharField(max_length=64, unique=True)),
+                ("match_key_openssl1", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
+                ("expiry_was_mailed", models.BooleanField(default=False)),
+                (
+                    "proof",
+                    models.CharField(
+                        choices=[("claimed", "Claimed"), ("signed", "Proven"), ("issued", "Issued here")],
+                        default="claimed",
+                        max_length=8,
+                    ),
+                ),
+                ("proven_at", models.DateTimeField(blank=True, null=True)),
+                ("chain_pem", models.TextField(blank=True)),
+                ("added_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="subjects",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "proven_in",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="CertificateSettings",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("requires_proof", models.BooleanField(default=False)),
+                ("issues_certificates", models.BooleanField(default=False)),
+                (
+                    "event",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="certificate_settings",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "certificate settings",
+            },
+        ),
+        migrations.CreateModel(
             name="AuditEntry",
             fields=[
                 (
@@ -231,6 +276,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="EventAuthority",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("dn", models.TextField()),
+                ("namespace", models.TextField()),
+                ("fingerprint", models.CharField(max_length=64, unique=True)),
+                ("certificate_pem", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "event",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="authority",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "event authorities",
+            },
+        ),
+        migrations.CreateModel(
             name="Installation",
             fields=[
                 (
@@ -248,6 +320,71 @@ class Migration(migrations.Migration):
                     models.CheckConstraint(condition=models.Q(("id", 1)), name="one_installation")
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="IssuedCertificate",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("serial", models.CharField(max_length=40, unique=True)),
+                ("key_digest", models.CharField(db_index=True, max_length=64)),
+                ("issued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField()),
+                ("revoked_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "authority",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="certificates",
+                        to="accounts.eventauthority",
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="issued_certificates",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "subject",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="issued",
+                        to="accounts.certificatesubject",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ProofChallenge",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "person",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="SshKey",
@@ -355,6 +492,36 @@ class Migration(migrations.Migration):
                 "ordering": ["registered_at", "pk"],
             },
         ),
+        migrations.CreateModel(
+            name="TrustedAuthority",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("dn", models.TextField()),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("certificate_pem", models.TextField()),
+                ("expires_at", models.DateTimeField()),
+                ("namespaces", models.JSONField(default=list)),
+                ("crl_pem", models.TextField(blank=True)),
+                ("crl_expires_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="trusted_authorities",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "trusted authorities",
+                "ordering": ["dn", "pk"],
+            },
+        ),
         migrations.AddConstraint(
             model_name="event",
             constraint=models.CheckConstraint(
@@ -370,5 +537,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="registration",
             constraint=models.UniqueConstraint(fields=("event", "person"), name="one_registration_per_event"),
+        ),
+        migrations.AddConstraint(
+            model_name="trustedauthority",
+            constraint=models.UniqueConstraint(fields=("event", "fingerprint"), name="one_row_per_ca"),
         ),
     ]
