@@ -3,10 +3,11 @@ from typing import Any
 
 from django import forms
 
+from testbed import node_lists
 from testbed.models import Site
 
 GROUPS = {
-    "The site": ["name", "institution", "host", "port", "judge_user", "agent_user", "events"],
+    "The site": ["name", "institution", "host", "port", "judge_user", "agent_user", "mode", "events"],
     "Batch system and nodes": [
         "scheduler",
         "queue",
@@ -22,6 +23,11 @@ GROUPS = {
     "Environment": ["work_dir", "python", "preamble", "extra_paths", "machine_lock", "trusts_entries"],
     "Other": ["gatekeeper", "note", "enabled"],
 }
+# The portal's keys open every site, so whoever could change an address or a user could reach another's.
+ORGANISERS_ONLY = [
+    *("name", "events", "enabled", "trusts_entries"),
+    *("host", "port", "judge_user", "agent_user", "jump_host", "jump_port", "jump_user"),
+]
 
 
 class SiteForm(forms.ModelForm[Site]):
@@ -37,11 +43,29 @@ class SiteForm(forms.ModelForm[Site]):
             },
         }
 
+    def __init__(self, *args: Any, as_organiser: bool = True, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["mode"].required = False
+        for name in [] if as_organiser else ORGANISERS_ONLY:
+            self.fields[name].disabled = True
+            self.fields[name].help_text = "Only an organiser can change this."
+
     def groups(self) -> Iterator[tuple[str, list[forms.BoundField], bool]]:
         """Each group's title, its fields, and whether it starts unfolded."""
         for number, (title, names) in enumerate(GROUPS.items()):
             fields = [self[name] for name in names if name in self.fields]
             yield title, fields, number == 0 or any(field.errors for field in fields)
+
+    def clean_mode(self) -> str:
+        return str(self.cleaned_data["mode"] or self.instance.mode)
+
+    def clean_nodes(self) -> str:
+        text: str = self.cleaned_data["nodes"]
+        try:
+            node_lists.expand(text)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+        return text
 
     def clean_extra_paths(self) -> str:
         text: str = self.cleaned_data["extra_paths"]
@@ -60,3 +84,7 @@ class SiteForm(forms.ModelForm[Site]):
         elif values.get("judge_user") and values["judge_user"] == values.get("agent_user"):
             self.add_error("agent_user", "The agent needs a login other than the judge account.")
         return values
+
+
+class AdministratorForm(forms.Form):
+    email = forms.EmailField(label="Their address", help_text="They have to have signed up already.")

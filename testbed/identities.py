@@ -1,6 +1,8 @@
-"""The portal's own SSH keys: one for judge accounts, one for agents."""
+"""The portal's own SSH keys: one for judge accounts, one for agents. Each rotation adds a numbered pair."""
 
-from typing import Literal
+import re
+from pathlib import Path
+from typing import Literal, get_args
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -11,13 +13,38 @@ from accounts import private_files
 Role = Literal["judge", "agent"]
 
 
-def private_key(role: Role) -> str:
-    return private_files.read_or_create(settings.DATA_DIR / "keys" / f"{role}-key", _generate).decode()
+def serials() -> list[int]:
+    """Of the pairs that are kept, oldest first."""
+    names = (re.fullmatch(r"judge-key(?:\.(\d+))?", path.name) for path in _path("judge", 1).parent.glob("*"))
+    return sorted(int(name[1] or 1) for name in names if name) or [1]
 
 
-def public_key(role: Role) -> str:
-    key = serialization.load_ssh_private_key(private_key(role).encode(), None).public_key()
+def private_key(role: Role, serial: int | None = None) -> str:
+    """The newest key, unless `serial` names one that is still kept."""
+    kept = serials()
+    path = _path(role, serial if serial and serial in kept else kept[-1])
+    return private_files.read_or_create(path, _generate).decode()
+
+
+def public_key(role: Role, serial: int | None = None) -> str:
+    key = serialization.load_ssh_private_key(private_key(role, serial).encode(), None).public_key()
     return key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+
+
+def create(serial: int) -> None:
+    for role in get_args(Role):
+        private_files.read_or_create(_path(role, serial), _generate)
+
+
+def delete_before(serial: int) -> None:
+    for old in serials()[:-1]:
+        if old < serial:
+            for role in get_args(Role):
+                _path(role, old).unlink(missing_ok=True)
+
+
+def _path(role: Role, serial: int) -> Path:
+    return settings.DATA_DIR / "keys" / (f"{role}-key" if serial == 1 else f"{role}-key.{serial}")
 
 
 def _generate() -> bytes:

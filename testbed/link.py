@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from accounts import audit
+from accounts import audit, work
 from testbed import identities, ssh
 from testbed.models import Site
+from testbed.models.provisioning import KeyChange
 
 
 def run(
@@ -26,4 +27,8 @@ def run(
         unchanged = row.filter(host_key=site.host_key, jump_host_key=site.jump_host_key, changed_host_key="")
         if unchanged.update(changed_host_key=change.offered):
             audit.record(None, "site.host_key_changed", f"{site.name} {ssh.fingerprint(change.offered)}")
+        raise
+    except ssh.SshError:
+        # Its administrator may just have swapped the portal's old key for the new one.
+        work.request(KeyChange.objects.filter(site=site.pk))
         raise

@@ -1,15 +1,31 @@
-"""One person's accounts on an event's sites, and how to log in to them."""
+"""How far people are from working on an event's sites: account, key, subject and self-test."""
 
 import dataclasses
 import shlex
+from collections.abc import Collection
+from typing import NamedTuple
 
-from accounts.models import Event, Person
+from django.db.models import Q
+
+from accounts.models import CertificateSubject, Event, Person, Registration
 from testbed.models import Site, SiteAccount
+from testbed.models.sites import user_name
 from testbed.provisioning import desired
 
+State = SiteAccount.State
 NO_ACCESS = "none"
 NOT_MANAGED = "not_managed"
-LABELS = {**dict(SiteAccount.State.choices), NO_ACCESS: "No account", NOT_MANAGED: "Judging only"}
+LABELS = {**dict(State.choices), NO_ACCESS: "No account", NOT_MANAGED: "Judging only"}
+
+
+class Mark(NamedTuple):
+    title: str
+    tone: str  # A badge's.
+    label: str
+
+    @property
+    def letter(self) -> str:
+        return "T" if self.title == "Self-test" else self.title[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,10 +34,52 @@ class Login:
     account: str  # Empty until the site has told us its prefix.
     state: str  # A key of LABELS. "ready" means that the person's current credentials are in place.
     message: str = ""
+    row: SiteAccount | None = None
+    is_open: bool = False  # The account works, even if a subject is in conflict.
+    key: str = "none"  # none, pending or ready.
+    subject: str | None = None  # Also unproven, conflict or unused. None if the event has no certificates.
 
     @property
     def label(self) -> str:
-        return str(LABELS[self.state])
+        return (
+            "Closed, unverified"
+            if self.state == State.SUSPENDED and self.unverified
+            else str(LABELS[self.state])
+        )
+
+    @property
+    def unverified(self) -> list[str]:
+        return self.row.unverified.splitlines() if self.row and self.state != State.PENDING else []
+
+    @property
+    def selftest(self) -> str:
+        """none, pending, passed or failed."""
+        if not (self.is_open and self.row):
+            return "none"
+        if self.row.selftest_due_at:
+            return "pending"
+        return {True: "passed", False: "failed", None: "none"}[self.row.selftest_ok]
+
+    @property
+    def failed_step(self) -> dict[str, str] | None:
+        steps = self.row.selftest_steps if self.row and self.selftest == "failed" else []
+        return next((step for step in steps if not step["ok"]), None)
+
+    @property
+    def marks(self) -> list[Mark]:
+        """For an open account."""
+        account = ("warn", "Unverified") if self.unverified else ("good", "Open")
+        found = [Mark("Account", *account), Mark("Key", *_MARKS[self.key])]
+        if self.subject not in (None, "unused"):
+            found.append(Mark("Subject", *_MARKS[str(self.subject)]))
+        return [
+            *found,
+            Mark("Self-test", *(("plain", "Not run") if self.selftest == "none" else _MARKS[self.selftest])),
+        ]
+
+    @property
+    def can_log_in(self) -> bool:
+        return self.is_open or (self.state == NOT_MANAGED and bool(self.account))
 
     @property
     def ssh_command(self) -> str:
@@ -34,49 +92,95 @@ class Login:
         return f"{self.account}@{f'[{host}]' if ':' in host else host}:{self.site.jump_port}"
 
 
+_MARKS = {
+    "none": ("plain", "None given"),
+    "pending": ("busy", "Pending"),
+    "ready": ("good", "In place"),
+    "unproven": ("warn", "Not proven"),
+    "conflict": ("bad", "Conflict"),
+    "passed": ("good", "Passed"),
+    "failed": ("bad", "Failed"),
+}
+
+
+def sites_of(event: Event) -> list[Site]:
+    connected = ~Q(host_key="") | Q(mode=Site.Mode.MANUAL)
+    return list(event.sites.filter(connected, enabled=True).select_related("health", "provisioning"))
+
+
 def logins(person: Person, event: Event) -> list[Login]:
-    accounts = {account.site_id: account for account in person.site_accounts.all()}
-    sites = event.sites.contactable().select_related("health", "provisioning")
-    return [_login(person, site, accounts.get(site.pk)) for site in sites]
+    return [on_site(site, [person.pk], event)[person.pk] for site in sites_of(event)]
 
 
-def ssh_config(rows: list[Login], known_hosts_path: str) -> str:
-    quoted = known_hosts_path.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
-    blocks = []
-    for login in _usable(rows):
-        site = login.site
-        common = f'  User {login.account}\n  UserKnownHostsFile "{quoted}"\n'
-        block = f"Host {site.name}\n  HostName {site.host}\n  Port {site.port}\n{common}"
-        if site.jump_host:
-            block += f"  ProxyJump {site.name}.jump\n\n"
-            block += f"Host {site.name}.jump\n  HostName {site.jump_host}\n  Port {site.jump_port}\n{common}"
-        blocks.append(block)
-    return "\n".join(blocks)
-
-
-def known_hosts(rows: list[Login]) -> str:
-    lines = []
-    for site in (login.site for login in _usable(rows)):
-        hosts = [(site.host, site.port, site.host_key), (site.jump_host, site.jump_port, site.jump_host_key)]
-        lines += [
-            f"{host if port == 22 else f'[{host}]:{port}'} {key}\n"
-            for host, port, key in hosts
-            if host and key
-        ]
-    return "".join(dict.fromkeys(lines))
-
-
-def _usable(rows: list[Login]) -> list[Login]:
-    return [login for login in rows if login.account]
-
-
-def _login(person: Person, site: Site, account: SiteAccount | None) -> Login:
+def on_site(site: Site, people: Collection[int], event: Event | None = None) -> dict[int, Login]:
+    """By person id, in a number of queries that doesn't depend on how many there are."""
     if site.is_judge_only:
-        return Login(site, "", NOT_MANAGED)
-    wish = desired.wishes(site, desired.entitled(site).filter(pk=person.pk)).get(person.pk)
-    if account and account.answered_digest == desired.digest(wish or desired.CLOSED):
-        return Login(site, account.name, account.state, account.message)
-    if not (account or wish):
-        return Login(site, "", NO_ACCESS)
-    waiting = "The site can't be updated just now. It will catch up." if site.provisioning.error else ""
-    return Login(site, account.name if account else "", SiteAccount.State.PENDING, waiting)
+        approved = Registration.objects.filter(
+            event=event, person__in=people, state=Registration.State.APPROVED
+        )
+        users = dict(approved.values_list("person", "cluster_user"))
+        return {person: Login(site, _safe_user(users.get(person, "")), NOT_MANAGED) for person in people}
+    accounts = {account.person_id: account for account in site.accounts.filter(person__in=people)}
+    wishes = desired.wishes(site, desired.entitled(site).filter(pk__in=people))
+    reasons = dict(site.suspensions.filter(person__in=people).values_list("person", "reason"))
+    if closure := site.closures.filter(reopened_at=None).first():
+        reasons |= dict.fromkeys(wishes, f"The site is closed for now. {closure.reason}")
+        wishes = {}
+    uses_certificates = (
+        event.uses_certificates if event else site.events.filter(uses_certificates=True).exists()
+    )
+    claims = set(CertificateSubject.objects.filter(person__in=people).values_list("person", flat=True))
+    found = {}
+    for person in people:
+        wish = wishes.get(person)
+        login = _login(site, accounts.get(person), wish, reasons.get(person, ""))
+        if wish:
+            subject = _subject(login, wish, has_claim=person in claims) if uses_certificates else None
+            key = "none" if not wish["keys"] else "ready" if login.is_open else "pending"
+            login = dataclasses.replace(login, key=key, subject=subject)
+        found[person] = login
+    return found
+
+
+def _login(site: Site, account: SiteAccount | None, wish: desired.Wish | None, reason: str) -> Login:
+    if account is None:
+        state = State.PENDING if wish else NO_ACCESS
+        return Login(site, "", state, _delay(site) if wish else reason)
+    if account.answered_digest != desired.digest(wish or desired.CLOSED):
+        return Login(site, account.name, State.PENDING, f"{reason} {_delay(site)}".strip(), account)
+    if account.state != State.READY or wish is None:
+        # A site that calls a closed account ready has not closed it.
+        answered = State.FAILED if account.state == State.READY else account.state
+        return Login(site, account.name, answered, account.message or reason, account)
+    if site.provisioning.blocks_logins:
+        message = (
+            "The account exists, but the site's administrator has to change a setting before logins work."
+        )
+        return Login(site, account.name, State.PENDING, message, account)
+    if account.subject_conflicts:
+        return Login(site, account.name, State.CONFLICT, account.message, account, is_open=True)
+    return Login(site, account.name, State.READY, account.message, account, is_open=True)
+
+
+def _subject(login: Login, wish: desired.Wish, *, has_claim: bool) -> str:
+    policy = login.site.provisioning.policy
+    if policy and not policy.get("grid_mapfile"):
+        return "unused"
+    if not wish["subjects"]:
+        return "unproven" if has_claim else "none"
+    if not login.is_open:
+        return "pending"
+    return "conflict" if login.state == State.CONFLICT else "ready"
+
+
+def _delay(site: Site) -> str:
+    if site.provisioning.error:
+        return "The site can't be updated just now. It will catch up."
+    if site.is_manual or site.provisioning.waiting_since:
+        return "The change is waiting for the site's administrator."
+    return ""
+
+
+def _safe_user(name: str) -> str:
+    """It came from a spreadsheet, and goes into ssh configurations and scripts."""
+    return name if user_name.regex.search(name) else ""  # type: ignore[union-attr]

@@ -2,10 +2,12 @@
 
 from django.db import transaction
 
-from accounts import audit, work
+from accounts import audit, mail, roles, work
 from accounts.models import Person
 from testbed import ssh
 from testbed.models import Health, JobQueue, Provisioning, Site
+from testbed.models.provisioning import KeyChange, Survey
+from testbed.provisioning import preflight
 
 
 @transaction.atomic
@@ -16,8 +18,10 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
         site.host_key = "" if before.host_key == site.host_key else site.host_key
     if before and (before.jump_host, before.jump_port) != (site.jump_host, site.jump_port):
         site.jump_host_key = "" if before.jump_host_key == site.jump_host_key else site.jump_host_key
+    if before and not (site.host_key and (site.jump_host_key or not site.jump_host)):
+        site.changed_host_key = ""  # It was offered at the old address.
     site.save()
-    for model in (Health, JobQueue, Provisioning):
+    for model in (Health, JobQueue, Provisioning, Survey):
         model.objects.get_or_create(site=site)
     audit.record(actor, "site.changed" if before else "site.added", f"{site.name} {changed}".strip())
     look_again(site)
@@ -27,19 +31,42 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
 @transaction.atomic
 def pin_host_key(site: Site, key: str, actor: Person, *, jump: bool = False) -> None:
     field = "jump_host_key" if jump else "host_key"
+    is_first = not (jump or site.host_key)
     setattr(site, field, key)
     site.changed_host_key = ""
     site.save(update_fields=[field, "changed_host_key"])
     audit.record(actor, "site.host_key_confirmed", f"{site.name} {field} {ssh.fingerprint(key)}")
+    if is_first:
+        transaction.on_commit(lambda: preflight.request(site))
     look_again(site)
+
+
+@transaction.atomic
+def add_administrator(site: Site, email: str, actor: Person) -> Person:
+    person = roles.verified_person(email)
+    if not site.administrators.filter(pk=person.pk).exists():
+        site.administrators.add(person)
+        audit.record(actor, "role.granted", f"administrator of {site}", person=person)
+        body = f"You can now manage the site {site}, and will get its alerts:\n"
+        mail.send([person.email], f"You administer {site}", f"{body}{mail.link(site.get_absolute_url())}\n")
+    return person
+
+
+@transaction.atomic
+def remove_administrator(site: Site, person: Person, actor: Person) -> None:
+    if site.administrators.filter(pk=person.pk).exists():
+        site.administrators.remove(person)
+        audit.record(actor, "role.removed", f"administrator of {site}", person=person)
 
 
 def look_again(site: Site) -> None:
     """Check the site, and catch up on its accounts and jobs, now."""
     work.request(Health.objects.filter(site=site))
+    work.request(Survey.objects.filter(site=site))
     catch_up(site)
 
 
 def catch_up(site: Site) -> None:
     work.request(Provisioning.objects.filter(site=site))
     work.request(JobQueue.objects.filter(site=site))
+    work.request(KeyChange.objects.filter(site=site))

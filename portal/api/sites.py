@@ -1,11 +1,18 @@
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from ninja import Router, Schema
+from ninja.errors import HttpError
 
 from accounts.permissions import person_of
 from portal.api.common import find_event
-from testbed import logins
+from testbed import downloads, logins
+from testbed.provisioning import survey
 
 router = Router(tags=["sites"])
+
+
+class FailedStep(Schema):
+    step: str
+    output: str
 
 
 class SiteStatus(Schema):
@@ -15,6 +22,11 @@ class SiteStatus(Schema):
     health: str
     message: str
     ssh: str | None
+    key: str
+    subject: str | None
+    selftest: str
+    failed_step: FailedStep | None
+    unverified: list[str]
 
 
 class Status(Schema):
@@ -25,6 +37,17 @@ class Status(Schema):
 class SshFiles(Schema):
     config: str
     known_hosts: str
+
+
+class File(Schema):
+    name: str
+    title: str
+    usage: str
+    text: str
+
+
+class Files(Schema):
+    files: list[File]
 
 
 @router.get("me/status", response=Status)
@@ -38,6 +61,11 @@ def status(request: HttpRequest, event: str | None = None) -> Status:
             health=login.site.health.state,
             message=login.message or login.site.health.reason,
             ssh=login.ssh_command if login.account else None,
+            key=login.key,
+            subject=login.subject,
+            selftest=login.selftest,
+            failed_step=FailedStep(**login.failed_step) if login.failed_step else None,
+            unverified=login.unverified,
         )
         for login in logins.logins(person_of(request), found)
     ]
@@ -46,7 +74,34 @@ def status(request: HttpRequest, event: str | None = None) -> Status:
 
 @router.get("me/ssh-config", response=SshFiles)
 def ssh_config(
-    request: HttpRequest, event: str | None = None, known_hosts_path: str = "~/.ssh/gridchallenge/known_hosts"
+    request: HttpRequest, event: str | None = None, known_hosts_path: str = downloads.KNOWN_HOSTS_PATH
 ) -> SshFiles:
     rows = logins.logins(person_of(request), find_event(event))
-    return SshFiles(config=logins.ssh_config(rows, known_hosts_path), known_hosts=logins.known_hosts(rows))
+    return SshFiles(
+        config=downloads.ssh_config(rows, known_hosts_path), known_hosts=downloads.known_hosts(rows)
+    )
+
+
+@router.get("me/downloads", response=Files)
+def all_downloads(request: HttpRequest, event: str | None = None) -> dict[str, object]:
+    return {"files": downloads.for_person(person_of(request), find_event(event))}
+
+
+@router.get("me/downloads/{name}")
+def download(request: HttpRequest, name: str, event: str | None = None) -> HttpResponse:
+    """The file itself, as plain text."""
+    for file in downloads.for_person(person_of(request), find_event(event)):
+        if file.name == name:
+            return HttpResponse(file.text, "text/plain; charset=utf-8")
+    raise HttpError(404, "You have no such download. me/downloads lists yours.")
+
+
+@router.post("me/sites/{name}/selftest", response=Status)
+def selftest(request: HttpRequest, name: str, event: str | None = None) -> Status:
+    """Run the self-test again. Poll me/status for its result."""
+    account = person_of(request).site_accounts.filter(site__name=name).first()
+    if account is None:
+        raise HttpError(404, "You have no account on that site.")
+    survey.request_selftest(account)
+    answer: Status = status(request, event)
+    return answer

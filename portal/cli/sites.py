@@ -7,7 +7,7 @@ from pathlib import Path
 from accounts import private_files
 from portal.cli.client import Client, add_command
 from portal.cli.errors import CommandError
-from portal.cli.output import print_json, print_table
+from portal.cli.output import print_json, print_table, printable
 
 HEADER = "# Written by gridchallenge ssh-config, which replaces this file.\n"
 
@@ -25,9 +25,17 @@ def _status(args: argparse.Namespace) -> int:
     if args.json:
         print_json(reply)
     else:
-        columns = ["name", "account", "state", "health", "message"]
+        columns = ["name", "account", "state", "selftest", "health", "message"]
         rows = [[site[column] for column in columns] for site in reply["sites"]]
-        print_table(["SITE", "ACCOUNT", "STATE", "HEALTH", ""], rows, empty="The event has no sites yet.")
+        headings = ["SITE", "ACCOUNT", "STATE", "SELF-TEST", "HEALTH", ""]
+        print_table(headings, rows, empty="The event has no sites yet.")
+        for site in reply["sites"]:
+            if step := site["failed_step"]:
+                print(
+                    printable(
+                        f"\nThe self-test on {site['name']} failed at {step['step']}:\n{step['output']}"
+                    )
+                )
     return 0
 
 

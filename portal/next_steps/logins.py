@@ -6,12 +6,40 @@ from accounts.models import Event, Person
 from accounts.permissions import registration_of
 from portal.next_steps.step import Step
 from testbed import logins
+from testbed.models.provisioning import KeyChange, Provisioning
 
 
 def steps(person: Person, event: Event) -> Iterator[Step]:
+    yield from _as_manager(person, event)
+    yield from _as_participant(person, event)
+
+
+def _as_manager(person: Person, event: Event) -> Iterator[Step]:
+    managed = event.sites.all() if person.is_organiser else person.administered_sites.all()
+    for status in Provisioning.objects.filter(site__in=managed, site__enabled=True).select_related("site"):
+        site = status.site
+        plan, connect = (reverse(route, args=[site.name]) for route in ("site-plan", "site-connect"))
+        if site.changed_host_key:
+            yield Step(f"Confirm the new host key of {site}", "The portal has stopped all contact.", connect)
+        elif site.is_judge_only:
+            continue
+        elif status.newer_generation is not None:
+            yield Step(f"{site} is ahead of the portal", "Was a backup restored? Decide how to go on.", plan)
+        elif status.waiting_since or (site.is_manual and not status.policy):
+            yield Step(f"Changes are waiting on {site}", "Nobody gains or loses access until then.", plan)
+        elif refusal := next((check for check in status.preflight if not check["ok"]), None):
+            yield Step(f"{site} failed its preflight", refusal["seen"], connect)
+    if person.is_organiser and (behind := KeyChange.objects.filter(site__enabled=True).count()):
+        detail = f"Sites that still take the old keys: {behind}."
+        yield Step("Finish replacing the portal's keys", detail, reverse("portal-keys"))
+
+
+def _as_participant(person: Person, event: Event) -> Iterator[Step]:
     registration = registration_of(person, event)
+    if registration is None:
+        return
     rows = [login for login in logins.logins(person, event) if not login.site.is_judge_only]
-    if not (registration and rows):
+    if not rows:
         return
     yield Step(
         "Add your SSH key",
@@ -22,4 +50,7 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
     if registration.is_approved:
         ready = sum(login.state == "ready" for login in rows)
         detail = f"Your account is ready on {ready} of {len(rows)}."
-        yield Step("Your accounts on the sites", detail, reverse("my-sites"), done=ready == len(rows))
+        if failed := [login.site.name for login in rows if login.selftest == "failed"]:
+            detail += f" Its self-test failed on {', '.join(failed)}."
+        done = ready == len(rows) and not failed
+        yield Step("Your accounts on the sites", detail, reverse("my-sites"), done=done)

@@ -3,7 +3,7 @@ from django.db import models
 from django.urls import reverse
 
 from accounts.models import Event, Person
-from testbed import identities, ssh
+from testbed import identities, node_lists, ssh
 
 # These values go into ssh configurations and command lines, so none may look like an option or hold a blank.
 site_name = RegexValidator(
@@ -26,6 +26,11 @@ class Site(models.Model):
     class Scheduler(models.TextChoices):
         FORK = "fork", "None: run on the front end (fork)"
         SLURM = "slurm", "Slurm"
+
+    class Mode(models.TextChoices):
+        AUTOMATIC = "automatic", "Automatic: the portal applies each change at once"
+        APPROVE = "approve", "Approve each plan: changes wait for a person, revocations too"
+        MANUAL = "manual", "Manual: the administrator runs the agent by hand"
 
     name = models.CharField(
         max_length=32, unique=True, validators=[site_name], help_text="Short: people will type ssh NAME."
@@ -62,6 +67,7 @@ class Site(models.Model):
         validators=[user_name],
         help_text="root, or a user who gets a sudo rule for the agent alone. Empty for a judge-only site.",
     )
+    mode = models.CharField("changes to accounts", max_length=12, choices=Mode, default=Mode.AUTOMATIC)
 
     scheduler = models.CharField(max_length=16, choices=Scheduler, default=Scheduler.FORK)
     queue = models.CharField(max_length=100, blank=True, validators=[one_word])
@@ -73,7 +79,9 @@ class Site(models.Model):
         validators=[MinValueValidator(1)],
         help_text="The most jobs that the portal has there at once.",
     )
-    nodes = models.TextField(blank=True, help_text="Compute nodes' names, one on each line.")
+    nodes = models.TextField(
+        blank=True, help_text="Compute nodes' names, one on each line, or as node[01-16]."
+    )
     cpus_per_node = models.PositiveIntegerField("CPUs per node", null=True, blank=True)
     private_nodes = models.BooleanField("nodes have private addresses", default=False)
     gatekeeper = models.CharField(
@@ -120,8 +128,15 @@ class Site(models.Model):
         return not self.agent_user
 
     @property
+    def is_manual(self) -> bool:
+        return not self.is_judge_only and self.mode == self.Mode.MANUAL
+
+    @property
     def node_names(self) -> list[str]:
-        return self.nodes.replace(",", " ").split()
+        try:
+            return node_lists.expand(self.nodes)
+        except ValueError:  # The form refuses such a list.
+            return []
 
     @property
     def extra_path_list(self) -> list[str]:
@@ -134,12 +149,15 @@ class Site(models.Model):
 
     def target(self, role: identities.Role) -> ssh.Target:
         user = self.judge_user if role == "judge" else self.agent_user
-        return ssh.Target(
-            self.host, self.port, user, self.host_key, identities.private_key(role), self.jump_target()
-        )
+        key = identities.private_key(role, self._key_serial(role))
+        return ssh.Target(self.host, self.port, user, self.host_key, key, self.jump_target())
 
     def jump_target(self) -> ssh.Target | None:
         if not self.jump_host:
             return None
-        key = identities.private_key("judge")
+        key = identities.private_key("judge", self._key_serial("jump"))
         return ssh.Target(self.jump_host, self.jump_port, self.jump_user, self.jump_host_key, key)
+
+    def _key_serial(self, login: str) -> int | None:
+        """None, for the newest key, unless the site has yet to follow a rotation."""
+        return Site.objects.filter(pk=self.pk).values_list(f"key_change__{login}", flat=True).first()

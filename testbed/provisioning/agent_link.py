@@ -5,36 +5,27 @@ import shlex
 from typing import Any
 
 from accounts.models import Installation
-from testbed import identities, link, ssh
+from testbed import identities, link
 from testbed.frontend.client import last_words
 from testbed.models import Site
+from testbed.provisioning import replies
 
 FILE_NAME = "gridchallenge-agent.pyz"
 PROTOCOL_VERSION = 1
 
 
-class AgentError(ssh.SshError):
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
+def request(verb: str, **fields: Any) -> dict[str, Any]:
+    identity = str(Installation.get().identity)
+    return {"version": PROTOCOL_VERSION, "installation": identity, "verb": verb, **fields}
 
 
-def ask(site: Site, verb: str, *, seconds: float = 30, **fields: Any) -> dict[str, Any]:
-    request = {"version": PROTOCOL_VERSION, "installation": str(Installation.get().identity), "verb": verb}
+def ask(site: Site, verb: str, kind: type[replies.R], *, seconds: float = 30, **fields: Any) -> replies.R:
+    body = json.dumps(request(verb, **fields), separators=(",", ":")).encode()
     # The site's forced command decides what runs; this name is only for its logs.
-    output = link.run(
-        site, "agent", ["gridchallenge-agent"], json.dumps(request | fields).encode(), seconds=seconds
-    )
-    for line in reversed(output.stdout.splitlines()):  # Login scripts may print around the reply.
-        try:
-            reply = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(reply, dict) and "ok" in reply:
-            if not reply["ok"]:
-                raise AgentError(reply["error"]["code"], f"The agent refused: {reply['error']['message']}")
-            return reply
-    raise AgentError("no_reply", f"The agent gave no reply: {last_words(output)}")
+    output = link.run(site, "agent", ["gridchallenge-agent"], body, seconds=seconds)
+    if (reply := replies.find(output.stdout)) is None:
+        raise replies.AgentError("no_reply", f"The agent gave no reply: {replies.clean(last_words(output))}")
+    return replies.read(reply, kind)
 
 
 def install_arguments(site: Site) -> list[str]:
@@ -47,3 +38,14 @@ def install_arguments(site: Site) -> list[str]:
 
 def install_command(site: Site) -> str:
     return shlex.join(["python3", FILE_NAME, *install_arguments(site)])
+
+
+def judge_key_line() -> str:
+    return f"restrict {identities.public_key('judge')} gridchallenge-judge"
+
+
+def jump_key_line(site: Site) -> str:
+    """Lets the portal through to the front end, and do nothing else on the jump host."""
+    host = f"[{site.host}]" if ":" in site.host else site.host
+    options = f'restrict,port-forwarding,permitopen="{host}:{site.port}",command="false"'
+    return f"{options} {identities.public_key('judge')} gridchallenge-jump"

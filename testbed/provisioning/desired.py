@@ -1,9 +1,8 @@
 """The accounts that a site should have, as the agent wants to hear it."""
 
+import dataclasses
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -12,14 +11,25 @@ from django.utils import timezone
 
 from accounts import keyring
 from accounts.models import Person, Registration, SshKey
-from testbed.models import Site
+from testbed.models import Provisioning, Site
 
 Wish = dict[str, Any]  # An account in the agent's request, less its name.
 CLOSED: Wish = {"state": "suspended", "keys": [], "subjects": []}
 
 
+@dataclasses.dataclass(frozen=True)
+class Desired:
+    accounts: list[Wish]  # With their names.
+    digests: dict[str, str]  # Of each wish, by account name.
+    closures: list[int]  # Those that this carries out.
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.digests).encode()).hexdigest()
+
+
 def entitled(site: Site) -> QuerySet[Person]:
-    """Those with an approved registration for one of the site's events, while its access window is open."""
+    """Those approved for one of the site's events, while its access window is open, and not kept off it."""
     now = timezone.now()
     registrations = Registration.objects.filter(
         state=Registration.State.APPROVED,
@@ -27,21 +37,40 @@ def entitled(site: Site) -> QuerySet[Person]:
         event__starts_at__lte=now,
         event__ends_at__gt=now,
     )
-    return Person.objects.filter(is_active=True, pk__in=registrations.values("person"))
+    people = Person.objects.filter(is_active=True, pk__in=registrations.values("person"))
+    return people.exclude(pk__in=site.suspensions.values("person"))
 
 
 def wishes(site: Site, people: QuerySet[Person]) -> dict[int, Wish]:
     """An active account for each of these people, by their id."""
-    keys, subjects = defaultdict(list), defaultdict(list)
-    for person, line in SshKey.objects.filter(person__in=people).values_list("person", "line"):
-        keys[person].append(line)
-    rows = keyring.mappable_subjects(people, site.events.all()).values_list("person", "dn", "dn_openssl1")
-    for person, dn, dn_openssl1 in rows:
-        subjects[person].append({"dn": dn, "dn_openssl1": dn_openssl1})
-    return {
-        person: {"state": "active", "keys": keys[person], "subjects": subjects[person]}
+    found: dict[int, Wish] = {
+        person: {"state": "active", "keys": [], "subjects": []}
         for person in people.values_list("pk", flat=True)
     }
+    for person, line in SshKey.objects.filter(person__in=people).order_by("pk").values_list("person", "line"):
+        if person in found:
+            found[person]["keys"].append(line)
+    subjects = keyring.mappable_subjects(people, site.events.all()).order_by("pk")
+    for person, dn, dn_openssl1 in subjects.values_list("person", "dn", "dn_openssl1"):
+        if person in found:
+            spelling = {} if dn_openssl1 == dn else {"dn_openssl1": dn_openssl1}
+            found[person]["subjects"].append({"dn": dn, **spelling})
+    return found
+
+
+def state(status: Provisioning) -> Desired:
+    """For every account that has a name."""
+    site = status.site
+    closures = list(site.closures.filter(reopened_at=None).values_list("pk", flat=True))
+    active = {} if closures else wishes(site, entitled(site))
+    wanted = dict.fromkeys(status.disowned, CLOSED)
+    for name, person in site.accounts.order_by("pk").values_list("name", "person"):
+        wanted[name] = active.get(person, CLOSED)
+    return Desired(
+        [{"name": name, **wish} for name, wish in wanted.items()],
+        {name: digest(wish) for name, wish in wanted.items()},
+        closures,
+    )
 
 
 def next_change(site: Site) -> datetime | None:
@@ -51,5 +80,10 @@ def next_change(site: Site) -> datetime | None:
     return min((edge for edge in edges if edge > now), default=None)
 
 
-def digest(wanted: Wish | Collection[Wish]) -> str:
-    return hashlib.sha256(json.dumps(wanted).encode()).hexdigest()
+def digest(wish: Wish) -> str:
+    # Keys and subjects are single lines. This is several times faster than JSON, which shows at 3,000 people.
+    lines = [wish["state"], *wish["keys"], *(subject["dn"] for subject in wish["subjects"])]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+
+CLOSED_DIGEST = digest(CLOSED)

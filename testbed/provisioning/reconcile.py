@@ -1,19 +1,19 @@
-"""Sends a site its whole desired state in one call, and records the agent's answer."""
-
-from typing import Any
+"""Sends a site its whole desired state in one call, as far as the site's mode lets the portal act alone."""
 
 from django.conf import settings
 from django.db import transaction
-from django.utils import timezone
 
-from accounts import work
-from accounts.models import Installation
+from accounts import audit, work
+from accounts.errors import Refused
+from accounts.models import Installation, Person
 from testbed import ssh
-from testbed.models import Provisioning, Site, SiteAccount
-from testbed.provisioning import agent_link, desired
+from testbed.models import Provisioning, Site
+from testbed.models.provisioning import Survey
+from testbed.provisioning import agent_link, answers, desired, naming, replies, teardown
+from testbed.provisioning.replies import AgentError
 
 MAX_RETRY_SECONDS = 60
-MAX_ACCOUNT_NAME = 32
+PAUSED = "The site's administrator has paused the portal."
 
 
 def notice_access_changes() -> None:
@@ -27,70 +27,128 @@ def notice_access_changes() -> None:
 
 def run(lease: work.Lease[Provisioning]) -> None:
     status, site = lease.row, lease.row.site
-    if site.is_judge_only or not Site.objects.contactable().filter(pk=site.pk).exists():
+    if site.is_judge_only or not site.enabled or not (site.host_key or site.is_manual):
         return
     window_edge = desired.next_change(site)
     try:
-        reconcile(status)
+        settled = _prompt_by_hand(status) if site.is_manual else _reconcile(status)
     except ssh.SshError as error:
-        status.failures, status.error = status.failures + 1, str(error)
+        status.store(failures=status.failures + 1, error=replies.clean(str(error)))
         lease.again_in(min(MAX_RETRY_SECONDS, 2 ** min(status.failures, 10)))
     else:
-        status.failures, status.error = 0, ""
-        lease.again_in(settings.RECONCILE_INTERVAL_SECONDS)
-    status.save(update_fields=["failures", "error"])
+        if status.error:
+            status.store(failures=0, error="")
+            work.request(Survey.objects.filter(site=site))
+        interval = settings.RECONCILE_INTERVAL_SECONDS
+        lease.again_in(interval if settled else min(interval, MAX_RETRY_SECONDS))
     lease.next_due = min(filter(None, [lease.next_due, window_edge]))
 
 
-def reconcile(status: Provisioning) -> None:
+@transaction.atomic
+def approve(site: Site, plan_digest: str, actor: Person) -> None:
+    """The agent itself checks that what it then does is the plan that this person saw."""
+    rows = Provisioning.objects.filter(site=site, plan_digest=plan_digest, newer_generation=None)
+    if not (plan_digest and site.mode == Site.Mode.APPROVE and rows.update(approved_digest=plan_digest)):
+        raise Refused("The plan has changed since you opened it. Read it again.")
+    audit.record(actor, "site.plan_approved", f"{site} {plan_digest[:12]}")
+    work.request(rows)
+
+
+@transaction.atomic
+def overrule_site(site: Site, actor: Person) -> None:
+    """Carry on from the portal's records, though the site has seen newer ones."""
+    status = Provisioning.objects.get(site=site)
+    if status.newer_generation is None:
+        raise Refused(f"{site} is not ahead of the portal.")
+    generation = max(status.generation, status.newer_generation)
+    status.store(generation=generation, desired_digest="", newer_generation=None, error="", failures=0)
+    audit.record(actor, "site.overruled", f"{site} generation {generation}")
+    work.request(Provisioning.objects.filter(site=site))
+
+
+def generation_for(status: Provisioning, wanted: desired.Desired) -> int:
+    if (digest := wanted.digest) != status.desired_digest:
+        status.store(generation=status.generation + 1, desired_digest=digest)
+    return status.generation
+
+
+def _reconcile(status: Provisioning) -> bool:
+    """Return whether there is nothing that an early second try might mend."""
     site = status.site
-    if not status.policy or status.error:
-        greet(status)
-    wishes = desired.wishes(site, desired.entitled(site))
-    accounts = _name_accounts(site, status.policy["prefix"])
-    request = [
-        {"name": account.name, **wishes.get(account.person_id, desired.CLOSED)} for account in accounts
-    ]
-    if (digest := desired.digest(request)) != status.desired_digest:
-        status.generation, status.desired_digest = status.generation + 1, digest
-        status.save(update_fields=["generation", "desired_digest"])
-    seconds = 60 + len(request) / 4
-    reply = agent_link.ask(site, "apply", seconds=seconds, generation=status.generation, accounts=request)
-    _record(accounts, wishes, reply["accounts"])
-    status.reconciled_at, status.agent_version = timezone.now(), reply["agent_version"]
-    status.save(update_fields=["reconciled_at", "agent_version"])
+    greeted = not status.policy or bool(status.error) or site.teardowns.filter(finished_at=None).exists()
+    if greeted:
+        _greet(status)
+    try:
+        teardown.run_waiting(status)
+        naming.name_newcomers(status)
+        wanted = desired.state(status)
+        if wanted.digest != status.desired_digest and not greeted:
+            # Otherwise a restored portal could count its way past the site's generation unnoticed.
+            _greet(status)
+        return _send(status, wanted)
+    except AgentError as error:
+        if error.code == "stale" and error.generation is not None:
+            answers.behind(status, error.generation)
+            raise AgentError("stale", answers.BEHIND) from error
+        if error.code == "paused":
+            _greet(status)
+        raise
 
 
-def greet(status: Provisioning, *, preflight: bool = False) -> dict[str, Any]:
-    reply = agent_link.ask(status.site, "hello", generation=status.generation, preflight=preflight)
-    status.policy, status.agent_version = reply["policy"], reply["agent_version"]
-    status.save(update_fields=["policy", "agent_version"])
-    return reply
+def _greet(status: Provisioning) -> None:
+    answers.hello(status, agent_link.ask(status.site, "hello", replies.Hello))
+    if status.policy["paused"]:
+        raise AgentError("paused", PAUSED)
+    status.refresh_from_db(fields=["newer_generation"])
+    if status.newer_generation is not None:
+        if "plan" in status.policy["verbs"]:  # Shows the person what carrying on would undo.
+            wanted = desired.state(status)
+            generation = max(status.generation, status.newer_generation) + 1
+            answers.planned(status, wanted.digests, _ask(status, "plan", wanted, generation))
+        raise AgentError("stale", answers.BEHIND)
 
 
-def _name_accounts(site: Site, prefix: str) -> list[SiteAccount]:
-    newcomers = desired.entitled(site).exclude(site_accounts__site=site)
-    SiteAccount.objects.bulk_create(
-        [SiteAccount(site=site, person=person, name=prefix + person.account_stem) for person in newcomers],
-        ignore_conflicts=True,
+def _send(status: Provisioning, wanted: desired.Desired) -> bool:
+    generation, expected = generation_for(status, wanted), None
+    may_apply = "apply" in status.policy["verbs"]
+    if status.site.mode == Site.Mode.APPROVE or not may_apply:
+        plan = _ask(status, "plan", wanted, generation)
+        is_news = any(change["action"] not in answers.PASSING_ACTIONS for change in plan.changes)
+        if not may_apply or (is_news and plan.plan_digest != status.approved_digest):
+            answers.planned(status, wanted.digests, plan)
+            if not may_apply:
+                raise AgentError(
+                    "forbidden", "The site's policy lets the portal plan changes, not apply them."
+                )
+            answers.wait_for_a_person(status)
+            return True
+        expected = plan.plan_digest
+    reply = _ask(status, "apply", wanted, generation, expected)
+    answers.applied(status, wanted.digests, wanted.closures, reply)
+    return not any(answer["state"] == "failed" for answer in reply.accounts.values())
+
+
+def _ask(
+    status: Provisioning, verb: str, wanted: desired.Desired, generation: int, expected: str | None = None
+) -> replies.Outcome:
+    return agent_link.ask(
+        status.site,
+        verb,
+        replies.Outcome,
+        seconds=60 + len(wanted.accounts) / 4,
+        generation=generation,
+        accounts=wanted.accounts,
+        expect_plan=expected,
     )
-    return list(site.accounts.all())
 
 
-def _record(accounts: list[SiteAccount], wishes: dict[int, desired.Wish], answers: dict[str, Any]) -> None:
-    fields, changed = ["state", "uid", "message", "answered_digest"], []
-    for account in accounts:
-        answer = answers.get(account.name)
-        if answer is None:
-            continue
-        values = [
-            answer["state"],
-            answer.get("uid"),
-            " ".join(answer.get("messages", [])),
-            desired.digest(wishes.get(account.person_id, desired.CLOSED)),
-        ]
-        if values != [getattr(account, field) for field in fields]:
-            for field, value in zip(fields, values, strict=True):
-                setattr(account, field, value)
-            changed.append(account)
-    SiteAccount.objects.bulk_update(changed, fields, batch_size=200)
+def _prompt_by_hand(status: Provisioning) -> bool:
+    if status.newer_generation is not None:
+        raise AgentError("stale", answers.BEHIND)
+    if status.policy:
+        naming.name_newcomers(status)
+        wanted = desired.state(status)
+        answered = dict(status.site.accounts.values_list("name", "answered_digest"))
+        if any(wanted.digests.get(name) != digest for name, digest in answered.items()):
+            answers.wait_for_a_person(status)
+    return True

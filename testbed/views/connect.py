@@ -8,16 +8,14 @@ from django.contrib.auth.decorators import login_required
 from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from accounts.permissions import person_of
+from accounts.permissions import organiser_required, person_of
 from testbed import identities, sites, ssh, zipapps
-from testbed.health import monitor
-from testbed.health.checks import Check
 from testbed.models import Site
-from testbed.provisioning import agent_link, reconcile
-from testbed.views.access import managed_site
+from testbed.models.provisioning import KeyChange
+from testbed.provisioning import agent_link, preflight, rotation
+from testbed.views.access import attachment, managed_site
 
 OFFER_SECONDS = 24 * 3600
 
@@ -29,7 +27,9 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
     if request.POST.get("action") == "fetch":
         found = _offer(site, jump=bool(request.POST.get("jump")))
     elif request.POST.get("action") == "test" and site.host_key:
-        found = {"checks": _test(site)}
+        preflight.request(site)
+        sites.look_again(site)
+        return redirect(f"{request.path}#test")
     hosts = [(site.jump_host, site.jump_host_key, True)] if site.jump_host else []
     hosts.append((site.host, site.host_key, False))
     context = {
@@ -39,8 +39,11 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
         ],
         "install_command": "" if site.is_judge_only else agent_link.install_command(site),
         "agent_sha256": hashlib.sha256(zipapps.build("agent")).hexdigest(),
-        "judge_key": f"restrict {identities.public_key('judge')} gridchallenge-judge",
-        "jump_key": f"restrict,port-forwarding {identities.public_key('judge')} gridchallenge-jump",
+        "judge_key": agent_link.judge_key_line(),
+        "jump_key": agent_link.jump_key_line(site),
+        "changed_to": site.changed_host_key and ssh.fingerprint(site.changed_host_key),
+        "results": preflight.results(site.provisioning),
+        "key_change": KeyChange.objects.filter(site=site).first(),
     }
     return render(request, "testbed/connect.html", context | found)
 
@@ -60,12 +63,28 @@ def confirm_host_key(request: HttpRequest, name: str) -> HttpResponse:
     return redirect("site-connect", site.name)
 
 
+@organiser_required
+def portal_keys(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        rotation.begin(person_of(request))
+        messages.success(
+            request, "The portal has new keys. Each site keeps the old ones until the new ones work."
+        )
+        return redirect("portal-keys")
+    changes = {change.site_id: change for change in KeyChange.objects.all()}
+    context = {
+        "keys": [(role, ssh.fingerprint(identities.public_key(role))) for role in ("judge", "agent")],
+        "rows": [
+            (site, changes.get(site.pk), rotation.request_for(site) if site.pk in changes else "")
+            for site in Site.objects.all()
+        ],
+    }
+    return render(request, "testbed/portal_keys.html", context)
+
+
 def download_agent(request: HttpRequest) -> HttpResponse:
     """Public: it holds no secret, and an administrator fetches it with curl."""
-    disposition = content_disposition_header(True, agent_link.FILE_NAME) or ""
-    return HttpResponse(
-        zipapps.build("agent"), "application/zip", headers={"Content-Disposition": disposition}
-    )
+    return attachment(agent_link.FILE_NAME, zipapps.build("agent"), "application/zip")
 
 
 def _offer(site: Site, *, jump: bool) -> dict[str, Any]:
@@ -84,25 +103,6 @@ def _offer(site: Site, *, jump: bool) -> dict[str, Any]:
             "signed": signing.dumps([jump, key], salt=_salt(site)),
         }
     }
-
-
-def _test(site: Site) -> list[Check]:
-    checks = [check for check in monitor.probe(site) if check.name != "Agent"]
-    if not site.is_judge_only:
-        try:
-            hello = reconcile.greet(site.provisioning, preflight=True)
-        except ssh.SshError as error:
-            checks.append(
-                Check("Agent", "down", str(error), error.advice or "Run the install command above.")
-            )
-        else:
-            checks.append(Check("Agent", "ok", f"Version {hello['agent_version']} answered."))
-            for item in hello.get("preflight", []):
-                checks.append(
-                    Check(item["check"], "ok" if item["ok"] else "down", item["seen"], item["request"] or "")
-                )
-    sites.look_again(site)
-    return checks
 
 
 def _salt(site: Site) -> str:

@@ -1,14 +1,83 @@
+"""Readiness: a participant's own row, and the organiser's grid of everyone's."""
+
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from accounts.middleware import event_of
-from accounts.permissions import person_of
-from testbed import logins
+from accounts.models import Event, Registration
+from accounts.permissions import organiser_required, person_of
+from testbed import downloads, logins
+from testbed.models import SiteAccount
+from testbed.provisioning import survey
+from testbed.views.access import attachment, showing_refusal
+
+PEOPLE_PER_PAGE = 50
+ADMITTED = (Registration.State.APPROVED, Registration.State.SUSPENDED)
 
 
 @login_required
 def my_sites(request: HttpRequest) -> HttpResponse:
     event = event_of(request)
     rows = logins.logins(person_of(request), event) if event else []
-    return render(request, "testbed/my_sites.html", {"logins": rows})
+    files = downloads.from_logins(rows, uses_certificates=bool(event and event.uses_certificates))
+    return render(request, "testbed/my_sites.html", {"logins": rows, "downloads": files})
+
+
+@login_required
+def download(request: HttpRequest, file: str) -> HttpResponse:
+    event = event_of(request)
+    for found in downloads.for_person(person_of(request), event) if event else []:
+        if found.name == file:
+            return attachment(found.name, found.text)
+    raise Http404
+
+
+@login_required
+@require_POST
+def retry_my_selftest(request: HttpRequest, name: str) -> HttpResponse:
+    account = get_object_or_404(SiteAccount, person=person_of(request), site__name=name)
+    with showing_refusal(request):
+        survey.request_selftest(account)
+    return redirect("my-sites")
+
+
+@organiser_required
+def readiness(request: HttpRequest, event: Event) -> HttpResponse:
+    registrations = event.registrations.filter(state__in=ADMITTED).select_related("person")
+    if search := request.GET.get("q", "").replace("\0", "").strip():
+        registrations = registrations.filter(
+            Q(person__name__icontains=search) | Q(person__email__icontains=search)
+        )
+    sites, troubled = logins.sites_of(event), "troubled" in request.GET
+    if troubled:
+        wrong = Q(state__in=["conflict", "failed"]) | Q(state="ready", selftest_ok=False)
+        wrong |= ~Q(subject_conflicts="") | ~Q(unverified="")
+        registrations = registrations.filter(
+            person__in=SiteAccount.objects.filter(wrong, site__in=sites).values("person")
+        )
+    page = Paginator(registrations.order_by("person__name", "pk"), PEOPLE_PER_PAGE).get_page(
+        request.GET.get("page")
+    )
+    people = [registration.person for registration in page]
+    columns = [logins.on_site(site, [person.pk for person in people], event) for site in sites]
+    rows = [(person, [column[person.pk] for column in columns]) for person in people]
+    context = {"sites": sites, "rows": rows, "page": page, "search": search, "troubled": troubled}
+    return render(request, "testbed/readiness.html", context)
+
+
+@organiser_required
+def person_readiness(request: HttpRequest, event: Event, person: int) -> HttpResponse:
+    someone = get_object_or_404(event.registrations.select_related("person"), person=person).person
+    if request.method == "POST":
+        account = get_object_or_404(
+            someone.site_accounts, site__name=request.POST.get("site", "").replace("\0", "")
+        )
+        with showing_refusal(request):
+            survey.request_selftest(account)
+        return redirect(request.path)
+    context = {"someone": someone, "logins": logins.logins(someone, event)}
+    return render(request, "testbed/person_readiness.html", context)

@@ -2,13 +2,15 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.views.decorators.http import require_POST
 
+from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from testbed import sites
-from testbed.forms import SiteForm
+from testbed.forms import AdministratorForm, SiteForm
 from testbed.models import Site
 from testbed.views.access import managed_site
 
@@ -19,7 +21,7 @@ def add(request: HttpRequest) -> HttpResponse:
     events = Event.objects.filter(ends_at__gt=timezone.now())
     form = SiteForm(request.POST or None, initial={"events": events, "agent_user": "root"})
     if judge_only:
-        del form.fields["agent_user"]
+        del form.fields["agent_user"], form.fields["mode"]
     if form.is_valid():
         return redirect("site-connect", _save(request, form).name)
     return render(request, "testbed/site_form.html", {"form": form, "judge_only": judge_only})
@@ -27,12 +29,37 @@ def add(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def edit(request: HttpRequest, name: str) -> HttpResponse:
-    form = SiteForm(request.POST or None, instance=managed_site(request, name))
+    site = managed_site(request, name)
+    form = SiteForm(request.POST or None, instance=site, as_organiser=person_of(request).is_organiser)
     if form.is_valid():
         site = _save(request, form)
         messages.success(request, f"Saved {site}.")
         return redirect(site) if site.host_key else redirect("site-connect", site.name)
     return render(request, "testbed/site_form.html", {"form": form, "site": managed_site(request, name)})
+
+
+@organiser_required
+def administrators(request: HttpRequest, name: str) -> HttpResponse:
+    site, form = managed_site(request, name), AdministratorForm(request.POST or None)
+    if form.is_valid():
+        try:
+            person = sites.add_administrator(site, form.cleaned_data["email"], person_of(request))
+        except Refused as refusal:
+            form.add_error("email", str(refusal))
+        else:
+            messages.success(request, f"{person} now administers {site}.")
+            return redirect("site-administrators", site.name)
+    return render(request, "testbed/administrators.html", {"site": site, "form": form})
+
+
+@organiser_required
+@require_POST
+def remove_administrator(request: HttpRequest, name: str, person: int) -> HttpResponse:
+    site = managed_site(request, name)
+    leaving = get_object_or_404(site.administrators, pk=person)
+    sites.remove_administrator(site, leaving, person_of(request))
+    messages.success(request, f"{leaving} no longer administers {site}.")
+    return redirect("site-administrators", site.name)
 
 
 @transaction.atomic

@@ -1,0 +1,144 @@
+"""Records what the agent said of a site and its accounts, whether it came by SSH or by hand."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import audit, mail, work
+from accounts.models import Person
+from testbed.models import JobQueue, Provisioning, Site, SiteAccount
+from testbed.models.provisioning import Repair, Survey
+from testbed.provisioning import replies
+
+KEPT_REPAIRS = 200
+# Sites can share a machine or a file server, and the others' accounts come first.
+SELFTEST_DELAY = timedelta(seconds=5)
+# They only finish a suspension that is already in place, and the agent leaves them out of a plan's digest.
+PASSING_ACTIONS = ("cancel_jobs", "end_processes")
+FIELDS = ("state", "uid", "message", "subject_conflicts", "unverified", "answered_digest")
+BEHIND = (
+    "The site has accepted newer changes than the portal knows of, as after restoring a backup. "
+    "Nothing is applied until a person confirms."
+)
+
+
+def hello(status: Provisioning, reply: replies.Hello) -> bool:
+    """Return whether the site's policy has changed."""
+    policy = reply.policy.model_dump(mode="json")
+    changed = policy != status.policy
+    if changed or reply.agent_version != status.agent_version:
+        status.store(policy=policy, agent_version=reply.agent_version)
+        work.request(JobQueue.objects.filter(site=status.site_id))  # A pause or a cap may have been lifted.
+    if status.newer_generation not in (None, reply.generation):  # It has moved on, or was reset.
+        rows = Provisioning.objects.filter(pk=status.pk).exclude(newer_generation=None)
+        rows.update(newer_generation=reply.generation)
+    behind(status, reply.generation, strictly=True)
+    return changed
+
+
+def behind(status: Provisioning, generation: int, *, strictly: bool = False) -> None:
+    """Stop applying. `strictly`: only if the site's generation is above the last that we gave out."""
+    rows = Provisioning.objects.filter(pk=status.pk, newer_generation=None)
+    rows = rows.filter(generation__lt=generation) if strictly else rows
+    if rows.exists():
+        with transaction.atomic():
+            if rows.update(newer_generation=generation, error=BEHIND):
+                audit.record(None, "site.found_ahead", f"{status.site} generation {generation}")
+                _tell(status.site, f"{status.site} is ahead of the portal", BEHIND, organisers_too=True)
+                work.request(Provisioning.objects.filter(pk=status.pk))
+        status.refresh_from_db(fields=["newer_generation", "error"])
+
+
+def planned(status: Provisioning, digests: dict[str, str], reply: replies.Outcome) -> None:
+    """What a plan says of an account is already true only if it changes nothing there."""
+    with transaction.atomic():
+        changing = {change["account"] for change in reply.changes}
+        _accounts(status.site, digests, reply, pending=changing)
+        status.store(plan=reply.changes, plan_digest=reply.plan_digest, unlisted=reply.unlisted)
+
+
+def applied(
+    status: Provisioning, digests: dict[str, str], closures: list[int], reply: replies.Outcome
+) -> None:
+    site, now = status.site, timezone.now()
+    with transaction.atomic():
+        _accounts(site, digests, reply)
+        _repairs(site, reply)
+        states = (reply.accounts[name]["state"] if name in reply.accounts else "" for name in digests)
+        if closures and all(state in ("suspended", "conflict") for state in states):
+            site.closures.filter(pk__in=closures, confirmed_at=None).update(confirmed_at=now)
+        status.store(
+            reconciled_at=now,
+            agent_version=reply.agent_version,
+            unlisted=reply.unlisted,
+            waiting_since=None,
+            plan=[],
+            plan_digest="",
+            approved_digest="",
+        )
+
+
+@transaction.atomic
+def wait_for_a_person(status: Provisioning) -> None:
+    """One mail for each wait, however the changes grow meanwhile."""
+    if Provisioning.objects.filter(pk=status.pk, waiting_since=None).update(waiting_since=timezone.now()):
+        news = "Changes to accounts are waiting for you. Until you act, nobody gains or loses access there."
+        _tell(status.site, f"Changes are waiting on {status.site}", news)
+
+
+def _tell(site: Site, subject: str, news: str, *, organisers_too: bool = False) -> None:
+    people = list(site.administrators.filter(is_active=True))
+    if organisers_too or not people:
+        people += Person.objects.filter(is_organiser=True, is_active=True)
+    link = mail.link(reverse("site-plan", args=[site.name]))
+    mail.send((person.email for person in people), subject, f"{news}\n\n{link}\n")
+
+
+def _accounts(
+    site: Site, digests: dict[str, str], reply: replies.Outcome, pending: Collection[str] = ()
+) -> None:
+    now, fresh = timezone.now(), []
+    # Plain rows: building 3,000 model objects would take longer than the agent does.
+    for key, name, *before in list(site.accounts.order_by().values_list("pk", "name", *FIELDS)):
+        answer = reply.accounts.get(name)
+        if name not in digests:
+            continue
+        if answer is None or name in pending:
+            after = [*before[:-1], ""]
+        else:
+            after = [
+                answer["state"],
+                answer["uid"],
+                " ".join(answer["messages"])[: replies.MAX_TEXT],
+                "\n".join(answer["subject_conflicts"]),
+                "\n".join(answer["unverified"]),
+                digests[name],
+            ]
+        if after != before:
+            values = dict(zip(FIELDS, after, strict=True))
+            if after[0] != SiteAccount.State.READY:
+                values |= {"selftest_due_at": None, "processes": None}
+            elif after[:2] != before[:2]:
+                fresh.append(key)
+            SiteAccount.objects.filter(pk=key).update(**values)
+    if fresh:
+        untested = site.accounts.filter(pk__in=fresh).exclude(selftest_ok=True)
+        if untested.update(selftest_due_at=now + SELFTEST_DELAY):
+            surveys = Survey.objects.filter(site=site)
+            if not surveys.filter(due_at__gt=now, lease_holder=None).update(due_at=now + SELFTEST_DELAY):
+                work.request(surveys)
+
+
+def _repairs(site: Site, reply: replies.Outcome) -> None:
+    drift = [change for change in reply.changes if change["drift"]]
+    repaired = [c for c in drift if c["account"] in reply.accounts]
+    repaired = [c for c in repaired if reply.accounts[c["account"]]["state"] != "failed"][-KEPT_REPAIRS:]
+    if repaired:
+        Repair.objects.bulk_create(
+            Repair(site=site, account=c["account"], action=c["action"], detail=c["detail"]) for c in repaired
+        )
+        old = site.repairs.values_list("pk", flat=True)[KEPT_REPAIRS:]
+        Repair.objects.filter(pk__in=list(old)).delete()

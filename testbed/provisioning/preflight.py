@@ -1,0 +1,105 @@
+"""Finds what would break logins or runs on a site, before anyone depends on it."""
+
+import dataclasses
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import work
+from testbed.jobs import queue
+from testbed.models import Job, Provisioning, Site
+from testbed.models.provisioning import Survey
+from testbed.provisioning import replies
+
+PROBE_SECONDS = 300
+RECHECK = timedelta(minutes=5)
+TITLES = {
+    "agent": "Agent",
+    "authorized_keys": "Key files",
+    "login_rules": "Login rules",
+    "homes": "Homes",
+    "directory": "Directory service",
+    "grid_mapfile": "Grid-mapfile",
+    "scheduler": "Scheduler, as root",
+    "nodes": "Accounts on nodes",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    title: str
+    state: str  # ok, failed or waiting.
+    seen: str
+    request: str = ""  # To send to the site's administrator as it stands.
+
+
+def request(site: Site) -> None:
+    """Ask the agent, and send a job through the queue that builds and runs a program in the sandbox."""
+    status = Provisioning.objects.get(site=site)
+    job = None
+    if status.probe is None or status.probe.is_finished:
+        job = queue.prepare(site, {"kind": "probe"}, lambda _: None, wall_seconds=PROBE_SECONDS)
+    with transaction.atomic():
+        if job:
+            queue.enqueue(job)
+            status.store(probe=job)
+        if not site.is_judge_only:
+            status.store(preflight_due_at=timezone.now(), preflight_at=None)
+        work.request(Survey.objects.filter(site=site))
+
+
+def record(status: Provisioning, findings: list[replies.Finding]) -> None:
+    """A refusal is looked at again until it is gone."""
+    now = timezone.now()
+    due = None if all(finding["ok"] for finding in findings) else now + RECHECK
+    status.store(preflight=findings, preflight_at=now, preflight_due_at=due)
+
+
+def record_silence(status: Provisioning, error: str) -> None:
+    ask = f"Please install the agent as root on {status.site.host}, with the command that I sent you."
+    finding = {"check": "agent", "ok": False, "seen": replies.clean(error), "request": ask}
+    status.store(preflight=[finding], preflight_at=timezone.now())
+
+
+def results(status: Provisioning) -> list[Result]:
+    site, found = status.site, []
+    if status.preflight_due_at and not status.preflight_at:
+        seen = "Run the first request by hand, and upload its reply." if site.is_manual else "Asking."
+        found.append(Result("Agent", "waiting", seen))
+    elif not site.is_judge_only:
+        if status.preflight and status.preflight[0]["check"] != "agent":
+            found.append(Result("Agent", "ok", f"Version {status.agent_version} answered."))
+        found += [
+            Result(TITLES.get(c["check"], c["check"]), "ok" if c["ok"] else "failed", c["seen"], c["request"])
+            for c in status.preflight
+        ]
+    return [*found, _probe(site, status.probe)] if status.probe else found
+
+
+def _probe(site: Site, job: Job) -> Result:
+    title = "Sandbox in a job"
+    if not job.is_finished:
+        reason = "" if site.health.takes_runs else site.health.reason
+        return Result(
+            title, "waiting", f"{job.get_state_display()}. {reason or site.job_queue.error}".strip()
+        )
+    result = job.result if isinstance(job.result, dict) else {}
+    if result.get("status") == "done":
+        how = "without a sandbox, as this site allows" if site.trusts_entries else "in the sandbox"
+        return Result(title, "ok", f"A job built and ran a program {how}.")
+    fault = result.get("fault")
+    seen = replies.clean(str(fault.get("message")) if isinstance(fault, dict) else job.message)
+    if job.state == Job.State.DONE:
+        ask = (
+            f"Please make sure that jobs of {site.judge_user} can run gcc and bubblewrap on the nodes. "
+            "That takes unprivileged user namespaces: `bwrap --unshare-all --ro-bind / / true` has to "
+            f"succeed inside a job. The job said: {seen}"
+        )
+    else:
+        where = f" in the queue {site.queue}" if site.queue else ""
+        ask = (
+            f"Please let {site.judge_user} run batch jobs{where}, with {site.work_dir} shared with the "
+            f"nodes and Python 3.9 or later on them as {site.python}. The job said: {seen}"
+        )
+    return Result(title, "failed", seen or job.get_state_display(), ask)
