@@ -17,6 +17,56 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Job",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("submitted", "In the site's queue"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("lost", "Lost"),
+                            ("rejected", "Rejected"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        db_index=True,
+                        default="queued",
+                        max_length=10,
+                    ),
+                ),
+                ("spec", models.JSONField()),
+                ("wall_seconds", models.PositiveIntegerField()),
+                ("memory_mb", models.PositiveIntegerField(blank=True, null=True)),
+                ("is_test", models.BooleanField(default=False)),
+                ("notify", models.CharField(blank=True, max_length=100)),
+                ("cancel_requested", models.BooleanField(default=False)),
+                ("interrupted", models.BooleanField(default=False)),
+                ("native_id", models.CharField(blank=True, max_length=100)),
+                ("progress", models.JSONField(blank=True, default=dict)),
+                ("result", models.JSONField(blank=True, null=True)),
+                ("message", models.TextField(blank=True)),
+                ("node_seconds", models.FloatField(default=0)),
+                ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("submitted_at", models.DateTimeField(blank=True, null=True)),
+                ("started_at", models.DateTimeField(blank=True, null=True)),
+                ("missing_since", models.DateTimeField(blank=True, null=True)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("left_on_site", models.BooleanField(default=False)),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="Monitoring",
             fields=[
                 (
@@ -161,6 +211,19 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "mode",
+                    models.CharField(
+                        choices=[
+                            ("automatic", "Automatic: the portal applies each change at once"),
+                            ("approve", "Approve each plan: changes wait for a person, revocations too"),
+                            ("manual", "Manual: the administrator runs the agent by hand"),
+                        ],
+                        default="automatic",
+                        max_length=12,
+                        verbose_name="changes to accounts",
+                    ),
+                ),
+                (
                     "scheduler",
                     models.CharField(
                         choices=[("fork", "None: run on the front end (fork)"), ("slurm", "Slurm")],
@@ -219,7 +282,12 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MinValueValidator(1)],
                     ),
                 ),
-                ("nodes", models.TextField(blank=True, help_text="Compute nodes' names, one on each line.")),
+                (
+                    "nodes",
+                    models.TextField(
+                        blank=True, help_text="Compute nodes' names, one on each line, or as node[01-16]."
+                    ),
+                ),
                 (
                     "cpus_per_node",
                     models.PositiveIntegerField(blank=True, null=True, verbose_name="CPUs per node"),
@@ -299,6 +367,30 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Repair",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("account", models.CharField(max_length=64)),
+                ("action", models.CharField(max_length=40)),
+                ("detail", models.TextField(blank=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="repairs", to="testbed.site"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="Provisioning",
             fields=[
                 (
@@ -314,16 +406,93 @@ class Migration(migrations.Migration):
                 ("access_revision", models.PositiveBigIntegerField(default=0)),
                 ("generation", models.PositiveBigIntegerField(default=0)),
                 ("desired_digest", models.CharField(blank=True, max_length=64)),
+                ("newer_generation", models.PositiveBigIntegerField(blank=True, null=True)),
                 ("agent_version", models.CharField(blank=True, max_length=40)),
                 ("policy", models.JSONField(blank=True, default=dict)),
                 ("reconciled_at", models.DateTimeField(blank=True, null=True)),
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("error", models.TextField(blank=True)),
+                ("waiting_since", models.DateTimeField(blank=True, null=True)),
+                ("plan", models.JSONField(blank=True, default=list)),
+                ("plan_digest", models.CharField(blank=True, max_length=64)),
+                ("approved_digest", models.CharField(blank=True, max_length=64)),
+                ("unlisted", models.JSONField(blank=True, default=list)),
+                ("disowned", models.JSONField(blank=True, default=list)),
+                ("preflight", models.JSONField(blank=True, default=list)),
+                ("preflight_at", models.DateTimeField(blank=True, null=True)),
+                ("preflight_due_at", models.DateTimeField(blank=True, null=True)),
+                ("usage_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "probe",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="testbed.job",
+                    ),
+                ),
                 (
                     "site",
                     models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="provisioning",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="ManualRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
+                ("verb", models.CharField(max_length=16)),
+                ("generation", models.PositiveBigIntegerField()),
+                ("context", models.JSONField(blank=True, default=dict)),
+                ("answered_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="manual_requests",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="KeyChange",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                ("goal", models.PositiveIntegerField()),
+                ("oldest", models.PositiveIntegerField()),
+                ("judge", models.PositiveIntegerField()),
+                ("agent", models.PositiveIntegerField()),
+                ("jump", models.PositiveIntegerField()),
+                ("message", models.TextField(blank=True)),
+                (
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="key_change",
                         to="testbed.site",
                     ),
                 ),
@@ -360,61 +529,12 @@ class Migration(migrations.Migration):
                 "abstract": False,
             },
         ),
-        migrations.CreateModel(
-            name="Job",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("queued", "Queued"),
-                            ("submitted", "In the site's queue"),
-                            ("running", "Running"),
-                            ("done", "Done"),
-                            ("lost", "Lost"),
-                            ("rejected", "Rejected"),
-                            ("cancelled", "Cancelled"),
-                        ],
-                        db_index=True,
-                        default="queued",
-                        max_length=10,
-                    ),
-                ),
-                ("spec", models.JSONField()),
-                ("wall_seconds", models.PositiveIntegerField()),
-                ("memory_mb", models.PositiveIntegerField(blank=True, null=True)),
-                ("is_test", models.BooleanField(default=False)),
-                ("notify", models.CharField(blank=True, max_length=100)),
-                ("cancel_requested", models.BooleanField(default=False)),
-                ("interrupted", models.BooleanField(default=False)),
-                ("native_id", models.CharField(blank=True, max_length=100)),
-                ("progress", models.JSONField(blank=True, default=dict)),
-                ("result", models.JSONField(blank=True, null=True)),
-                ("message", models.TextField(blank=True)),
-                ("node_seconds", models.FloatField(default=0)),
-                ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("submitted_at", models.DateTimeField(blank=True, null=True)),
-                ("started_at", models.DateTimeField(blank=True, null=True)),
-                ("missing_since", models.DateTimeField(blank=True, null=True)),
-                ("finished_at", models.DateTimeField(blank=True, null=True)),
-                ("left_on_site", models.BooleanField(default=False)),
-                (
-                    "site",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="jobs", to="testbed.site"
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["pk"],
-            },
+        migrations.AddField(
+            model_name="job",
+            name="site",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="jobs", to="testbed.site"
+            ),
         ),
         migrations.CreateModel(
             name="Health",
@@ -482,6 +602,29 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="SiteClosure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("closed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("confirmed_at", models.DateTimeField(blank=True, null=True)),
+                ("reopened_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="closures",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="SiteMonitoring",
             fields=[
                 (
@@ -501,6 +644,58 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Survey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                (
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="survey", to="testbed.site"
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Teardown",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("names", models.JSONField()),
+                ("requested_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("gone", models.JSONField(blank=True, default=list)),
+                ("remains", models.JSONField(blank=True, default=list)),
+                ("error", models.TextField(blank=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="teardowns",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
         ),
         migrations.CreateModel(
             name="WebhookMessage",
@@ -675,6 +870,16 @@ class Migration(migrations.Migration):
                 ),
                 ("answered_digest", models.CharField(blank=True, max_length=64)),
                 ("message", models.TextField(blank=True)),
+                ("subject_conflicts", models.TextField(blank=True)),
+                ("unverified", models.TextField(blank=True)),
+                ("selftest_due_at", models.DateTimeField(blank=True, null=True)),
+                ("selftest_at", models.DateTimeField(blank=True, null=True)),
+                ("selftest_ok", models.BooleanField(blank=True, null=True)),
+                ("selftest_steps", models.JSONField(blank=True, default=list)),
+                ("cpu_seconds", models.FloatField(default=0)),
+                ("batch_cpu_seconds", models.FloatField(blank=True, null=True)),
+                ("disk_bytes", models.PositiveBigIntegerField(blank=True, null=True)),
+                ("processes", models.JSONField(blank=True, null=True)),
                 (
                     "person",
                     models.ForeignKey(
@@ -699,6 +904,40 @@ class Migration(migrations.Migration):
                         fields=("site", "person"), name="one_account_per_person_and_site"
                     ),
                     models.UniqueConstraint(fields=("site", "name"), name="one_person_per_account"),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SiteSuspension",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("by_organiser", models.BooleanField()),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="site_suspensions",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="suspensions",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("site", "person"), name="one_suspension_per_site")
                 ],
             },
         ),
