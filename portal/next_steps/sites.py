@@ -9,7 +9,7 @@ from portal.next_steps.step import Step
 
 def steps(person: Person, event: Event) -> Iterator[Step]:
     for site in person.administered_sites.select_related("health"):
-        detail = site.health.reason or site.health.state.label
+        detail = site.health.detail or site.health.state.label
         yield Step(f"Your site {site}", str(detail), site.get_absolute_url(), done=not site.health.reason)
     if not person.is_organiser:
         return
@@ -25,9 +25,9 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
             )
         elif not site.health.takes_runs:
             yield Step(
-                f"Look at {site}", site.health.reason or "It is being checked.", site.get_absolute_url()
+                f"Look at {site}", site.health.detail or "It is being checked.", site.get_absolute_url()
             )
     if sites and all(site.health.takes_runs for site in sites):
         yield Step(
-            "Sites", f"{len(sites)} site{pluralize(len(sites))}, all up.", reverse("status"), done=True
+            "Sites", f"{len(sites)} site{pluralize(len(sites))}, all up.", reverse("site-overview"), done=True
         )

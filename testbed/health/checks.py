@@ -2,14 +2,25 @@
 
 import dataclasses
 import json
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Literal
 
+from cryptography import x509
+
+from testbed.frontend import answers
+from testbed.frontend.answers import number, text
 from testbed.frontend.program import Answer
+from testbed.jobs.adapter import Node, Survey
 
 MIN_FREE_BYTES = 16 << 20  # Below this a job can't be unpacked and built.
-LOW_FREE_BYTES = 1 << 30
+LOW_FREE_BYTES, LOW_FREE_SHARE = 1 << 30, 0.1
 MIN_FREE_INODES = 1000
+MAX_LOAD_PER_CPU = 4
 MAX_SKEW_SECONDS = 30
+CERTIFICATE_NOTICE = timedelta(days=14)
+NAMED_NODES = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,52 +29,135 @@ class Check:
     state: Literal["ok", "warning", "down"]  # "down" holds the site's ranked runs.
     seen: str
     advice: str = ""
+    plain: str = ""  # The failure for the public. It quotes nothing from the site or its record.
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def login(facts: Answer) -> Check:
+    return Check("Login", "ok", f"Logged in to {text(facts, 'host')}, which has Python {text(facts, 'python')}.")
 
 
 def disk(facts: Answer) -> Check:
-    free, inodes = facts["free_bytes"], facts["free_inodes"]
-    seen = f"{free / 2**30:.1f} GB" if free >= 2**30 else f"{free / 2**20:.0f} MB"
-    seen += " free in the work folder."
-    advice = f"Free some space on the file system of {facts['work_dir']}."
+    free, inodes = number(facts, "free_bytes"), number(facts, "free_inodes")
+    unusable = "The work disk can't be used."
+    if free is None:
+        seen = f"The work folder can't be examined: {text(facts, 'error') or 'the reply made no sense'}."
+        return Check("Disk", "down", seen, "Check the file system of the work folder.", unusable)
+    space = f"{free / 2**30:,.1f} GB" if free >= 2**30 else f"{free / 2**20:.0f} MB"
+    advice = f"Free some space on the file system of {text(facts, 'work_dir')}."
+    full, short = "The work disk is full.", f"Only {space} free in the work folder."
+    if free < MIN_FREE_BYTES:
+        return Check("Disk", "down", short, advice, full)
     if inodes is not None and inodes < MIN_FREE_INODES:
-        return Check("Disk", "down", f"Only {inodes} more files fit in the work folder.", advice)
-    if free < LOW_FREE_BYTES:
-        return Check("Disk", "down" if free < MIN_FREE_BYTES else "warning", f"Only {seen}", advice)
-    return Check("Disk", "ok", seen)
+        return Check("Disk", "down", f"Only {inodes:.0f} more files fit in the work folder.", advice, full)
+    if error := text(facts, "write_error"):
+        advice = "Check the judge account's quota, and that the file system isn't read-only."
+        return Check("Disk", "down", f"Nothing can be written in the work folder: {error}.", advice, unusable)
+    if free < min(LOW_FREE_BYTES, LOW_FREE_SHARE * (number(facts, "total_bytes") or 0)):
+        return Check("Disk", "warning", short, advice, "The work disk is nearly full.")
+    files = "" if inodes is None else f", and room for {inodes:,.0f} more files"
+    return Check("Disk", "ok", f"{space} free in the work folder{files}.")
 
 
-def load(facts: Answer) -> Check:
-    seen = f"Load {facts['load']:.1f} on the front end's {facts['cpus']} CPUs."
-    if facts["load"] > 4 * facts["cpus"]:
-        return Check("Load", "warning", seen, "Look for programs running on the front end.")
+def load(facts: Answer, *, is_lab: bool) -> Check:
+    average, cpus = number(facts, "load") or 0, int(number(facts, "cpus") or 1)
+    seen = f"Load {average:.1f} on the front end's {count(cpus, 'CPU')}."
+    if is_lab:
+        return Check("Load", "ok", f"{seen} A lab site shares them with the portal.")
+    if average > MAX_LOAD_PER_CPU * cpus:
+        advice = "Look for programs running on the front end, outside the batch system."
+        return Check("Load", "warning", seen, advice, "The front end is overloaded.")
     return Check("Load", "ok", seen)
 
 
 def clock(facts: Answer, asked_at: float, answered_at: float) -> Check:
-    skew = max(asked_at - facts["time"], facts["time"] - answered_at, 0)
+    theirs = number(facts, "time") or 0
+    skew = max(asked_at - theirs, theirs - answered_at, 0)
     if skew > MAX_SKEW_SECONDS:
+        seen = f"The clock is {skew:,.0f} s {'behind' if theirs < asked_at else 'ahead of'} the portal's."
         advice = "Check NTP on the site and on the portal: certificates and schedulers depend on it."
-        return Check("Clock", "warning", f"The clock differs from the portal's by {skew:.0f} s.", advice)
+        return Check("Clock", "warning", seen, advice, "The site's clock is wrong.")
     return Check("Clock", "ok", "The clock agrees with the portal's.")
 
 
-def sandbox(answer: Answer, *, trusts_entries: bool) -> Check:
-    if trusts_entries:
-        return Check("Sandbox", "ok", "Not used: entries are trusted here, and are not isolated.")
+def sandbox(answer: Answer) -> Check:
+    output = answers.output(answer)
     try:
-        report = json.loads(answer["stdout"])
-    except (KeyError, ValueError):
-        report = {"ok": False, "message": (answer.get("stderr") or answer.get("error") or "")[-300:]}
-    if report["ok"]:
+        report = dict(json.loads(output.stdout))
+    except (TypeError, ValueError, RecursionError):
+        report = {"message": output.message[-300:]}
+    if report.get("ok") is True:
         return Check("Sandbox", "ok", "A program ran in the sandbox.")
-    advice = (
-        "Install bubblewrap and allow unprivileged user namespaces, or declare the site's entries trusted."
+    return Check(
+        "Sandbox",
+        "down",
+        f"The sandbox doesn't work: {text(report, 'message', 500)}",
+        "Install bubblewrap and allow unprivileged user namespaces, or declare the site's entries trusted.",
+        "The sandbox for entries doesn't work.",
     )
-    return Check("Sandbox", "down", f"The sandbox doesn't work: {report['message']}", advice)
 
 
-def compiler(answer: Answer) -> Check:
-    if answer.get("status") == 0:
-        return Check("Compiler", "ok", answer["stdout"].partition("\n")[0])
-    seen = answer.get("stderr", "")[-300:]
-    return Check("Compiler", "warning", f"gcc doesn't run: {seen}", "Install it, or load it in the preamble.")
+def queue(survey: Survey) -> Check:
+    return Check("Queue", "ok", f"{count(survey.waiting, 'job')} waiting and {survey.running:,} running.")
+
+
+def probed(listed: Sequence[Node], knocks: Answer) -> list[Node]:
+    """Believe a refused connection over the scheduler, which calls a dead node idle for minutes."""
+    places, found = answers.part(knocks, "places"), []
+    for node in listed:
+        if (error := text(places, node.name, 100)) and node.state in ("idle", "busy", "unknown"):
+            node = dataclasses.replace(node, state="down", note=f"Probed: {error}")
+        elif node.name in places and node.state == "unknown":
+            node = dataclasses.replace(node, state="idle")
+        found.append(node)
+    return found
+
+
+def nodes(found: Sequence[Node]) -> Check:
+    tally = Counter(node.state for node in found)
+    up = tally["idle"] + tally["busy"] + tally["asleep"]
+    seen = f"{up:,} of {count(len(found), 'node')} up: "
+    seen += ", ".join(f"{amount:,} {state}" for state, amount in tally.most_common()) + "."
+    out = [node for node in found if node.state == "down" or not up]
+    if not out:
+        return Check("Nodes", "ok", seen)
+    named = ", ".join(f"{node.name} ({node.note or node.state})" for node in out[:NAMED_NODES])
+    seen += f" {answers.one_line(named, 600)}{' and others' if len(out) > NAMED_NODES else ''}."
+    advice = "Check that these nodes are on and their batch daemon is running, then resume any that are drained."
+    if not up:
+        return Check("Nodes", "down", seen, advice, "No compute node is available.")
+    return Check("Nodes", "warning", seen, advice, f"Nodes down: {len(out):,} of {len(found):,}.")
+
+
+def gatekeeper(knock: Answer, place: str) -> Check:
+    if error := text(answers.part(knock, "places"), "gatekeeper"):
+        seen = f"{place} can't be reached from the front end: {error}."
+        advice = "Start globus-gatekeeper, and read its log."
+        return Check("Gatekeeper", "warning", seen, advice, "The Globus gatekeeper is down.")
+    return Check("Gatekeeper", "ok", f"{place} accepts connections.")
+
+
+def certificate(sources: Sequence[Answer], now: datetime) -> Check:
+    """Of the first source that printed a certificate."""
+    name = "Host certificate"
+    for source in sources:
+        try:
+            expiry = x509.load_pem_x509_certificate(answers.output(source).stdout.encode()).not_valid_after_utc
+        except (ValueError, x509.InvalidVersion):
+            continue
+        when = f"{expiry.day} {expiry:%b %Y, %H:%M} UTC"
+        if expiry - now > CERTIFICATE_NOTICE:
+            return Check(name, "ok", f"The gatekeeper's certificate is valid until {when}.")
+        seen = f"The gatekeeper's certificate {'expires' if expiry > now else 'expired'} on {when}."
+        advice = "Ask its authority for a new one, and replace /etc/grid-security/hostcert.pem."
+        return Check(name, "warning", seen, advice, seen)
+    return Check(
+        name,
+        "warning",
+        "The gatekeeper showed no certificate, and /etc/grid-security/hostcert.pem can't be read.",
+        "Check that file, and that openssl is installed on the front end.",
+        "The gatekeeper's certificate can't be checked.",
+    )

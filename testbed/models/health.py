@@ -1,9 +1,11 @@
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.timesince import timesince
 
 from accounts.models.work import Work
 from testbed.models.sites import Site
@@ -40,6 +42,7 @@ class Health(Work):
     settings_digest = models.CharField(max_length=64, blank=True)
     software_checked_at = models.DateTimeField(null=True, blank=True)
     test_job_due_at = models.DateTimeField(null=True, blank=True)
+    sandbox_failed_at = models.DateTimeField(null=True, blank=True)  # On a batch site's front end.
 
     # What people were last told: a state, and the checks that were failing.
     alerted_state = models.CharField(max_length=10, choices=State, default=State.OK)
@@ -83,6 +86,10 @@ class Health(Work):
         )
 
     @property
+    def node_counts(self) -> dict[str, int]:
+        return dict(Counter(node["state"] for node in self.nodes).most_common())
+
+    @property
     def takes_runs(self) -> bool:
         return self.state in (State.OK, State.WARNING)
 
@@ -111,6 +118,12 @@ class Incident(models.Model):
 
     def __str__(self) -> str:
         return f"{self.site}: {self.state}"
+
+    @property
+    def length(self) -> str:
+        end = self.ended_at or timezone.now()
+        is_brief = end - self.started_at < timedelta(minutes=1)
+        return "under a minute" if is_brief else timesince(self.started_at, end)
 
 
 class Reading(models.Model):

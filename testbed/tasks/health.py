@@ -2,14 +2,14 @@ from celery import shared_task
 
 from accounts import work
 from testbed import ssh
-from testbed.health import monitor
+from testbed.health import history, monitor, webhooks
 from testbed.jobs import dispatch
-from testbed.models import Health, JobQueue
+from testbed.models import Health, JobQueue, Monitoring, WebhookMessage
 
 
 def sweep() -> None:
-    work.sweep(Health)
-    work.sweep(JobQueue)
+    for model in (Health, JobQueue, WebhookMessage, Monitoring):
+        work.sweep(model)
     ssh.close_idle()
 
 
@@ -25,3 +25,17 @@ def advance_jobs(key: int) -> None:
     with work.claim(JobQueue, key) as lease:
         if lease:
             dispatch.advance(lease)
+
+
+@shared_task(name=WebhookMessage.task_name)
+def post_webhook(key: int) -> None:
+    with work.claim(WebhookMessage, key) as lease:
+        if lease:
+            webhooks.deliver(lease)
+
+
+@shared_task(name=Monitoring.task_name)
+def prune_history(key: int) -> None:
+    with work.claim(Monitoring, key) as lease:
+        if lease:
+            history.prune(lease)

@@ -1,14 +1,75 @@
+"""All sites at a glance: for the public, and for those who manage them."""
+
+from collections import Counter
+from datetime import timedelta
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from accounts.permissions import visitor
-from testbed.models import Site
+from accounts.permissions import person_of, visitor
+from testbed.health import history, resources
+from testbed.jobs import holds, schedulers
+from testbed.models import Job, MaintenanceWindow, Site, WebhookMessage
 from testbed.models.health import State
+
+DAY = timedelta(days=1)
 
 
 def status(request: HttpRequest) -> HttpResponse:
     person = visitor(request)
-    rows = [(site, site.is_managed_by(person)) for site in Site.objects.select_related("health")]
-    rows = [(site, managed) for site, managed in rows if managed or (site.enabled and site.host_key)]
-    rows.sort(key=lambda row: State.values.index(row[0].health.state))
-    return render(request, "testbed/status.html", {"rows": rows})
+    own = set(person.administered_sites.values_list("pk", flat=True)) if person else set()
+    sites, availability = _worst_first(Site.objects.contactable()), history.availability(DAY)
+    contributions = [resources.contribution(site) for site in sorted(sites, key=str)]
+    context = {
+        "rows": [
+            {
+                "site": site,
+                "managed": site.pk in own or (person and person.is_organiser),
+                "availability": availability.get(site.pk),
+                "paused": holds.is_paused(site),
+            }
+            for site in sites
+        ],
+        "up": sum(site.health.takes_runs for site in sites),
+        "has_overview": own or (person and person.is_organiser),
+        "contributions": contributions,
+        "total_nodes": sum(one.nodes for one in contributions),
+        "total_cpus": sum(one.cpus or 0 for one in contributions),
+    }
+    return render(request, "testbed/status.html", context)
+
+
+@login_required
+def overview(request: HttpRequest) -> HttpResponse:
+    person = person_of(request)
+    sites = _worst_first(Site.objects.all() if person.is_organiser else person.administered_sites.all())
+    if not (sites or person.is_organiser):
+        raise PermissionDenied("This page is for organisers and the sites' administrators.")
+    unfinished = Job.objects.filter(state__in=Job.UNFINISHED).values_list("site", "state").order_by()
+    jobs = {(site, state): count for site, state, count in unfinished.annotate(count=Count("pk"))}
+    availability, tally = history.availability(DAY), Counter(site.health.state for site in sites)
+    context = {
+        "rows": [
+            {
+                "site": site,
+                "availability": availability.get(site.pk),
+                "paused": holds.is_paused(site),
+                "unusable": schedulers.why_unusable(site),
+                "running": jobs.get((site.pk, Job.State.RUNNING), 0),
+                "waiting": sum(jobs.get((site.pk, s), 0) for s in (Job.State.QUEUED, Job.State.SUBMITTED)),
+            }
+            for site in sites
+        ],
+        "tally": [(state, f"{count} {state.label.lower()}") for state, count in tally.items()],
+        "undelivered": person.is_organiser and WebhookMessage.objects.filter(site=None).exclude(error="").first(),
+    }
+    return render(request, "testbed/overview.html", context)
+
+
+def _worst_first(sites: QuerySet[Site]) -> list[Site]:
+    windows = Prefetch("maintenance_windows", MaintenanceWindow.objects.unfinished(), to_attr="windows")
+    listed = sites.select_related("health", "provisioning", "job_queue").prefetch_related(windows)
+    return sorted(listed, key=lambda site: State.values.index(site.health.state))

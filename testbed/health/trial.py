@@ -1,0 +1,90 @@
+"""The test job: now and then, a small real job goes through the site's queue and its sandbox."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from testbed.frontend import answers
+from testbed.health.checks import Check
+from testbed.jobs import holds, queue
+from testbed.models import Health, Job, Site
+from testbed.models.health import TEST_JOB
+
+INTERVAL = timedelta(hours=1)
+RETRY = timedelta(minutes=5)
+LONG_WAIT = timedelta(hours=1)
+WALL_SECONDS = 120
+
+
+def request(site: Site) -> None:
+    Health.objects.filter(site=site).update(test_job_due_at=timezone.now())
+
+
+def passed_since(site: Site, when: datetime) -> bool:
+    return any(_passed(job) and job.queued_at >= when for job in _latest(site)[:1])
+
+
+def check(site: Site) -> Check | None:
+    """One failure may be chance. A second, or the scheduler's refusal, would meet every entry too."""
+    latest, plain = _latest(site), "A test job through the queue fails."
+    waiting = site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).first()
+    if latest and latest[0].state == Job.State.REJECTED:
+        advice = "Correct the site's queue, project, QOS or directives. Saving them sends another test job."
+        return Check(TEST_JOB, "down", latest[0].message, advice, "The batch system refuses the portal's jobs.")
+    if latest and not _passed(latest[0]):
+        twice = len(latest) > 1 and not _passed(latest[1])
+        advice = "Check that the nodes have the work folder, the judge account, Python, gcc and bubblewrap."
+        return Check(TEST_JOB, "down" if twice else "warning", latest[0].message, advice, plain)
+    if waiting:
+        seen = f"Waiting in the queue for {timesince(waiting.queued_at)}. {waiting.message}".strip()
+        if timezone.now() - waiting.queued_at < LONG_WAIT:
+            return Check(TEST_JOB, "ok", seen)
+        advice = "Entries will wait as long. Look for a full or stopped queue, or a held job."
+        return Check(TEST_JOB, "warning", seen, advice, "Jobs wait over an hour in the queue.")
+    if latest:
+        node, ago = answers.text(latest[0].result or {}, "node", 100), timesince(latest[0].queued_at)
+        return Check(TEST_JOB, "ok", f"A small program was built and run on {node}, {ago} ago.")
+    return None
+
+
+def start_if_due(site: Site) -> None:
+    health, now, row = site.health, timezone.now(), Health.objects.filter(site=site)
+    due = row.values_list("test_job_due_at", flat=True).get()
+    if due is None:  # A new fork site: the other checks have just tried what a job would.
+        row.update(test_job_due_at=now + INTERVAL)
+        return
+    unfinished = site.jobs.filter(state__in=Job.UNFINISHED)
+    # Entries come first, unless they are waiting for this very test.
+    if (unfinished if health.takes_runs else unfinished.filter(is_test=True)).exists():
+        return
+    if due > now and not _is_suspect(site):
+        return
+    if holds.reason(Job(site=site, is_test=True, wall_seconds=WALL_SECONDS)):
+        return
+    job = queue.prepare(site, {"kind": "probe"}, lambda bundle: None, wall_seconds=WALL_SECONDS)
+    job.is_test = True
+    with transaction.atomic():
+        queue.enqueue(job)
+        row.update(test_job_due_at=now + INTERVAL)
+
+
+def _is_suspect(site: Site) -> bool:
+    latest = _latest(site)
+    if not latest or latest[0].state == Job.State.REJECTED:
+        return False
+    if not _passed(latest[0]):
+        is_first_failure = len(latest) == 1 or _passed(latest[1])
+        return is_first_failure or timezone.now() - (latest[0].finished_at or latest[0].queued_at) > RETRY
+    since = site.jobs.filter(finished_at__gt=latest[0].queued_at, is_test=False)
+    return since.filter(state=Job.State.LOST).exists() or since.filter(result__fault__kind="site").exists()
+
+
+def _latest(site: Site) -> list[Job]:
+    ended = (Job.State.DONE, Job.State.LOST, Job.State.REJECTED)
+    return list(site.jobs.filter(is_test=True, state__in=ended).order_by("-pk")[:2])
+
+
+def _passed(job: Job) -> bool:
+    return bool(job.result and job.result["status"] == "done")

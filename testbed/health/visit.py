@@ -1,0 +1,209 @@
+"""One SSH round trip to a site, and what it shows."""
+
+import dataclasses
+import hashlib
+import time
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from testbed import agent, ssh
+from testbed.frontend import answers, client
+from testbed.frontend.program import Answer
+from testbed.health import checks, software, trial
+from testbed.health.checks import Check
+from testbed.jobs import schedulers
+from testbed.jobs.adapter import Node, SchedulerError
+from testbed.models import Health, Job, Monitoring, SiteMonitoring
+from testbed.models.health import CHECK_SECONDS, SANDBOX
+
+COMMAND_SECONDS = 20
+SOFTWARE_INTERVAL = {True: timedelta(hours=1), False: timedelta(minutes=2)}  # By whether all was well.
+GATEKEEPER_PORT = 2119
+HOST_CERTIFICATE = "/etc/grid-security/hostcert.pem"
+MAX_NODES = 20_000
+# What a visit changes in the Health row.
+FIELDS = (
+    *("nodes", "software", "load", "jobs_waiting", "paused"),
+    *("settings_digest", "software_checked_at", "sandbox_failed_at"),
+)
+
+
+class Visit:
+    def __init__(self, health: Health) -> None:
+        self.health, self.site = health, health.site
+        self.settings = SiteMonitoring.of(self.site)
+        self.adapter = schedulers.ADAPTERS.get(self.site.scheduler)
+        self.is_batch = bool(self.adapter and not self.adapter.shares_front_end)
+        self.wanted = software.wanted(Monitoring.get().required_software, self.settings.required_software)
+        self.earlier = {check["name"]: Check(**check) for check in health.checks}
+
+    def make(self) -> list[Check]:
+        """Return the checks. FIELDS are set, and not saved."""
+        self._notice_new_settings()
+        self.health.load = self.health.jobs_waiting = None
+        self.health.nodes = [node | {"state": "unknown", "note": ""} for node in self.health.nodes]
+        # Without an earlier result to show, the sandbox is tried even beside a timed run.
+        lock = schedulers.machine_lock(self.site) if SANDBOX in self.earlier else None
+        costly = {"do": "between_runs", "lock": lock, "steps": self._costly_steps()}
+        steps: list[client.Step] = [
+            {"do": "facts"},
+            client.put_runner(),
+            {"do": "together", "steps": {**self._cheap_steps(), "costly": costly}},
+        ]
+        asked_at = time.time()
+        try:
+            facts, _, found = client.call(self.site, steps, seconds=CHECK_SECONDS, fresh=True)
+        except ssh.SshError as error:
+            return [Check("Login", "down", str(error), error.advice, error.plain)]
+        self.health.load = answers.number(facts, "load")
+        self.health.paused = facts.get("paused") is True
+        if self.health.load is None:
+            return [checks.disk({"error": facts.get("error")})]
+        costly_found = answers.part(found, "costly")
+        made = [
+            checks.login(facts),
+            checks.disk(facts),
+            *self._batch_system(facts, found),
+            self._sandbox(answers.part(costly_found, "sandbox")),
+            trial.check(self.site),
+            self._software(costly_found),
+            *self._gatekeeper(found),
+            self._agent(),
+            checks.load(facts, is_lab=self.site.is_lab),
+            checks.clock(facts, asked_at, time.time()),
+        ]
+        return [check for check in made if check]
+
+    def _notice_new_settings(self) -> None:
+        site = self.site
+        settings = (
+            *(site.host, site.judge_user, site.work_dir, site.python, site.preamble, site.extra_paths),
+            *(site.scheduler, site.queue, site.project, site.qos, site.directives, site.trusts_entries),
+            self.wanted,
+        )
+        digest = hashlib.sha256(repr(settings).encode()).hexdigest()
+        if digest != self.health.settings_digest:
+            if self.is_batch or site.jobs.filter(is_test=True).exists():
+                trial.request(site)
+            self.health.settings_digest, self.health.software_checked_at = digest, None
+            self.earlier.pop(SANDBOX, None)
+
+    def _cheap_steps(self) -> dict[str, client.Step]:
+        site, steps = self.site, {}
+        if self.adapter:
+            for number, argv in enumerate(self.adapter.survey_commands(site.queue)):
+                steps[f"survey {number}"] = _command(argv)
+            if self.settings.probes_nodes and (daemons := self.adapter.daemons_command(site.queue)):
+                steps["knocks"] = {"do": "knock_on_daemons", "argv": daemons}
+            elif self.settings.probes_nodes and len(site.node_names) > 1:
+                steps["knocks"] = {"do": "knock", "places": {name: [name, 22] for name in site.node_names}}
+        if site.gatekeeper:
+            host, port = self._gatekeeper_address()
+            steps["gatekeeper"] = {"do": "knock", "places": {"gatekeeper": [host, port]}}
+            steps["shown"] = _command(["openssl", "s_client", "-connect", f"{host}:{port}"], seconds=5)
+            steps["stored"] = _command(["cat", HOST_CERTIFICATE])
+        return steps
+
+    def _costly_steps(self) -> dict[str, client.Step]:
+        steps, checked_at = {}, self.health.software_checked_at
+        if not self.site.trusts_entries:
+            argv = ["{python}", "-I", client.runner_name(), "sandbox-check", "--", *self.site.extra_path_list]
+            steps["sandbox"] = _command(argv if self.site.extra_path_list else argv[:-1])
+        all_well = not any(item["problem"] for item in self.health.software)
+        if checked_at is None or timezone.now() - checked_at > SOFTWARE_INTERVAL[all_well]:
+            steps |= {f"software {item.name}": _command(item.argv) for item in self.wanted}
+        return steps
+
+    def _batch_system(self, facts: Answer, found: Answer) -> list[Check]:
+        site = self.site
+        if (unusable := schedulers.why_unusable(site)) or not self.adapter:
+            plain = "The portal can't run jobs on this site's batch system."
+            return [Check("Scheduler", "down", unusable, "Choose a scheduler that the site has.", plain)]
+        count = len(self.adapter.survey_commands(site.queue))
+        outputs = [answers.output(answers.part(found, f"survey {number}")) for number in range(count)]
+        try:
+            survey = self.adapter.parse_survey(outputs, site.queue)
+        except SchedulerError as error:
+            seen = answers.one_line(str(error), 500)
+            return [Check("Scheduler", "down", seen, error.advice, "The batch system isn't taking jobs.")]
+        listed = survey.nodes[:MAX_NODES] if survey else self._fork_nodes(facts)
+        nodes = checks.probed(listed, answers.part(found, "knocks"))
+        self.health.nodes = [dataclasses.asdict(node) for node in nodes]
+        if survey is None:
+            self.health.jobs_waiting = site.jobs.filter(state=Job.State.QUEUED).count()
+            return [checks.nodes(nodes)] if "knocks" in found else []
+        self.health.jobs_waiting = survey.waiting
+        answering = Check("Scheduler", "ok", f"{site.get_scheduler_display()} answers.")
+        return [answering, checks.nodes(nodes), checks.queue(survey)]
+
+    def _fork_nodes(self, facts: Answer) -> list[Node]:
+        site, host = self.site, answers.text(facts, "host", 100)
+        is_busy = site.jobs.filter(state__in=Job.ON_SITE).exists()
+        cpus = min(int(answers.number(facts, "cpus") or 0), 10**6)
+        others = [name for name in site.node_names if name.partition(".")[0] != host.partition(".")[0]]
+        return [
+            Node(host, "busy" if is_busy else "idle", cpus, "The front end"),
+            *(Node(name, "unknown", site.cpus_per_node or 0) for name in others if len(site.node_names) > 1),
+        ]
+
+    def _sandbox(self, answer: Answer) -> Check:
+        if self.site.trusts_entries:
+            return Check(SANDBOX, "ok", "Not used: entries are trusted here, and are not isolated.")
+        if not answer and SANDBOX in self.earlier:
+            return self.earlier[SANDBOX]
+        check = checks.sandbox(answer)
+        if check.state == "ok" or not self.is_batch:
+            self.health.sandbox_failed_at = None
+            return check
+        # What counts is the nodes, which may allow what a login host forbids. A job finds out.
+        if self.health.sandbox_failed_at is None:
+            self.health.sandbox_failed_at = timezone.now()
+            trial.request(self.site)
+        if trial.passed_since(self.site, self.health.sandbox_failed_at):
+            return Check(SANDBOX, "ok", "It works in jobs, though not on the front end.")
+        return check
+
+    def _software(self, found: Answer) -> Check | None:
+        replies = [answers.part(found, f"software {item.name}") for item in self.wanted]
+        if all(replies):
+            examined = map(software.examine, self.wanted, replies)
+            self.health.software = [dataclasses.asdict(item) for item in examined]
+            self.health.software_checked_at = timezone.now()
+        if not self.health.software:
+            return None
+        return software.check([software.Found(**item) for item in self.health.software])
+
+    def _gatekeeper(self, found: Answer) -> list[Check]:
+        if not self.site.gatekeeper:
+            return []
+        sources = [answers.part(found, name) for name in ("shown", "stored")]
+        return [
+            checks.gatekeeper(answers.part(found, "gatekeeper"), "{} port {}".format(*self._gatekeeper_address())),
+            checks.certificate(sources, timezone.now()),
+        ]
+
+    def _gatekeeper_address(self) -> tuple[str, int]:
+        host, _, port = self.site.gatekeeper.rpartition(":")
+        return (host, int(port)) if host and port.isdecimal() else (self.site.gatekeeper, GATEKEEPER_PORT)
+
+    def _agent(self) -> Check | None:
+        """From provisioning's last exchange with it, which has a login of its own."""
+        status = self.site.provisioning
+        if self.site.is_judge_only:
+            return None
+        if self.health.paused or status.policy.get("paused"):
+            return Check("Agent", "ok", "The site's administrator has paused it.")
+        if status.error and status.failures > 2:
+            advice = "New accounts and revocations wait until this is fixed. Try the site's connection page."
+            seen = answers.one_line(status.error, 500)
+            return Check("Agent", "warning", seen, advice, "Accounts can't be updated at the moment.")
+        if not status.agent_version:
+            return Check("Agent", "ok", "It hasn't answered yet.")
+        other = "" if status.agent_version == agent.VERSION else f" This portal comes with {agent.VERSION}."
+        return Check("Agent", "ok", f"Version {status.agent_version}.{other}")
+
+
+def _command(argv: list[str], seconds: float = COMMAND_SECONDS) -> dict[str, Any]:
+    return {"do": "command", "argv": argv, "seconds": seconds}

@@ -1,0 +1,96 @@
+"""Sites from, and to, a Swift catalogue."""
+
+import dataclasses
+from collections.abc import Collection, Iterable
+
+from anyascii import anyascii
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.text import slugify
+
+from accounts.models import Person
+from testbed import sites
+from testbed.catalogue import Catalogue, CatalogueSite, write_catalogue
+from testbed.jobs.schedulers import ADAPTERS
+from testbed.models import Site
+
+MAX_NAME, MAX_SCHEDULER = 32, 16
+MAX_SITES = 200
+# A site's field, and the catalogue's.
+FIELDS = {
+    "host": "host",
+    "port": "ssh_port",
+    "work_dir": "work_folder",
+    "queue": "queue",
+    "project": "project",
+    "slots": "slots",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    handle: str
+    site: Site  # Not saved.
+    exists: bool
+    notes: list[str]
+
+
+def preview(catalogue: Catalogue) -> list[Candidate]:
+    existing = set(Site.objects.values_list("name", flat=True))
+    names: set[str] = set()
+    candidates = []
+    for pool in catalogue.sites:
+        name = stem = _name(pool.name)
+        while name in names:
+            name = f"{stem[: MAX_NAME - 5].rstrip('-')}-{len(names) + 1}"
+            stem = f"x{stem}"
+        names.add(name)
+        candidates.append(_candidate(pool, name, exists=name in existing))
+    return candidates
+
+
+@transaction.atomic
+def add(catalogue: Catalogue, handles: Collection[str], actor: Person) -> list[Site]:
+    """Add the chosen pools as disabled, judge-only sites. A site that exists is never changed."""
+    chosen = [one for one in preview(catalogue) if one.handle in handles and not one.exists]
+    return [sites.save(one.site, actor, "from a catalogue") for one in chosen]
+
+
+def export(listed: Iterable[Site]) -> bytes:
+    return write_catalogue(map(_pool, listed))
+
+
+def _name(handle: str) -> str:
+    name = slugify(anyascii(handle).replace("_", "-").replace(".", "-"))
+    return (name if name[:1].isalpha() else f"site-{name}")[:MAX_NAME].rstrip("-")
+
+
+def _candidate(pool: CatalogueSite, name: str, *, exists: bool) -> Candidate:
+    scheduler = (pool.scheduler or "")[:MAX_SCHEDULER]
+    site = Site(name=name, enabled=False, scheduler=scheduler, catalogue_settings=dataclasses.asdict(pool))
+    notes = []
+    for ours, theirs in FIELDS.items():
+        if (value := getattr(pool, theirs)) is not None:
+            try:
+                Site._meta.get_field(ours).run_validators(value)  # type: ignore[union-attr]
+            except ValidationError:
+                notes.append(f"Its {theirs.replace('_', ' ')} can't be used here, and is left out.")
+            else:
+                setattr(site, ours, value)
+    if scheduler and scheduler not in ADAPTERS:
+        notes.append(f"The portal has no adapter for {scheduler}, so no job can run there.")
+    return Candidate(pool.name, site, exists, notes)
+
+
+def _pool(site: Site) -> CatalogueSite:
+    pool = CatalogueSite(**{"name": site.name} | site.catalogue_settings)
+    if _name(pool.name) != site.name:
+        pool.name = site.name
+    pool.scheduler = site.scheduler or None
+    for ours, theirs in FIELDS.items():
+        value = getattr(site, ours)
+        # A default of the portal's isn't put in the place of what the catalogue left open.
+        is_default = value == getattr(Site(), ours) and (site.catalogue_settings or ours == "port")
+        if not (is_default and getattr(pool, theirs) is None):
+            setattr(pool, theirs, value or None)
+    return pool

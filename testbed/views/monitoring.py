@@ -1,0 +1,54 @@
+from datetime import timedelta
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from accounts.permissions import organiser_required, person_of
+from testbed.health import upkeep
+from testbed.health.forms import MaintenanceForm, MonitoringForm, SiteMonitoringForm
+from testbed.models import MaintenanceWindow, Monitoring, Site, SiteMonitoring, WebhookMessage
+from testbed.views.access import managed_site
+
+
+@organiser_required
+def for_all_sites(request: HttpRequest) -> HttpResponse:
+    return _edit(request, MonitoringForm(request.POST or None, instance=Monitoring.get()), None)
+
+
+@login_required
+def for_one_site(request: HttpRequest, name: str) -> HttpResponse:
+    site = managed_site(request, name)
+    return _edit(request, SiteMonitoringForm(request.POST or None, instance=SiteMonitoring.of(site)), site)
+
+
+@login_required
+def plan_maintenance(request: HttpRequest, name: str) -> HttpResponse:
+    site, now = managed_site(request, name), timezone.now()
+    initial = {"starts_at": now, "ends_at": now + timedelta(hours=2)}
+    form = MaintenanceForm(request.POST or None, instance=MaintenanceWindow(site=site), initial=initial)
+    if form.is_valid():
+        upkeep.plan_maintenance(form.instance, person_of(request))
+        messages.success(request, "The maintenance window is planned.")
+        return redirect(site)
+    return render(request, "testbed/maintenance_form.html", {"form": form, "site": site})
+
+
+@login_required
+@require_POST
+def end_maintenance(request: HttpRequest, name: str, key: int) -> HttpResponse:
+    site = managed_site(request, name)
+    upkeep.end_maintenance(get_object_or_404(site.maintenance_windows, pk=key), person_of(request))
+    return redirect(site)
+
+
+def _edit(request: HttpRequest, form: MonitoringForm | SiteMonitoringForm, site: Site | None) -> HttpResponse:
+    if form.is_valid():
+        upkeep.save_settings(form.instance, person_of(request), form.changed_data)
+        messages.success(request, "Saved.")
+        return redirect(site or "site-overview")
+    undelivered = WebhookMessage.objects.filter(site=site).exclude(error="").first()
+    return render(request, "testbed/monitoring.html", {"form": form, "site": site, "undelivered": undelivered})
