@@ -1,6 +1,7 @@
 """Sites from, and to, a Swift catalogue."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection, Iterable
 
 from anyascii import anyascii
@@ -40,10 +41,9 @@ def preview(catalogue: Catalogue) -> list[Candidate]:
     names: set[str] = set()
     candidates = []
     for pool in catalogue.sites:
-        name = stem = _name(pool.name)
-        while name in names:
-            name = f"{stem[: MAX_NAME - 5].rstrip('-')}-{len(names) + 1}"
-            stem = f"x{stem}"
+        stem = _name(pool.name)
+        numbered = (f"{stem[: MAX_NAME - 4].rstrip('-')}-{number}" for number in itertools.count(2))
+        name = next(name for name in itertools.chain([stem], numbered) if name not in names)
         names.add(name)
         candidates.append(_candidate(pool, name, exists=name in existing))
     return candidates

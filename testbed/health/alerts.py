@@ -67,7 +67,9 @@ def _send(health: Health) -> None:
         subject, effect = f"{site} has recovered, with a warning", "It takes ranked runs again."
     else:
         subject, effect = f"{site} has a warning", "It still takes ranked runs."
-    problems = [f"{check['name']}: {check['seen']}\nWhat to try: {check['advice']}" for check in health.problems]
+    problems = [
+        f"{check['name']}: {check['seen']}\nWhat to try: {check['advice']}" for check in health.problems
+    ]
     checked = f"Checked at {health.checked_at:%H:%M:%S UTC on %d %b %Y}."
     body = "\n\n".join([*problems, effect, f"{checked}\n{mail.link(site.get_absolute_url())}"])
     people = Person.objects.filter(Q(is_organiser=True) | Q(administered_sites=site), is_active=True)

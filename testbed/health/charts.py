@@ -77,7 +77,9 @@ def _bar(number: int, column: Reading) -> Bar:
 
 
 def _line(title: str, name: str, columns: list[Reading]) -> Line:
-    means = {n: getattr(column, name) / column.answered for n, column in enumerate(columns) if column.answered}
+    means = {
+        n: getattr(column, name) / column.answered for n, column in enumerate(columns) if column.answered
+    }
     peak = max(means.values(), default=0)
     top, outline, area = max(1, math.ceil(peak)), [], []
     for number, mean in means.items():

@@ -37,7 +37,9 @@ def count(amount: int, noun: str) -> str:
 
 
 def login(facts: Answer) -> Check:
-    return Check("Login", "ok", f"Logged in to {text(facts, 'host')}, which has Python {text(facts, 'python')}.")
+    return Check(
+        "Login", "ok", f"Logged in to {text(facts, 'host')}, which has Python {text(facts, 'python')}."
+    )
 
 
 def disk(facts: Answer) -> Check:
@@ -126,7 +128,9 @@ def nodes(found: Sequence[Node]) -> Check:
         return Check("Nodes", "ok", seen)
     named = ", ".join(f"{node.name} ({node.note or node.state})" for node in out[:NAMED_NODES])
     seen += f" {answers.one_line(named, 600)}{' and others' if len(out) > NAMED_NODES else ''}."
-    advice = "Check that these nodes are on and their batch daemon is running, then resume any that are drained."
+    advice = (
+        "Check that these nodes are on and their batch daemon is running, then resume any that are drained."
+    )
     if not up:
         return Check("Nodes", "down", seen, advice, "No compute node is available.")
     return Check("Nodes", "warning", seen, advice, f"Nodes down: {len(out):,} of {len(found):,}.")
@@ -145,7 +149,9 @@ def certificate(sources: Sequence[Answer], now: datetime) -> Check:
     name = "Host certificate"
     for source in sources:
         try:
-            expiry = x509.load_pem_x509_certificate(answers.output(source).stdout.encode()).not_valid_after_utc
+            expiry = x509.load_pem_x509_certificate(
+                answers.output(source).stdout.encode()
+            ).not_valid_after_utc
         except (ValueError, x509.InvalidVersion):
             continue
         when = f"{expiry.day} {expiry:%b %Y, %H:%M} UTC"

@@ -18,7 +18,9 @@ SOFTWARE_HELP = (
 class WebhookField(forms.URLField):
     def __init__(self, **options: Any) -> None:
         help_text = "An incoming webhook of Slack, Mattermost or the like. Saving a new one posts a greeting."
-        super().__init__(max_length=500, required=False, assume_scheme="https", help_text=help_text, **options)
+        super().__init__(
+            max_length=500, required=False, assume_scheme="https", help_text=help_text, **options
+        )
 
     def validate(self, value: str) -> None:
         parts = urlsplit(value)

@@ -27,11 +27,6 @@ def check(lease: work.Lease[Health]) -> None:
     trial.start_if_due(health.site)
 
 
-def probe(site: Site) -> list[Check]:
-    """Check a site, and record nothing of its state."""
-    return visit.Visit(Health.objects.get(site=site)).make()
-
-
 @transaction.atomic
 def check_thoroughly(site: Site) -> None:
     """Make every check as soon as possible, the slower ones too."""

@@ -32,7 +32,9 @@ def check(site: Site) -> Check | None:
     waiting = site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).first()
     if latest and latest[0].state == Job.State.REJECTED:
         advice = "Correct the site's queue, project, QOS or directives. Saving them sends another test job."
-        return Check(TEST_JOB, "down", latest[0].message, advice, "The batch system refuses the portal's jobs.")
+        return Check(
+            TEST_JOB, "down", latest[0].message, advice, "The batch system refuses the portal's jobs."
+        )
     if latest and not _passed(latest[0]):
         twice = len(latest) > 1 and not _passed(latest[1])
         advice = "Check that the nodes have the work folder, the judge account, Python, gcc and bubblewrap."

@@ -180,7 +180,9 @@ class Visit:
             return []
         sources = [answers.part(found, name) for name in ("shown", "stored")]
         return [
-            checks.gatekeeper(answers.part(found, "gatekeeper"), "{} port {}".format(*self._gatekeeper_address())),
+            checks.gatekeeper(
+                answers.part(found, "gatekeeper"), "{} port {}".format(*self._gatekeeper_address())
+            ),
             checks.certificate(sources, timezone.now()),
         ]
 

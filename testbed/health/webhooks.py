@@ -76,7 +76,9 @@ def post(url: str, text: str, *, may_be_private: bool) -> None:
             try:
                 is_secure = parts.scheme == "https"
                 connection.sock = (
-                    ssl.create_default_context().wrap_socket(plain, server_hostname=host) if is_secure else plain
+                    ssl.create_default_context().wrap_socket(plain, server_hostname=host)
+                    if is_secure
+                    else plain
                 )
                 headers = {"Host": parts.netloc, "Content-Type": "application/json"}
                 path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")

@@ -574,6 +574,7 @@ class Migration(migrations.Migration):
                 ("settings_digest", models.CharField(blank=True, max_length=64)),
                 ("software_checked_at", models.DateTimeField(blank=True, null=True)),
                 ("test_job_due_at", models.DateTimeField(blank=True, null=True)),
+                ("sandbox_failed_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "alerted_state",
                     models.CharField(

@@ -15,5 +15,9 @@ urlpatterns = [
     path("sites/<slug:name>/incidents/", site_page.incidents, name="site-incidents"),
     path("sites/<slug:name>/monitoring/", monitoring.for_one_site, name="site-monitoring"),
     path("sites/<slug:name>/maintenance/", monitoring.plan_maintenance, name="site-maintenance"),
-    path("sites/<slug:name>/maintenance/<int:key>/end/", monitoring.end_maintenance, name="site-maintenance-end"),
+    path(
+        "sites/<slug:name>/maintenance/<int:key>/end/",
+        monitoring.end_maintenance,
+        name="site-maintenance-end",
+    ),
 ]

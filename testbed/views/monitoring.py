@@ -51,4 +51,6 @@ def _edit(request: HttpRequest, form: MonitoringForm | SiteMonitoringForm, site:
         messages.success(request, "Saved.")
         return redirect(site or "site-overview")
     undelivered = WebhookMessage.objects.filter(site=site).exclude(error="").first()
-    return render(request, "testbed/monitoring.html", {"form": form, "site": site, "undelivered": undelivered})
+    return render(
+        request, "testbed/monitoring.html", {"form": form, "site": site, "undelivered": undelivered}
+    )

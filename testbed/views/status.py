@@ -64,7 +64,8 @@ def overview(request: HttpRequest) -> HttpResponse:
             for site in sites
         ],
         "tally": [(state, f"{count} {state.label.lower()}") for state, count in tally.items()],
-        "undelivered": person.is_organiser and WebhookMessage.objects.filter(site=None).exclude(error="").first(),
+        "undelivered": person.is_organiser
+        and WebhookMessage.objects.filter(site=None).exclude(error="").first(),
     }
     return render(request, "testbed/overview.html", context)
 

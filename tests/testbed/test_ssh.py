@@ -1,0 +1,106 @@
+"""Against a real sshd."""
+
+import dataclasses
+import os
+import socket
+
+import pytest
+
+from testbed import ssh
+from testbed.lab import SiteSpec
+from tests.support import factories
+from tests.testbed import rig
+
+pytestmark = pytest.mark.slow
+LONG = 120
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with rig.running_lab(tmp_path_factory.mktemp("ssh"), SiteSpec("alpha")) as lab:
+        yield lab
+        ssh.close_idle(0)
+
+
+@pytest.fixture(scope="module")
+def target(lab, tmp_path_factory):
+    [site], key = lab.sites(), tmp_path_factory.mktemp("key") / "id"
+    lab.authorize_judge("alpha", factories.ssh_key(key))
+    return ssh.Target(site.host, site.port, site.judge_user, site.host_key, key.read_text())
+
+
+def shell(target, script, stdin=b"", seconds=LONG, **options):
+    return ssh.run(target, ["sh", "-c", script], stdin, seconds=seconds, **options)
+
+
+def test_arguments_stay_text(target):
+    words = ["$(id)", "a b", "'\"", "*", "山田\n"]
+    output = ssh.run(target, ["printf", "%s|", *words], seconds=LONG)
+    assert output.stdout.decode() == "".join(f"{word}|" for word in words)
+
+
+def test_large_input_and_both_outputs_flow_at_once(target):
+    data = os.urandom(5 << 20)
+    output = shell(target, "head -c 5000000 /dev/zero >&2; cat; echo end >&2; exit 3", data)
+    assert (output.status, output.stdout == data) == (3, True)
+    assert (len(output.stderr), output.stderr[-4:]) == (ssh.KEPT_STDERR_BYTES, b"end\n")
+
+
+def test_a_command_may_ignore_its_input_or_die(target):
+    assert shell(target, "exit 4", bytes(5 << 20)).status == 4
+    assert shell(target, "kill -9 $$").status in (-1, 137)
+
+
+@pytest.mark.parametrize(
+    "script", ["sleep 100", "while echo .; do sleep .1; done", "exec >&- 2>&-; sleep 100"]
+)
+def test_the_deadline_is_for_the_whole_call(target, script):
+    with pytest.raises(ssh.SshError, match="did not answer"):
+        shell(target, script, seconds=1)
+
+
+def test_output_is_capped(target, monkeypatch):
+    monkeypatch.setattr(ssh, "MAX_OUTPUT_BYTES", 1 << 20)
+    with pytest.raises(ssh.SshError, match="more than 1 MB"):
+        shell(target, "yes >&2 & yes")
+
+
+def test_a_connection_is_reused_and_a_dead_one_replaced(lab, target):
+    def port(**options):
+        return shell(target, "echo $SSH_CLIENT", **options).stdout
+
+    first = port()
+    assert port() == first != port(fresh=True)
+    with pytest.raises(ssh.SshError, match="closed the connection"):
+        shell(target, "kill -9 $(pgrep -u judge sshd); sleep 5")
+    assert port() != first
+
+
+def test_another_host_key_or_user_is_refused(target):
+    with pytest.raises(ssh.HostKeyChanged) as change:
+        shell(dataclasses.replace(target, host_key=factories.ssh_key()), "true")
+    assert change.value.offered == ssh.fetch_host_key(target) == target.host_key
+    with pytest.raises(ssh.SshError, match="refused the portal's key for the user root") as refusal:
+        shell(dataclasses.replace(target, user="root"), "true")
+    assert "root" not in refusal.value.plain
+
+
+def test_a_jump_host_is_used_and_pinned(target):
+    assert shell(dataclasses.replace(target, jump=target), "id -un").stdout == b"judge\n"
+    impostor = dataclasses.replace(target, host_key=factories.ssh_key())
+    with pytest.raises(ssh.HostKeyChanged) as change:
+        shell(dataclasses.replace(target, jump=impostor), "true")
+    assert change.value.target == impostor
+
+
+def test_a_port_that_is_closed_or_silent(target):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        nobody = dataclasses.replace(target, port=server.getsockname()[1])
+        with pytest.raises(ssh.SshError, match="refused the connection"):
+            shell(nobody, "true")
+        with pytest.raises(ssh.SshError, match="jump host could not reach"):
+            shell(dataclasses.replace(nobody, jump=target), "true")
+        server.listen()
+        with pytest.raises(ssh.SshError, match="did not answer"):
+            shell(nobody, "true", seconds=0.5)
