@@ -136,7 +136,7 @@ def knock(places: Answer, seconds: float = 3) -> Answer:
 
 
 def knock_on_daemons(argv: list[str]) -> Answer:
-    """`argv` lists `NODE ADDRESS PORT STATE`. Nodes that are switched off, or known to be down, are spared."""
+    """`argv` lists `NODE ADDRESS PORT STATE`. Nodes that are off, or known not to answer, are spared."""
     rows = [line.split() for line in command(argv, seconds=8)["stdout"].splitlines()]
     awake = [row for row in rows if len(row) == 4 and row[2].isdigit() and row[3].rstrip("+-").isalpha()]
     return knock({name: [address, int(port)] for name, address, port, _ in awake})

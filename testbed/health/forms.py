@@ -57,7 +57,7 @@ class SiteMonitoringForm(forms.ModelForm[SiteMonitoring]):
         model = SiteMonitoring
         fields = ["webhook", "required_software", "probes_nodes"]
         help_texts = {
-            "probes_nodes": "At each check, the front end opens and closes a connection to every node's batch "
+            "probes_nodes": "At each check, the front end opens and closes a connection to each node's batch "
             "daemon, which may log it. Without this, Slurm can call a dead node idle for over three minutes."
         }
 

@@ -38,7 +38,7 @@ class Health(Work):
     jobs_waiting = models.PositiveIntegerField(null=True, blank=True)  # In the batch queue, anyone's.
     paused = models.BooleanField(default=False)
 
-    # The slower checks are made again when they are due, or when the settings that they were made with change.
+    # The slower checks are made again when they are due, or when the site's settings change.
     settings_digest = models.CharField(max_length=64, blank=True)
     software_checked_at = models.DateTimeField(null=True, blank=True)
     test_job_due_at = models.DateTimeField(null=True, blank=True)

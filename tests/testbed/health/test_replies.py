@@ -12,8 +12,8 @@ from testbed.health import checks, monitor, software, visit
 from testbed.jobs import reports
 from tests.testbed import rig
 
-KEYS = """status stdout stderr error load cpus time host free_bytes free_inodes total_bytes costly sandbox knocks
-places gatekeeper shown stored paused ok message fault kind entries rounds verdict stage done""".split()  # noqa: SIM905
+KEYS = """status stdout stderr error load cpus time host free_bytes free_inodes total_bytes costly sandbox
+knocks places gatekeeper shown stored paused ok message fault kind entries stage done""".split()  # noqa: SIM905
 ODD_TEXT = st.sampled_from(["a\0b", "\ud800", "[]", "[1]", '{"ok": 1}', "n|p*|up|idle|9|x", "done", "fault"])
 ANYTHING = st.recursive(
     st.none()
