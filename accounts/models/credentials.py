@@ -124,6 +124,14 @@ class TrustedAuthority(models.Model):
     def __str__(self) -> str:
         return self.dn
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= timezone.now()
+
+    @property
+    def crl_has_expired(self) -> bool:
+        return self.crl_expires_at is not None and self.crl_expires_at <= timezone.now()
+
 
 class EventAuthority(models.Model):
     """An event's own CA. Its key is a file in the data folder, so a copy of the database can't sign."""

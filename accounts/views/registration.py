@@ -10,17 +10,19 @@ from accounts.credential_forms import RegistrationForm
 from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import registration_of, visitor
+from accounts.secret_uploads import may_hold_secrets
 from accounts.views.credentials import save_credentials
 
 
+@may_hold_secrets
 def register(request: HttpRequest, event: Event) -> HttpResponse:
     person = visitor(request)
     if person is None:
         return redirect(f"{reverse('account_signup')}?{urlencode({'next': request.path})}")
     if registration_of(person, event):
         return redirect(event)
-    form = RegistrationForm(request.POST or None, request.FILES or None, certificates=event.uses_certificates)
-    if form.is_valid():
+    form = RegistrationForm(request, certificates=event.uses_certificates)
+    if form.is_valid() and not (form.needs_confirming or form.is_restarted):
         try:
             with transaction.atomic():
                 registrations.register(person, event, form.cleaned_data["affiliation"])

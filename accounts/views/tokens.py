@@ -3,18 +3,18 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from accounts import tokens
-from accounts.forms import TokenForm
+from accounts.credential_forms import TokenForm
 from accounts.permissions import person_of
+from accounts.secret_uploads import may_hold_secrets
 
 
+@may_hold_secrets
 @login_required
-@never_cache
 def token_list(request: HttpRequest) -> HttpResponse:
-    form, secret = TokenForm(request.POST or None), None
+    form, secret = TokenForm(request), None
     if form.is_valid():
         form, secret = TokenForm(), tokens.create(person_of(request), form.cleaned_data["name"])
     context = {"form": form, "secret": secret, "command": f"gridchallenge login {settings.PUBLIC_URL}"}

@@ -3,13 +3,17 @@
 import argparse
 import getpass
 import os
+import re
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from portal.cli import certificates
 from portal.cli.client import Client, Upload, add_command, normal_url
 from portal.cli.errors import CommandError
 from portal.cli.output import print_json, print_table, printable
 
+T = TypeVar("T")
 LIMIT = (64 * 1024, "64 KiB")
 
 
@@ -22,18 +26,23 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     key = commands.add_parser("key", help="manage your SSH keys").add_subparsers(
         metavar="ACTION", required=True
     )
-    add_command(key, "add", _add_key, "add a public key").add_argument("file", metavar="FILE")
+    add = add_command(key, "add", _add_key, "add a public key")
+    add.add_argument("file", metavar="FILE", help="the .pub file, or - for standard input")
+    add.add_argument("--dry-run", action="store_true", help="show what is understood, and save nothing")
+    add.add_argument("--yes", action="store_true", help="save the keys even if part of FILE was left out")
+    add.add_argument("--replace", action="store_true", help="remove your other keys in the same step")
     add_command(key, "remove", _remove_key, "remove a key").add_argument("fingerprint", metavar="FINGERPRINT")
     add_command(key, "list", _list_keys, "list your keys")
 
     dn = commands.add_parser("dn", help="manage your certificate subjects")
     actions = dn.add_subparsers(metavar="ACTION", required=True)
-    add_command(actions, "add", _add_subject, "add a certificate or subject").add_argument(
-        "file", metavar="FILE"
-    )
-    add_command(actions, "remove", _remove_subject, "remove a subject").add_argument(
-        "id", type=int, metavar="ID"
-    )
+    add = add_command(actions, "add", _add_subject, "add a certificate or subject")
+    add.add_argument("file", metavar="FILE", help="the file, or - for standard input")
+    add.add_argument("--dry-run", action="store_true", help="show what is understood, and save nothing")
+    add.add_argument("--reading", type=int, metavar="N", help="which reading of an ambiguous subject to save")
+    certificates.add_prove(actions)
+    remove = add_command(actions, "remove", _remove_subject, "remove a subject; revokes one issued here")
+    remove.add_argument("id", type=int, metavar="ID", help="as `dn list` shows it")
     add_command(actions, "list", _list_subjects, "list your subjects")
 
 
@@ -60,12 +69,25 @@ def _login(args: argparse.Namespace) -> int:
 
 
 def _add_key(args: argparse.Namespace) -> int:
-    upload = _public_upload(args.file, "key")
-    return _show_keys(args, Client.configured().call("POST", "me/keys", upload))
+    from accounts.credentials.keys import read_keys
+
+    upload, reading = _read_public(args.file, read_keys)
+    if reading.ambiguous and not (args.yes or args.dry_run):
+        found = "\n".join([*(f"  {key.fingerprint} {key.comment}" for key in reading.keys), *reading.notes])
+        answer = _ask(args, f"This was understood:\n{found}", "Save it? [y/N] ", "To save it, add --yes.")
+        if answer.lower() not in ("y", "yes"):
+            raise CommandError("Nothing was saved.")
+    flags = {"confirm": True, "preview": args.dry_run, "replace": args.replace}
+    query = {name: "true" for name, given in flags.items() if given}
+    return _show_keys(args, Client.configured().call("POST", "me/keys", upload, **query))
 
 
 def _remove_key(args: argparse.Namespace) -> int:
-    return _show_keys(args, Client.configured().call("DELETE", "me/keys", fingerprint=args.fingerprint))
+    # Whatever else was pasted here stays out of the address, which servers log.
+    found = re.search(r"(?:^|SHA256:)([A-Za-z0-9+/]{43})=?(?:\s|$)", args.fingerprint.strip())
+    if not found:
+        raise CommandError("That is not a SHA256 fingerprint. `gridchallenge key list` shows yours.")
+    return _show_keys(args, Client.configured().call("DELETE", "me/keys", fingerprint=f"SHA256:{found[1]}"))
 
 
 def _list_keys(args: argparse.Namespace) -> int:
@@ -73,8 +95,26 @@ def _list_keys(args: argparse.Namespace) -> int:
 
 
 def _add_subject(args: argparse.Namespace) -> int:
-    upload = _public_upload(args.file, "dn")
-    reply = Client.configured().call("POST", "me/subjects", upload)
+    from accounts.credentials.subjects import read_subject
+
+    upload, reading = _read_public(args.file, read_subject)
+    readings = {str(number): subject.dn for number, subject in enumerate(reading.candidates, 1)}
+    listed = "\n".join(f"  {number}  {dn}" for number, dn in readings.items())
+    if args.dry_run:
+        reply = Client.configured().call("POST", "me/subjects", upload, preview="true")
+        if args.json:
+            print_json(reply | {"dn": None if reading.ambiguous else readings["1"]})
+        else:
+            print(printable(listed))
+            _show_notes(reply)
+        return 0
+    choice = "1" if args.reading is None else str(args.reading)
+    if reading.ambiguous and args.reading is None:
+        news = "\n".join([f"This can be read in {len(readings)} ways:", listed, *reading.notes])
+        choice = _ask(args, news, "Which is yours? ", "Choose with --reading N, or give the certificate.")
+    if choice not in readings:
+        raise CommandError(f"There is no such reading, so nothing was saved. The readings are:\n{listed}")
+    reply = Client.configured().call("POST", "me/subjects", upload, reading=choice)
     return _show_subjects(args, reply | {"dn": reply["subjects"][0]["dn"]})
 
 
@@ -86,18 +126,25 @@ def _list_subjects(args: argparse.Namespace) -> int:
     return _show_subjects(args, Client.configured().call("GET", "me/subjects"))
 
 
-def _public_upload(path: str, kind: str) -> Upload:
+def _read_public(path: str, reader: Callable[[bytes], T]) -> tuple[Upload, T]:
     """Read the file here first, so that a private key never leaves this machine."""
     from accounts.credentials.errors import CredentialError
-    from accounts.credentials.keys import read_keys
-    from accounts.credentials.subjects import read_subject
 
     upload = Upload.read(path, *LIMIT)
     try:
-        (read_keys if kind == "key" else read_subject)(upload.content)
+        return upload, reader(upload.content)
     except CredentialError as error:
         raise CommandError(str(error)) from error
-    return upload
+
+
+def _ask(args: argparse.Namespace, news: str, question: str, advice_for_scripts: str) -> str:
+    if args.json or not sys.stdin.isatty():
+        raise CommandError(f"{news}\n{advice_for_scripts}")
+    print(printable(news))
+    try:
+        return input(question).strip()
+    except EOFError:
+        return ""
 
 
 def _show_keys(args: argparse.Namespace, reply: dict[str, Any]) -> int:
@@ -114,12 +161,20 @@ def _show_subjects(args: argparse.Namespace, reply: dict[str, Any]) -> int:
     if args.json:
         print_json(reply)
     else:
-        rows = [(subject["id"], subject["dn"]) for subject in reply["subjects"]]
-        print_table(["ID", "SUBJECT"], rows, empty="You have no certificate subjects.")
+        rows = [(each["id"], each["dn"], each["proof"], _expiry(each)) for each in reply["subjects"]]
+        print_table(["ID", "SUBJECT", "PROOF", "EXPIRES"], rows, empty="You have no certificate subjects.")
         _show_notes(reply)
     return 0
+
+
+def _expiry(subject: dict[str, Any]) -> str | None:
+    if not subject["expires_at"]:
+        return None
+    return f"{subject['expires_at'][:10]} UTC{', renew it' if subject['needs_renewal'] else ''}"
 
 
 def _show_notes(reply: dict[str, Any]) -> None:
     for note in reply["notes"]:
         print(printable(note))
+    if reply.get("saved") is False:
+        print("Nothing was saved.")

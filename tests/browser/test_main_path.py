@@ -53,6 +53,9 @@ def register(page, public_key):
     page.get_by_label("I accept the use policy").check()
     look(page, "register")
     page.get_by_role("button", name="Register").click()
+    expect(page.get_by_label("What was understood")).to_contain_text(SUBJECT)
+    look(page, "register-preview")
+    page.get_by_role("button", name="Confirm and register").click()
     expect(page.get_by_text("Wait for approval")).to_be_visible()
 
 

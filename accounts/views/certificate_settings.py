@@ -1,0 +1,111 @@
+"""The organiser's page for an event's certificates."""
+
+import functools
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
+from django.forms import model_to_dict
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from accounts import certificate_policy, event_ca, keyring, subject_proofs
+from accounts.certificate_forms import CertificateSettingsForm, TrustForm
+from accounts.credentials.errors import CredentialError
+from accounts.credentials.trust import MAX_FILE_BYTES
+from accounts.errors import Refused
+from accounts.models import CertificateSubject, Event
+from accounts.models.credentials import CertificateSettings
+from accounts.permissions import organiser_required, person_of
+from accounts.secret_uploads import may_hold_secrets
+from accounts.views.certificates import require_certificates
+
+PAGE_SIZE = 50
+
+
+@organiser_required
+def overview(request: HttpRequest, event: Event) -> HttpResponse:
+    require_certificates(event)
+    if request.method != "POST":
+        return _page(request, event)
+    form = CertificateSettingsForm(request.POST)
+    if form.is_valid():
+        try:
+            certificate_policy.configure(event, person_of(request), **form.cleaned_data)
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, "The certificate settings are saved.")
+            return redirect("certificates", event.slug)
+    return _page(request, event, settings_form=form)
+
+
+@functools.partial(may_hold_secrets, limit=MAX_FILE_BYTES)
+@organiser_required
+@require_POST
+def trust(request: HttpRequest, event: Event) -> HttpResponse:
+    require_certificates(event)
+    form = TrustForm(request)
+    if form.is_valid():
+        try:
+            changed = subject_proofs.trust_authorities(event, form.cleaned_data["files"], person_of(request))
+        except (Refused, CredentialError) as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            count = f"{len(changed)} trusted CA{'' if len(changed) == 1 else 's'}"
+            messages.success(request, f"Saved {count}." if changed else "The event had all of that already.")
+            return redirect("certificates", event.slug)
+    return _page(request, event, trust_form=form)
+
+
+@organiser_required
+@require_POST
+def distrust(request: HttpRequest, event: Event, authority: int) -> HttpResponse:
+    subject_proofs.distrust(get_object_or_404(event.trusted_authorities, pk=authority), person_of(request))
+    messages.success(request, "The CA is no longer trusted, and the subjects that it proved are claims again.")
+    return redirect("certificates", event.slug)
+
+
+@organiser_required
+@require_POST
+def withdraw(request: HttpRequest, event: Event, subject: int) -> HttpResponse:
+    row = get_object_or_404(_subjects(event), pk=subject)
+    keyring.withdraw_subject(row, person_of(request))
+    done = "The certificate is revoked" if row.is_issued else "The subject is removed"
+    messages.success(request, f"{done}, and {row.person} has been told.")
+    return redirect("certificates", event.slug)
+
+
+def _subjects(event: Event) -> QuerySet[CertificateSubject]:
+    """Everyone's, since a claim by someone who never registered can stand in a participant's way."""
+    elsewhere = Q(proof=CertificateSubject.Proof.ISSUED) & ~Q(proven_in=event)
+    return CertificateSubject.objects.exclude(elsewhere).select_related("person", "proven_in")
+
+
+def _page(
+    request: HttpRequest,
+    event: Event,
+    settings_form: CertificateSettingsForm | None = None,
+    trust_form: TrustForm | None = None,
+) -> HttpResponse:
+    policy, authority = CertificateSettings.of(event), event_ca.find(event)
+    subjects = _subjects(event).order_by("person__name", "pk")
+    if query := request.GET.get("q", "").replace("\0", "").strip():
+        subjects = subjects.filter(
+            Q(display__icontains=query) | Q(person__name__icontains=query) | Q(person__email__icontains=query)
+        )
+    else:
+        subjects = subjects.filter(person__in=event.registrations.values("person"))
+    context = {
+        "policy": policy,
+        "settings_form": settings_form or CertificateSettingsForm(initial=model_to_dict(policy)),
+        "trust_form": trust_form or TrustForm(),
+        "trusted": event.trusted_authorities.defer("certificate_pem", "crl_pem"),
+        "authority": authority,
+        "key_is_missing": authority and not event_ca.key_path(authority).exists(),
+        "revoked_count": authority and authority.certificates.exclude(revoked_at=None).count(),
+        "query": query,
+        "page": Paginator(subjects, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
+    return render(request, "accounts/certificates.html", context)
