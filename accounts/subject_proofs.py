@@ -44,7 +44,9 @@ def forget_old_challenges() -> None:
         old.delete()
 
 
-def prove(person: Person, event: Event, certificate: bytes | str, signature: bytes | str) -> CertificateSubject:
+def prove(
+    person: Person, event: Event, certificate: bytes | str, signature: bytes | str
+) -> CertificateSubject:
     _require_trust(event)
     # The check comes before the lock: a large CRL is slow to read, and nobody else should wait for it.
     trusted = _trusted(event)
@@ -130,7 +132,9 @@ def _recheck_proofs(event: Event, actor: Person) -> None:
             subject.proof, subject.chain_pem = CertificateSubject.Proof.CLAIMED, ""
             subject.proven_at = subject.proven_in = None
             subject.save()
-            audit.record(actor, "subject.unproven", f"Number {subject.pk}", event=event, person=subject.person)
+            audit.record(
+                actor, "subject.unproven", f"Number {subject.pk}", event=event, person=subject.person
+            )
             news = f"Your certificate subject {subject} no longer counts as proven. {reason}"
             keyring.announce(subject.person, news, advice="Your credentials:")
 

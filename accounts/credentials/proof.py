@@ -3,6 +3,7 @@
 The caller stores a challenge for one person, lets it expire, and accepts it once.
 """
 
+import contextlib
 import re
 import secrets
 from base64 import b64encode
@@ -55,6 +56,19 @@ def sign_challenge(challenge: str, key_file: bytes, passphrase: str | None = Non
     if isinstance(key, ec.EllipticCurvePrivateKey):
         return b64encode(key.sign(message, ec.ECDSA(hashes.SHA256()))).decode()
     raise CredentialError(_KEY_TYPES)
+
+
+def public_part(certificate_file: bytes, passphrase: str | None = None) -> str:
+    """Return only the certificates of a file that may hold the key too, in PEM."""
+    if b"-----BEGIN" not in certificate_file:
+        with contextlib.suppress(ValueError, UnsupportedAlgorithm):  # Not PKCS#12.
+            password = passphrase.encode() if passphrase else None
+            _, own, others = pkcs12.load_key_and_certificates(certificate_file, password)
+            return "".join(map(certificates.to_pem, [own, *others] if own else others))
+    found = certificates.find_certificates(certificate_file)
+    if not found:
+        raise CredentialError("This file holds no certificate. It is usually ~/.globus/usercert.pem.")
+    return "".join(map(certificates.to_pem, found))
 
 
 def verify_proof(

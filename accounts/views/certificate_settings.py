@@ -63,7 +63,9 @@ def trust(request: HttpRequest, event: Event) -> HttpResponse:
 @require_POST
 def distrust(request: HttpRequest, event: Event, authority: int) -> HttpResponse:
     subject_proofs.distrust(get_object_or_404(event.trusted_authorities, pk=authority), person_of(request))
-    messages.success(request, "The CA is no longer trusted, and the subjects that it proved are claims again.")
+    messages.success(
+        request, "The CA is no longer trusted, and the subjects that it proved are claims again."
+    )
     return redirect("certificates", event.slug)
 
 

@@ -30,7 +30,9 @@ def credentials(request: HttpRequest) -> HttpResponse:
     if form.is_valid() and not form.needs_confirming:
         try:
             if not (form.keys or form.subjects):
-                raise Refused("Nothing is ticked." if form.understood else "Paste something, or choose a file.")
+                raise Refused(
+                    "Nothing is ticked." if form.understood else "Paste something, or choose a file."
+                )
             save_credentials(request, form, replace="replace" in form.data)
         except Refused as refusal:
             form.add_error(None, str(refusal))

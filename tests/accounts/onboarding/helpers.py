@@ -54,7 +54,9 @@ def prove(person, event, holder):
 
 
 def mapped(*events):
-    rows = keyring.mappable_subjects(Person.objects.all(), Event.objects.filter(pk__in=[e.pk for e in events]))
+    rows = keyring.mappable_subjects(
+        Person.objects.all(), Event.objects.filter(pk__in=[e.pk for e in events])
+    )
     return set(rows.values_list("dn", flat=True))
 
 

@@ -129,7 +129,7 @@ def proxy_identity(home, passphrase=None):
     line = f"grid-proxy-init -q -verify {'-pwstdin' if passphrase else ''} && grid-proxy-info -identity"
     done = shell(line, env=env, input=f"{passphrase}\n")
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout.strip()
+    return done.stdout.splitlines()[-1]
 
 
 @pytest.fixture
@@ -140,7 +140,9 @@ def lab(tmp_path):
 
 
 @pytest.mark.slow
-def test_from_request_to_a_gatekeeper_and_back(run, client, live_server, event, alice, issuing, home, lab, worker):
+def test_from_request_to_a_gatekeeper_and_back(
+    run, client, live_server, event, alice, issuing, home, lab, worker
+):
     [lab_site] = lab.up([SiteSpec("alpha", gatekeeper=True)])
     site = enrol(lab, lab_site, event)
     type(site).objects.update(gatekeeper=lab_site.gatekeeper, note="Turn on the VPN first.")
@@ -155,7 +157,9 @@ def test_from_request_to_a_gatekeeper_and_back(run, client, live_server, event, 
     def install_bundle():
         url = f"{live_server.url}/events/{event.slug}/certificates/ca/"
         line = re.search("<code>(tar .*?)</code>", text(client.get(url)))[1]
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}event-ca.tar.gz") as file:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"{url}event-ca.tar.gz"
+        ) as file:
             lab.put("alpha", "/root/event-ca.tar.gz", file.read())
         assert lab.run("alpha", ["sh", "-c", f"cd /root && {line}"]).returncode == 0
 

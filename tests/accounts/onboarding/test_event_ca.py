@@ -36,7 +36,9 @@ def published(event):
     return {entry.serial_number for entry in crl}
 
 
-def test_a_request_in_the_browser_gets_the_portals_subject_until_the_event_ends(client, event, alice, organiser):
+def test_a_request_in_the_browser_gets_the_portals_subject_until_the_event_ends(
+    client, event, alice, organiser
+):
     certificate_policy.configure(event, organiser, requires_proof=True, issues_certificates=True)
     url, request = f"/events/{event.slug}/certificates/request/", new_request("CN=Olga Organiser,O=Elsewhere")
     assert "Download usercert.pem" in text(client.post(url, {"request": request}, follow=True))
@@ -136,7 +138,9 @@ def test_the_bundle_is_public_and_limits_the_ca_to_its_namespace(client, event):
     assert event.authority.namespace in text(client.get(url))
     with tarfile.open(fileobj=io.BytesIO(client.get(f"{url}event-ca.tar.gz").content)) as archive:
         files = {member.name: archive.extractfile(member).read().decode() for member in archive}
-    stem = pki.run("openssl", "x509", "-noout", "-hash", given=event.authority.certificate_pem).decode().strip()
+    stem = (
+        pki.run("openssl", "x509", "-noout", "-hash", given=event.authority.certificate_pem).decode().strip()
+    )
     assert set(files) == {f"{stem}.{suffix}" for suffix in ("0", "signing_policy", "r0", "crl_url")}
     assert f"'\"{event.authority.namespace}\"'" in files[f"{stem}.signing_policy"]
     assert files[f"{stem}.crl_url"] == f"{settings.PUBLIC_URL}{url}crl.pem\n"

@@ -25,7 +25,8 @@ def test_every_sample_gives_the_readers_answer_on_the_page_and_in_the_api(client
     for folder, field, route in (("ssh-keys", "key_file", "keys"), ("dns", "subject_file", "subjects")):
         for path, case in (each.values for each in cases(folder)):
             preview = client.post(KEY_PAGE, {field: upload(path.read_bytes())})
-            assert not (alice.keys.exists() or alice.subjects.exists()), path
+            assert not alice.keys.exists(), path
+            assert not alice.subjects.exists(), path
             assert ("understood" in fields(preview)) == (case["result"] != "refuse"), path
             if case["result"] == "accept":
                 assert client.post(KEY_PAGE, fields(preview)).status_code == 302, path
@@ -101,7 +102,8 @@ def test_the_api_previews_and_takes_a_reading(client, alice):
     key = client.post("/api/v1/me/keys?preview=true", {"file": upload(factories.ssh_key())}).json()
     assert (len(candidates), len(key["keys"]), key["saved"]) == (2, 1, False)
     assert [send(query).status_code for query in ("", "reading=0", "reading=3")] == [400] * 3
-    assert not (alice.subjects.exists() or alice.keys.exists())
+    assert not alice.subjects.exists()
+    assert not alice.keys.exists()
     assert send("reading=2").json()["subjects"][0]["dn"] == candidates[1]
 
 
@@ -119,10 +121,15 @@ def test_registering_previews_and_keeps_the_other_fields(client, event):
     assert set(preview.context["form"].errors) == {"subject", "accept_policy"}
     preview = client.post(url, fields(preview) | {"subject": ALICE_DN, "accept_policy": "on"})
     assert ALICE_DN in text(preview)
-    assert not (person.registrations.exists() or person.keys.exists())
+    assert not person.registrations.exists()
+    assert not person.keys.exists()
 
     again = fields(client.post(url, fields(preview) | {"restart": ""}))
-    assert (again["affiliation"], again["accept_policy"], "understood" in again) == (["Kyoto U"], ["on"], False)
+    assert (again["affiliation"], again["accept_policy"], "understood" in again) == (
+        ["Kyoto U"],
+        ["on"],
+        False,
+    )
     assert not person.registrations.exists()
 
     assert client.post(url, fields(preview)).status_code == 302
@@ -138,7 +145,8 @@ def test_a_taken_subject_can_be_left_out_of_a_registration(client, event, bob):
     refused = client.post(url, fields(preview))
     assert "Someone else" in text(refused)
     assert "Saved the" not in text(refused)
-    assert not (person.registrations.exists() or person.keys.exists())
+    assert not person.registrations.exists()
+    assert not person.keys.exists()
     client.post(url, fields(refused) | {"reading": []})
     assert (person.registrations.count(), person.keys.count(), person.subjects.count()) == (1, 1, 0)
 

@@ -44,7 +44,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("url", FORMS)
-def test_it_is_refused_in_every_field(client, event, alice, organiser, grid_ca, issuing, url, caplog, settings):
+def test_it_is_refused_in_every_field(
+    client, event, alice, organiser, grid_ca, issuing, url, caplog, settings
+):
     caplog.set_level(logging.DEBUG)
     settings.FILE_UPLOAD_TEMP_DIR = "/nonexistent"  # Any temporary file fails the request.
     if "register" in url or "trusted" in url:
@@ -56,7 +58,8 @@ def test_it_is_refused_in_every_field(client, event, alice, organiser, grid_ca, 
                 answer = client.post(url.format(event.slug), {"accept_policy": "on", field: secret})
             assert text(answer).count(ADVICE) == 1, field
             assert SECRET not in f"{text(answer)} {answer.cookies} {caplog.text} {queries.captured_queries}"
-    assert not (organiser.registrations.exists() or alice.subjects.exists())
+    assert not organiser.registrations.exists()
+    assert not alice.subjects.exists()
     assert alice.tokens.count() == 1
 
 
@@ -64,7 +67,8 @@ def test_a_good_key_beside_it_is_not_saved_by_accident(client, event):
     client.force_login(person := factories.person())
     form = {"key": factories.ssh_key(), "affiliation": PEM, "accept_policy": "on"}
     assert ADVICE in text(client.post(f"/events/{event.slug}/register/", form))
-    assert not (person.keys.exists() or person.registrations.exists())
+    assert not person.keys.exists()
+    assert not person.registrations.exists()
 
 
 def test_an_error_report_leaves_it_out(client, alice, monkeypatch):
