@@ -49,6 +49,7 @@ def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool 
         "machine_lock",
     ):
         setattr(site, field, getattr(lab_site, field))
+    site.gatekeeper = lab_site.gatekeeper or ""
     site.nodes, site.enabled, site.host_key = "\n".join(lab_site.nodes), True, lab_site.host_key
     lab.authorize_judge(site.name, identities.public_key("judge"))
     if not lab_site.isolated:

@@ -14,6 +14,7 @@ from portal.demo import lab_sites
 from testbed import downloads, logins, sites, ssh
 from testbed.lab import Lab
 from testbed.models import Health, Provisioning, Site, SiteAccount
+from testbed.provisioning import answers, desired, naming, replies
 from tests.support import factories
 from tests.support.portal import stock_ssh
 from tests.testbed.lab.helpers import require_sites
@@ -120,3 +121,32 @@ class Bed:
 def text_of(response):
     assert response.status_code == 200
     return " ".join(html.unescape(strip_tags(response.content.decode())).split())
+
+
+def recorded_site(name, event, **fields):
+    """A site that exists only in the database, as if its agent had said hello."""
+    defaults = {"host": f"{name}.example.org", "host_key": factories.ssh_key(), "agent_user": "root"}
+    site = sites.save(Site(name=name, **defaults | fields), None)
+    site.events.add(event)
+    site.provisioning.store(policy={"prefix": "gc-", "grid_mapfile": GRID_MAPFILE})
+    return site
+
+
+def answer(site):
+    """Record that the site has done all that is wanted of it."""
+    naming.name_newcomers(site.provisioning)
+    wanted = desired.state(site.provisioning)
+    accounts = {
+        account["name"]: {
+            "state": "ready" if account["state"] == "active" else "suspended",
+            "uid": 30000 + number,
+            "messages": [],
+            "subject_conflicts": [],
+            "unverified": [],
+        }
+        for number, account in enumerate(wanted.accounts)
+    }
+    reply = replies.Outcome(
+        agent_version="1", changes=[], plan_digest="0" * 64, accounts=accounts, unlisted=[]
+    )
+    answers.applied(site.provisioning, wanted.digests, wanted.closures, reply)

@@ -1,0 +1,207 @@
+"""Reaching a site: jump host, sudo, host keys, the preflight, and rotation of the portal's keys."""
+
+import dataclasses
+import re
+
+import pytest
+from django.db.models import F
+
+from accounts.models import AuditEntry
+from portal.demo.lab_sites import AGENT_PATH
+from testbed import identities, link, sites, ssh, zipapps
+from testbed.models import Provisioning
+from testbed.models.provisioning import KeyChange, Survey
+from testbed.provisioning import agent_link, preflight, rotation
+from tests.testbed.provisioning.testbeds import text_of
+
+pytestmark = pytest.mark.slow
+
+ALICE = "gc-aliceexample"
+
+
+def confirm_host_key(boss, **fields):
+    page = boss.post("/sites/alpha/connect/", {"action": "fetch", **fields}).content.decode()
+    boss.post("/sites/alpha/host-key/", {"offer": re.search(r'name="offer" value="([^"]+)"', page)[1]})
+    return re.search(r'id="offered">([^<]+)', page)[1]
+
+
+def install(bed, name="alpha"):
+    """What the site's administrator does with the command on the page."""
+    bed.lab.put(name, AGENT_PATH, zipapps.build("agent"))
+    uids = "{}-{}".format(*bed.lab_site(name).uid_range)
+    bed.sh(name, f"{agent_link.install_command(bed.site(name))} --uid-range {uids}")
+
+
+def open_jump_host(bed):
+    bed.lab_site("beta")
+    bed.sh("beta", "id hop || useradd -m -p '*' hop")
+    bed.lab.put("beta", "/etc/ssh/keys/hop", f"{agent_link.jump_key_line(bed.site())}\n".encode())
+
+
+def preflight_results(bed):
+    def finished():
+        results = preflight.results(bed.site().provisioning)
+        return all(result.state != "waiting" for result in results) and results
+
+    return {result.title: result for result in bed.worker.run_until(finished)}
+
+
+def test_adding_a_site_behind_a_jump_host_with_sudo(bed, boss):
+    alpha, beta = bed.lab_site("alpha"), bed.lab_site("beta")
+    form = {
+        "name": "alpha",
+        "host": alpha.host,
+        "port": alpha.port,
+        "events": [bed.event.pk],
+        "enabled": "on",
+        "judge_user": "judge",
+        "agent_user": "gcagent",
+        "mode": "automatic",
+        "scheduler": "fork",
+        "slots": 1,
+        "jump_host": beta.host,
+        "jump_port": beta.port,
+        "jump_user": "hop",
+        "work_dir": alpha.work_dir,
+        "python": alpha.python,
+    }
+    assert boss.post("/add-site/", form).url == "/sites/alpha/connect/"
+    open_jump_host(bed)
+    assert confirm_host_key(boss, jump="1") == ssh.fingerprint(beta.host_key)
+    assert confirm_host_key(boss) == ssh.fingerprint(alpha.host_key)
+    bed.settle()
+    assert "Please install the agent" in text_of(boss.get("/sites/alpha/connect/"))
+
+    install(bed)
+    alice = bed.join()
+    boss.post("/sites/alpha/connect/", {"action": "test"})
+    results = preflight_results(bed)
+    assert {result.state for result in results.values()} == {"ok"}, results
+    assert "in the sandbox" in results["Sandbox in a job"].seen
+    assert bed.login(alice).state == "ready"
+    assert re.search(r"sudo.*gcagent.*gridchallenge-agent", bed.sh("alpha", "cat /var/log/syslog"))
+    assert ssh.run(bed.site().jump_target(), ["id"], seconds=60).stdout == b""
+
+    bed.enrol("beta")  # Participants pass the jump host with an account of the same name.
+    bed.settle()
+    assert bed.can_log_in(alice)
+    bed.cut_off("beta")
+    bed.later()
+    assert f"port {beta.port}" in bed.site().provisioning.error
+
+
+def test_a_changed_host_key_stops_everything_until_it_is_confirmed(bed, boss):
+    bed.enrol()
+    bed.settle()
+    keys = "/etc/ssh/ssh_host_ed25519_key"
+    restore = "cp -p /root/ssh_host_* /etc/ssh/; lab-service sshd restart"
+    swap = f"rm {keys}*; ssh-keygen -q -t ed25519 -N '' -f {keys}; lab-service sshd restart"
+    bed.sh("alpha", f"cp -p {keys}* /root/; {swap}")
+    try:
+        ssh.close_idle(0)
+        alice = bed.join()
+        bed.settle()
+        assert "The host key has changed" in text_of(boss.get("/sites/alpha/connect/"))
+        assert AuditEntry.objects.filter(action="site.host_key_changed").count() == 1
+        bed.sh("alpha", restore)  # Even the old key's return needs a person.
+        bed.later(Provisioning, Survey)
+        assert (bed.login(alice).state, bed.has_account("alpha", ALICE)) == ("pending", False)
+        with pytest.raises(ssh.HostKeyChanged):
+            link.run(bed.site(), "judge", ["true"], b"", seconds=60)
+        bed.sh("alpha", swap)
+        assert confirm_host_key(boss) == bed.sh("alpha", f"ssh-keygen -lf {keys}.pub").split()[1]
+        bed.settle()
+        assert bed.can_log_in(alice)
+    finally:
+        bed.sh("alpha", restore)
+
+
+def test_the_preflight_gives_the_request_for_each_refusal(bed, boss):
+    bed.enrol(preamble="case $PWD in */runs/*) PATH=/usr/local/in-job:$PATH;; esac")
+    failing = b"#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n"
+    bed.lab.put("alpha", "/usr/local/in-job/bwrap", failing, 0o755)  # It still works on a login.
+    bed.sh("alpha", "echo 'AllowGroups root judge' >> /etc/ssh/sshd_config; lab-service sshd restart")
+    undo = "sed -i /^AllowGroups/d /etc/ssh/sshd_config; lab-service sshd restart"
+    try:
+        alice = bed.join()
+        boss.post("/sites/alpha/connect/", {"action": "test"})
+        failed = {title for title, result in preflight_results(bed).items() if result.state == "failed"}
+        assert failed == {"Login rules", "Sandbox in a job"}
+        page = text_of(boss.get("/sites/alpha/connect/"))
+        assert "Please add `gc-*` to AllowGroups" in page
+        assert "can run gcc and bubblewrap on the nodes" in page
+        assert (bed.login(alice).state, bed.can_log_in(alice)) == ("pending", False)
+    finally:
+        bed.sh("alpha", undo)
+    Provisioning.objects.update(preflight_due_at=F("preflight_due_at") - preflight.RECHECK)
+    bed.later(Survey)
+    assert (bed.login(alice).state, bed.can_log_in(alice)) == ("ready", True)
+
+
+def accepts(target, key):
+    try:
+        ssh.run(dataclasses.replace(target, private_key=key), ["true"], seconds=60, fresh=True)
+    except ssh.SshError as error:
+        assert "refused the portal's key" in str(error)
+        return False
+    return True
+
+
+def test_rotation_locks_the_portal_out_of_no_site(bed, boss, organiser, mailoutbox):
+    alpha, beta = bed.enrol("alpha"), bed.enrol("beta", judge_only=True)
+    sites.add_administrator(alpha, organiser.email, organiser)
+    bed.sh(
+        "beta",
+        "sed -i 's/^/restrict /' .ssh/authorized_keys; echo '# Mine' >> .ssh/authorized_keys",
+        user="judge",
+    )
+    old = {role: identities.private_key(role) for role in ("judge", "agent")}
+    bed.cut_off("beta")
+    for _ in range(2):  # The second while both sites are still behind on the first.
+        boss.post("/portal-keys/")
+        alice = bed.join()
+        bed.settle()
+        assert bed.login(alice).state == "ready"
+    assert identities.private_key("agent") != old["agent"]
+    assert KeyChange.objects.count() == 2
+
+    bed.sh("beta", "lab-service sshd start")
+    assert link.run(beta, "judge", ["id", "-un"], b"", seconds=60).stdout == b"judge\n"
+    bed.later(KeyChange)
+    assert [change.site for change in KeyChange.objects.all()] == [alpha]
+    kept = bed.sh("beta", "cat .ssh/authorized_keys", user="judge")
+    assert kept == f"restrict {identities.public_key('judge')}\n# Mine\n"
+    assert not accepts(beta.target("judge"), old["judge"])
+
+    # The agent's key waits for the administrator, and the portal notices by itself.
+    command = [mail.body for mail in mailoutbox if "new keys" in mail.subject][-1].splitlines()[2]
+    assert command in text_of(boss.get("/portal-keys/"))
+    bed.sh("alpha", command)
+    ssh.close_idle(0)
+    bob = bed.join("Bob Builder")
+    bed.settle()
+    assert bed.login(bob).state == "ready"
+    assert not any(accepts(alpha.target(role), key) for role, key in old.items())
+    assert (KeyChange.objects.count(), identities.serials()) == (0, [3])
+
+
+def test_rotation_through_a_jump_host(bed, organiser):
+    beta = bed.lab_site("beta")
+    site = bed.enrol(
+        judge_only=True,
+        jump_host=beta.host,
+        jump_port=beta.port,
+        jump_user="hop",
+        jump_host_key=beta.host_key,
+    )
+    open_jump_host(bed)
+    rotation.begin(organiser)
+    bed.settle()
+    change = KeyChange.objects.get()
+    assert (change.judge, change.jump) == (2, 1)
+    assert link.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"
+    assert agent_link.jump_key_line(site) in rotation.request_for(site)
+    open_jump_host(bed)
+    bed.later(KeyChange)
+    assert not KeyChange.objects.exists()
+    assert link.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"
