@@ -83,7 +83,19 @@ class SiteForm(forms.ModelForm[Site]):
             self.add_error("judge_user", "Entries are built and run as this account, so it can't be root.")
         elif values.get("judge_user") and values["judge_user"] == values.get("agent_user"):
             self.add_error("agent_user", "The agent needs a login other than the judge account.")
+        if values.get("agent_user") == "" and self._has_open_accounts():
+            self.add_error(
+                "agent_user",
+                "The portal could no longer close the accounts that it made there. "
+                "Take the site out of its events first, and wait until they are closed.",
+            )
         return values
+
+    def _has_open_accounts(self) -> bool:
+        site = self.instance
+        return (
+            bool(site.pk and site.agent_user) and site.accounts.filter(state__in=["ready", "failed"]).exists()
+        )
 
 
 class AdministratorForm(forms.Form):

@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.set_defaults(run=install.install)
     command.add_argument("--installation", required=True, type=uuid.UUID, help="the portal's id")
-    command.add_argument("--portal-key", required=True, type=_key, help="the key that may run the agent")
+    runner = command.add_mutually_exclusive_group(required=True)
+    runner.add_argument("--portal-key", type=_key, help="the key that may run the agent")
+    runner.add_argument("--manual", action="store_true", help="let no key run it: you will, by hand")
     command.add_argument(
         "--login", metavar="USER", help="who the portal logs in as: root (at first), or via sudo"
     )

@@ -45,7 +45,7 @@ def check_arguments(args: argparse.Namespace) -> None:
 
 def install(args: argparse.Namespace) -> int:
     known = Record()
-    login = args.login or known.portal_login or "root"
+    login = "root" if args.manual else args.login or known.portal_login or "root"
     if {login, args.judge} & known.live().keys():
         raise SiteError("a participant's account can't be the --login or --judge user.")
     if login != "root" and not system.which("sudo"):
@@ -67,7 +67,8 @@ def install(args: argparse.Namespace) -> int:
     _ensure_user(login)
     _set_sudo_rule(login)
     command = PROGRAM if login == "root" else f"sudo -n {PROGRAM}"
-    _authorise(rules, login, PORTAL_TAG, f'restrict,command="{command}" {args.portal_key}')
+    line = None if args.manual else f'restrict,command="{command}" {args.portal_key}'
+    _authorise(rules, login, PORTAL_TAG, line)
     if known.portal_login != login:
         _authorise(rules, known.portal_login, PORTAL_TAG, None)
     known.portal_login = login
@@ -79,15 +80,16 @@ def install(args: argparse.Namespace) -> int:
         known.judge_login = args.judge
     known.save()
 
-    system.log(f"installed version {VERSION} for portal {known.installation}, which logs in as {login}")
-    print(f"Installed {PROGRAM} {VERSION}. The portal logs in as {login}, and can only run that program.")
+    access = f"logs in as {login}, and can only run that program" if line else "can't run it"
+    system.log(f"installed version {VERSION} for portal {known.installation}, which {access}")
+    print(f"Installed {PROGRAM} {VERSION}. The portal {access}.")
     print(f"Its limits are in {policy.FILE}. To pause it: touch {policy.PAUSE_FILE}")
     if os.stat(sys.executable).st_uid not in (
         0,
         65534,
     ):  # In a user namespace, root's files show as nobody's.
         print(f"Warning: a user owns {sys.executable}, which will run as root. Use the system's Python.")
-    if login == "root" and _sshd_settings(rules, "root").get("permitrootlogin") == ["no"]:
+    if line and login == "root" and _sshd_settings(rules, "root").get("permitrootlogin") == ["no"]:
         print("Warning: sshd refuses root. Set PermitRootLogin forced-commands-only, or use --login USER.")
     return 0
 

@@ -20,7 +20,17 @@ KEY = re.compile(
     r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(?:256|384|521)|sk-(?:ssh-ed25519|ecdsa-sha2-nistp256)@openssh\.com)"
     r" ([A-Za-z0-9+/]+={0,2})"
 )
-FIELDS = {"version", "installation", "generation", "verb", "accounts", "preflight", "expect_plan", "names"}
+FIELDS = {
+    "version",
+    "installation",
+    "generation",
+    "verb",
+    "accounts",
+    "preflight",
+    "expect_plan",
+    "names",
+    "id",
+}
 
 
 class Wanted(NamedTuple):
@@ -38,6 +48,7 @@ class Request(NamedTuple):
     names: list[str]
     preflight: bool
     expect_plan: str | None
+    id: str
 
 
 def parse(data: bytes) -> Request:
@@ -61,6 +72,8 @@ def parse(data: bytes) -> Request:
     for first, second in zip(accounts, accounts[1:]):
         _require(first.name != second.name, "An account is listed twice", first.name)
     names = _field(body, "names", list, None if verb in ("selftest", "teardown") else [])
+    label = _field(body, "id", str, "")
+    _require(re.fullmatch(r"[A-Za-z0-9-]{0,64}", label), "Not a request's id", label)
     return Request(
         installation=_field(body, "installation", str),
         verb=verb,
@@ -69,6 +82,7 @@ def parse(data: bytes) -> Request:
         names=sorted({_name(name) for name in names}),
         preflight=_field(body, "preflight", bool, False),
         expect_plan=None if body.get("expect_plan") is None else _field(body, "expect_plan", str),
+        id=label,
     )
 
 

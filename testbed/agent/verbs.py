@@ -17,8 +17,12 @@ from .request import Request
 
 
 def answer(data: bytes) -> dict[str, Any]:
+    head = {"agent_version": VERSION}
     try:
-        return {"ok": True, "agent_version": VERSION, **_answer(request.parse(data))}
+        asked = request.parse(data)
+        if asked.id:  # A reply that is carried by hand has to say what it answers.
+            head.update(id=asked.id, verb=asked.verb)
+        return {"ok": True, **head, **_answer(asked)}
     except Refusal as error:
         refusal = error
     except files.LockHeld as error:
@@ -27,7 +31,7 @@ def answer(data: bytes) -> dict[str, Any]:
         refusal = Refusal("internal", str(error) if isinstance(error, OSError) else repr(error))
     system.log(f"refused: {refusal.code}: {refusal}")
     details = {"code": refusal.code, "message": str(refusal), **refusal.details}
-    return {"ok": False, "agent_version": VERSION, "error": details, **refusal.details}
+    return {"ok": False, **head, "error": details, **refusal.details}
 
 
 def _answer(asked: Request) -> dict[str, Any]:

@@ -29,9 +29,10 @@ def ask(site: Site, verb: str, kind: type[replies.R], *, seconds: float = 30, **
 
 
 def install_arguments(site: Site) -> list[str]:
+    login = ["--login", site.agent_user, "--portal-key", identities.public_key("agent")]
     return [
         *("install", "--installation", str(Installation.get().identity)),
-        *("--login", site.agent_user, "--portal-key", identities.public_key("agent")),
+        *(["--manual"] if site.is_manual else login),
         *("--judge", site.judge_user, "--judge-key", identities.public_key("judge")),
     ]
 

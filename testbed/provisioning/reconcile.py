@@ -75,7 +75,8 @@ def generation_for(status: Provisioning, wanted: desired.Desired) -> int:
 def _reconcile(status: Provisioning) -> bool:
     """Return whether there is nothing that an early second try might mend."""
     site = status.site
-    greeted = not status.policy or bool(status.error) or site.teardowns.filter(finished_at=None).exists()
+    is_routine = status.policy and not status.error and status.newer_generation is None
+    greeted = not is_routine or site.teardowns.filter(finished_at=None).exists()
     if greeted:
         _greet(status)
     try:

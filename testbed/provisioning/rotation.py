@@ -20,11 +20,13 @@ SECONDS = 30
 RETRY_SECONDS = 60
 RECHECK_SECONDS = 3600
 NEEDS_ADMINISTRATOR = "Waiting for the site's administrator to put the new keys in place."
-# One line, as the login shell may be csh. The new line keeps the old one's options.
-EDIT = 'f=$HOME/.ssh/authorized_keys; umask 077; test -f "$f" || exit 0; {} > "$f.new" && mv "$f.new" "$f"'
-ADD = EDIT.format("""awk -v o="$1" -v n="$2" 'index($0, n) {next} {print} i = index($0, o) """
-                  """{print substr($0, 1, i - 1) n substr($0, i + length(o))}' "$f\"""")  # fmt: skip
-REMOVE = EDIT.format("""awk -v o="$1" 'index($0, o) == 0' "$f\"""")
+# Each is one line, as the login shell may be csh. The new key's line gets the old one's options.
+EDIT = 'f=$HOME/.ssh/authorized_keys; umask 077; {} "$f" > "$f.new" && mv "$f.new" "$f" || rm -f "$f.new"'
+COPY_LINE = "{print} i = index($0, old) {print substr($0, 1, i - 1) new substr($0, i + length(old))}"
+ADD = 'grep -qsF "$2" "$HOME/.ssh/authorized_keys" && exit; ' + EDIT.format(
+    f"""awk -v old="$1" -v new="$2" '{COPY_LINE}'"""
+)
+REMOVE = EDIT.format("""awk -v old="$1" 'index($0, old) == 0'""")
 
 
 def begin(actor: Person) -> None:

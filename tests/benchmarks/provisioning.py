@@ -56,6 +56,7 @@ def approved_event(label, count):
     from tests.support import factories
 
     event = factories.event(uses_certificates=True)
+    event.sites.clear()  # A new event starts with the sites that are already there.
     stems = [f"{label}{number:04}" for number in range(count)]
     people = Person.objects.bulk_create(
         Person(email=f"{s}@example.org", name=s, account_stem=s) for s in stems

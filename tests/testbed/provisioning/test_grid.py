@@ -83,7 +83,7 @@ def test_a_slurm_site_from_preflight_to_an_unverified_suspension(bed, client, or
     bed.worker.run_until(lambda: bed.site("beta").provisioning.probe.is_finished)
     results = preflight.results(bed.site("beta").provisioning)
     assert {result.state for result in results} == {"ok"}, results
-    assert bed.site("beta").provisioning.probe.result["host"] in site.node_names
+    assert bed.site("beta").provisioning.probe.result["node"] in site.node_names
 
     # MPICH reads the machinefile. The judge runs it, since it may ssh to the nodes.
     Site.objects.update(cpus_per_node=2)

@@ -96,7 +96,7 @@ class Hand:
 
 @pytest.fixture
 def hand(bed, boss):
-    site = bed.enrol(mode=Site.Mode.MANUAL)
+    site = bed.enrol(mode=Site.Mode.MANUAL)  # Installed for SSH at first, as before a change of mode.
     bed.sh("alpha", shlex.join(["python3", AGENT_PATH, *agent_link.install_arguments(site)]))
     hand = Hand(bed, boss)
     hand.do("hello")

@@ -63,6 +63,16 @@ def test_an_administrator_has_their_own_site_and_nothing_more(client, site, keep
     assert model_to_dict(Site.objects.get(pk=site.pk)) == before | {"mode": "approve"}
 
 
+def test_a_site_with_open_accounts_keeps_its_agent(boss, site, event):
+    factories.participant(event)
+    answer(site)
+    form = {k: v for k, v in model_to_dict(site, SiteForm.Meta.fields).items() if v not in (None, False)}
+    response = boss.post(
+        "/sites/alpha/edit/", form | {"events": [event.pk], "agent_user": "", "nodes": "a;b"}
+    )
+    assert set(response.context["form"].errors) == {"agent_user", "nodes"}
+
+
 def test_an_administrator_cannot_lift_an_organisers_suspension(site, keeper, organiser, event):
     alice = factories.participant(event)
     suspensions.suspend(site, alice, organiser, "Cheating.")

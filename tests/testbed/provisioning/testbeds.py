@@ -120,7 +120,7 @@ class Bed:
 
 def text_of(response):
     assert response.status_code == 200
-    return " ".join(html.unescape(strip_tags(response.content.decode())).split())
+    return " ".join(html.unescape(strip_tags(response.content.decode().replace("><", "> <"))).split())
 
 
 def recorded_site(name, event, **fields):
