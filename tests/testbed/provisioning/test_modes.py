@@ -182,5 +182,5 @@ def test_a_manual_site_that_is_ahead_waits_for_a_person(bed, hand):
     page = text_of(hand.client.get("/sites/alpha/plan/"))
     assert "ahead of the portal" in page
     assert "Apply the changes" not in page
-    hand.client.post("/sites/alpha/plan/", {"overrule": "1"})
+    hand.client.post("/sites/alpha/plan/", {"overrule": "1"}, follow=True)
     hand.do("apply")
