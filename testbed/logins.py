@@ -23,10 +23,6 @@ class Mark(NamedTuple):
     tone: str  # A badge's.
     label: str
 
-    @property
-    def letter(self) -> str:
-        return "T" if self.title == "Self-test" else self.title[0]
-
 
 @dataclasses.dataclass(frozen=True)
 class Login:
@@ -70,8 +66,8 @@ class Login:
         """For an open account."""
         account = ("warn", "Unverified") if self.unverified else ("good", "Open")
         found = [Mark("Account", *account), Mark("Key", *_MARKS[self.key])]
-        if self.subject not in (None, "unused"):
-            found.append(Mark("Subject", *_MARKS[str(self.subject)]))
+        if self.subject:
+            found.append(Mark("Subject", *_MARKS[self.subject]))
         return [
             *found,
             Mark("Self-test", *(("plain", "Not run") if self.selftest == "none" else _MARKS[self.selftest])),
@@ -96,6 +92,7 @@ _MARKS = {
     "none": ("plain", "None given"),
     "pending": ("busy", "Pending"),
     "ready": ("good", "In place"),
+    "unused": ("plain", "Not used here"),
     "unproven": ("warn", "Not proven"),
     "conflict": ("bad", "Conflict"),
     "passed": ("good", "Passed"),
@@ -178,7 +175,7 @@ def _delay(site: Site) -> str:
         return "The site can't be updated just now. It will catch up."
     if site.is_manual or site.provisioning.waiting_since:
         return "The change is waiting for the site's administrator."
-    return ""
+    return "The site is being updated."
 
 
 def _safe_user(name: str) -> str:

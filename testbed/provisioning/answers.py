@@ -28,7 +28,7 @@ BEHIND = (
 def hello(status: Provisioning, reply: replies.Hello) -> bool:
     """Return whether the site's policy has changed."""
     policy = reply.policy.model_dump(mode="json")
-    changed = policy != status.policy
+    changed: bool = policy != status.policy
     if changed or reply.agent_version != status.agent_version:
         status.store(policy=policy, agent_version=reply.agent_version)
         work.request(JobQueue.objects.filter(site=status.site_id))  # A pause or a cap may have been lifted.

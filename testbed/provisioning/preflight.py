@@ -40,6 +40,7 @@ def request(site: Site) -> None:
     job = None
     if status.probe is None or status.probe.is_finished:
         job = queue.prepare(site, {"kind": "probe"}, lambda _: None, wall_seconds=PROBE_SECONDS)
+        job.is_test = True  # So it starts even while a failing sandbox holds ranked runs.
     with transaction.atomic():
         if job:
             queue.enqueue(job)
@@ -80,10 +81,9 @@ def results(status: Provisioning) -> list[Result]:
 def _probe(site: Site, job: Job) -> Result:
     title = "Sandbox in a job"
     if not job.is_finished:
-        reason = "" if site.health.takes_runs else site.health.reason
-        return Result(
-            title, "waiting", f"{job.get_state_display()}. {reason or site.job_queue.error}".strip()
-        )
+        return Result(title, "waiting", queue.why_waiting(job) or f"{job.get_state_display()}.")
+    if job.state == Job.State.CANCELLED:
+        return Result(title, "waiting", "The job gave way to an entry. Test the connection again.")
     result = job.result if isinstance(job.result, dict) else {}
     if result.get("status") == "done":
         how = "without a sandbox, as this site allows" if site.trusts_entries else "in the sandbox"

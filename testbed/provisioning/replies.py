@@ -5,7 +5,7 @@ import re
 from datetime import date
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, ValidationError
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from testbed import ssh
@@ -13,7 +13,7 @@ from testbed import ssh
 MAX_BYTES = 32_000_000
 MAX_TEXT = 4000
 MAX_ACCOUNTS = 100_000
-MAX_LINES_TRIED = 200
+MAX_LINES_TRIED = 20
 # Control characters drive terminals; PostgreSQL refuses NUL; UTF-8 has no surrogates.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
@@ -103,7 +103,7 @@ class Outcome(Reply):
 
     changes: Annotated[list[Change], Field(max_length=MAX_ACCOUNTS)]
     plan_digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-    accounts: dict[str, Answer]
+    accounts: Annotated[dict[str, Answer], FailFast()]
     unlisted: Names
 
 
@@ -119,7 +119,7 @@ class Selftest(TypedDict):
 
 
 class Selftests(Reply):
-    selftests: dict[str, Selftest]
+    selftests: Annotated[dict[str, Selftest], FailFast()]
 
 
 class Process(TypedDict):
@@ -137,7 +137,7 @@ class Used(TypedDict):
 
 
 class Usage(Reply):
-    usage: dict[str, Used]
+    usage: Annotated[dict[str, Used], FailFast()]
 
 
 class Remainder(TypedDict):
@@ -159,11 +159,11 @@ R = TypeVar("R", bound=Reply)
 def find(output: bytes) -> dict[str, Any] | None:
     """The reply, among whatever login scripts or sudo printed, however a person has saved it."""
     encoding = "utf-16" if output[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    text, decoder = output.decode(encoding, errors="replace"), json.JSONDecoder()
-    starts = [line.start() for line in re.finditer(r"(?m)^\{", text[:MAX_BYTES].lstrip())]
+    text, decoder = output[:MAX_BYTES].decode(encoding, errors="replace").lstrip(), json.JSONDecoder()
+    starts = [line.start() for line in re.finditer(r"(?m)^\{", text)]
     for start in reversed(starts[-MAX_LINES_TRIED:]):
         try:
-            body, _ = decoder.raw_decode(text.lstrip(), start)
+            body, _ = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             continue
         if isinstance(body, dict) and ("ok" in body or "verb" in body):

@@ -39,13 +39,12 @@ def by_account(plan: list[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any
 def overview(site: Site) -> dict[str, Any]:
     status, accounts = site.provisioning, site.accounts.select_related("person")
     digests = desired.state(status).digests
+    rows = accounts.values_list("name", "state", "answered_digest", "subject_conflicts")
     states = collections.Counter(
-        state if digests.get(name) == answered else SiteAccount.State.PENDING.value
-        for name, state, answered in accounts.values_list("name", "state", "answered_digest")
+        "pending" if digests.get(name) != answered else "conflict" if conflicts else state
+        for name, state, answered, conflicts in rows
     )
-    states[SiteAccount.State.PENDING.value] += (
-        desired.entitled(site).exclude(site_accounts__site=site).count()
-    )
+    states["pending"] += desired.entitled(site).exclude(site_accounts__site=site).count()
     troubled = accounts.filter(
         Q(state__in=["conflict", "failed"]) | ~Q(subject_conflicts="") | ~Q(unverified="")
     )

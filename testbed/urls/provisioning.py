@@ -24,6 +24,11 @@ urlpatterns = [
     path(
         "sites/<slug:name>/accounts/<int:account>/", site_accounts.change_account, name="site-account-change"
     ),
+    path(
+        "sites/<slug:name>/suspensions/<int:suspension>/lift/",
+        site_accounts.lift_suspension,
+        name="site-suspension-lift",
+    ),
     path("sites/<slug:name>/plan/", site_accounts.plan, name="site-plan"),
     path("sites/<slug:name>/plan/request/", site_accounts.download_request, name="site-request"),
     path("sites/<slug:name>/plan/reply/", site_accounts.upload_reply, name="site-reply"),

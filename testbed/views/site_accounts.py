@@ -31,10 +31,12 @@ def accounts(request: HttpRequest, name: str) -> HttpResponse:
     people = [account.person_id for account in page]
     found = logins.on_site(site, people)
     suspended = {row.person_id: row for row in site.suspensions.filter(person__in=people)}
+    barred = site.suspensions.exclude(person__in=site.accounts.values("person"))
     context = {
         "site": site,
         "page": page,
         "search": search,
+        "barred": barred.select_related("person").order_by("pk")[:PER_PAGE],
         "rows": [(account, found[account.person_id], suspended.get(account.person_id)) for account in page],
     }
     return render(request, "testbed/site_accounts.html", context)
@@ -48,13 +50,20 @@ def change_account(request: HttpRequest, name: str, account: int) -> HttpRespons
     with showing_refusal(request):
         if action == "suspend":
             suspensions.suspend(site, row.person, actor, replies.clean(request.POST.get("reason", "")))
-        elif action == "lift":
-            suspensions.lift(site, row.person, actor)
         elif action == "rename":
             naming.rename(row, actor)
         elif action == "selftest":
             survey.request_selftest(row)
     return redirect(reverse("site-accounts", args=[site.name], query={"q": row.name}))
+
+
+@login_required
+@require_POST
+def lift_suspension(request: HttpRequest, name: str, suspension: int) -> HttpResponse:
+    site = managed_site(request, name)
+    with showing_refusal(request):
+        suspensions.lift(site, get_object_or_404(site.suspensions, pk=suspension).person, person_of(request))
+    return redirect("site-accounts", site.name)
 
 
 @login_required

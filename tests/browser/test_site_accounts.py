@@ -35,10 +35,11 @@ def fill(organiser):
     common = {"institution": "Example University", "nodes": "n[01-16]", "gatekeeper": "gk.example.org"}
     alpha, beta, *others = (recorded_site(name, event, **common) for name in site_names(8))
     recorded_site("campus", event, agent_user="", note="Connect to the campus VPN first.")
-    suspensions.suspend(alpha, people[5], organiser, "Ran a benchmark on the front end during timed runs.")
-    sites.add_administrator(alpha, people[4].email, organiser)
     for site in (alpha, beta, *others[:-1]):
         answer(site)
+    suspensions.suspend(alpha, people[5], organiser, "Ran a benchmark on the front end during timed runs.")
+    answer(alpha)
+    sites.add_administrator(alpha, people[4].email, organiser)
     SiteAccount.objects.filter(state="ready").update(
         selftest_due_at=None, selftest_ok=True, disk_bytes=52_000_000
     )

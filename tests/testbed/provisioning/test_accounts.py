@@ -51,7 +51,7 @@ def test_suspension_on_one_site_then_on_all(bed, boss, organiser, mailoutbox):
     assert not is_running_something(bed, "alpha")
     assert any("Mining." in mail.body and mail.to == [alice.email] for mail in mailoutbox)
 
-    boss.post(change, {"action": "lift"})
+    boss.post(f"/sites/alpha/suspensions/{alpha.suspensions.get().pk}/lift/")
     bed.settle()
     assert bed.can_log_in(alice)
     assert bed.sh("alpha", "cat notes", user=ALICE) == "notes\n"

@@ -142,7 +142,8 @@ def accepts(target, key):
     try:
         ssh.run(dataclasses.replace(target, private_key=key), ["true"], seconds=60, fresh=True)
     except ssh.SshError as error:
-        assert "refused the portal's key" in str(error)
+        if "refused the portal's key" not in str(error):
+            raise
         return False
     return True
 

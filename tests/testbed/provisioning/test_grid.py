@@ -92,6 +92,16 @@ def test_a_slurm_site_from_preflight_to_an_unverified_suspension(bed, client, or
     hosts = bed.sh("beta", "mpiexec -launcher ssh -f /tmp/machinefile -n 3 hostname", user="judge")
     assert sorted(hosts.split()) == ["beta-n1", "beta-n1", "beta-n2"]
 
+    bed.sh("beta", "lab-service accounts stop")
+    bob = bed.join("Bob Builder")
+    bed.settle()
+    assert bed.login(bob, "beta").unverified == ["The account is missing on beta-n1, beta-n2."]
+    preflight.request(site)
+    bed.worker.run_until(lambda: bed.site("beta").provisioning.probe.is_finished)
+    [refusal] = (result for result in preflight.results(bed.site("beta").provisioning) if result.request)
+    assert (refusal.title, "set the push hook" in refusal.request) == ("Accounts on nodes", True)
+    bed.sh("beta", "lab-service accounts start")
+
     bed.sh("beta", "sbatch --wrap 'sleep 600'", user=ADA)
     assert bed.sh("beta", f"squeue -h -u {ADA}")
     bed.sh("beta", f"sed -i 's/^on_node/# on_node/' {POLICY}")

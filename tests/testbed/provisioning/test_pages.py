@@ -73,12 +73,15 @@ def test_a_site_with_open_accounts_keeps_its_agent(boss, site, event):
     assert set(response.context["form"].errors) == {"agent_user", "nodes"}
 
 
-def test_an_administrator_cannot_lift_an_organisers_suspension(site, keeper, organiser, event):
+def test_an_administrator_cannot_lift_an_organisers_suspension(boss, site, keeper, organiser, event):
     alice = factories.participant(event)
     suspensions.suspend(site, alice, organiser, "Cheating.")
     with pytest.raises(Refused, match="only an organiser"):
         suspensions.lift(site, alice, keeper)
-    assert site.suspensions.exists()
+    lift = f"/sites/alpha/suspensions/{site.suspensions.get().pk}/lift/"
+    assert lift in boss.get("/sites/alpha/accounts/").content.decode()  # Though she has no account there.
+    boss.post(lift)
+    assert not site.suspensions.exists()
 
 
 def test_the_grid_is_paged_in_a_bounded_number_of_queries(boss, site, event):
