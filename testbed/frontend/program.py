@@ -257,7 +257,7 @@ def _do(step: Answer) -> Answer:
         return {"error": str(error)}
 
 
-def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytearray]:
+def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytes]:
     """Read both streams to their ends, or until there is too much or it is too late."""
     assert process.stdout
     assert process.stderr
@@ -275,7 +275,7 @@ def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytearray]:
                     raise OverflowError
                 if not chunk:
                     unfinished.remove(descriptor)
-    return list(read.values())
+    return [bytes(stream) for stream in read.values()]
 
 
 def _unpack(data: bytes, folder: str) -> None:

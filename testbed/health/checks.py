@@ -29,7 +29,7 @@ class Check:
     state: Literal["ok", "warning", "down"]  # "down" holds the site's ranked runs.
     seen: str
     advice: str = ""
-    plain: str = ""  # The failure for the public. It quotes nothing from the site or its record.
+    plain: str = ""  # The failure for the public. It names no host, account or path.
 
 
 def count(amount: int, noun: str) -> str:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.timesince import timesince
 
@@ -80,7 +81,9 @@ def _is_suspect(site: Site) -> bool:
         is_first_failure = len(latest) == 1 or _passed(latest[1])
         return is_first_failure or timezone.now() - (latest[0].finished_at or latest[0].queued_at) > RETRY
     since = site.jobs.filter(finished_at__gt=latest[0].queued_at, is_test=False)
-    return since.filter(state=Job.State.LOST).exists() or since.filter(result__fault__kind="site").exists()
+    return since.filter(
+        Q(state__in=(Job.State.LOST, Job.State.REJECTED)) | Q(result__fault__kind="site")
+    ).exists()
 
 
 def _latest(site: Site) -> list[Job]:

@@ -44,8 +44,9 @@ class Visit:
         self._notice_new_settings()
         self.health.load = self.health.jobs_waiting = None
         self.health.nodes = [node | {"state": "unknown", "note": ""} for node in self.health.nodes]
-        # Without an earlier result to show, the sandbox is tried even beside a timed run.
-        lock = schedulers.machine_lock(self.site) if SANDBOX in self.earlier else None
+        # A site with no earlier result and no job doesn't wait for the other sites on its machine.
+        defers = SANDBOX in self.earlier or self.site.jobs.filter(state__in=Job.ON_SITE).exists()
+        lock = schedulers.machine_lock(self.site) if defers else None
         costly = {"do": "between_runs", "lock": lock, "steps": self._costly_steps()}
         steps: list[client.Step] = [
             {"do": "facts"},
@@ -66,7 +67,7 @@ class Visit:
             checks.login(facts),
             checks.disk(facts),
             *self._batch_system(facts, found),
-            self._sandbox(answers.part(costly_found, "sandbox")),
+            self._sandbox(costly_found),
             trial.check(self.site),
             self._software(costly_found),
             *self._gatekeeper(found),
@@ -148,12 +149,12 @@ class Visit:
             *(Node(name, "unknown", site.cpus_per_node or 0) for name in others if len(site.node_names) > 1),
         ]
 
-    def _sandbox(self, answer: Answer) -> Check:
+    def _sandbox(self, found: Answer) -> Check:
         if self.site.trusts_entries:
             return Check(SANDBOX, "ok", "Not used: entries are trusted here, and are not isolated.")
-        if not answer and SANDBOX in self.earlier:
-            return self.earlier[SANDBOX]
-        check = checks.sandbox(answer)
+        if found.get("busy"):
+            return self.earlier.get(SANDBOX) or Check(SANDBOX, "ok", "Not tried while a job has the machine.")
+        check = checks.sandbox(answers.part(found, "sandbox"))
         if check.state == "ok" or not self.is_batch:
             self.health.sandbox_failed_at = None
             return check
@@ -168,8 +169,13 @@ class Visit:
     def _software(self, found: Answer) -> Check | None:
         replies = [answers.part(found, f"software {item.name}") for item in self.wanted]
         if all(replies):
-            examined = map(software.examine, self.wanted, replies)
-            self.health.software = [dataclasses.asdict(item) for item in examined]
+            earlier = {item["name"]: item for item in self.health.software}
+            self.health.software = [
+                # A slow answer shows a busy machine, not that the program has gone.
+                (reply.get("late") and earlier.get(item.name))
+                or dataclasses.asdict(software.examine(item, reply))
+                for item, reply in zip(self.wanted, replies, strict=True)
+            ]
             self.health.software_checked_at = timezone.now()
         if not self.health.software:
             return None

@@ -16,8 +16,8 @@ from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitErr
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, JobQueue, Site
 
-FORK_POLL_SECONDS = 0.5
-BATCH_POLL_SECONDS = (2, 30)  # Longer the longer that jobs have waited, to spare the scheduler.
+# By Adapter.shares_front_end. Polls slow down as a job ages, to spare timed runs and the scheduler.
+POLL_SECONDS = {True: (0.5, 5), False: (2, 30)}
 RETRY_SECONDS = 5
 # A shared file system can show a result well after the scheduler has forgotten the job.
 RESULT_GRACE = {True: timedelta(seconds=2), False: timedelta(seconds=90)}  # By Adapter.shares_front_end.
@@ -47,20 +47,15 @@ def advance(lease: work.Lease[JobQueue]) -> None:
 
 
 def _poll_seconds(site: Site, jobs: list[Job]) -> float:
-    if ADAPTERS[site.scheduler].shares_front_end:
-        return FORK_POLL_SECONDS
     latest = max(job.started_at or job.submitted_at or job.queued_at for job in jobs)
-    shortest, longest = BATCH_POLL_SECONDS
+    shortest, longest = POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end]
     return min(longest, max(shortest, (timezone.now() - latest).total_seconds() / 20))
 
 
 def _start(site: Site) -> None:
-    queued = site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False)
-    # A job that may already be there comes first, so that it is counted. A test job can pass a held queue.
-    for jobs in (queued.filter(is_test=False).order_by("-left_on_site", "pk"), queued.filter(is_test=True)):
-        for job in jobs[: holds.most_jobs(site)]:
-            site.job_queue.refresh_from_db(fields=["node_seconds"])
-            if holds.reason(job):
+    for is_test in (False, True):  # A test job can pass entries that are waiting for its verdict.
+        for _ in range(holds.most_jobs(site)):
+            if not (job := _next_job(site, is_test=is_test)):
                 break
             try:
                 _submit(site, job)
@@ -68,6 +63,15 @@ def _start(site: Site) -> None:
                 if not refusal.permanent:
                     raise
                 _finish(job, Job.State.REJECTED, message=str(refusal))
+
+
+def _next_job(site: Site, *, is_test: bool) -> Job | None:
+    queued = site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False, is_test=is_test)
+    if not queued.exists() or holds.of_site(site, is_test=is_test):
+        return None
+    affordable = queued.filter(wall_seconds__lte=min(holds.seconds_left(site), 2**31 - 1))
+    # A job that may already be there comes first, so that it is counted.
+    return affordable.order_by("-left_on_site", "pk").first()
 
 
 def _submit(site: Site, job: Job) -> None:
@@ -150,7 +154,7 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
 
 
 def _cancel(site: Site) -> None:
-    if site.jobs.filter(state=Job.State.QUEUED, is_test=False).exists():
+    if site.health.takes_runs and site.jobs.filter(state=Job.State.QUEUED, is_test=False).exists():
         # An entry shouldn't sit through the site's queue twice because a test job has its slot.
         site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).exclude(message="").update(
             cancel_requested=True

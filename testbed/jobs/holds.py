@@ -1,12 +1,22 @@
 """Why a job that the portal holds isn't sent to its site yet. Participants may read these reasons."""
 
+import math
+
 from testbed.jobs import schedulers
-from testbed.models import Job, Site
+from testbed.models import Job, JobQueue, Site
 from testbed.models.health import State
 
 
 def reason(job: Job) -> str:
     site = job.site
+    held = of_site(site, is_test=job.is_test)
+    if not held and job.wall_seconds > seconds_left(site):
+        hours = cap(site, "max_node_hours")
+        return f"This job could take the portal past the {hours:g} node-hours that {site} allows."
+    return held
+
+
+def of_site(site: Site, *, is_test: bool) -> str:
     if not (site.enabled and site.host_key):
         return f"{site} is not in use at the moment."
     if schedulers.why_unusable(site):
@@ -17,16 +27,20 @@ def reason(job: Job) -> str:
         return f"{site} is closed for maintenance."
     if site.health.state == State.UNKNOWN:
         return f"Waiting for the first check of {site}."
-    if not (site.health.takes_test_jobs if job.is_test else site.health.takes_runs):
+    if not (site.health.takes_test_jobs if is_test else site.health.takes_runs):
         return f"Waiting for {site} to recover. Nothing is lost."
-    walls = list(site.jobs.filter(state__in=Job.ON_SITE).values_list("wall_seconds", flat=True))
-    hours = cap(site, "max_node_hours")
-    # Every job may use all of its wall time, so the cap is never passed.
-    if hours is not None and site.job_queue.node_seconds + sum(walls) + job.wall_seconds > hours * 3600:
-        return f"This job could take the portal past the {hours:g} node-hours that {site} allows."
-    if len(walls) >= (most := most_jobs(site)):
+    if site.jobs.filter(state__in=Job.ON_SITE).count() >= (most := most_jobs(site)):
         return f"{site} allows the portal {most} job{'' if most == 1 else 's'} at a time."
     return ""
+
+
+def seconds_left(site: Site) -> float:
+    """Of the site's node-hours. Jobs there may use all of their wall time, so the cap is never passed."""
+    hours = cap(site, "max_node_hours")
+    if hours is None:
+        return math.inf
+    promised = sum(site.jobs.filter(state__in=Job.ON_SITE).values_list("wall_seconds", flat=True))
+    return hours * 3600 - promised - JobQueue.objects.get(site=site).node_seconds
 
 
 def is_paused(site: Site) -> bool:

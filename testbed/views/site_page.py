@@ -85,4 +85,4 @@ def _jobs(site: Site) -> QuerySet[Job]:
 
 def _hold(site: Site) -> str:
     first = site.jobs.filter(state=Job.State.QUEUED).first()
-    return (holds.reason(first) or site.job_queue.error) if first else site.job_queue.error
+    return holds.reason(first) if first else ""

@@ -1,3 +1,5 @@
+import ssl
+import subprocess
 from datetime import timedelta
 
 import pytest
@@ -5,7 +7,7 @@ from django.utils import timezone
 
 from accounts.models import OutgoingMail
 from testbed import tasks
-from testbed.health import history, monitor, upkeep
+from testbed.health import history, monitor, upkeep, webhooks
 from testbed.health.checks import Check
 from testbed.models import Health, Incident, Job, Monitoring, Reading, SiteMonitoring, WebhookMessage
 from tests.support import factories
@@ -96,6 +98,20 @@ def test_only_an_organiser_can_set_a_private_webhook(site, worker, hook, organis
     upkeep.save_settings(SiteMonitoring.of(site), organiser, ["webhook"])
     worker.run()
     assert "alerts about alpha" in hook.texts[-1]
+
+
+def test_an_https_webhook_needs_a_trusted_certificate(hook, tmp_path, monkeypatch):
+    request = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=hook -addext"
+    subprocess.run([*request.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    hook.get_request = lambda: (context.wrap_socket(hook.socket.accept()[0], server_side=True), None)
+    url = hook.url.replace("http:", "https:")
+    with pytest.raises(webhooks.WebhookError, match="certificate verify failed"):
+        webhooks.post(url, "first", may_be_private=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    webhooks.post(url, "second", may_be_private=True)
+    assert hook.texts == ["second"]
 
 
 def test_old_data_is_stale_and_holds_runs(site):

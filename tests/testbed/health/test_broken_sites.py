@@ -118,7 +118,9 @@ def test_a_full_work_disk(lab):
 def test_a_broken_sandbox(lab):
     path = "/usr/local/bin/bwrap"
     breakage = altered(lab, "alpha", f"ln -s /bin/false {path}", f"rm {path}")
-    see_an_outage(healthy(lab, "alpha"), breakage, "Sandbox", "doesn't work", "sandbox")
+    see_an_outage(
+        healthy(lab, "alpha", extra_paths="/etc/ssh"), breakage, "Sandbox", "doesn't work", "sandbox"
+    )
 
 
 def test_a_changed_host_key(lab, organiser):
@@ -209,6 +211,17 @@ def test_an_entry_does_not_queue_behind_a_waiting_test_job(lab):
     Site.objects.update(directives="")
     assert rig.finished(rig.probe_job(site)).state == "done"
     assert rig.finished(test_job).state == "cancelled"
+
+
+def test_a_test_job_keeps_its_place_while_entries_wait_for_its_verdict(lab):
+    site = healthy(lab, "beta", directives="--hold")
+    test_job, entry = rig.advance_until(site.jobs.get(), lambda job: job.message), rig.probe_job(site)
+    Health.objects.update(seen="down", checks=[{"name": "Test job", "state": "down"}])
+    rig.advance(site)
+    assert [job.state for job in site.jobs.all()] == ["submitted", "queued"]
+    for job in (entry, test_job):
+        queue.cancel(job)
+    rig.finished(test_job)
 
 
 def test_required_software(lab):

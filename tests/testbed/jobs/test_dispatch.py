@@ -120,6 +120,7 @@ def test_no_job_starts_that_could_pass_the_node_hours(site):
     job = rig.probe_job(site({"max_node_hours": 1}), wall_seconds=601)
     JobQueue.objects.update(node_seconds=3000)
     assert "1 node-hours" in waiting_reason(job)
+    assert rig.finished(rig.probe_job(job.site, wall_seconds=600)).state == State.DONE
     JobQueue.objects.update(node_seconds=2999)
     assert rig.finished(job).state == State.DONE
 
