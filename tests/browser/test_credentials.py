@@ -4,6 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from accounts.credentials import proof
+from testbed import sites
+from testbed.models import Site
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import ALICE, ALICE_DN, new_request
 from tests.support import factories
@@ -20,9 +22,10 @@ def test_from_registration_to_a_proven_and_an_issued_certificate(live_server, or
     approved = factories.participant(event, "山田 花子", key=factories.ssh_key())
     ca = pki.issue("CN=Example CA,O=Example Grid,C=JP", ca=True, days=(-1, 900))
     holder = pki.issue(ALICE, ca, days=(-1, 12))
-    event.sites.create(
-        name="kyoto", host="login.example.org", port=2222, host_key=factories.ssh_key(), note="Use the VPN."
-    )
+    site = Site(name="kyoto", host="login.example.org", port=2222, note="Turn on the campus VPN first.")
+    sites.save(site, None)
+    Site.objects.update(host_key=factories.ssh_key())
+    event.sites.add(site)
     approved.registrations.update(cluster_user="hanako")
 
     with chromium(live_server.url) as new_page:
