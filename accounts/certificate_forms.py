@@ -38,7 +38,8 @@ class TrustForm(ScreenedForm):
         label="CA files",
         required=False,
         widget=SeveralFiles,
-        help_text="Certificates (HASH.0), signing policies and revocation lists (HASH.r0), several at once.",
+        help_text="Certificates (HASH.0), signing policies and revocation lists (HASH.r0). "
+        "Up to 100 files at once; join more into one.",
     )
     authority = PastedField("…or their text", PEM)
 

@@ -1,6 +1,7 @@
 """An event's own CA: issuing, revoking, and what sites need in order to trust it."""
 
 import hashlib
+import unicodedata
 from datetime import timedelta
 from pathlib import Path
 
@@ -96,7 +97,7 @@ def issue(person: Person, event: Event, request: bytes | str) -> CertificateSubj
     issued = signing.sign_request(
         _signer(authority),
         request,
-        name=person.name,
+        name=_latin(person.name),
         account=stem if number == 1 else f"{stem}.{number}",
         not_after=not_after,
     )
@@ -144,6 +145,12 @@ def trust_files(authority: EventAuthority) -> dict[str, str]:
 def trust_bundle(authority: EventAuthority) -> bytes:
     crl = revocation_list(authority)
     return signing.trust_bundle(_signer(authority), crl_pem=crl, crl_url=crl_url(authority))
+
+
+def _latin(name: str) -> str:
+    """Spelling out another script would misname people, and the account in the subject is enough."""
+    letters = filter(str.isalpha, name)
+    return name if all("LATIN" in unicodedata.name(letter, "") for letter in letters) else ""
 
 
 def _signer(authority: EventAuthority) -> signing.Authority:

@@ -145,3 +145,13 @@ def test_the_bundle_is_public_and_limits_the_ca_to_its_namespace(client, event):
     assert f"'\"{event.authority.namespace}\"'" in files[f"{stem}.signing_policy"]
     assert files[f"{stem}.crl_url"] == f"{settings.PUBLIC_URL}{url}crl.pem\n"
     assert "PRIVATE" not in str(files)
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"), [("Jürgen O'Neil/CN=root", "/CN=Jurgen ONeil CN root {}"), ("山田 花子", "/CN={}")]
+)
+def test_any_name_gives_a_plain_subject(event, name, ending):
+    person = factories.participant(event, name)
+    person.refresh_from_db()
+    subject = event_ca.issue(person, event, new_request())
+    assert subject.dn.endswith("/OU=People" + ending.format(person.account_stem))

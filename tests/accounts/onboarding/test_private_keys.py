@@ -97,3 +97,10 @@ def test_the_forms_still_check_for_forged_requests(event, organiser, url):
     browser.get(KEY_PAGE)
     token = browser.cookies[settings.CSRF_COOKIE_NAME].value
     assert browser.post(url.format(event.slug), {"csrfmiddlewaretoken": token}).status_code == 200
+
+
+def test_the_api_does_not_quote_one_sent_in_the_wrong_way(client, alice):
+    as_text = client.post("/api/v1/me/keys", {"file": PEM})
+    as_json = client.post("/api/v1/me/keys", {"file": PEM}, content_type="application/json")
+    assert (as_text.status_code, as_json.status_code) == (422, 422)
+    assert SECRET not in text(as_text) + text(as_json)

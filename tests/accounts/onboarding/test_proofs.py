@@ -13,6 +13,7 @@ from accounts.errors import Refused
 from accounts.models import Event, Installation
 from accounts.models.credentials import CertificateSettings, ProofChallenge
 from accounts.tasks.credentials import sweep
+from portal.next_steps import credentials as next_steps
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import (
     ALICE,
@@ -168,3 +169,15 @@ def test_expiry_is_shown_and_mailed_once_for_each_certificate(client, alice, bob
     alice.subjects.update(expires_at=timezone.now() + timedelta(days=29))
     sweep()
     assert len(mail_to(alice, "Renew it")) == 2
+
+
+def test_the_next_steps_ask_for_proof_and_renewal(event, alice, organiser, grid_ca):
+    def to_do():
+        return [step.title for step in next_steps.steps(alice, event) if not step.done]
+
+    require_proof(event, organiser)
+    assert to_do() == []
+    claim(alice, pki.issue(ALICE, days=(-1, 5)).pem)
+    assert to_do() == ["Renew your certificate", "Prove your certificate"]
+    prove(alice, event, pki.issue(ALICE, grid_ca, days=(-1, 300)))
+    assert to_do() == []
