@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.serialization import pkcs7
 from accounts.credentials import der, dn
 from accounts.credentials import text as texts
 from accounts.credentials.errors import CredentialError
+from accounts.credentials.wrappings import unwrap
 
 DAMAGED = "The certificate is cut short or damaged. Upload the file itself, usually ~/.globus/usercert.pem."
 REQUEST = "This is a request, and the CA may issue another subject. Give the certificate that it issues."
@@ -43,7 +44,7 @@ def parsing(message: str = DAMAGED) -> Iterator[None]:
 
 def find_certificates(raw: bytes) -> list[x509.Certificate]:
     """Return the certificates in PEM, DER, PKCS#7 or bare base64, once each. There may be none."""
-    text = texts.decode(raw)
+    text = unwrap(texts.decode(raw))
     bodies = [texts.from_base64(block.body) for block in texts.blocks(text) if block.label in _LABELS]
     if not bodies:
         bare = texts.from_base64(text) or raw

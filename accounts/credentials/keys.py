@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from accounts.credentials import text as texts
 from accounts.credentials.errors import CredentialError
 from accounts.credentials.key_blobs import DAMAGED, PublicKey, cut_blob, from_blob, from_key, type_at
+from accounts.credentials.wrappings import unwrap
 
 __all__ = ["KeyReading", "PublicKey", "read_keys"]
 
@@ -51,7 +52,7 @@ class KeyReading:
 def read_keys(data: bytes | str) -> KeyReading:
     """Return every sound key in `data`, in order and once each, or raise CredentialError if there is none."""
     raw = texts.screen(data)
-    text = unicodedata.normalize("NFKC", texts.decode(raw)).translate(_DASHES)
+    text = unicodedata.normalize("NFKC", unwrap(texts.decode(raw))).translate(_DASHES)
     reader = _Reader()
     position = 0
     for block in texts.blocks(text):
@@ -156,7 +157,7 @@ class _Reader:
             comment = following
         second = _LABELLED_KEY.search(comment)
         self.add(from_blob(blob, _tidy_comment(comment[: second.start()] if second else comment)))
-        if second:
+        if _LABELLED_KEY.search(text, blob.end, end):
             self.note(
                 "Only the first key on a line counts. Put each key on a line of its own.", ambiguous=True
             )

@@ -11,8 +11,10 @@ from accounts.credentials import text as texts
 from accounts.credentials.dn_forms import UPLOAD
 from accounts.credentials.errors import CredentialError
 from accounts.credentials.typed_subjects import read_typed, without_proxy
+from accounts.credentials.wrappings import unwrap
 
 _LEGACY_ENCODINGS = ("cp1252", "cp932", "euc-jp", "gbk", "cp949", "cp1251", "cp1250")
+_A_CA = "This is a CA's certificate, not a person's. Yours is usually usercert.pem."
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _subject(name: dn.Name, not_after: datetime | None = None, pem: str = "") ->
 def _from_certificates(found: list[x509.Certificate], now: datetime, notes: list[str]) -> list[Subject]:
     others = [certificate for certificate in found if not certificates.is_ca(certificate)]
     if not others:
-        raise CredentialError("This is a CA's certificate, not a person's. Yours is usually usercert.pem.")
+        raise CredentialError(_A_CA)
     own = [certificate for certificate in others if not certificates.is_proxy(certificate)]
     # An old CA certificate has no CA flag, but shows itself by having issued another one here.
     issuers = {
@@ -106,7 +108,7 @@ def _from_certificates(found: list[x509.Certificate], now: datetime, notes: list
 
 
 def _from_text(raw: bytes, notes: list[str]) -> list[dn.Name]:
-    text = texts.decode(raw)
+    text = unwrap(texts.decode(raw))
     labels = " ".join(block.label for block in texts.blocks(text))
     if "REQUEST" in labels or text.lstrip().startswith("Certificate Request:"):
         raise CredentialError(certificates.REQUEST)
@@ -114,13 +116,15 @@ def _from_text(raw: bytes, notes: list[str]) -> list[dn.Name]:
         raise CredentialError("This is a public key, not a certificate or its subject.")
     if "-END CERTIFICATE-" in text:
         raise CredentialError(certificates.DAMAGED)
+    if "CA:TRUE" in text and text.count("Subject:") == 1:
+        raise CredentialError(_A_CA)
     if "\ufffd" in text and texts.unicode_encoding(raw):
         raise CredentialError(f"Some letters of the subject were lost in copying. {UPLOAD}")
     # grid-cert-info prints Latin-1, whose accented letters stand alone among plain ones.
     if texts.unicode_encoding(raw) or not re.search(rb"[\x80-\xff]{3}|[\x80-\x90\x95-\x9f\xa1-\xbf]", raw):
         return read_typed(text, notes)
     notes.append("The file is not in Unicode, so its letters can be read in several ways.")
-    readings = (texts.decode(raw, encoding) for encoding in _LEGACY_ENCODINGS)
+    readings = (unwrap(texts.decode(raw, encoding)) for encoding in _LEGACY_ENCODINGS)
     names = [name for reading in readings if "\ufffd" not in reading for name in read_typed(reading, notes)]
     if not names:
         raise CredentialError(f"The file is not text in a known encoding. {UPLOAD}")

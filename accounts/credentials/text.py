@@ -14,7 +14,7 @@ MAX_BYTES = 64 * 1024
 INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f]")
 _LINE_END = re.compile("\r*\n|[\r\u2028\u2029]")
-_MAIL_QUOTE = re.compile(r"^[ \t]*>[> \t]*", re.MULTILINE)
+_MAIL_QUOTE = re.compile(r"^[ \t]*(?:>|\| )[> \t]*", re.MULTILINE)
 TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
 # Word processors turn runs of hyphens into dashes, and one-line fields turn line ends into spaces.
 _DASH = "[-\u2010-\u2015\u2212]"
@@ -45,6 +45,9 @@ def screen(data: bytes | str, limit: int = MAX_BYTES) -> bytes:
 
 def decode(raw: bytes, legacy: str = "cp1252") -> str:
     """Return tidy text with plain line ends. Bytes that are not Unicode are read as `legacy`."""
+    if b"\0" in raw and re.search(rb"[A-Za-z0-9+/]{40}", raw):
+        # Windows PowerShell's >> appends UTF-16 to a file that isn't, and other programs do the reverse.
+        raw = re.sub(rb"\xff\xfe|\0", b"", raw)
     text = raw.decode(unicode_encoding(raw) or legacy, errors="replace")
     text = INVISIBLE.sub("", TERMINAL_COLOUR.sub("", text))
     text = "\n".join(_LINE_END.split(re.sub("\r{2,}", "\r", _ODD_SPACE.sub(" ", text))))

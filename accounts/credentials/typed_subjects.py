@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from accounts.credentials import der, dn
 from accounts.credentials.certificates import LEGACY_PROXY_RDNS
+from accounts.credentials.debris import without_debris
 from accounts.credentials.dn_forms import COMMA_FORM, SLASH_FORM, UPLOAD, parse_commas, parse_slash
 from accounts.credentials.errors import CredentialError
 
@@ -35,11 +36,13 @@ _QUOTES = {
     "<": ">",
 }
 _OPENING = "[" + "".join(_QUOTES) + "]"
-_START = re.compile(rf"(?<![^\s:=])(?:{_OPENING} ?)?(?:/ ?)?{dn.ATTRIBUTE} *=")
+_START = re.compile(rf"(?<![^\s:=：])(?:{_OPENING} ?)?(?:/ ?)?{dn.ATTRIBUTE} *=")
 _ONE_PART = re.compile(rf"({dn.ATTRIBUTE}) *= *((?:(?![,;/] *{dn.ATTRIBUTE} *=).)*)")
 _PROMPT = re.compile(r"[$%#] |PS [A-Z]:|[A-Z]:\\.*>|(?:\(\S+\) )?\[?[\w.-]+@[\w.-]+[: ].*[$%#](?: |$)|[$%#]$")
 _OTHER_LINE = re.compile(
-    r"[\w .()-]{1,40}(?::| =|=)|--|```|===|(?:thanks|thank you|regards|best|cheers)\b", re.I
+    r"[\w .()-]{1,40}(?::| =|=)|--|```|==="
+    r"|(?:thanks|thank you|regards|best|cheers|creating proxy|enter grid)\b",
+    re.I,
 )
 
 
@@ -175,6 +178,10 @@ def _read_line(mention: _Mention, wide: bool, notes: list[str]) -> list[dn.Name]
         with contextlib.suppress(CredentialError):
             names = _read_form(mention.label, plain, notes) + names
             notes.append("Some characters may have been changed by a keyboard or an editor.")
+    if (clean := without_debris(text)) != text and not dn.has_control(clean):
+        with contextlib.suppress(CredentialError):
+            names = _read_form(mention.label, clean, notes) + names
+            notes.append("Some characters may have been added or changed in copying.")
     for name in names:
         _check(name)
     # grid-proxy-info has already taken the proxy's parts off an identity.
@@ -252,6 +259,8 @@ def _check(name: dn.Name) -> None:
     parts = [part for rdn in name for part in rdn]
     if any(b"*" in part.value and b"\x04" not in part.value for part in parts):
         raise CredentialError("This is a pattern. Sites match one whole subject, with no wildcards.")
+    if any(re.search(rb"\?\?|[A-Za-z]\?[a-z]|(?:\.\.\.|\xe2\x80\xa6)$", part.value) for part in parts):
+        raise CredentialError(f"Some letters of the subject were lost in copying. {UPLOAD}")
     if not all(part.value for part in parts):
         raise CredentialError(f"A part of the subject has no value. {UPLOAD}")
     if any(part.type == "C" and len(part.value.strip()) != 2 for part in parts):
