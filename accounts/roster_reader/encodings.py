@@ -19,10 +19,11 @@ _CLEAR_LEAD = 0.1
 _SAMPLE_WORDS = 400
 
 # Where readings in Latin letters are equally good, cp1252 is far likelier than the others.
-_LATIN = ("cp1252", "cp1250", "cp1254", "mac-roman", "cp850")
+_LATIN = ("cp1252", "cp1250", "cp1254", "mac-roman", "cp850", "cp1257")
 _ALPHABETS = [
     *("äöüßé", "àâæçéèêëîïôœùûüÿ", "áéíóúüñ", "áâãàçéêíóôõú", "àèéìòù", "åäöéš", "æøåé", "áðéíóúýþæö"),
     *("áčďéěíňóřšťúůýž", "áäčďéíĺľňóôŕšťúýž", "ąćęłńóśźż", "áéíóöőúüű", "ăâîşţ", "čćđšž", "çğıi̇öşüâ"),
+    *("āčēģīķļņšūž", "ąčęėįšųūž"),
 ]
 # How one code page's letters look in another: Yılmaz as Yýlmaz, Němec as Nìmec, Jörg as Jšrg.
 _ODD_SPELLING = re.compile(
@@ -63,6 +64,8 @@ class Decoded:
 
 
 def decode(raw: bytes, encoding: str | None) -> Decoded:
+    if not encoding and b"\x1b$B" in raw:
+        encoding = "iso2022_jp_ext"  # Japanese mail's encoding, whose bytes are all ASCII.
     if known := encoding or unicode_encoding(raw) or ("utf-8" if raw.startswith(b"\xef\xbb\xbf") else None):
         try:
             return Decoded(raw.decode(known).replace("\ufeff", ""))
@@ -77,7 +80,9 @@ def decode(raw: bytes, encoding: str | None) -> Decoded:
     ranked = sorted([latin, *(name for name in scores if name not in _LATIN)], key=lambda name: -scores[name])
     best = ranked[0]
     close = (name for name in ranked[1:] if scores[best] - scores[name] < _CLEAR_LEAD)
-    tied = (name for name in _LATIN if best in _LATIN[1:] and scores.get(name) == scores[best])
+    tied = [name for name in _LATIN[:-1] if best in _LATIN[1:] and scores.get(name) == scores[best]]
+    if best == "cp1257" and texts["cp1252"]:
+        tied.append("cp1252")  # Icelandic names can pass for Baltic ones.
     rivals = tuple(name for name in dict.fromkeys([*close, *tied]) if texts[name] != texts[best])
     return Decoded(texts[best], best, rivals, certain=scores[best] >= _PLAUSIBLE and not rivals)
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -24,10 +24,13 @@ _READERS: dict[str, Callable[[str], str]] = {
 }
 _UNIQUE = {"email": "email address", "student_id": "student id", "cluster_username": "cluster user name"}
 _REMARK = re.compile(
-    r"#|```|[-=:_ |]+$|(?:grand |sub)?total\b|(?:count|sum|summe|gesamt|notes?|source)\s*(?:[:\d]|$)"
-    r"|合?計(?![^\W\d])|\d+ (?:people|persons|participants|students|rows|records|entries)\b"
+    r"#|```|[-=:_ |+]+$|(?:grand |sub)?total\b|(?:count|sum|summe|gesamt|notes?|source)\s*(?:[:\d]|$)"
+    r"|合?計(?![^\W\d])|\(?\d+ (?:people|persons|participants|students|rows|records|entries)\b"
     r"|(?:generated|exported|printed|updated|last updated|end of)\b|page \d|points possible",
     re.IGNORECASE,
+)
+_SIGNED_FOOTER = re.compile(
+    r"(?:generated|exported|printed|downloaded|(?:last )?updated) (?:by|on|at)\b", re.I
 )
 _FAMILY_FIRST = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
@@ -80,6 +83,8 @@ def read_roster(data: bytes, *, encoding: str | None = None, sheet: str | None =
     if "email" not in layout.columns:
         raise RosterError("No column of email addresses was found. Head the columns 'name' and 'email'.")
     roster.notes += layout.notes
+    if hidden := layout.table.hidden_rows:
+        roster.notes.append(f"Rows that are hidden or filtered out were read too: {_listed(hidden)}.")
     roster.ambiguous |= layout.ambiguous
     _read_rows(layout, roster)
     _unify_teams(roster)
@@ -116,7 +121,20 @@ def _text(data: bytes, encoding: str | None, roster: Roster) -> Layout:
             f"Check the names. If they look wrong: {encodings.SAVE_AS_UTF8}"
         )
         roster.ambiguous |= not decoded.certain
-    layouts = map(find_layout, tables.from_text(decoded.text))
+    if re.match(r"\s*<(?:!doctype|html|table|meta|\?xml)", decoded.text, re.IGNORECASE):
+        raise RosterError("This is a web page or XML. Open it in a spreadsheet, and save it as .xlsx or CSV.")
+    layout = _best_layout(tables.from_text(decoded.text))
+    is_clear = len(layout.columns) > 1 and (layout.heading_row or not layout.ambiguous)
+    if is_clear or not re.search("[@＠]", decoded.text):
+        return layout
+    layout = _best_layout([layout.table, *tables.from_loose_text(decoded.text, layout.table)])
+    # With no headings and only spaces between them, the words before an address need not be a name.
+    layout.ambiguous |= layout.table.separator == " " and not layout.heading_row
+    return layout
+
+
+def _best_layout(readings: list[tables.Table]) -> Layout:
+    layouts = map(find_layout, readings)
     return max(layouts, key=lambda each: ("email" in each.columns, len(each.columns), -each.ambiguous))
 
 
@@ -148,8 +166,11 @@ def _read_rows(layout: Layout, roster: Roster) -> None:
         else:
             _add(RosterEntry(number, **fields), seen, roster)
     if skipped:
-        numbers = ", ".join(map(str, skipped[:20])) + (" and more" if skipped[20:] else "")
-        roster.notes.append(f"Rows that name no person were skipped: {numbers}.")
+        roster.notes.append(f"Rows that name no person were skipped: {_listed(skipped)}.")
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers[:20])) + (" and more" if numbers[20:] else "")
 
 
 def _values(layout: Layout, row: list[str]) -> dict[str, str]:
@@ -161,6 +182,7 @@ def _values(layout: Layout, row: list[str]) -> dict[str, str]:
         whole, family = "", whole
     elif family and "given_name" not in values and not _contains(whole, family):
         whole, given = "", whole
+    family = f"{family} {values.get('second_family_name', '')}".strip()
     parts = [given, values.get("middle_name", ""), family]
     joined = " ".join(filter(None, parts[::-1] if _FAMILY_FIRST.match(family) else parts))
     return values | {"name": whole or joined or mailbox_name}
@@ -171,14 +193,22 @@ def _contains(whole: str, part: str) -> bool:
 
 
 def _repeats_headings(layout: Layout, values: dict[str, str]) -> bool:
-    return bool(layout.heading_row) and (headings.field_of(values["email"]) or [""])[0] == "email"
+    if not layout.heading_row or (headings.field_of(values["email"]) or [""])[0] != "email":
+        return False
+    # Beside a person's name, "Email" is a link's text or "no email yet".
+    names = [values[name] for name in ("given_name", "family_name") if values.get(name)] or [values["name"]]
+    return (
+        not values["name"]
+        or values["name"] in map(cells.tidy, layout.headings)
+        or any(map(headings.field_of, names))
+    )
 
 
 def _is_remark(row: list[str], values: dict[str, str]) -> bool:
     """Tell a total, a comment or a template's numbered blank from a person whose address is missing."""
     line = cells.tidy(" ".join(row))
     if "@" in line or "＠" in line:
-        return line.startswith("# ")
+        return line.startswith("# ") or bool(_SIGNED_FOOTER.match(line))
     personal = (values.get(name) for name in ("name", "email", "student_id", "cluster_username"))
     return not any(personal) or bool(_REMARK.match(line))
 
@@ -190,6 +220,8 @@ def _shape_faults(layout: Layout, row: list[str]) -> list[str]:
     lines = (line for cell in row if "\n" in cell or "\r" in cell for line in cell.splitlines())
     if any(cells.ADDRESS.search(line) and line.count(separator) >= len(layout.columns) - 1 for line in lines):
         return ["A quotation mark is not closed, so the rows after it were taken for part of this one."]
+    if separator == " " and layout.heading_row and len(row) != len(layout.headings):
+        return ["The cells don't line up with the headings. Save the table as .xlsx or CSV."]
     if layout.heading_row and any(map(str.strip, row[len(layout.headings) :])):
         return [f"There are more cells than headings. Put quotes round a value that contains {separator!r}."]
     return []

@@ -1,11 +1,13 @@
 """Get rows of text out of a workbook, or out of delimited text."""
 
+import contextlib
 import csv
 import io
 import re
 import warnings
 import zipfile
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from accounts.roster_reader.errors import RosterError
@@ -17,6 +19,9 @@ MAX_SHEETS = 50
 _SEPARATORS = ",;\t|"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,2})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 _MAX_MERGED_ROWS = 100
+_HIDDEN_ROW = re.compile(rb'<row r="(\d{1,7})"[^<>]{0,300}? hidden="(?:1|true)"')
+_MAILBOX_END = re.compile(r"(?<=>)\s*[,;]")
+_STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Table:
     """By the number that a spreadsheet shows. Blank rows are left out."""
     sheet: str = ""
     separator: str = ""
+    hidden_rows: tuple[int, ...] = ()
 
 
 def from_text(text: str) -> list[Table]:
@@ -57,10 +63,34 @@ def from_text(text: str) -> list[Table]:
     return tables
 
 
+def from_loose_text(text: str, first_reading: Table) -> list[Table]:
+    """Return the readings of text that no usual separator divides into columns."""
+    lines = text.splitlines()
+    mailboxes = _MAILBOX_END.split(text)
+    if len(mailboxes) > 1 and all(re.fullmatch(r"[^<>]*<[^<>]*>\s*|\s*", each) for each in mailboxes):
+        return [Table({number: [each] for number, each in enumerate(mailboxes, 1) if each.strip()})]
+    readings = [
+        # Lined up with spaces, as a terminal prints a table. The widest name is one space from the address.
+        Table(
+            {
+                number: re.split(
+                    r"\s{2,}|\s(?=[^\s@<，、；]++@)|[，、；]", line.strip(), maxsplit=MAX_COLUMNS
+                )
+                for number, line in enumerate(lines, 1)
+                if line.strip()
+            },
+            separator=" ",
+        )
+    ]
+    if all(not any(cells[1:]) for cells in first_reading.rows.values()):
+        # A spreadsheet that expected another separator puts each line in one cell, and saves it in quotes.
+        last = max(first_reading.rows, default=0)
+        readings += from_text("\n".join(first_reading.rows.get(n, [""])[0] for n in range(1, last + 1)))
+    return readings
+
+
 def from_workbook(raw: bytes) -> list[Table]:
     """Return the visible sheets."""
-    import openpyxl  # It is slow to load, and most rosters are text.
-
     warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles, which aren't read.
     try:
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
@@ -70,7 +100,7 @@ def from_workbook(raw: bytes) -> list[Table]:
                 )
             if not any(name.endswith("workbook.xml") for name in archive.namelist()):
                 raise RosterError("This is not an Excel workbook. Save the roster as .xlsx or CSV.")
-            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True, keep_links=False)
+            book = _load(raw, archive)
             if len(book.worksheets) > MAX_SHEETS:
                 raise RosterError(f"The workbook has over {MAX_SHEETS} sheets. Save the roster's as CSV.")
             return [
@@ -80,6 +110,22 @@ def from_workbook(raw: bytes) -> list[Table]:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile, zlib and the XML parser raise.
         raise RosterError("The workbook is damaged. Open it, and save it again as .xlsx or CSV.") from error
+
+
+def _load(raw: bytes, archive: zipfile.ZipFile) -> Any:
+    import openpyxl  # It is slow to load, and most rosters are text.
+
+    load = partial(openpyxl.load_workbook, read_only=True, data_only=True, keep_links=False)
+    with contextlib.suppress(TypeError, ValueError):
+        if (book := load(io.BytesIO(raw))).worksheets:
+            return book
+    # openpyxl knows neither Excel's "Strict" format nor the empty fills that some exporters write.
+    mended = io.BytesIO()
+    with zipfile.ZipFile(mended, "w") as copy:
+        for name in set(archive.namelist()):
+            part = _STRICT_NAMESPACE.sub(rb"http://schemas.openxmlformats.org/\1/2006/", archive.read(name))
+            copy.writestr(name, re.sub(rb"<fill ?/>", b"<fill><patternFill/></fill>", part))
+    return load(mended)
 
 
 def _from_sheet(sheet: Any, archive: zipfile.ZipFile) -> Table:
@@ -98,14 +144,15 @@ def _from_sheet(sheet: Any, archive: zipfile.ZipFile) -> Table:
             rows[number] = texts
 
     # A team's name is often merged down over its members' rows, and stored only in the first.
-    for letters, top, bottom in _MERGED.findall(archive.read(sheet._worksheet_path)):
+    for letters, top, bottom in _MERGED.findall(markup := archive.read(sheet._worksheet_path)):
         column, first = column_index_from_string(letters.decode()) - 1, int(top)
         if column < len(rows.get(first, [])):
             for number in range(first + 1, min(int(bottom), first + _MAX_MERGED_ROWS) + 1):
                 if below := rows.get(number):
                     below.extend([""] * (column + 1 - len(below)))
                     below[column] = rows[first][column]
-    return Table(rows, sheet=sheet.title)
+    hidden = tuple(number for number in map(int, _HIDDEN_ROW.findall(markup)) if number in rows)
+    return Table(rows, sheet=sheet.title, hidden_rows=hidden)
 
 
 def _cell_text(cell: Any) -> str:
