@@ -9,9 +9,13 @@ from testbed.catalogue.records import CatalogueError
 
 _MAX_DEPTH = 100
 _UNPARSED = re.compile(r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)", re.DOTALL)
-_TAG = re.compile(r"<[A-Za-z][^<>]*+>")
-_ATTRIBUTE = re.compile(r"""(=\s*+)(?:("[^"]*+"|'[^']*+')|[“”]([^"“”]*+)[“”"])([A-Za-z]?)""")
-_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.DOTALL)
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)([^<>]*+)>")
+_EMPTY_ELEMENTS = ("execution", "jobmanager", "gridftp", "filesystem")
+_ATTRIBUTE = re.compile(
+    r"""(=\s*+)(?:("[^"]*+"|'[^']*+')|[“”]([^"“”]*+)[“”"]|([\w:./-]*\w)(?=\s|/?$))([A-Za-z]?)"""
+)
+_BARE_SIGN = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&nbsp;|&(?!#?\w+;)|<(?= )", re.DOTALL)
+_ESCAPED = {"&": "&amp;", "<": "&lt;", "&nbsp;": " "}
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Element:
 
 def parse(data: bytes, warnings: list[str]) -> Element:
     """Return a made-up root around the file's own elements, since some files are a bare run of pools."""
-    text = re.sub("\r\n?", "\n", _decode(data, warnings)).replace("\ufeff", "")
+    text = re.sub("\r\n?", "\n", _decode(data, warnings)).replace("\ufeff", "").rstrip("\0\x1a\n")
     if not text.strip():
         raise CatalogueError("The file is empty.")
     # Comments go first: people put "--" in them, which XML forbids.
@@ -66,16 +70,25 @@ def _repair(text: str, warnings: list[str]) -> str:
     """Mend only the slips that have one reading. No line is added or removed."""
 
     def attribute(match: re.Match[str]) -> str:
-        return match[1] + (match[2] or f'"{match[3]}"') + (f" {match[4]}" if match[4] else "")
+        return (
+            match[1]
+            + (match[2] or '"' + (match[3] or match[4] or "") + '"')
+            + (f" {match[5]}" if match[5] else "")
+        )
 
     def tag(match: re.Match[str]) -> str:
-        return _ATTRIBUTE.sub(attribute, match[0].replace("\u00a0", " "))
+        name = match[2].lower()
+        rest = _ATTRIBUTE.sub(attribute, match[3].replace("\u00a0", " "))
+        slash = "/" if name in never_closed and not rest.endswith("/") else ""
+        return f"<{match[1]}{spellings.setdefault(name, match[2])}{rest}{slash}>"
 
-    mended = _BARE_AMPERSAND.sub(lambda match: match[1] or "&amp;", _TAG.sub(tag, text))
+    spellings: dict[str, str] = {}
+    never_closed = [name for name in _EMPTY_ELEMENTS if f"</{name}" not in text.lower()]
+    mended = _BARE_SIGN.sub(lambda match: _ESCAPED.get(match[0], match[0]), _TAG.sub(tag, text))
     for number, (before, after) in enumerate(zip(text.split("\n"), mended.split("\n"), strict=True), 1):
         if before != after:
             warnings.append(
-                f"A space, quotation mark or & on line {number} is not valid XML, and was mended."
+                f"A tag, space, quotation mark or & on line {number} is not valid XML, and was mended."
             )
     return mended
 
@@ -103,5 +116,7 @@ def _parse(text: str) -> Element:
         reason = expat.ErrorString(error.code)
         if reason == expat.errors.XML_ERROR_TAG_MISMATCH and len(stack) > 2:
             reason = f"<{stack[-1].tag}> from line {stack[-1].line} is not closed"
+        if re.search(r"<[^<>]*+\Z", text):
+            reason += ". It ends inside a tag, so it may have been cut short"
         raise CatalogueError(f"The file is not valid XML on line {error.lineno}: {reason}.") from None
     return stack[0]

@@ -39,7 +39,8 @@ def read_catalogue(data: bytes) -> Catalogue:
 
 def _pools(element: Element) -> Iterator[Element]:
     for child in element.children:
-        yield from [child] if child.tag == "pool" else _pools(child)
+        is_site = child.tag == "site" and any(part.tag == "execution" for part in child.children)
+        yield from [child] if child.tag == "pool" or is_site else _pools(child)
 
 
 class _PoolReader:
