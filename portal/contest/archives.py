@@ -3,12 +3,13 @@
 import io
 import re
 import tarfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import IO, BinaryIO
 
-from portal.contest import sources, unpacking
+from portal.contest import letter_case, sources, unpacking
 from portal.contest.unpacking import MB, ArchiveError, Member, quoted
 
 __all__ = ["LIMITS", "ArchiveError", "Entry", "read_entry"]
@@ -21,6 +22,7 @@ MODIFIED = 1_000_000_000  # Long ago, so that make sees no clock skew on any sit
 
 MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")  # In the order that make looks for them.
 BUILD_PRODUCT_SUFFIXES = frozenset({".o", ".obj", ".exe", ".class", ".pyc", ".mod", ".gch"})
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 EXECUTABLE_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0")
 WHAT_TO_SEND = (
     "Send one .c, .cpp, .f90, .java or .py file, or a zip or tar archive whose Makefile builds `solve`."
@@ -66,9 +68,12 @@ class Entry:
 
 def read_entry(name: str, stream: BinaryIO) -> Entry:
     """Read an upload called `name`. The entry doesn't need the stream afterwards."""
-    data = unpacking.read_upload(stream, LIMITS)
+    upload = unpacking.read_upload(stream, LIMITS)
+    data = unpacking.without_gzip(upload, LIMITS)
     if unpacking.is_archive(data):
         return _read_archive(data)
+    if data is not upload and sources.source_suffix(name.removesuffix(".gz")):
+        name = name.removesuffix(".gz")
     return _read_source(re.split(r"[/\\]", name)[-1], data)
 
 
@@ -79,7 +84,7 @@ def _read_source(name: str, data: bytes) -> Entry:
         raise ArchiveError(
             f"{quoted(name)} is a compiled program. Send its source: entries are built on site."
         )
-    if name.lower().endswith((".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")):
+    if name.lower().endswith(ARCHIVE_SUFFIXES):
         raise ArchiveError(f"{quoted(name)} is named like an archive, but it is not a zip or tar file.")
     if suffix is None:
         raise ArchiveError(f"The name {quoted(name)} doesn't say what language this is. {WHAT_TO_SEND}")
@@ -111,6 +116,8 @@ class _Survey:
 
     def __init__(self, data: bytes) -> None:
         self.names: list[bytes] = []
+        self.checksums: list[tuple[int, int]] = []
+        self.includes: set[bytes] = set()
         self.links: list[int] = []
         self.build_products: set[int] = set()
         self.makefiles: list[bytes] = []
@@ -122,9 +129,10 @@ class _Survey:
         self.names.append(member.name)
         path = member.name.decode("latin-1").replace("\\", "/")
         content = member.read(MAX_TEXT_BYTES)
-        size = len(content)
+        size, checksum = len(content), zlib.crc32(content)
         while chunk := member.read(MB):
-            size += len(chunk)
+            size, checksum = size + len(chunk), zlib.crc32(chunk, checksum)
+        self.checksums.append((size, checksum))
         if size != member.size:
             raise ArchiveError("The archive is damaged: a file is shorter than it says. Pack it afresh.")
         if member.is_link:
@@ -132,6 +140,8 @@ class _Survey:
         elif _is_build_product(path, content):
             self.build_products.add(position)
         elif size <= MAX_TEXT_BYTES and _is_build_text(path, content):
+            if len(self.includes) < letter_case.MAX_INCLUDES:
+                self.includes.update(letter_case.INCLUDE.findall(content[: sources.SAMPLE_BYTES]))
             if _is_makefile(path) and sum(map(len, self.makefiles)) + size <= MAX_MAKEFILE_BYTES:
                 self.makefiles.append(content)
             if (
@@ -142,7 +152,7 @@ class _Survey:
                 self.legacy_text += sources.telling_lines(content)
 
 
-def _read_archive(data: bytes) -> Entry:
+def _read_archive(data: bytes, *, is_inner: bool = False) -> Entry:
     survey = _Survey(data)
     encoding = sources.guess_encoding(bytes(survey.legacy_text)) if survey.legacy_text else None
     makefiles = b"\n".join(sources.clean_text("Makefile", text, encoding) for text in survey.makefiles)
@@ -150,11 +160,19 @@ def _read_archive(data: bytes) -> Entry:
     paths = {position: unpacking.safe_path(name) for position, name in enumerate(names)}
     if survey.links:
         raise unpacking.link_error(paths[survey.links[0]])
+    # A file that was named twice on tar's command line counts once.
+    distinct = {(path, survey.checksums[position]): position for position, path in paths.items()}
+    paths = {position: path for (path, _), position in distinct.items()}
     unpacking.refuse_clashes(list(paths.values()))
     paths = {position: path for position, path in paths.items() if position not in survey.build_products}
+    if len(paths) == 1 and not is_inner and min(paths.values()).lower().endswith(ARCHIVE_SUFFIXES):
+        inner = _read_member(data, *min(paths.items()))
+        if unpacking.is_archive(inner):
+            return _read_archive(inner, is_inner=True)
     if not any(map(_is_makefile, paths.values())):
         return _read_only_source(data, paths)
-    paths = _from_makefile_down(paths)
+    mentions = b"\n".join([makefiles, *survey.includes]).decode()
+    paths = letter_case.as_mentioned(_from_makefile_down(paths), mentions)
     unpacking.refuse_clashes(list(paths.values()))
     return Entry(tuple(sorted(paths.values())), _language(paths), data, paths, encoding)
 
@@ -167,10 +185,14 @@ def _read_only_source(data: bytes, paths: dict[int, str]) -> Entry:
     if len(code) > 1 or not sources.source_suffix(paths[code[0]]):
         shown = ", ".join(quoted(paths[position]) for position in code[:3]) + (", ..." if code[3:] else "")
         raise ArchiveError(f"The archive has no Makefile to say how to build `solve` from {shown}. Add one.")
+    return _read_source(PurePosixPath(paths[code[0]]).name, _read_member(data, code[0], paths[code[0]]))
+
+
+def _read_member(data: bytes, wanted: int, path: str) -> bytes:
     for position, member in enumerate(unpacking.members(data, LIMITS)):
-        if position == code[0] and member.size <= LIMITS.packed_mb * MB:
-            return _read_source(PurePosixPath(paths[position]).name, member.read(member.size))
-    raise ArchiveError(f"{quoted(paths[code[0]])} is larger than the limit of {LIMITS.packed_mb} MB.")
+        if position == wanted and member.size <= LIMITS.packed_mb * MB:
+            return member.read(member.size)
+    raise ArchiveError(f"{quoted(path)} is larger than the limit of {LIMITS.packed_mb} MB.")
 
 
 def _from_makefile_down(paths: dict[int, str]) -> dict[int, str]:

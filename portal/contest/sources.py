@@ -22,6 +22,7 @@ SUFFIX_ALIASES = {
 # What only a Makefile can build or use.
 OTHER_CODE_SUFFIXES = frozenset(
     {".h", ".hh", ".hpp", ".hxx", ".inc", ".f", ".for", ".s", ".cu", ".mk", ".sh"}
+    | {".inl", ".ipp", ".tpp", ".cuh", ".f77", ".mak", ".bash"}
 )
 
 # Code pages of Windows, its zip tool and older Unix systems. All of them leave ASCII alone.
@@ -71,7 +72,11 @@ def telling_lines(data: bytes) -> bytes:
 
 def guess_encoding(data: bytes) -> str:
     """Guess the code page of text that isn't UTF-8."""
-    best = charset_normalizer.from_bytes(telling_lines(data), cp_isolation=LEGACY_ENCODINGS).best()
+    # A detector takes a lone accented letter and the letter after it for one East Asian character.
+    sample = telling_lines(data)
+    if not re.search(rb"[\x80-\xbf]|[\xc0-\xff]{3}|(?<![A-Za-z])[\xc0-\xff]{2}(?![A-Za-z])", sample):
+        return "cp1252"
+    best = charset_normalizer.from_bytes(sample, cp_isolation=LEGACY_ENCODINGS).best()
     return best.encoding if best else "cp1252"
 
 
@@ -86,7 +91,8 @@ def clean_text(path: str, data: bytes, legacy_encoding: str | None = None) -> by
     elif not is_utf8(data) and not (path.endswith(".py") and PYTHON_CODING_LINE.match(data[:1024])):
         data = data.removeprefix(codecs.BOM_UTF8)
         data = data.decode(legacy_encoding or guess_encoding(data), "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")  # Windows' `copy` adds that end mark.
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def decode_names(names: Iterable[bytes], mentioned_in: str) -> list[str]:

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from posixpath import normpath
 from typing import IO, BinaryIO, cast
 
 MB = 1024 * 1024
@@ -31,6 +32,7 @@ OTHER_FORMATS = {b"Rar!\x1a\x07": "RAR", b"7z\xbc\xaf\x27\x1c": "7-Zip", b"\x28\
 ZIP, EMPTY_ZIP, ZIP_DIRECTORY_ENTRY = b"PK\x03\x04", b"PK\x05\x06", b"PK\x01\x02"
 GZIP, BZIP2, XZ = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0"
 ZIP_ENCRYPTED, ZIP_UTF8_NAME, ZIP_UNICODE_PATH = 0x1, 0x800, 0x7075
+ZIP_DOS_FOLDER = 0x10
 
 # What the standard library raises on damaged data.
 DAMAGE = (
@@ -99,6 +101,22 @@ def is_archive(data: bytes) -> bool:
     )
 
 
+def without_gzip(data: bytes, limits: Limits) -> bytes:
+    """Undo gzip around anything but a tar file: one source file, or an archive compressed twice."""
+    if not data.startswith(GZIP):
+        return data
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as source:
+            start = source.read(tarfile.BLOCKSIZE)
+            # Every tar header has NULs, and no source file has.
+            if b"\0" in start and not start.startswith((GZIP, ZIP)):
+                return data
+            source.seek(0)
+            return read_upload(cast(BinaryIO, source), limits)
+    except DAMAGE as error:
+        raise _damaged(error) from error
+
+
 def members(data: bytes, limits: Limits) -> Iterator[Member]:
     """Yield the archive's files and links in stored order, without what file managers and editors add."""
     for magic, name in OTHER_FORMATS.items():
@@ -128,7 +146,7 @@ def is_clutter(path: str) -> bool:
         not CLUTTER_FOLDERS.isdisjoint(parts)
         or parts[-1] in CLUTTER_FILES
         or parts[-1].startswith(("._", ".#"))
-        or parts[-1].endswith("~")
+        or parts[-1].endswith(("~", ":Zone.Identifier"))
     )
 
 
@@ -174,7 +192,8 @@ def _zip_members(data: bytes, limits: Limits) -> Iterator[Member | None]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for info in archive.infolist():
             name, mode = _zip_name(info), info.external_attr >> 16
-            if info.orig_filename.endswith("/") or (name.endswith(b"\\") and not info.file_size):
+            is_folder = name.endswith(b"\\") or stat.S_ISDIR(mode) or info.external_attr & ZIP_DOS_FOLDER
+            if info.orig_filename.endswith("/") or (is_folder and not info.file_size):
                 yield None
                 continue
             if info.flag_bits & ZIP_ENCRYPTED:
@@ -204,7 +223,8 @@ def _tar_members(data: bytes, limits: Limits) -> Iterator[Member | None]:
             name = info.name.encode("utf-8", "surrogateescape")
             if info.size < 0 or len(archive.pax_headers) > 100:
                 raise tarfile.ReadError("invalid header")
-            if info.isdir():
+            # Given a file twice, as in `tar cf x.tar Makefile *`, GNU tar stores a link from it to itself.
+            if info.isdir() or (info.islnk() and normpath(info.linkname) == normpath(info.name)):
                 yield None
             elif info.issym() or info.islnk():
                 yield Member(name, 0, True, io.BytesIO())
