@@ -1,22 +1,129 @@
-"""The regular routine's live board."""
+"""The regular routine's boards, as one audience may see them."""
 
 import dataclasses
+from datetime import datetime
 
-from portal.contest.models import Problem, Submission, Verdict
+from django.db.models import QuerySet
+
+from accounts.errors import Refused
+from portal.contest import nominations, ranking
+from portal.contest.audiences import Audience
+from portal.contest.models import Problem, Result, Runoff, Stage, Submission, Verdict
 
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    rank: int
+    rank: int | None  # None for an entry that failed in a runoff.
+    tied: bool
+    name: str  # The team's name or pseudonym. Show this, never the submission's team.
+    is_mine: bool
+    is_finalist: bool
     submission: Submission
+    result: Result
 
 
-def live(problem: Problem) -> list[Row]:
+@dataclasses.dataclass(frozen=True)
+class Board:
+    problem: Problem
+    stage: str
+    rows: list[Row]
+    unranked: list[Row] = dataclasses.field(default_factory=list)
+    is_provisional: bool = True
+    frozen_at: datetime | None = None
+    runoff: Runoff | None = None
+
+    @property
+    def is_isolated(self) -> bool:
+        return all(row.result.is_isolated for row in self.rows)
+
+
+def stages(problem: Problem, audience: Audience) -> dict[str, Runoff | None]:
+    """The boards that the audience may see, in the order that they come about."""
+    done = {runoff.stage: runoff for runoff in problem.runoffs.filter(state=Runoff.State.DONE)}
+    seen = {stage: done[stage] for stage in Stage.values if stage in done and audience.sees(done[stage])}
+    return {Stage.LIVE.value: None} | seen
+
+
+def board(problem: Problem, audience: Audience, stage: str | None = None) -> Board:
+    """By default the final once it is published, and the live board until then."""
+    audience.require_boards()
+    available = stages(problem, audience)
+    if not stage:
+        stage = Stage.FINAL if audience.rules.published_at and Stage.FINAL in available else Stage.LIVE
+    if stage not in available:
+        raise Refused(f"There is no {stage} board to show. There is: {', '.join(available)}.")
+    runoff = available[stage]
+    return of_runoff(runoff, audience) if runoff else live(problem, audience)
+
+
+def live(problem: Problem, audience: Audience) -> Board:
     """Each team's best entry, fastest first. Equal times share a rank."""
-    accepted = problem.submissions.filter(verdict=Verdict.ACCEPTED)
-    best: dict[int, int] = {}
-    for team, key in accepted.order_by("seconds", "pk").values_list("team", "pk"):
-        best.setdefault(team, key)
-    entries = list(accepted.filter(pk__in=best.values()).select_related("team").order_by("seconds", "pk"))
-    times = [entry.seconds for entry in entries]
-    return [Row(times.index(entry.seconds) + 1, entry) for entry in entries]
+    best = nominations.one_per_team(_counted(problem, audience)).select_related("team").defer("report")
+    entries = {entry.pk: entry for entry in best}
+    finalists = _finalists(problem, audience)
+    rows = [
+        _row(place, entries[place.key], entries[place.key], audience, finalists)
+        for place in ranking.by_time({key: entry.seconds or 0 for key, entry in entries.items()})
+    ]
+    return Board(problem, Stage.LIVE, rows, frozen_at=audience.frozen_at)
+
+
+def of_runoff(runoff: Runoff, audience: Audience) -> Board:
+    """Ranks are worked out on each reading, so a disqualified team takes nobody's place."""
+    standing = runoff.entries.filter(submission__team__disqualification=None).exclude(verdict="")
+    light = standing.select_related("submission__team").defer("report", "submission__report")
+    entries = {entry.pk: entry for entry in light}
+    accepted = {key: entry.times for key, entry in entries.items() if entry.verdict == Verdict.ACCEPTED}
+    finalists = _finalists(runoff.problem, audience) if runoff.stage == Stage.PROMOTION else set()
+    return Board(
+        runoff.problem,
+        runoff.stage,
+        rows=[
+            _row(place, entries[place.key].submission, entries[place.key], audience, finalists)
+            for place in ranking.interleaved(accepted)
+        ],
+        unranked=[
+            _row(None, entry.submission, entry, audience, finalists)
+            for key, entry in entries.items()
+            if key not in accepted
+        ],
+        is_provisional=not (audience.rules.published_at or finalists),
+        runoff=runoff,
+    )
+
+
+def history(board: Board, audience: Audience, leaders: int = 5) -> list[tuple[str, list[tuple[datetime, float]]]]:
+    """For the leading teams, and the reader's own: when each improved on its best time, and to what."""
+    rows = [row for index, row in enumerate(board.rows) if index < leaders or row.is_mine]
+    steps: dict[int, list[tuple[datetime, float]]] = {row.submission.team_id: [] for row in rows}
+    entries = _counted(board.problem, audience).filter(team__in=steps).order_by("received_at")
+    for team, at, seconds in entries.values_list("team", "received_at", "seconds"):
+        if seconds is not None and (not steps[team] or seconds < steps[team][-1][1]):
+            steps[team].append((at, seconds))
+    return [(row.name, steps[row.submission.team_id]) for row in rows]
+
+
+def _counted(problem: Problem, audience: Audience) -> QuerySet[Submission]:
+    entries = problem.submissions.all()
+    return entries.filter(received_at__lt=audience.frozen_at) if audience.frozen_at else entries
+
+
+def _finalists(problem: Problem, audience: Audience) -> set[int]:
+    finalists = problem.finalists.all()
+    if audience.frozen_at:  # Who was promoted since then gives away what the freeze hides.
+        finalists = finalists.filter(promoted_at__lt=audience.frozen_at)
+    return set(finalists.values_list("team", flat=True))
+
+
+def _row(
+    place: ranking.Place[int] | None, submission: Submission, result: Result, audience: Audience, finalists: set[int]
+) -> Row:
+    return Row(
+        rank=place.rank if place else None,
+        tied=bool(place and place.tied),
+        name=audience.name(submission.team),
+        is_mine=submission.team_id == audience.team_id,
+        is_finalist=submission.team_id in finalists,
+        submission=submission,
+        result=result,
+    )

@@ -1,0 +1,74 @@
+"""What one reader may learn of an event's results. Every board, reply and export asks here."""
+
+import dataclasses
+from datetime import datetime
+
+from django.core.exceptions import PermissionDenied
+from django.utils.crypto import salted_hmac
+
+from accounts.models import Event, Person, Team
+from accounts.permissions import is_juror, registration_of
+from portal.contest.models import BoardRules, Problem, Runoff, Stage
+
+COLOURS = (
+    "Amber Azure Bronze Cobalt Copper Coral Crimson Ebony Golden Indigo Ivory Jade Lilac Olive Ruby Silver"
+).split()
+BIRDS = "Crane Dove Egret Falcon Finch Heron Ibis Kite Lark Osprey Owl Petrel Raven Swift Tern Wren".split()  # noqa: SIM905
+
+
+@dataclasses.dataclass(frozen=True)
+class Audience:
+    event: Event
+    rules: BoardRules
+    is_organiser: bool = False
+    is_member: bool = False
+    team_id: int | None = None
+
+    @classmethod
+    def of(cls, person: Person | None, event: Event) -> "Audience":
+        registration = registration_of(person, event)
+        is_organiser = bool(person and person.is_organiser)
+        is_member = is_organiser or bool(registration and registration.is_approved) or is_juror(person, event)
+        return cls(event, BoardRules.of(event), is_organiser, is_member, registration.team_id if registration else None)
+
+    def as_others(self) -> "Audience":
+        """For an organiser who wants to see, or hand out, only what participants may see."""
+        return dataclasses.replace(self, is_organiser=False)
+
+    @property
+    def sees_boards(self) -> bool:
+        return self.is_member or self.rules.visibility != BoardRules.Visibility.MEMBERS
+
+    def require_boards(self) -> None:
+        if not self.sees_boards:
+            raise PermissionDenied("This event's boards are for its members. Log in as one.")
+
+    @property
+    def frozen_at(self) -> datetime | None:
+        """Entries received from this time on are hidden from the reader's boards."""
+        return self.rules.freezes_at if self.rules.is_frozen and not self.is_organiser else None
+
+    @property
+    def sees_pseudonyms(self) -> bool:
+        return self.rules.visibility == BoardRules.Visibility.PSEUDONYMOUS and not self.is_organiser
+
+    def name(self, team: Team) -> str:
+        return pseudonym(team) if self.sees_pseudonyms else team.name
+
+    def problems(self) -> list[Problem]:
+        if not (self.is_organiser or self.event.has_started):
+            return []
+        return [problem for problem in self.event.problems.all() if self.is_organiser or problem.is_open]
+
+    def sees(self, runoff: Runoff) -> bool:
+        if self.is_organiser or self.rules.published_at:
+            return True
+        if runoff.stage == Stage.FINAL or (self.frozen_at and runoff.started_at >= self.frozen_at):
+            return False
+        return runoff.problem.finalists.exists()
+
+
+def pseudonym(team: Team) -> str:
+    """Keyed by the installation's secret, so that it can't be worked out from a team's name or number."""
+    digest = salted_hmac("contest.pseudonym", str(team.pk), algorithm="sha256").digest()
+    return f"{COLOURS[digest[0] % len(COLOURS)]} {BIRDS[digest[1] % len(BIRDS)]} {digest[2:5].hex().upper()}"

@@ -1,0 +1,122 @@
+"""Entries measured again: side by side in a runoff, or one by one in a rejudge."""
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from portal.contest.models.problems import Problem
+from portal.contest.models.submissions import Attempts, Result, Submission
+from testbed.models import Site
+
+
+class Stage(models.TextChoices):
+    LIVE = "live", "Live"
+    PROMOTION = "promotion", "Promotion"
+    FINAL = "final", "Final"
+
+
+class Runoff(Attempts):
+    """One job that measures each team's nominated entry afresh, for promotion or for the final."""
+
+    class State(models.TextChoices):
+        RUNNING = "running", "Running"
+        DONE = "done", "Done"
+        CANCELLED = "cancelled", "Cancelled"
+        REPLACED = "replaced", "Replaced"  # By a later runoff, or by a change of place or package.
+
+    task_name = "contest.run_off"
+
+    problem = models.ForeignKey(Problem, models.PROTECT, related_name="runoffs")
+    stage = models.CharField(max_length=10, choices=Stage)
+    state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
+    site = models.ForeignKey(Site, models.PROTECT, related_name="+")
+    wall_seconds = models.PositiveIntegerField()
+    closes_site = models.BooleanField(default=False)
+    closure = models.ForeignKey("testbed.SiteClosure", models.SET_NULL, null=True, blank=True, related_name="+")
+    closing_since = models.DateTimeField(null=True, blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["problem"], condition=models.Q(state="running"), name="one_running_runoff"
+            ),
+            models.UniqueConstraint(
+                fields=["problem", "stage"], condition=models.Q(state="done"), name="one_runoff_counts"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_stage_display()} of “{self.problem}”"
+
+    def get_absolute_url(self) -> str:
+        return reverse("runoff", args=[self.problem.event.slug, self.pk])
+
+
+class RunoffEntry(Result):
+    runoff = models.ForeignKey(Runoff, models.CASCADE, related_name="entries")
+    submission = models.ForeignKey(Submission, models.PROTECT, related_name="runoff_entries")
+
+    class Meta:
+        ordering = ["submission__received_at", "submission"]
+        verbose_name_plural = "runoff entries"
+        constraints = [models.UniqueConstraint(fields=["runoff", "submission"], name="once_in_a_runoff")]
+
+    def __str__(self) -> str:
+        return f"{self.submission} in {self.runoff}"
+
+
+class Rejudge(models.Model):
+    """New results, kept beside the old ones until the organiser has seen what they change."""
+
+    class State(models.TextChoices):
+        OPEN = "open", "Open"
+        APPLIED = "applied", "Applied"
+        DISCARDED = "discarded", "Discarded"
+
+    problem = models.ForeignKey(Problem, models.PROTECT, related_name="rejudges")
+    only = models.ForeignKey(Submission, models.PROTECT, null=True, blank=True, related_name="+")
+    package_file = models.CharField(max_length=64)
+    site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True, related_name="+")
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    started_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["problem"], condition=models.Q(state="open"), name="one_open_rejudge")
+        ]
+
+    def __str__(self) -> str:
+        return f"Rejudge of “{self.problem}”"
+
+    def get_absolute_url(self) -> str:
+        return reverse("rejudge", args=[self.problem.event.slug, self.pk])
+
+    @property
+    def changes_package(self) -> bool:
+        return self.package_file != self.problem.package_file
+
+    @property
+    def changes_site(self) -> bool:
+        return self.site_id not in (None, self.problem.site_id)
+
+
+class RejudgedEntry(Result, Attempts):
+    task_name = "contest.rejudge"
+
+    rejudge = models.ForeignKey(Rejudge, models.CASCADE, related_name="entries")
+    submission = models.ForeignKey(Submission, models.PROTECT, related_name="rejudged")
+    is_started = models.BooleanField(default=False)
+    replaced_report = models.JSONField(default=dict, blank=True)  # Kept for appeals, once applied.
+
+    class Meta:
+        ordering = ["pk"]
+        verbose_name_plural = "rejudged entries"
+        constraints = [models.UniqueConstraint(fields=["rejudge", "submission"], name="once_in_a_rejudge")]
+
+    def __str__(self) -> str:
+        return f"Rejudge of {self.submission}"

@@ -1,0 +1,102 @@
+"""An event's phases and boards, and what the organiser has decided about single teams."""
+
+from django.db import models
+from django.utils import timezone
+
+from accounts.models import Event, Team
+from portal.contest.models.problems import Problem
+
+
+class BoardRules(models.Model):
+    class Visibility(models.TextChoices):
+        PUBLIC = "public", "Public"
+        MEMBERS = "members", "Members only"
+        PSEUDONYMOUS = "pseudonymous", "Public, under pseudonyms"
+
+    event = models.OneToOneField(Event, models.CASCADE, related_name="+")
+    visibility = models.CharField(max_length=12, choices=Visibility, default=Visibility.PUBLIC)
+    freezes_at = models.DateTimeField(null=True, blank=True)
+    published_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name_plural = "board rules"
+
+    def __str__(self) -> str:
+        return f"Boards of {self.event}"
+
+    @classmethod
+    def of(cls, event: Event) -> "BoardRules":
+        """The defaults, unsaved, if the organiser has set none."""
+        return cls.objects.filter(event=event).first() or cls(event=event)
+
+    @property
+    def is_frozen(self) -> bool:
+        return bool(self.freezes_at and self.freezes_at <= timezone.now() and not self.published_at)
+
+
+class Phase(models.Model):
+    class Kind(models.TextChoices):
+        PRELIMINARY = "preliminary", "Preliminary phase"
+        FINAL = "final", "Final phase"
+
+    event = models.ForeignKey(Event, models.CASCADE, related_name="phases")
+    kind = models.CharField(max_length=12, choices=Kind)
+    opens_at = models.DateTimeField()
+    closes_at = models.DateTimeField()  # The first instant that is too late.
+    # Entries of one team for one problem. A day is a calendar day in the event's zone.
+    quota = models.PositiveIntegerField(null=True, blank=True)
+    daily_quota = models.PositiveIntegerField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["opens_at"]
+        constraints = [
+            models.UniqueConstraint(fields=["event", "kind"], name="one_phase_per_kind"),
+            models.CheckConstraint(
+                condition=models.Q(closes_at__gt=models.F("opens_at")), name="phase_closes_after_it_opens"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.get_kind_display()
+
+    @property
+    def state(self) -> str:
+        now = timezone.now()
+        return "coming" if now < self.opens_at else "open" if now < self.closes_at else "closed"
+
+
+class Extension(models.Model):
+    """More time, more entries or both, for one team in one phase."""
+
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="extensions")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="extensions")
+    closes_at = models.DateTimeField(null=True, blank=True)
+    extra_entries = models.PositiveIntegerField(default=0)  # Added to each of the phase's quotas.
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["phase", "team"], name="one_extension_per_phase")]
+
+    def __str__(self) -> str:
+        return f"Extension for {self.team}"
+
+
+class Disqualification(models.Model):
+    team = models.OneToOneField(Team, models.CASCADE, related_name="disqualification")
+    reason = models.TextField()  # For the team and the organisers.
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Disqualification of {self.team}"
+
+
+class Finalist(models.Model):
+    problem = models.ForeignKey(Problem, models.CASCADE, related_name="finalists")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    promoted_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["problem", "team"], name="one_finalist_per_team")]
+
+    def __str__(self) -> str:
+        return f"{self.team} in the final of {self.problem}"

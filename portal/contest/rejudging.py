@@ -1,0 +1,177 @@
+"""Judges a problem's entries again beside their results, shows what would change, and then applies it."""
+
+import dataclasses
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from accounts import audit, work
+from accounts.errors import Refused
+from accounts.models import Person, Team
+from portal.contest import entrants, guards, ranking, runs
+from portal.contest.models import Judging, Problem, Rejudge, RejudgedEntry, Runoff, Submission
+from testbed.models import Site
+
+
+@dataclasses.dataclass(frozen=True)
+class Change:
+    """A team's place on the live board before and after. None means unranked."""
+
+    team: Team
+    old_rank: int | None
+    new_rank: int | None
+    old_seconds: float | None
+    new_seconds: float | None
+
+    @property
+    def label(self) -> str:
+        if self.old_rank == self.new_rank:
+            return ""
+        if self.old_rank is None or self.new_rank is None:
+            return "Enters the board" if self.new_rank else "Leaves the board"
+        return f"{'Up' if self.new_rank < self.old_rank else 'Down'} {abs(self.new_rank - self.old_rank)}"
+
+
+@transaction.atomic
+def begin(
+    problem: Problem,
+    actor: Person | None,
+    *,
+    package_file: str | None = None,
+    site: Site | None = None,
+    only: Submission | None = None,
+) -> Rejudge:
+    """Start judging every entry, or `only` one, again. Nothing changes until `apply`."""
+    guards.lock(problem)
+    guards.require_unpublished(problem.event)
+    if problem.rejudges.filter(state=Rejudge.State.OPEN).exists():
+        raise Refused(f"“{problem}” has an open rejudge. Apply or discard it first.")
+    if only and (package_file or site):
+        raise Refused("A change of place or package rejudges every entry.")
+    rejudge = problem.rejudges.create(only=only, package_file=package_file or problem.package_file, site=site)
+    entries = problem.submissions.filter(pk=only.pk) if only else problem.submissions.order_by("received_at")
+    RejudgedEntry.objects.bulk_create(
+        RejudgedEntry(rejudge=rejudge, submission_id=key) for key in entries.values_list("pk", flat=True)
+    )
+    _record(rejudge, actor, "begun")
+    _feed(rejudge)
+    return rejudge
+
+
+def include(submission: Submission) -> None:
+    """An entry that arrives during a rejudge is judged both ways. Call this under the problem's lock."""
+    if rejudge := submission.problem.rejudges.filter(state=Rejudge.State.OPEN, only=None).first():
+        rejudge.entries.create(submission=submission)
+        _feed(rejudge)
+
+
+def advance(lease: work.Lease[RejudgedEntry]) -> None:
+    entry, rejudge = lease.row, lease.row.rejudge
+    if rejudge.state != Rejudge.State.OPEN:
+        return
+    wanted = RejudgedEntry.objects.filter(pk=entry.pk, rejudge__state=Rejudge.State.OPEN)
+    if not (entry.held or entry.verdict):
+        if entry.job is None and (site := rejudge.site or runs.place(rejudge.problem)):
+            package = Problem(package_file=rejudge.package_file).package
+            runs.start(wanted, site, package, [entry.submission], rounds=ranking.LIVE_ROUNDS)
+        if results := runs.collect(lease):
+            wanted.update(**results[entry.submission_id])
+    if lease.next_due is None:
+        with transaction.atomic():
+            guards.lock(rejudge.problem)
+            _feed(rejudge)
+
+
+def changes(rejudge: Rejudge) -> list[Change]:
+    """The live board, unfrozen, as it is and as it would be with the results so far."""
+    fresh = dict(rejudge.entries.exclude(verdict="").values_list("submission", "seconds"))
+    old: dict[int, float] = {}
+    new: dict[int, float] = {}
+    entries = rejudge.problem.submissions.filter(team__disqualification=None)
+    for key, team, seconds in entries.values_list("pk", "team", "seconds"):
+        for best, time in ((old, seconds), (new, fresh.get(key, seconds))):
+            if time is not None:
+                best[team] = min(time, best.get(team, time))
+    was, now = ({place.key: place.rank for place in ranking.by_time(best)} for best in (old, new))
+    teams = Team.objects.filter(event=rejudge.problem.event_id).in_bulk()
+    return [Change(teams[key], was.get(key), now.get(key), old.get(key), new.get(key)) for key in now | was]
+
+
+def changed_verdicts(rejudge: Rejudge) -> QuerySet[RejudgedEntry]:
+    judged = rejudge.entries.exclude(verdict="").exclude(submission__verdict="")
+    return judged.exclude(verdict=F("submission__verdict"))
+
+
+@transaction.atomic
+def apply(rejudge: Rejudge, actor: Person, *, previewed: int | None = None) -> None:
+    """Replace the results. `previewed` is how many entries the organiser's preview covered."""
+    problem = _lock_open(rejudge)
+    guards.require_unpublished(problem.event)
+    if waiting := rejudge.entries.filter(verdict="").count():
+        raise Refused(f"Not every entry has its new result: {waiting} to go.")
+    if previewed not in (None, rejudge.entries.count()):
+        raise Refused("More entries have come since that preview. Look at this one, then apply it.")
+    if problem.runoffs.filter(state=Runoff.State.RUNNING).exists():
+        raise Refused("A promotion or final is being measured. Wait for it, or cancel it.")
+    affected = set(changed_verdicts(rejudge).values_list("submission__team", flat=True))
+    runs.cancel_jobs(Judging.objects.filter(submission__rejudged__rejudge=rejudge))
+    for key in list(rejudge.entries.values_list("pk", flat=True)):  # One at a time: reports can be large.
+        entry = rejudge.entries.select_related("submission").get(pk=key)
+        rejudge.entries.filter(pk=key).update(replaced_report=entry.submission.report)
+        Submission.objects.filter(pk=entry.submission_id).update(**entry.result_fields())
+    problem.submissions.filter(is_nominated=True, seconds=None).update(is_nominated=False)
+    if rejudge.changes_package or rejudge.changes_site:
+        problem.runoffs.filter(state=Runoff.State.DONE).update(state=Runoff.State.REPLACED)
+        problem.package_file, problem.site = rejudge.package_file, rejudge.site or problem.site
+        problem.title = problem.package.title
+        problem.save(update_fields=["package_file", "site", "title"])
+    _close(rejudge, actor, Rejudge.State.APPLIED)
+    text = f"“{problem}” was judged again, and the verdict on at least one of your entries has changed."
+    entrants.tell(problem.event, affected, "A verdict has changed", text)
+
+
+@transaction.atomic
+def discard(rejudge: Rejudge, actor: Person) -> None:
+    _lock_open(rejudge)
+    runs.cancel_jobs(rejudge.entries.all())
+    _close(rejudge, actor, Rejudge.State.DISCARDED)
+
+
+@transaction.atomic
+def retry(rejudge: Rejudge, actor: Person) -> None:
+    _lock_open(rejudge)
+    if rejudge.entries.filter(held=True).update(held=False, faults=0, is_started=False):
+        _record(rejudge, actor, "retried")
+        _feed(rejudge)
+
+
+def _feed(rejudge: Rejudge) -> None:
+    """Queue only as many jobs as the site runs at once, so that new entries don't wait behind them all."""
+    site = rejudge.site or rejudge.problem.site
+    busy = rejudge.entries.filter(is_started=True, verdict="", held=False).count()
+    room = max(0, (site.slots if site else 1) - busy)
+    keys = list(rejudge.entries.filter(is_started=False).values_list("pk", flat=True)[:room])
+    RejudgedEntry.objects.filter(pk__in=keys).update(is_started=True)
+    work.request(RejudgedEntry.objects.filter(pk__in=keys))
+
+
+def _lock_open(rejudge: Rejudge) -> Problem:
+    guards.lock(rejudge.problem)
+    rejudge.refresh_from_db(fields=["state"])
+    if rejudge.state != Rejudge.State.OPEN:
+        raise Refused(f"This rejudge is already {rejudge.state}.")
+    return rejudge.problem
+
+
+def _close(rejudge: Rejudge, actor: Person, state: Rejudge.State) -> None:
+    rejudge.state, rejudge.finished_at = state, timezone.now()
+    rejudge.save(update_fields=["state", "finished_at"])
+    _record(rejudge, actor, state.value)
+
+
+def _record(rejudge: Rejudge, actor: Person | None, verb: str) -> None:
+    problem = rejudge.problem
+    scope = f"{rejudge.only or 'all entries'} on {rejudge.site or problem.site or 'any site'}"
+    detail = f"{problem.name}: {scope}, package file {rejudge.package_file}"
+    audit.record(actor, f"rejudge.{verb}", detail, event=problem.event)

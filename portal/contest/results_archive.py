@@ -1,0 +1,183 @@
+"""The results archive's format: packing it, and recomputing its ranking from the samples. No Django."""
+
+import hashlib
+import io
+import json
+import math
+import zipfile
+import zlib
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from portal.contest import ranking
+
+FORMAT, VERSION = "gridchallenge-results", 1
+RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
+MAX_MB = 1024
+RULES = {
+    "live_rounds": ranking.LIVE_ROUNDS,
+    "final_rounds": ranking.FINAL_ROUNDS,
+    "wins_needed": ranking.WINS_NEEDED,
+    "margin_percent": ranking.MARGIN_PERCENT,
+}
+Json = dict[str, Any]
+
+
+class VerificationError(Exception):
+    """The archive can't be read, or doesn't bear out its own ranking."""
+
+
+@dataclass(frozen=True)
+class Archive:
+    content: bytes
+    fingerprint: str  # The SHA-256 of results.json, so it survives unpacking and packing again.
+
+
+def pack(results: Json) -> Archive:
+    document = {"format": FORMAT, "version": VERSION, "rules": RULES} | results
+    text = json.dumps(document, ensure_ascii=False, indent=1).encode()
+    fingerprint = hashlib.sha256(text).hexdigest()
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as archive:
+        for name, content in ((RESULTS, text), (CHECKSUMS, f"{fingerprint}  {RESULTS}\n".encode())):
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o100644 << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    return Archive(output.getvalue(), fingerprint)
+
+
+def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
+    """Recompute every board, and return them if they are the ones that the archive states."""
+    text, checksums = _unpack(file)
+    fingerprint = hashlib.sha256(text).hexdigest()
+    if checksums.lower().split()[:1] != [fingerprint.encode()]:
+        raise VerificationError(f"{RESULTS} was altered or damaged: it doesn't match {CHECKSUMS}.")
+    if expected_fingerprint is not None and expected_fingerprint.strip().lower() != fingerprint:
+        raise VerificationError(f"This is not the archive that you expect: its fingerprint is {fingerprint}.")
+    try:
+        document = json.loads(text)
+        if document["format"] != FORMAT:
+            raise VerificationError("This is not a Grid Challenge results archive.")
+        if document["version"] != VERSION:
+            raise VerificationError(
+                f"The archive has version {document['version']!r}, and this gridchallenge reads version {VERSION}."
+            )
+        if document["rules"] != RULES:
+            raise VerificationError(f"The archive states other ranking rules than those of version {VERSION}.")
+        teams = _by_id(document["teams"], "team")
+        boards = [board for problem in document["problems"] for board in _boards(problem, teams)]
+        summary = {"event": str(document["event"]["name"]), "published": bool(document["event"]["published_at"])}
+    except KeyError as error:
+        raise VerificationError(f"{RESULTS} is damaged: it lacks {error}.") from error
+    except (ValueError, TypeError, IndexError, ArithmeticError, RecursionError) as error:
+        raise VerificationError(f"{RESULTS} is damaged: {error}.") from error
+    return summary | {"verified": True, "fingerprint": fingerprint, "boards": boards}
+
+
+def _unpack(file: BinaryIO) -> tuple[bytes, bytes]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _member(archive, RESULTS), _member(archive, CHECKSUMS)
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise VerificationError(
+            f"This is not a whole zip file ({error}). Give the archive as the portal sent it."
+        ) from error
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    # In any folder: some browsers unpack a download, and packing it again wraps it in one.
+    found = [each for each in archive.infolist() if each.filename.replace("\\", "/").rpartition("/")[2] == name]
+    if len(found) != 1:
+        raise VerificationError(f"This is not a results archive: it has {len(found) or 'no'} files called {name}.")
+    if found[0].file_size > MAX_MB * 1024 * 1024:
+        raise VerificationError(f"{name} is larger than the limit of {MAX_MB} MB.")
+    if found[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise VerificationError(f"{name} is compressed in a way that the portal doesn't use.")
+    with archive.open(found[0]) as member:
+        return member.read(found[0].file_size + 1)
+
+
+def _boards(problem: Json, teams: dict[Any, Json]) -> list[Json]:
+    entries = _by_id(problem["entries"], "entry")
+    best: dict[Any, float] = {}
+    for entry in entries.values():
+        times, team = _times(entry["result"], ranking.LIVE_ROUNDS, entry["id"]), entry["team"]
+        if times and not teams[team]["disqualified"]:
+            best[team] = min(ranking.median(times), best.get(team, math.inf))
+    boards = [_agreed(problem["name"], "live", ranking.by_time(best), best, problem["live_board"], teams)]
+    for runoff in problem["runoffs"]:
+        rounds = _runoff_times(runoff, entries, teams)
+        medians = {team: ranking.median(times) for team, times in rounds.items()}
+        board = _agreed(problem["name"], runoff["stage"], ranking.interleaved(rounds), medians, runoff["board"], teams)
+        if runoff["counts"]:
+            boards.append(board)
+    return boards
+
+
+def _runoff_times(runoff: Json, entries: dict[Any, Json], teams: dict[Any, Json]) -> dict[Any, list[float]]:
+    rounds, entered, inputs = {}, set(), dict[int, tuple[str, str]]()
+    for measured in runoff["entries"]:
+        number, team = measured["id"], entries[measured["id"]]["team"]
+        if team in entered:
+            raise VerificationError(f"{teams[team]['name']} has two entries in the {runoff['stage']}.")
+        entered.add(team)
+        for index, one in enumerate(measured["result"]["rounds"]):
+            given = (one["seed"], one["input_sha256"])
+            if inputs.setdefault(index, given) != given:
+                raise VerificationError(
+                    f"Entry {number} had another input than the rest in round {index + 1} of the {runoff['stage']}."
+                )
+        times = _times(measured["result"], ranking.FINAL_ROUNDS, number)
+        if times and not teams[team]["disqualified"]:
+            rounds[team] = times
+    return rounds
+
+
+def _times(result: Json | None, count: int, number: object) -> list[float]:
+    """An accepted entry's samples, or none."""
+    if result is None:
+        return []
+    right = [one for one in result["rounds"] if one["verdict"] == "accepted"]
+    passed = len(right) == len(result["rounds"]) == count and all(
+        gate["verdict"] == "accepted" for gate in result["gates"]
+    )
+    if passed != (result["verdict"] == "accepted"):
+        raise VerificationError(f"The rounds of entry {number} don't bear out its verdict, {result['verdict']}.")
+    times = [one["seconds"] for one in right] if passed else []
+    if not all(type(time) in (int, float) and 0 < time < math.inf for time in times):
+        raise VerificationError(f"Entry {number} has a time that is not a positive number.")
+    return times
+
+
+def _agreed(
+    problem: str,
+    stage: str,
+    places: list[ranking.Place[Any]],
+    medians: dict[Any, float],
+    stated: list[Json],
+    teams: dict[Any, Json],
+) -> Json:
+    computed = {place.key: (place.rank, medians[place.key]) for place in places}
+    claimed = {row["team"]: (row["rank"], row["seconds"]) for row in stated}
+    if len(claimed) != len(stated):
+        raise VerificationError(f"The {stage} board of {problem} lists a team twice.")
+    for team in computed | claimed:
+        if computed.get(team) != claimed.get(team):
+            said, found = (
+                "rank {} at {} s".format(*side[team]) if team in side else "no rank" for side in (claimed, computed)
+            )
+            raise VerificationError(
+                f"The {stage} board of {problem} gives {teams[team]['name']} {said}, but the samples give {found}."
+            )
+    rows = [
+        {"rank": place.rank, "team": str(teams[place.key]["name"]), "seconds": medians[place.key], "tied": place.tied}
+        for place in places
+    ]
+    return {"problem": str(problem), "stage": str(stage), "rows": rows}
+
+
+def _by_id(items: list[Json], kind: str) -> dict[Any, Json]:
+    found = {item["id"]: item for item in items}
+    if len(found) != len(items):
+        raise VerificationError(f"{RESULTS} lists one {kind} twice.")
+    return found

@@ -1,0 +1,174 @@
+"""Promotion and the final: each team's nominated entry, measured afresh in interleaved rounds of one job."""
+
+import dataclasses
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import audit, work
+from accounts.errors import Refused
+from accounts.models import Person
+from portal.contest import guards, judging, nominations, phases, ranking, runs
+from portal.contest.models import BoardRules, Phase, Problem, Rejudge, Runoff, RunoffEntry, Stage, Submission
+from testbed.provisioning import closures
+
+CLOSING_PATIENCE = timedelta(minutes=10)
+# For the estimate only: what a run costs beside its own time (sandbox, input, checker), and a build.
+RUN_OVERHEAD_SECONDS, BUILD_SECONDS = 0.5, 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    entries: list[Submission]
+    nodes: int
+    likely_seconds: float
+    longest_seconds: int
+    obstacle: str
+
+    @property
+    def likely_node_hours(self) -> float:
+        return self.nodes * self.likely_seconds / 3600
+
+    @property
+    def most_node_hours(self) -> float:
+        return self.nodes * self.longest_seconds / 3600
+
+
+def plan(problem: Problem, stage: str) -> Plan:
+    """What a runoff that started now would measure, and what it would cost."""
+    entries = list(nominations.field(problem, stage).select_related("team", "problem__event").defer("report"))
+    package = problem.package
+    runs_each = len(package.manifest["inputs"]["gate"]) + ranking.FINAL_ROUNDS
+    reference = max((entry.reference_seconds or 0 for entry in entries), default=0)
+    times = [reference, *(entry.seconds or 0 for entry in entries)]
+    likely = sum(BUILD_SECONDS + runs_each * (seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
+    longest = runs.longest_seconds(package, len(entries), ranking.FINAL_ROUNDS)
+    obstacle = _obstacle(problem, stage) or ("" if entries else "No team has an accepted entry.")
+    return Plan(entries, 1, min(likely, longest), longest, obstacle)
+
+
+@transaction.atomic
+def start(
+    problem: Problem, stage: str, actor: Person, *, close_site: bool = False, wall_seconds: int | None = None
+) -> Runoff:
+    guards.lock(problem)
+    planned, site = plan(problem, stage), runs.place(problem)
+    if planned.obstacle or site is None:
+        raise Refused(planned.obstacle or "The event has no healthy site.")
+    if close_site and site.is_judge_only:
+        raise Refused(f"The portal doesn't manage the accounts on {site}, so it can't close it.")
+    runoff = problem.runoffs.create(
+        stage=stage, site=site, closes_site=close_site, wall_seconds=wall_seconds or planned.longest_seconds
+    )
+    RunoffEntry.objects.bulk_create(RunoffEntry(runoff=runoff, submission=entry) for entry in planned.entries)
+    _record(runoff, actor, "started")
+    work.request(Runoff.objects.filter(pk=runoff.pk))
+    return runoff
+
+
+def advance(lease: work.Lease[Runoff]) -> None:
+    runoff = lease.row
+    running = Runoff.objects.filter(pk=runoff.pk, state=Runoff.State.RUNNING)
+    if runoff.state == Runoff.State.RUNNING and not runoff.held:
+        if runoff.job is None and runoff.closes_site and not _is_closed(runoff):
+            lease.again_in(1)
+            return
+        if runoff.job is None:
+            # So an entry that keeps breaking the job can be taken out by disqualifying its team.
+            runoff.entries.exclude(submission__team__disqualification=None).delete()
+            entries = list(Submission.objects.filter(runoff_entries__runoff=runoff).defer("report"))
+            package, rounds = runoff.problem.package, ranking.FINAL_ROUNDS
+            runs.start(running, runoff.site, package, entries, rounds=rounds, wall_seconds=runoff.wall_seconds)
+        if (results := runs.collect(lease)) is not None:
+            with transaction.atomic():
+                guards.lock(runoff.problem)
+                if running.exists():
+                    for key, fields in results.items():
+                        runoff.entries.filter(submission=key).update(**fields)
+                    earlier = runoff.problem.runoffs.filter(stage=runoff.stage, state=Runoff.State.DONE)
+                    earlier.update(state=Runoff.State.REPLACED)
+                    running.update(state=Runoff.State.DONE, finished_at=timezone.now())
+                    _record(runoff, None, "finished")
+    if not running.filter(held=False).exists():
+        _reopen(runoff)
+
+
+@transaction.atomic
+def cancel(runoff: Runoff, actor: Person) -> None:
+    guards.lock(runoff.problem)
+    rows = Runoff.objects.filter(pk=runoff.pk)
+    if not rows.filter(state=Runoff.State.RUNNING).update(state=Runoff.State.CANCELLED, finished_at=timezone.now()):
+        raise Refused("This measurement is already over.")
+    runs.cancel_jobs(rows)
+    _reopen(runoff)
+    _record(runoff, actor, "cancelled")
+
+
+@transaction.atomic
+def retry(runoff: Runoff, actor: Person) -> None:
+    if runs.release(Runoff.objects.filter(pk=runoff.pk, state=Runoff.State.RUNNING)):
+        _record(runoff, actor, "retried")
+
+
+def counting(problem: Problem, stage: str) -> Runoff | None:
+    return problem.runoffs.filter(stage=stage, state=Runoff.State.DONE).first()
+
+
+def progress(runoff: Runoff) -> str:
+    if runoff.held:
+        return "It can't go on without you."
+    if runoff.job is None and runoff.closes_site and not runoff.faults:
+        return f"Closing {runoff.site} to participants."
+    return runs.progress(runoff)
+
+
+def _obstacle(problem: Problem, stage: str) -> str:
+    event = problem.event
+    if BoardRules.of(event).published_at:
+        return "The results are published. Withdraw them first."
+    if problem.runoffs.filter(state=Runoff.State.RUNNING).exists():
+        return "A measurement of this problem is already running."
+    if problem.rejudges.filter(state=Rejudge.State.OPEN).exists():
+        return "This problem has an open rejudge. Apply or discard it first."
+    schedule = list(event.phases.all())
+    for phase in schedule:
+        deadline = phases.last_deadline(phase)
+        if deadline > timezone.now() and (stage == Stage.FINAL or phase.kind == Phase.Kind.PRELIMINARY):
+            return f"The {str(phase).lower()} takes entries until {phases.spell(deadline, event)}."
+    if stage == Stage.FINAL and len(schedule) > 1 and not problem.finalists.exists():
+        return "Measure the promotion and choose the finalists first."
+    if waiting := judging.unfinished(problem.submissions.all()).count():
+        return f"Some entries are still being judged: {waiting} to go."
+    return ""
+
+
+def _is_closed(runoff: Runoff) -> bool:
+    with transaction.atomic():
+        guards.lock(runoff.problem)
+        runoff.refresh_from_db(fields=["state", "closure", "closing_since"])
+        if runoff.state != Runoff.State.RUNNING:
+            return False
+        if runoff.closure is None or runoff.closing_since is None:
+            runoff.closure, runoff.closing_since = closures.close(runoff.site, str(runoff)), timezone.now()
+            runoff.save(update_fields=["closure", "closing_since"])
+    if closures.is_in_effect(runoff.closure):
+        return True
+    if timezone.now() - runoff.closing_since > CLOSING_PATIENCE:
+        runoff.held = True
+        runoff.fault = f"{runoff.site} has not confirmed that it is closed. See its page, or start without closing it."
+        runoff.save(update_fields=["held", "fault"])
+    return False
+
+
+@transaction.atomic
+def _reopen(runoff: Runoff) -> None:
+    runoff.refresh_from_db(fields=["closure"])
+    if runoff.closure:
+        closures.reopen(runoff.closure)
+        Runoff.objects.filter(pk=runoff.pk).update(closure=None, closing_since=None)
+
+
+def _record(runoff: Runoff, actor: Person | None, verb: str) -> None:
+    detail = f"{runoff.problem.name}: {runoff.stage} {runoff.pk} on {runoff.site}"
+    audit.record(actor, f"runoff.{verb}", detail, event=runoff.problem.event)
