@@ -1,23 +1,40 @@
 from datetime import datetime
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
+from django.core.paginator import Paginator
 from django.http import HttpRequest
 from ninja import File, Router, Schema, UploadedFile
-from ninja.errors import HttpError
+from ninja.errors import AuthenticationError, HttpError
 
 from accounts import mail
+from accounts.models import Person
 from accounts.permissions import person_of
-from portal.api.common import find_event
-from portal.contest import boards, judging, submissions
+from portal.api.common import TokenAuth, find_event
+from portal.contest import boards, exports, judging, nominations, submissions
+from portal.contest.audiences import Audience
 from portal.contest.models import Problem, Submission
 
 router = Router(tags=["contest"])
+ENTRIES_PER_PAGE = 200
+
+
+class Round(Schema):
+    """Leaves out the seed, and who disturbed the round."""
+
+    round: int
+    verdict: str
+    seconds: float
+    cpu_seconds: float
+    peak_memory_kb: int
+    memory_method: str
+    remeasured: int
 
 
 class Entry(Schema):
     id: int
     problem: str
     team: str
+    phase: str | None
     file_name: str
     sha256: str
     received_at: datetime
@@ -25,91 +42,151 @@ class Entry(Schema):
     seconds: float | None
     detail: str
     held: bool
+    nominated: bool
     url: str
-    build_log: str | None = None  # Only when one entry is asked for.
+
+
+class FullEntry(Entry):
+    repeated: bool = False  # In the reply to an upload: the team had sent these bytes before.
+    build_log: str | None
+    compiler: str | None
+    node: str | None
+    rounds: list[Round]
 
 
 class Entries(Schema):
     submissions: list[Entry]
+    next_page: int | None
 
 
 class BoardRow(Schema):
-    rank: int
+    rank: int | None
     team: str
-    seconds: float
+    seconds: float | None
+    fastest: float | None
+    slowest: float | None
     rounds: list[float]
+    speedup: float | None
+    tied: bool
+    provisional: bool
+    finalist: bool
     sample: bool
+    isolated: bool
+    verdict: str
 
 
 class Board(Schema):
+    event: str
     problem: str
+    stage: str
+    provisional: bool
+    frozen_at: datetime | None
     rows: list[BoardRow]
+    unranked: list[BoardRow]
 
 
-@router.post("submissions", response=Entry)
+@router.post("submissions", response=FullEntry)
 def submit(
     request: HttpRequest, file: File[UploadedFile], event: str | None = None, problem: str | None = None
-) -> Entry:
-    found = _find_problem(event, problem)
-    return _entry(submissions.submit(person_of(request), found, file.name or "", cast(BinaryIO, file)))
+) -> FullEntry:
+    person = person_of(request)
+    found = _find_problem(Audience.of(person, find_event(event)), problem)
+    receipt = submissions.receive(person, found, file.name or "", cast(BinaryIO, file))
+    return _full_entry(receipt.submission, repeated=receipt.is_repeat)
 
 
 @router.get("submissions", response=Entries)
-def list_submissions(request: HttpRequest, event: str | None = None, problem: str | None = None) -> Entries:
-    rows = submissions.visible_to(person_of(request), find_event(event))
+def list_submissions(
+    request: HttpRequest, event: str | None = None, problem: str | None = None, page: int = 1
+) -> Entries:
+    person, found = person_of(request), find_event(event)
+    rows = submissions.visible_to(person, found).select_related("judging__job__site__health")
     if problem:
-        rows = rows.filter(problem=_find_problem(event, problem))
-    return Entries(submissions=[_entry(row) for row in rows])
+        rows = rows.filter(problem=_find_problem(Audience.of(person, found), problem))
+    pages = Paginator(rows, ENTRIES_PER_PAGE)
+    return Entries(
+        submissions=[Entry(**_fields(row, brief=True)) for row in pages.page(page)]
+        if page in pages.page_range
+        else [],
+        next_page=page + 1 if 0 < page < pages.num_pages else None,
+    )
 
 
-@router.get("submissions/{int:number}", response=Entry)
-def get_submission(request: HttpRequest, number: int) -> Entry:
-    row = Submission.objects.filter(pk=number).first()
-    if (
-        row is None
-        or not submissions.visible_to(person_of(request), row.problem.event).filter(pk=number).exists()
-    ):
-        raise HttpError(404, f"You have no entry {number}.")
-    return _entry(row).model_copy(update={"build_log": row.report.get("build", {}).get("log")})
+@router.get("submissions/{int:number}", response=FullEntry)
+def get_submission(request: HttpRequest, number: int) -> FullEntry:
+    return _full_entry(_find_entry(person_of(request), number))
+
+
+@router.put("submissions/{int:number}/nomination", response=FullEntry)
+def nominate(request: HttpRequest, number: int) -> FullEntry:
+    entry = _find_entry(person_of(request), number)
+    nominations.nominate(person_of(request), entry)
+    return _full_entry(entry)
+
+
+@router.delete("submissions/{int:number}/nomination", response=FullEntry)
+def withdraw_nomination(request: HttpRequest, number: int) -> FullEntry:
+    entry = _find_entry(person_of(request), number)
+    nominations.nominate(person_of(request), entry, chosen=False)
+    return _full_entry(entry)
 
 
 @router.get("leaderboard", response=Board, auth=None)
-def leaderboard(request: HttpRequest, event: str | None = None, problem: str | None = None) -> Board:
-    found = _find_problem(event, problem)
-    rows = [
-        BoardRow(
-            rank=row.rank,
-            team=row.submission.team.name,
-            seconds=row.submission.seconds or 0,
-            rounds=row.submission.times,
-            sample=row.submission.team.is_sample,
-        )
-        for row in boards.live(found)
-    ]
-    return Board(problem=found.name, rows=rows)
+def leaderboard(
+    request: HttpRequest, event: str | None = None, problem: str | None = None, stage: str | None = None
+) -> dict[str, Any]:
+    """Needs a token only if the boards are for members. `stage` is live, promotion or final."""
+    person = TokenAuth()(request)
+    audience = Audience.of(person, find_event(event))
+    if person is None and not audience.sees_boards and "Authorization" in request.headers:
+        raise AuthenticationError
+    return exports.board_json(boards.board(_find_problem(audience, problem), audience, stage))
 
 
-def _find_problem(event: str | None, name: str | None) -> Problem:
-    problems = find_event(event).problems.all()
-    problem = (problems.filter(name=name) if name else problems).first()
-    if problem is None:
-        raise HttpError(
-            404, f"The event has no problem called {name}." if name else "The event has no problem."
-        )
-    return problem
-
-
-def _entry(row: Submission) -> Entry:
-    return Entry(
-        id=row.pk,
-        problem=row.problem.name,
-        team=row.team.name,
-        file_name=row.file_name,
-        sha256=row.sha256,
-        received_at=row.received_at,
-        verdict=row.verdict or None,
-        seconds=row.seconds,
-        detail=row.report["detail"] if row.verdict else judging.progress(row),
-        held=not row.verdict and row.judging.held,
-        url=mail.link(row.get_absolute_url()),
+def _find_problem(audience: Audience, name: str | None) -> Problem:
+    problems = sorted(audience.problems(), key=lambda problem: not problem.is_open)
+    for problem in problems:
+        if not name or problem.name == name:
+            return problem
+    if not problems:
+        raise HttpError(404, "The event has no open problem.")
+    raise HttpError(
+        404, f"The event has no problem called {name}. It has: {', '.join(p.name for p in problems)}."
     )
+
+
+def _find_entry(person: Person, number: int) -> Submission:
+    row = Submission.objects.filter(pk=number).first()
+    if row is None or not submissions.visible_to(person, row.problem.event).filter(pk=number).exists():
+        raise HttpError(404, f"You have no entry {number}.")
+    return row
+
+
+def _full_entry(row: Submission, *, repeated: bool = False) -> FullEntry:
+    build = row.report.get("build", {})
+    return FullEntry(
+        **_fields(row),
+        repeated=repeated,
+        build_log=build.get("log"),
+        compiler=build.get("compiler"),
+        node=row.report.get("node"),
+        rounds=[Round(**one) for one in row.rounds],
+    )
+
+
+def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
+    return {
+        "id": row.pk,
+        "problem": row.problem.name,
+        "team": row.team.name,
+        "phase": row.phase or None,
+        "file_name": row.file_name,
+        "sha256": row.sha256,
+        "received_at": row.received_at,
+        "verdict": row.verdict or None,
+        "seconds": row.seconds,
+        "detail": row.report["detail"] if row.verdict else judging.progress(row, brief=brief),
+        "held": not row.verdict and row.judging.held,
+        "nominated": row.is_nominated,
+        "url": mail.link(row.get_absolute_url()),
+    }

@@ -1,4 +1,4 @@
-"""`submit`, `submissions` and `leaderboard`."""
+"""`submit`, `submissions`, `nominate` and `leaderboard`."""
 
 import argparse
 import sys
@@ -17,17 +17,28 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     submit.add_argument("file", metavar="FILE", help="one source file, or an archive with a Makefile")
     submit.add_argument("--wait", action="store_true", help="wait for the verdict")
     add_command(commands, "submissions", _submissions, "list your team's entries", "event", "problem")
-    add_command(commands, "leaderboard", _leaderboard, "show the regular routine's board", "event", "problem")
+    nominate = add_command(commands, "nominate", _nominate, "choose the entry that stands for your team")
+    nominate.add_argument("id", metavar="ID", type=int, help="the entry's number")
+    nominate.add_argument("--withdraw", action="store_true", help="let your best entry stand again")
+    board = add_command(
+        commands, "leaderboard", _leaderboard, "show the regular routine's board", "event", "problem"
+    )
+    board.add_argument(
+        "--stage", choices=("live", "promotion", "final"), help="default: live, or final once it is published"
+    )
 
 
 def _submit(args: argparse.Namespace) -> int:
     client, upload = Client.configured(), Upload.read(args.file, 50 * 1024 * 1024, "50 MB")
     entry = client.call("POST", "submissions", upload, event=args.event, problem=args.problem)
+    repeated = entry["repeated"]
     if not args.json:
+        if repeated:
+            print("Your team has sent this very file before, so that entry stands.")
         print(f"Entry {entry['id']} received at {entry['received_at']}, SHA-256 {entry['sha256']}")
         print(entry["url"], flush=True)
     if args.wait:
-        entry = _wait(client, entry)
+        entry = _wait(client, entry) | {"repeated": repeated}
     if args.json:
         print_json(entry)
     elif args.wait:
@@ -54,24 +65,60 @@ def _wait(client: Client, entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _submissions(args: argparse.Namespace) -> int:
-    reply = Client.configured().call("GET", "submissions", event=args.event, problem=args.problem)
+    client, entries, page = Client.configured(), {}, 1
+    while page:
+        reply = client.call("GET", "submissions", event=args.event, problem=args.problem, page=str(page))
+        entries |= {entry["id"]: entry for entry in reply["submissions"]}  # A new entry shifts the pages.
+        page = reply["next_page"]
     if args.json:
-        print_json(reply)
+        print_json({"submissions": list(entries.values())})
     else:
         columns = ["id", "received_at", "problem", "file_name", "verdict", "seconds"]
-        rows = [[entry[column] for column in columns] for entry in reply["submissions"]]
+        rows = [
+            [*(entry[name] for name in columns), _notes(entry, "nominated", "held")]
+            for entry in entries.values()
+        ]
         print_table(
-            ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS"], rows, empty="No entries yet."
+            ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS", "NOTES"],
+            rows,
+            empty="No entries yet.",
         )
+    return 0
+
+
+def _nominate(args: argparse.Namespace) -> int:
+    entry = Client.configured().call(
+        "DELETE" if args.withdraw else "PUT", f"submissions/{args.id}/nomination"
+    )
+    if args.json:
+        print_json(entry)
+    else:
+        print(f"Entry {entry['id']} {'stands for your team' if entry['nominated'] else 'is not nominated'}.")
     return 0
 
 
 def _leaderboard(args: argparse.Namespace) -> int:
     client = Client.configured(token_required=False)
-    reply = client.call("GET", "leaderboard", event=args.event, problem=args.problem)
+    reply = client.call("GET", "leaderboard", event=args.event, problem=args.problem, stage=args.stage)
     if args.json:
         print_json(reply)
-    else:
-        rows = [(row["rank"], row["team"], row["seconds"]) for row in reply["rows"]]
-        print_table(["RANK", "TEAM", "SECONDS"], rows, empty="Nobody is ranked yet.")
+        return 0
+    rows = [
+        (row["rank"], row["team"], row["seconds"], row["speedup"], _board_notes(row))
+        for row in [*reply["rows"], *reply["unranked"]]
+    ]
+    print_table(["RANK", "TEAM", "SECONDS", "SPEED-UP", "NOTES"], rows, empty="Nobody is ranked yet.")
+    frozen = f" Frozen since {reply['frozen_at']}." if reply["frozen_at"] else ""
+    if rows or frozen:
+        standing = ", provisional" if reply["provisional"] else ""
+        print(printable(f"The {reply['stage']} board of {reply['problem']}{standing}.{frozen}"))
     return 0
+
+
+def _board_notes(row: dict[str, Any]) -> str:
+    labels = row | {"not isolated": not row["isolated"], row["verdict"]: row["rank"] is None}
+    return _notes(labels, row["verdict"], "tied", "finalist", "sample", "not isolated")
+
+
+def _notes(row: dict[str, Any], *flags: str) -> str:
+    return ", ".join(flag for flag in flags if row[flag])

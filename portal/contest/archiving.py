@@ -29,10 +29,14 @@ def archive(audience: Audience) -> Archive:
     if not (published_at or audience.is_organiser):
         raise PermissionDenied("The archive opens when the results are published.")
     everything = dataclasses.replace(audience, is_organiser=True)
-    problems = [problem for problem in event.problems.all() if problem.is_open or problem.submissions.exists()]
+    problems = [
+        problem for problem in event.problems.all() if problem.is_open or problem.submissions.exists()
+    ]
     entered = Team.objects.filter(event=event).exclude(submissions=None).select_related("disqualification")
     # Numbered in the order of their public names: a team's own number would give away when it registered.
-    named = sorted(((audience.as_others().name(team), team.pk, team) for team in entered), key=lambda one: one[:2])
+    named = sorted(
+        ((audience.as_others().name(team), team.pk, team) for team in entered), key=lambda one: one[:2]
+    )
     numbers = {key: number for number, (_, key, _) in enumerate(named, 1)}
     head = {
         "event": {
@@ -42,19 +46,29 @@ def archive(audience: Audience) -> Archive:
             "published_at": published_at.isoformat() if published_at else None,
         },
         "teams": [
-            {"id": numbers[key], "name": name, "sample": team.is_sample, "disqualified": hasattr(team, "disqualification")}
+            {
+                "id": numbers[key],
+                "name": name,
+                "sample": team.is_sample,
+                "disqualified": hasattr(team, "disqualification"),
+            }
             for name, key, team in named
         ],
     }
 
     def build() -> Archive:
-        return results_archive.pack(head | {"problems": [_problem(each, everything, numbers) for each in problems]})
+        return results_archive.pack(
+            head | {"problems": [_problem(each, everything, numbers) for each in problems]}
+        )
 
     if not published_at:
         return build()
     # Published samples can't change, so the key needs only what still can.
     state = repr((head, [(problem.pk, problem.title) for problem in problems]))
-    return cache.get_or_set(f"results-{hashlib.sha256(state.encode()).hexdigest()}", build, CACHE_SECONDS) or build()
+    return (
+        cache.get_or_set(f"results-{hashlib.sha256(state.encode()).hexdigest()}", build, CACHE_SECONDS)
+        or build()
+    )
 
 
 def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Json:
@@ -79,10 +93,14 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
                 "result": _result(entry.report) if entry.verdict else None,
                 "replaced_results": replaced[entry.pk],
             }
-            for entry in problem.submissions.filter(team__in=teams).order_by("received_at", "pk").iterator(100)
+            for entry in problem.submissions.filter(team__in=teams)
+            .order_by("received_at", "pk")
+            .iterator(100)
         ],
         "live_board": _rows(boards.live(problem, audience), teams),
-        "finalists": sorted(teams[key] for key in problem.finalists.values_list("team", flat=True) if key in teams),
+        "finalists": sorted(
+            teams[key] for key in problem.finalists.values_list("team", flat=True) if key in teams
+        ),
         "runoffs": [
             {
                 "stage": runoff.stage,

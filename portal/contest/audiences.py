@@ -10,9 +10,7 @@ from accounts.models import Event, Person, Team
 from accounts.permissions import is_juror, registration_of
 from portal.contest.models import BoardRules, Problem, Runoff, Stage
 
-COLOURS = (
-    "Amber Azure Bronze Cobalt Copper Coral Crimson Ebony Golden Indigo Ivory Jade Lilac Olive Ruby Silver"
-).split()
+COLOURS = "Amber Azure Cobalt Copper Coral Crimson Golden Indigo Jade Lilac Olive Silver".split()  # noqa: SIM905
 BIRDS = "Crane Dove Egret Falcon Finch Heron Ibis Kite Lark Osprey Owl Petrel Raven Swift Tern Wren".split()  # noqa: SIM905
 
 
@@ -29,7 +27,13 @@ class Audience:
         registration = registration_of(person, event)
         is_organiser = bool(person and person.is_organiser)
         is_member = is_organiser or bool(registration and registration.is_approved) or is_juror(person, event)
-        return cls(event, BoardRules.of(event), is_organiser, is_member, registration.team_id if registration else None)
+        return cls(
+            event,
+            BoardRules.of(event),
+            is_organiser,
+            is_member,
+            registration.team_id if registration else None,
+        )
 
     def as_others(self) -> "Audience":
         """For an organiser who wants to see, or hand out, only what participants may see."""
@@ -56,8 +60,6 @@ class Audience:
         return pseudonym(team) if self.sees_pseudonyms else team.name
 
     def problems(self) -> list[Problem]:
-        if not (self.is_organiser or self.event.has_started):
-            return []
         return [problem for problem in self.event.problems.all() if self.is_organiser or problem.is_open]
 
     def sees(self, runoff: Runoff) -> bool:

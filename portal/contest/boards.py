@@ -92,7 +92,9 @@ def of_runoff(runoff: Runoff, audience: Audience) -> Board:
     )
 
 
-def history(board: Board, audience: Audience, leaders: int = 5) -> list[tuple[str, list[tuple[datetime, float]]]]:
+def history(
+    board: Board, audience: Audience, leaders: int = 5
+) -> list[tuple[str, list[tuple[datetime, float]]]]:
     """For the leading teams, and the reader's own: when each improved on its best time, and to what."""
     rows = [row for index, row in enumerate(board.rows) if index < leaders or row.is_mine]
     steps: dict[int, list[tuple[datetime, float]]] = {row.submission.team_id: [] for row in rows}
@@ -116,7 +118,11 @@ def _finalists(problem: Problem, audience: Audience) -> set[int]:
 
 
 def _row(
-    place: ranking.Place[int] | None, submission: Submission, result: Result, audience: Audience, finalists: set[int]
+    place: ranking.Place[int] | None,
+    submission: Submission,
+    result: Result,
+    audience: Audience,
+    finalists: set[int],
 ) -> Row:
     return Row(
         rank=place.rank if place else None,

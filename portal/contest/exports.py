@@ -36,7 +36,7 @@ def board_table(board: boards.Board) -> Table:
     columns = [*BOARD_COLUMNS, *LABEL_COLUMNS]
     return (
         [*columns, *(f"round_{number + 1}" for number in range(count))],
-        [[*(_cell(row[name]) for name in columns), *(row["rounds"] or [""] * count)] for row in rows],
+        [[*(row[name] for name in columns), *(row["rounds"] or [""] * count)] for row in rows],
     )
 
 
@@ -61,9 +61,11 @@ def people_table(organiser: audiences.Audience) -> Table:
             *(each.student_id, each.person.name, each.person.email, each.state, each.team.name),
             audiences.pseudonym(each.team) if organiser.as_others().sees_pseudonyms else "",
             reasons.get(each.team_id, ""),
-            *(_cell(column.get(each.team_id)) for column in columns),
+            *(column.get(each.team_id) for column in columns),
         ]
-        for each in let_in.filter(team__is_sample=False).select_related("person", "team").order_by("person__name", "pk")
+        for each in let_in.filter(team__is_sample=False)
+        .select_related("person", "team")
+        .order_by("person__name", "pk")
     ]
 
 
@@ -73,7 +75,11 @@ def final_sources(event: Event) -> IO[bytes]:
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for problem in event.problems.all():
             final = runoffs.counting(problem, Stage.FINAL)
-            measured = Submission.objects.filter(runoff_entries__runoff=final) if final else Submission.objects.none()
+            measured = (
+                Submission.objects.filter(runoff_entries__runoff=final)
+                if final
+                else Submission.objects.none()
+            )
             standing = nominations.one_per_team(problem.submissions.all(), nominated=True)
             by_team = {
                 entry.team_id: (entry, entries is measured)
@@ -85,7 +91,9 @@ def final_sources(event: Event) -> IO[bytes]:
                 path = f"{problem.name}/{folder}/{_safe_name(entry.file_name)}"
                 archive.write(storage.path(entry.sha256), path)
                 received = entry.received_at.astimezone(event.zone).isoformat()
-                index.append([problem.name, entry.team.name, entry.pk, _cell(in_final), received, entry.sha256, path])
+                index.append(
+                    [problem.name, entry.team.name, entry.pk, in_final, received, entry.sha256, path]
+                )
         headings = ["problem", "team", "entry", "in_final", "received_at", "sha256", "path"]
         archive.writestr("index.csv", csv_bytes(headings, index))
     output.seek(0)
@@ -104,8 +112,8 @@ def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
         "rank": row.rank,
         "team": row.name,
         "seconds": result.seconds,
-        "fastest": min(result.times, default=None),
-        "slowest": max(result.times, default=None),
+        "fastest": result.fastest,
+        "slowest": result.slowest,
         "rounds": result.times,
         "speedup": round(result.speedup, 3) if result.speedup else None,
         "tied": row.tied,
@@ -115,9 +123,3 @@ def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
         "isolated": result.is_isolated,
         "verdict": result.verdict,
     }
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "" if value is None else value

@@ -38,8 +38,8 @@ def retry(event: Event, actor: Person, only: Submission | None = None) -> int:
     return count
 
 
-def progress(submission: Submission) -> str:
-    """What is happening to a submission that has no verdict yet."""
+def progress(submission: Submission, *, brief: bool = False) -> str:
+    """What is happening to a submission that has no verdict yet. `brief` saves a list its queries."""
     # The length of the queue would tell how busy the other teams are.
-    frozen = BoardRules.of(submission.problem.event).is_frozen
-    return runs.progress(submission.judging, show_queue=not frozen)
+    show_queue = not (brief or BoardRules.of(submission.problem.event).is_frozen)
+    return runs.progress(submission.judging, show_queue=show_queue)

@@ -59,7 +59,9 @@ def nominate(person: Person, submission: Submission, *, chosen: bool = True) -> 
     if chosen and not ours.filter(pk=submission.pk, verdict=Verdict.ACCEPTED).update(is_nominated=True):
         raise Refused("Only an accepted entry can be nominated.")
     submission.is_nominated = chosen
-    audit.record(person, "nomination.made" if chosen else "nomination.withdrawn", str(submission), event=problem.event)
+    audit.record(
+        person, "nomination.made" if chosen else "nomination.withdrawn", str(submission), event=problem.event
+    )
 
 
 @transaction.atomic
@@ -85,7 +87,9 @@ def promote(problem: Problem, teams: Collection[int], actor: Person) -> None:
         # A choice made for the promotion must not outlast a better entry from the final phase unnoticed.
         problem.submissions.filter(team__in=added, is_nominated=True).update(is_nominated=False)
     audit.record(actor, "finalists.chosen", f"{problem.name}: teams {sorted(teams)}", event=problem.event)
-    text = f"Your team is a finalist in “{problem}”. Its best entry stands for it unless you nominate another."
+    text = (
+        f"Your team is a finalist in “{problem}”. Its best entry stands for it unless you nominate another."
+    )
     entrants.tell(problem.event, added, "You are in the final", text)
     text = f"The organiser has changed the finalists of “{problem}”, and your team is not among them."
     entrants.tell(problem.event, dropped, "The finalists have changed", text)

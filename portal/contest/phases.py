@@ -56,7 +56,9 @@ def window(problem: Problem, team: Team, at: datetime) -> Window:
         closes_at, name = max(phase.closes_at, extension.closes_at or phase.closes_at), str(phase).lower()
         if phase is not phases[0] and not problem.finalists.filter(team=team).exists():
             chosen = problem.finalists.exists()
-            raise Refused(f"{reason} The {name} is for finalists{'' if chosen else ', who are yet to be chosen'}.")
+            raise Refused(
+                f"{reason} The {name} is for finalists{'' if chosen else ', who are yet to be chosen'}."
+            )
         if at < phase.opens_at:
             raise Refused(f"{reason} The {name} opens on {spell(phase.opens_at, event)}.".strip())
         if at < closes_at:
@@ -90,18 +92,24 @@ def configure(
             f"{phase.kind} {phase.opens_at.isoformat()} to {phase.closes_at.isoformat()},"
             f" quota {phase.quota or 'none'}, daily {phase.daily_quota or 'none'}"
         )
-    BoardRules.objects.update_or_create(event=event, defaults={"visibility": visibility, "freezes_at": freezes_at})
+    BoardRules.objects.update_or_create(
+        event=event, defaults={"visibility": visibility, "freezes_at": freezes_at}
+    )
     audit.record(actor, "schedule.changed", "; ".join(said), event=event)
 
 
 @transaction.atomic
-def extend(phase: Phase, team: Team, actor: Person, *, closes_at: datetime | None, extra_entries: int = 0) -> None:
+def extend(
+    phase: Phase, team: Team, actor: Person, *, closes_at: datetime | None, extra_entries: int = 0
+) -> None:
     event = phase.event
     if closes_at is None and not extra_entries:
         raise Refused("Give a later deadline, extra entries or both.")
     if closes_at and closes_at <= phase.closes_at:
         raise Refused(f"That is no later than the phase's own end, {spell(phase.closes_at, event)}.")
-    phase.extensions.update_or_create(team=team, defaults={"closes_at": closes_at, "extra_entries": extra_entries})
+    phase.extensions.update_or_create(
+        team=team, defaults={"closes_at": closes_at, "extra_entries": extra_entries}
+    )
     terms = f"until {spell(closes_at or phase.closes_at, event)}, with {extra_entries} extra entries"
     audit.record(actor, "extension.granted", f"team {team.pk}, {phase.kind}, {terms}", event=event)
     entrants.tell(event, [team.pk], "Your team has an extension", f"{phase}: you can submit {terms}.")

@@ -25,7 +25,10 @@ def obstacles(event: Event) -> list[str]:
             found.append(f"Entries for “{problem}” are still being judged.")
         elif not runoffs.counting(problem, Stage.FINAL) and nominations.field(problem, Stage.FINAL).exists():
             found.append(f"The final of “{problem}” has not been measured.")
-    if not found and not Runoff.objects.filter(problem__event=event, stage=Stage.FINAL, state="done").exists():
+    if (
+        not found
+        and not Runoff.objects.filter(problem__event=event, stage=Stage.FINAL, state="done").exists()
+    ):
         found.append("No final has been measured.")
     return found
 
@@ -41,7 +44,9 @@ def publish(event: Event, actor: Person) -> None:
     BoardRules.objects.update_or_create(event=event, defaults={"published_at": timezone.now()})
     audit.record(actor, "results.published", event=event)
     teams = event.teams.values_list("pk", flat=True)
-    entrants.tell(event, teams, "The results are published", "The final boards and all their samples are out.")
+    entrants.tell(
+        event, teams, "The results are published", "The final boards and all their samples are out."
+    )
 
 
 @transaction.atomic

@@ -63,10 +63,15 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
                 f"The archive has version {document['version']!r}, and this gridchallenge reads version {VERSION}."
             )
         if document["rules"] != RULES:
-            raise VerificationError(f"The archive states other ranking rules than those of version {VERSION}.")
+            raise VerificationError(
+                f"The archive states other ranking rules than those of version {VERSION}."
+            )
         teams = _by_id(document["teams"], "team")
         boards = [board for problem in document["problems"] for board in _boards(problem, teams)]
-        summary = {"event": str(document["event"]["name"]), "published": bool(document["event"]["published_at"])}
+        summary = {
+            "event": str(document["event"]["name"]),
+            "published": bool(document["event"]["published_at"]),
+        }
     except KeyError as error:
         raise VerificationError(f"{RESULTS} is damaged: it lacks {error}.") from error
     except (ValueError, TypeError, IndexError, ArithmeticError, RecursionError) as error:
@@ -86,9 +91,13 @@ def _unpack(file: BinaryIO) -> tuple[bytes, bytes]:
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     # In any folder: some browsers unpack a download, and packing it again wraps it in one.
-    found = [each for each in archive.infolist() if each.filename.replace("\\", "/").rpartition("/")[2] == name]
+    found = [
+        each for each in archive.infolist() if each.filename.replace("\\", "/").rpartition("/")[2] == name
+    ]
     if len(found) != 1:
-        raise VerificationError(f"This is not a results archive: it has {len(found) or 'no'} files called {name}.")
+        raise VerificationError(
+            f"This is not a results archive: it has {len(found) or 'no'} files called {name}."
+        )
     if found[0].file_size > MAX_MB * 1024 * 1024:
         raise VerificationError(f"{name} is larger than the limit of {MAX_MB} MB.")
     if found[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -108,7 +117,9 @@ def _boards(problem: Json, teams: dict[Any, Json]) -> list[Json]:
     for runoff in problem["runoffs"]:
         rounds = _runoff_times(runoff, entries, teams)
         medians = {team: ranking.median(times) for team, times in rounds.items()}
-        board = _agreed(problem["name"], runoff["stage"], ranking.interleaved(rounds), medians, runoff["board"], teams)
+        board = _agreed(
+            problem["name"], runoff["stage"], ranking.interleaved(rounds), medians, runoff["board"], teams
+        )
         if runoff["counts"]:
             boards.append(board)
     return boards
@@ -142,7 +153,9 @@ def _times(result: Json | None, count: int, number: object) -> list[float]:
         gate["verdict"] == "accepted" for gate in result["gates"]
     )
     if passed != (result["verdict"] == "accepted"):
-        raise VerificationError(f"The rounds of entry {number} don't bear out its verdict, {result['verdict']}.")
+        raise VerificationError(
+            f"The rounds of entry {number} don't bear out its verdict, {result['verdict']}."
+        )
     times = [one["seconds"] for one in right] if passed else []
     if not all(type(time) in (int, float) and 0 < time < math.inf for time in times):
         raise VerificationError(f"Entry {number} has a time that is not a positive number.")
@@ -164,13 +177,19 @@ def _agreed(
     for team in computed | claimed:
         if computed.get(team) != claimed.get(team):
             said, found = (
-                "rank {} at {} s".format(*side[team]) if team in side else "no rank" for side in (claimed, computed)
+                "rank {} at {} s".format(*side[team]) if team in side else "no rank"
+                for side in (claimed, computed)
             )
             raise VerificationError(
                 f"The {stage} board of {problem} gives {teams[team]['name']} {said}, but the samples give {found}."
             )
     rows = [
-        {"rank": place.rank, "team": str(teams[place.key]["name"]), "seconds": medians[place.key], "tied": place.tied}
+        {
+            "rank": place.rank,
+            "team": str(teams[place.key]["name"]),
+            "seconds": medians[place.key],
+            "tied": place.tied,
+        }
         for place in places
     ]
     return {"problem": str(problem), "stage": str(stage), "rows": rows}

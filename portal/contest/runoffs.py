@@ -79,7 +79,9 @@ def advance(lease: work.Lease[Runoff]) -> None:
             runoff.entries.exclude(submission__team__disqualification=None).delete()
             entries = list(Submission.objects.filter(runoff_entries__runoff=runoff).defer("report"))
             package, rounds = runoff.problem.package, ranking.FINAL_ROUNDS
-            runs.start(running, runoff.site, package, entries, rounds=rounds, wall_seconds=runoff.wall_seconds)
+            runs.start(
+                running, runoff.site, package, entries, rounds=rounds, wall_seconds=runoff.wall_seconds
+            )
         if (results := runs.collect(lease)) is not None:
             with transaction.atomic():
                 guards.lock(runoff.problem)
@@ -98,7 +100,9 @@ def advance(lease: work.Lease[Runoff]) -> None:
 def cancel(runoff: Runoff, actor: Person) -> None:
     guards.lock(runoff.problem)
     rows = Runoff.objects.filter(pk=runoff.pk)
-    if not rows.filter(state=Runoff.State.RUNNING).update(state=Runoff.State.CANCELLED, finished_at=timezone.now()):
+    if not rows.filter(state=Runoff.State.RUNNING).update(
+        state=Runoff.State.CANCELLED, finished_at=timezone.now()
+    ):
         raise Refused("This measurement is already over.")
     runs.cancel_jobs(rows)
     _reopen(runoff)
@@ -156,7 +160,9 @@ def _is_closed(runoff: Runoff) -> bool:
         return True
     if timezone.now() - runoff.closing_since > CLOSING_PATIENCE:
         runoff.held = True
-        runoff.fault = f"{runoff.site} has not confirmed that it is closed. See its page, or start without closing it."
+        runoff.fault = (
+            f"{runoff.site} has not confirmed that it is closed. See its page, or start without closing it."
+        )
         runoff.save(update_fields=["held", "fault"])
     return False
 

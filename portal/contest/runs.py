@@ -101,7 +101,9 @@ def collect(lease: work.Lease[Any]) -> dict[int, dict[str, Any]] | None:
     fault = result.get("fault") or {"kind": "site", "message": job.message or job.get_state_display()}
     if result.get("status") == "done":
         try:
-            return {int(entry["label"]): _fields(job, result, entry["label"]) for entry in job.spec["entries"]}
+            return {
+                int(entry["label"]): _fields(job, result, entry["label"]) for entry in job.spec["entries"]
+            }
         except (LookupError, TypeError, ValueError, ArithmeticError) as error:
             fault = {"kind": "site", "message": f"The site's result is incomplete or damaged: {error!r}."}
     about = f"While judging entry {fault['entry']}:" if fault.get("entry") else ""
@@ -116,7 +118,9 @@ def collect(lease: work.Lease[Any]) -> dict[int, dict[str, Any]] | None:
 
 def release(rows: QuerySet[Any]) -> int:
     """Give the held ones among `rows` a new set of tries, and count them."""
-    held = rows.model._default_manager.filter(pk__in=list(rows.filter(held=True).values_list("pk", flat=True)))
+    held = rows.model._default_manager.filter(
+        pk__in=list(rows.filter(held=True).values_list("pk", flat=True))
+    )
     count: int = held.update(held=False, faults=0)
     work.request(held)
     return count
@@ -131,7 +135,9 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
     """What is happening to work that isn't finished."""
     job = row.job
     if row.held:
-        return "The site failed, through no fault of this entry. It costs no quota, and waits for the organiser."
+        return (
+            "The site failed, through no fault of this entry. It costs no quota, and waits for the organiser."
+        )
     if job is None:
         return "The site failed, so it will be tried again." if row.faults else "Waiting for a site."
     if job.state == Job.State.QUEUED and not job.site.health.takes_runs:

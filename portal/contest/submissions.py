@@ -13,7 +13,7 @@ from django.utils import timezone
 from accounts import work
 from accounts.errors import Refused
 from accounts.models import Event, Person, Team
-from portal.contest import archives, entrants, guards, phases, rejudging, sources, storage
+from portal.contest import archives, entrants, guards, phases, rejudging, storage
 from portal.contest.models import Judging, Problem, Submission
 
 NUMBER_DIGITS = (6, 6, 6, 7, 8, 12)  # One try each: short while short numbers are easy to find.
@@ -37,7 +37,7 @@ def receive(person: Person, problem: Problem, name: str, upload: BinaryIO) -> Re
     upload.seek(0)
     content = upload.read()
     sha256 = hashlib.sha256(content).hexdigest()
-    suffix = PurePosixPath(entry.files[0]).suffix if entry.language in sources.LANGUAGES.values() else ""
+    suffix = PurePosixPath(entry.files[0]).suffix[:8]
     same = problem.submissions.filter(team=team, sha256=sha256, suffix=suffix)
     if exhausted and not same.exists():
         raise Refused(exhausted)  # Before the file takes any disk.

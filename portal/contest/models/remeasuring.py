@@ -32,7 +32,9 @@ class Runoff(Attempts):
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
     wall_seconds = models.PositiveIntegerField()
     closes_site = models.BooleanField(default=False)
-    closure = models.ForeignKey("testbed.SiteClosure", models.SET_NULL, null=True, blank=True, related_name="+")
+    closure = models.ForeignKey(
+        "testbed.SiteClosure", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
     closing_since = models.DateTimeField(null=True, blank=True)
     started_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -87,7 +89,9 @@ class Rejudge(models.Model):
     class Meta:
         ordering = ["-pk"]
         constraints = [
-            models.UniqueConstraint(fields=["problem"], condition=models.Q(state="open"), name="one_open_rejudge")
+            models.UniqueConstraint(
+                fields=["problem"], condition=models.Q(state="open"), name="one_open_rejudge"
+            )
         ]
 
     def __str__(self) -> str:

@@ -44,6 +44,14 @@ class Result(models.Model):
         return list(self.report.get("rounds", []))
 
     @property
+    def fastest(self) -> float | None:
+        return min(self.times, default=None)
+
+    @property
+    def slowest(self) -> float | None:
+        return max(self.times, default=None)
+
+    @property
     def speedup(self) -> float | None:
         return self.reference_seconds / self.seconds if self.reference_seconds and self.seconds else None
 

@@ -1,12 +1,16 @@
+from typing import Any
+
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
+from django.utils import timezone
 
 from accounts.errors import Refused
-from accounts.models import Event
+from accounts.exports import download
+from accounts.models import Event, Person
 from accounts.permissions import person_of, visitor
-from portal.contest import boards, entrants, kits, submissions
+from portal.contest import entrants, kits, phases, submissions
 from portal.contest.forms import SubmissionForm
 from portal.contest.models import Problem
 
@@ -17,30 +21,40 @@ def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     if form.is_valid():
         upload = form.cleaned_data["file"]
         try:
-            return redirect(submissions.submit(person_of(request), problem, upload.name, upload))
+            receipt = submissions.receive(person_of(request), problem, upload.name, upload)
         except Refused as refusal:
             form.add_error("file", str(refusal))
-    context = {"problem": problem, "form": form, "obstacle": entrants.obstacle(visitor(request), event)}
+        else:
+            if receipt.is_repeat:
+                messages.info(request, "Your team has sent this very file before, so that entry stands.")
+            return redirect(receipt.submission)
+    context = {"problem": problem, "form": form} | _admission(visitor(request), problem)
     return render(request, "contest/problem.html", context)
 
 
 def starter_kit(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    kit = kits.starter_kit(_readable(request, event, name).package)
-    disposition = content_disposition_header(True, f"{name}-kit.zip") or ""
-    return HttpResponse(kit, "application/zip", headers={"Content-Disposition": disposition})
-
-
-def leaderboard(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    problem = get_object_or_404(event.problems, name=name)
-    rows = boards.live(problem)
-    unisolated = any(row.submission.report["isolation"] != "sandbox" for row in rows)
-    return render(
-        request, "contest/leaderboard.html", {"problem": problem, "rows": rows, "unisolated": unisolated}
+    return download(
+        f"{name}-kit.zip", kits.starter_kit(_readable(request, event, name).package), "application/zip"
     )
+
+
+def find(request: HttpRequest, event: Event, name: str) -> Problem:
+    """Only organisers know of a problem that isn't open."""
+    person = visitor(request)
+    problems = event.problems.all() if person and person.is_organiser else event.problems.filter(is_open=True)
+    return get_object_or_404(problems, name=name)
 
 
 def _readable(request: HttpRequest, event: Event, name: str) -> Problem:
     person = visitor(request)
     if not (event.has_started or (person and person.is_organiser)):
         raise PermissionDenied("The problems are shown when the event starts.")
-    return get_object_or_404(event.problems, name=name)
+    return find(request, event, name)
+
+
+def _admission(person: Person | None, problem: Problem) -> dict[str, Any]:
+    try:
+        window = phases.window(problem, entrants.approved_team(person, problem.event), timezone.now())
+    except Refused as refusal:
+        return {"obstacle": str(refusal)}
+    return {"window": window, "obstacle": window.exhausted}

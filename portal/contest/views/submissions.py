@@ -6,23 +6,45 @@ from django.views.decorators.http import require_POST
 
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
-from portal.contest import judging, storage, submissions
-from portal.contest.models import Submission
+from portal.contest import entrants, judging, nominations, rejudging, storage, submissions
+from portal.contest.audiences import Audience
+from portal.contest.models import Rejudge, Runoff, Submission
+from portal.contest.views.acting import reporting
 
 
 @login_required
 def submission_list(request: HttpRequest, event: Event) -> HttpResponse:
     rows = submissions.visible_to(person_of(request), event).defer("report")
-    return render(
-        request, "contest/submissions.html", {"page": Paginator(rows, 50).get_page(request.GET.get("page"))}
-    )
+    if search := request.GET.get("team", "").replace("\0", "").strip():
+        rows = rows.filter(team__name__icontains=search)
+    context = {
+        "page": Paginator(rows, 50).get_page(request.GET.get("page")),
+        "several_problems": event.problems.count() > 1,
+        "search": search,
+    }
+    return render(request, "contest/submissions.html", context)
 
 
 @login_required
 def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    submission = _visible(request, event, number)
-    progress = "" if submission.verdict else judging.progress(submission)
-    return render(request, "contest/submission.html", {"submission": submission, "progress": progress})
+    submission, audience = _visible(request, event, number), Audience.of(person_of(request), event)
+    measured = submission.runoff_entries.filter(runoff__state=Runoff.State.DONE).select_related(
+        "runoff__problem"
+    )
+    rejudged = submission.rejudged.filter(rejudge__state=Rejudge.State.APPLIED).select_related("rejudge")
+    rules = audience.rules
+    context = {
+        "submission": submission,
+        "progress": "" if submission.verdict else judging.progress(submission),
+        "measured": [entry for entry in measured.order_by("-runoff") if audience.sees(entry.runoff)],
+        "rejudged": [entry for entry in rejudged.defer("report") if entry.replaced_report],
+        "stands": nominations.standing_entry(submission.problem, submission.team) == submission,
+        "may_nominate": audience.team_id == submission.team_id
+        and not nominations.obstacle(submission.problem)
+        and not entrants.is_disqualified(submission.team),
+        "is_hidden": rules.is_frozen and rules.freezes_at and submission.received_at >= rules.freezes_at,
+    }
+    return render(request, "contest/submission.html", context)
 
 
 @login_required
@@ -31,11 +53,30 @@ def source(request: HttpRequest, event: Event, number: int) -> FileResponse:
     return storage.download(submission.sha256, submission.file_name)
 
 
+@login_required
+@require_POST
+def nominate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    submission = _visible(request, event, number)
+    with reporting(request):
+        nominations.nominate(person_of(request), submission, chosen="withdraw" not in request.POST)
+    return redirect(submission)
+
+
 @organiser_required
 @require_POST
 def retry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    judging.retry(submission.judging, person_of(request))
+    with reporting(request):
+        judging.retry(event, person_of(request), submission)
+    return redirect(submission)
+
+
+@organiser_required
+@require_POST
+def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    submission = _visible(request, event, number)
+    with reporting(request):
+        return redirect(rejudging.begin(submission.problem, person_of(request), only=submission))
     return redirect(submission)
 
 

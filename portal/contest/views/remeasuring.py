@@ -1,0 +1,117 @@
+"""The organiser's pages for runoffs and rejudges."""
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from accounts.errors import Refused
+from accounts.models import Event
+from accounts.permissions import organiser_required, person_of
+from portal.contest import boards, judging, nominations, rejudging, runoffs
+from portal.contest.audiences import Audience
+from portal.contest.models import Rejudge, Runoff, Stage
+from portal.contest.ranking_forms import RejudgeForm, RunoffForm
+from portal.contest.views.acting import reporting
+
+
+@organiser_required
+def start_runoff(request: HttpRequest, event: Event, name: str, stage: str) -> HttpResponse:
+    if stage not in (Stage.PROMOTION, Stage.FINAL):
+        raise Http404
+    problem = get_object_or_404(event.problems, name=name)
+    plan = runoffs.plan(problem, stage)
+    form = RunoffForm(request.POST or None, problem.site, plan.longest_seconds)
+    if form.is_valid():
+        close_site, seconds = form.cleaned_data.get("close_site", False), 60 * form.cleaned_data["minutes"]
+        try:
+            return redirect(
+                runoffs.start(problem, stage, person_of(request), close_site=close_site, wall_seconds=seconds)
+            )
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+    context = {
+        "problem": problem,
+        "stage": stage,
+        "plan": plan,
+        "page": Paginator(plan.entries, 100).get_page(request.GET.get("page")),
+        "form": form,
+        "earlier": runoffs.counting(problem, stage),
+        "held": judging.held(event).filter(submission__problem=problem).count(),
+        "has_phases": event.phases.exists(),
+    }
+    return render(request, "contest/runoff_start.html", context)
+
+
+@organiser_required
+def runoff(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    found, actor = get_object_or_404(Runoff, problem__event=event, pk=number), person_of(request)
+    if request.method == "POST":
+        if "promote" in request.POST:
+            with reporting(request, "The finalists are saved."):
+                chosen = {
+                    int(key) for key in request.POST.getlist("team") if key.isdecimal() and len(key) < 18
+                }
+                nominations.promote(found.problem, chosen, actor)
+        elif "cancel" in request.POST:
+            with reporting(request):
+                runoffs.cancel(found, actor)
+        elif "retry" in request.POST:
+            runoffs.retry(found, actor)
+        return redirect(found)
+    board = boards.of_runoff(found, Audience.of(actor, event))
+    top = request.GET.get("top", "")
+    ticked = [row for row in [*board.rows, *board.unranked] if row.is_finalist]
+    if top.isdecimal() and len(top) < 9:
+        ticked = [row for row in board.rows if row.rank and row.rank <= int(top)]
+    context = {
+        "runoff": found,
+        "board": board,
+        "progress": runoffs.progress(found) if found.state == Runoff.State.RUNNING else "",
+        "choosing": (found.stage, found.state) == (Stage.PROMOTION, Runoff.State.DONE),
+        "ticked": {row.submission.team_id for row in ticked},
+        "top": top,
+    }
+    return render(request, "contest/runoff.html", context)
+
+
+@organiser_required
+def start_rejudge(request: HttpRequest, event: Event, name: str) -> HttpResponse:
+    problem = get_object_or_404(event.problems, name=name)
+    form = RejudgeForm(request.POST if request.method == "POST" else None, problem)
+    if form.is_valid():
+        try:
+            return redirect(rejudging.begin(problem, person_of(request), site=form.cleaned_data["site"]))
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+    return render(request, "contest/rejudge_start.html", {"problem": problem, "form": form})
+
+
+@organiser_required
+def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    found, actor = get_object_or_404(Rejudge, problem__event=event, pk=number), person_of(request)
+    total = found.entries.count()
+    if request.method == "POST":
+        with reporting(request):
+            if "apply" in request.POST:
+                seen = request.POST["apply"]
+                rejudging.apply(found, actor, previewed=total if seen == str(total) else -1)
+            elif "discard" in request.POST:
+                rejudging.discard(found, actor)
+            elif "retry" in request.POST:
+                rejudging.retry(found, actor)
+        return redirect(found)
+    verdicts = rejudging.changed_verdicts(found).select_related(
+        "submission__team", "submission__problem__event"
+    )
+    context = {
+        "rejudge": found,
+        "total": total,
+        "judged": found.entries.exclude(verdict="").count(),
+        "held": found.entries.filter(held=True).defer("report")[:5],
+        "page": Paginator(rejudging.changes(found), 100).get_page(request.GET.get("page")),
+        "verdicts": verdicts.defer("report", "submission__report")[:100],
+        "verdict_count": verdicts.count(),
+        "voids_runoffs": (found.changes_package or found.changes_site)
+        and found.problem.runoffs.filter(state=Runoff.State.DONE).exists(),
+    }
+    return render(request, "contest/rejudge.html", context)

@@ -1,0 +1,78 @@
+"""The organiser's pages for phases, the boards' settings, extensions and disqualifications."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from accounts.errors import Refused
+from accounts.models import Event
+from accounts.permissions import organiser_required, person_of
+from portal.contest import entrants, phases
+from portal.contest.models import BoardRules, Disqualification, Extension, Phase
+from portal.contest.ranking_forms import BoardRulesForm, DisqualificationForm, ExtensionForm, PhaseForm
+
+
+@organiser_required
+def schedule(request: HttpRequest, event: Event) -> HttpResponse:
+    data, rules = request.POST or None, BoardRules.of(event)
+    phase_forms = [PhaseForm(data, event, kind) for kind in Phase.Kind]
+    form = BoardRulesForm(data, initial={"visibility": rules.visibility, "freezes_at": rules.freezes_at})
+    if all(each.is_valid() for each in (form, *phase_forms)):
+        wanted = [phase for each in phase_forms if (phase := each.phase())]
+        if len(wanted) > 1 and wanted[1].opens_at < wanted[0].closes_at:
+            phase_forms[1].add_error(
+                "opens_at", "The final phase can't open before the preliminary one closes."
+            )
+        else:
+            phases.configure(event, wanted, actor=person_of(request), **form.cleaned_data)
+            messages.success(request, "The schedule is saved.")
+            return redirect("schedule", event.slug)
+    return render(request, "contest/schedule.html", {"form": form, "phase_forms": phase_forms})
+
+
+@organiser_required
+def rulings(request: HttpRequest, event: Event) -> HttpResponse:
+    actor = person_of(request)
+    extension = ExtensionForm(request.POST if "extend" in request.POST else None, event)
+    disqualification = DisqualificationForm(request.POST if "disqualify" in request.POST else None, event)
+    if extension.is_valid():
+        given = extension.cleaned_data
+        try:
+            phases.extend(
+                given["phase"],
+                given["team"],
+                actor,
+                closes_at=given["closes_at"],
+                extra_entries=given["extra_entries"] or 0,
+            )
+        except Refused as refusal:
+            extension.add_error("closes_at", str(refusal))
+        else:
+            messages.success(request, f"{given['team']} has its extension.")
+            return redirect("rulings", event.slug)
+    if disqualification.is_valid():
+        entrants.disqualify(actor=actor, **disqualification.cleaned_data)
+        messages.success(request, f"{disqualification.cleaned_data['team']} is disqualified.")
+        return redirect("rulings", event.slug)
+    context = {
+        "extension_form": extension if event.phases.exists() else None,
+        "disqualification_form": disqualification,
+        "extensions": Extension.objects.filter(phase__event=event).select_related("team", "phase"),
+        "disqualifications": Disqualification.objects.filter(team__event=event).select_related("team"),
+    }
+    return render(request, "contest/rulings.html", context)
+
+
+@organiser_required
+@require_POST
+def withdraw_extension(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    phases.withdraw_extension(get_object_or_404(Extension, phase__event=event, pk=number), person_of(request))
+    return redirect("rulings", event.slug)
+
+
+@organiser_required
+@require_POST
+def reinstate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    entrants.reinstate(get_object_or_404(event.teams, pk=number), person_of(request))
+    return redirect("rulings", event.slug)
