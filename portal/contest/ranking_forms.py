@@ -59,7 +59,7 @@ class BoardRulesForm(forms.Form):
     visibility = forms.ChoiceField(
         label="Who sees the boards",
         choices=BoardRules.Visibility.choices,
-        help_text="Members are approved participants, jurors and organisers. Organisers always see real names.",
+        help_text="Members are approved participants and jurors. Organisers always see everything.",
     )
     freezes_at = _moment("Freeze from", "Later entries stay off the boards until you publish the results.")
 

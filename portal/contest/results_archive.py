@@ -60,7 +60,7 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
             raise VerificationError("This is not a Grid Challenge results archive.")
         if document["version"] != VERSION:
             raise VerificationError(
-                f"The archive has version {document['version']!r}, and this gridchallenge reads version {VERSION}."
+                f"The archive has version {document['version']!r}. This program reads version {VERSION}."
             )
         if document["rules"] != RULES:
             raise VerificationError(
@@ -136,7 +136,7 @@ def _runoff_times(runoff: Json, entries: dict[Any, Json], teams: dict[Any, Json]
             given = (one["seed"], one["input_sha256"])
             if inputs.setdefault(index, given) != given:
                 raise VerificationError(
-                    f"Entry {number} had another input than the rest in round {index + 1} of the {runoff['stage']}."
+                    f"Entry {number} had its own input in round {index + 1} of the {runoff['stage']}."
                 )
         times = _times(measured["result"], ranking.FINAL_ROUNDS, number)
         if times and not teams[team]["disqualified"]:
@@ -181,7 +181,7 @@ def _agreed(
                 for side in (claimed, computed)
             )
             raise VerificationError(
-                f"The {stage} board of {problem} gives {teams[team]['name']} {said}, but the samples give {found}."
+                f"{problem}, {stage} board: {teams[team]['name']} has {said}, but the samples give {found}."
             )
     rows = [
         {

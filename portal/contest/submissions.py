@@ -82,7 +82,8 @@ def _insert(submission: Submission) -> None:
         submission.pk = 10 ** (digits - 1) + secrets.randbelow(9 * 10 ** (digits - 1))
         try:
             with transaction.atomic():
-                return submission.save(force_insert=True)
+                submission.save(force_insert=True)
+            return
         except IntegrityError:
             if digits == NUMBER_DIGITS[-1]:
                 raise
