@@ -16,6 +16,61 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="BoardRules",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "visibility",
+                    models.CharField(
+                        choices=[
+                            ("public", "Public"),
+                            ("members", "Members only"),
+                            ("pseudonymous", "Public, under pseudonyms"),
+                        ],
+                        default="public",
+                        max_length=12,
+                    ),
+                ),
+                ("freezes_at", models.DateTimeField(blank=True, null=True)),
+                ("published_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "event",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="accounts.event"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "board rules",
+            },
+        ),
+        migrations.CreateModel(
+            name="Disqualification",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "team",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disqualification",
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="FreeEntry",
             fields=[
                 (
@@ -42,6 +97,71 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "free entries",
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Phase",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("preliminary", "Preliminary phase"), ("final", "Final phase")],
+                        max_length=12,
+                    ),
+                ),
+                ("opens_at", models.DateTimeField()),
+                ("closes_at", models.DateTimeField()),
+                ("quota", models.PositiveIntegerField(blank=True, null=True)),
+                ("daily_quota", models.PositiveIntegerField(blank=True, null=True)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="phases",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["opens_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Extension",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("closes_at", models.DateTimeField(blank=True, null=True)),
+                ("extra_entries", models.PositiveIntegerField(default=0)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="extensions",
+                        to="accounts.team",
+                    ),
+                ),
+                (
+                    "phase",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="extensions",
+                        to="contest.phase",
+                    ),
+                ),
+            ],
+            options={
                 "ordering": ["pk"],
             },
         ),
@@ -82,6 +202,155 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Finalist",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("promoted_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="accounts.team"
+                    ),
+                ),
+                (
+                    "problem",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="finalists",
+                        to="contest.problem",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Rejudge",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("package_file", models.CharField(max_length=64)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("open", "Open"), ("applied", "Applied"), ("discarded", "Discarded")],
+                        default="open",
+                        max_length=10,
+                    ),
+                ),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "problem",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="rejudges",
+                        to="contest.problem",
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Runoff",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                ("faults", models.PositiveIntegerField(default=0)),
+                ("fault", models.TextField(blank=True)),
+                ("held", models.BooleanField(default=False)),
+                (
+                    "stage",
+                    models.CharField(
+                        choices=[("live", "Live"), ("promotion", "Promotion"), ("final", "Final")],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("cancelled", "Cancelled"),
+                            ("replaced", "Replaced"),
+                        ],
+                        default="running",
+                        max_length=10,
+                    ),
+                ),
+                ("wall_seconds", models.PositiveIntegerField()),
+                ("closes_site", models.BooleanField(default=False)),
+                ("closing_since", models.DateTimeField(blank=True, null=True)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "closure",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="testbed.siteclosure",
+                    ),
+                ),
+                (
+                    "job",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="testbed.job",
+                    ),
+                ),
+                (
+                    "problem",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runoffs",
+                        to="contest.problem",
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="testbed.site"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="Submission",
             fields=[
                 (
@@ -90,10 +359,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("received_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("file_name", models.CharField(max_length=200)),
-                ("sha256", models.CharField(max_length=64)),
-                ("language", models.CharField(max_length=60)),
                 (
                     "verdict",
                     models.CharField(
@@ -111,8 +376,25 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("seconds", models.FloatField(blank=True, null=True)),
+                ("times", models.JSONField(blank=True, default=list)),
+                ("reference_seconds", models.FloatField(blank=True, null=True)),
+                ("is_isolated", models.BooleanField(default=True)),
                 ("judged_at", models.DateTimeField(blank=True, null=True)),
                 ("report", models.JSONField(blank=True, default=dict)),
+                (
+                    "phase",
+                    models.CharField(
+                        blank=True,
+                        choices=[("preliminary", "Preliminary phase"), ("final", "Final phase")],
+                        max_length=12,
+                    ),
+                ),
+                ("received_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("file_name", models.CharField(max_length=200)),
+                ("sha256", models.CharField(max_length=64)),
+                ("language", models.CharField(max_length=60)),
+                ("suffix", models.CharField(blank=True, max_length=8)),
+                ("is_nominated", models.BooleanField(default=False)),
                 (
                     "person",
                     models.ForeignKey(
@@ -139,8 +421,144 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": ["-pk"],
+                "ordering": ["-received_at", "-pk"],
             },
+        ),
+        migrations.CreateModel(
+            name="RunoffEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "verdict",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("accepted", "Accepted"),
+                            ("wrong_answer", "Wrong answer"),
+                            ("build_failed", "Build failed"),
+                            ("crashed", "Crashed"),
+                            ("time_limit", "Time limit"),
+                            ("memory_limit", "Memory limit"),
+                            ("output_limit", "Output limit"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("seconds", models.FloatField(blank=True, null=True)),
+                ("times", models.JSONField(blank=True, default=list)),
+                ("reference_seconds", models.FloatField(blank=True, null=True)),
+                ("is_isolated", models.BooleanField(default=True)),
+                ("judged_at", models.DateTimeField(blank=True, null=True)),
+                ("report", models.JSONField(blank=True, default=dict)),
+                (
+                    "runoff",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="entries",
+                        to="contest.runoff",
+                    ),
+                ),
+                (
+                    "submission",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runoff_entries",
+                        to="contest.submission",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "runoff entries",
+                "ordering": ["submission__received_at", "submission"],
+            },
+        ),
+        migrations.CreateModel(
+            name="RejudgedEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                (
+                    "verdict",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("accepted", "Accepted"),
+                            ("wrong_answer", "Wrong answer"),
+                            ("build_failed", "Build failed"),
+                            ("crashed", "Crashed"),
+                            ("time_limit", "Time limit"),
+                            ("memory_limit", "Memory limit"),
+                            ("output_limit", "Output limit"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("seconds", models.FloatField(blank=True, null=True)),
+                ("times", models.JSONField(blank=True, default=list)),
+                ("reference_seconds", models.FloatField(blank=True, null=True)),
+                ("is_isolated", models.BooleanField(default=True)),
+                ("judged_at", models.DateTimeField(blank=True, null=True)),
+                ("report", models.JSONField(blank=True, default=dict)),
+                ("faults", models.PositiveIntegerField(default=0)),
+                ("fault", models.TextField(blank=True)),
+                ("held", models.BooleanField(default=False)),
+                ("is_started", models.BooleanField(default=False)),
+                ("replaced_report", models.JSONField(blank=True, default=dict)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="testbed.job",
+                    ),
+                ),
+                (
+                    "rejudge",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="entries",
+                        to="contest.rejudge",
+                    ),
+                ),
+                (
+                    "submission",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="rejudged",
+                        to="contest.submission",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "rejudged entries",
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.AddField(
+            model_name="rejudge",
+            name="only",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="contest.submission",
+            ),
         ),
         migrations.CreateModel(
             name="Judging",
@@ -221,8 +639,43 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.AddConstraint(
+            model_name="phase",
+            constraint=models.UniqueConstraint(fields=("event", "kind"), name="one_phase_per_kind"),
+        ),
+        migrations.AddConstraint(
+            model_name="phase",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("closes_at__gt", models.F("opens_at"))),
+                name="phase_closes_after_it_opens",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="extension",
+            constraint=models.UniqueConstraint(fields=("phase", "team"), name="one_extension_per_phase"),
+        ),
+        migrations.AddConstraint(
             model_name="problem",
             constraint=models.UniqueConstraint(fields=("event", "name"), name="one_problem_per_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="finalist",
+            constraint=models.UniqueConstraint(fields=("problem", "team"), name="one_finalist_per_team"),
+        ),
+        migrations.AddConstraint(
+            model_name="runoff",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "running")), fields=("problem",), name="one_running_runoff"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="runoff",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "done")), fields=("problem", "stage"), name="one_runoff_counts"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="submission",
+            index=models.Index(fields=["problem", "team", "seconds"], name="best_entry_of_a_team"),
         ),
         migrations.AddConstraint(
             model_name="submission",
@@ -233,6 +686,32 @@ class Migration(migrations.Migration):
                     _connector="OR",
                 ),
                 name="only_accepted_entries_have_a_time",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="submission",
+            constraint=models.UniqueConstraint(
+                fields=("problem", "team", "sha256", "suffix"), name="identical_bytes_are_one_entry"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="submission",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("is_nominated", True)), fields=("problem", "team"), name="one_nomination"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="runoffentry",
+            constraint=models.UniqueConstraint(fields=("runoff", "submission"), name="once_in_a_runoff"),
+        ),
+        migrations.AddConstraint(
+            model_name="rejudgedentry",
+            constraint=models.UniqueConstraint(fields=("rejudge", "submission"), name="once_in_a_rejudge"),
+        ),
+        migrations.AddConstraint(
+            model_name="rejudge",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "open")), fields=("problem",), name="one_open_rejudge"
             ),
         ),
     ]
