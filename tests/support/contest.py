@@ -1,0 +1,128 @@
+"""Entries with chosen times: jobs are ended by hand, with results in the runner's format."""
+
+import io
+import itertools
+from datetime import timedelta
+
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import work
+from portal.contest import phases, runoffs, submissions
+from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff
+from portal.contest.tasks import ranking as tasks
+from testbed import sites
+from testbed.models import Job, Site
+from tests.support import factories
+
+INTRUDER = "account gcmallory used 0.40 s of CPU"
+_numbers = itertools.count()
+
+
+def hours(count):
+    return timezone.now() + timedelta(hours=count)
+
+
+def result(job, outcomes):
+    """`outcomes` gives each entry's number a time, a time for each round, or a failing verdict."""
+    seeds = job.spec["seeds"]
+
+    def rounds(times):
+        times = times if isinstance(times, list) else [times] * len(seeds)
+        return [
+            {
+                "round": index + 1,
+                "seed": seed,
+                "input_sha256": seed[::-1] * 2,
+                "verdict": "accepted",
+                "seconds": time,
+                "cpu_seconds": time,
+                "peak_memory_kb": 9000,
+                "memory_method": "sampling",
+                "remeasured": int(index == 1),
+                "disturbed": INTRUDER * (index == 1),
+                "clean": True,
+                "discarded_seconds": [2 * time] * (index == 1),
+            }
+            for index, (seed, time) in enumerate(zip(seeds, times, strict=True))
+        ]
+
+    def entry(outcome):
+        verdict = outcome if isinstance(outcome, str) else "accepted"
+        return {
+            "verdict": verdict,
+            "detail": "" if verdict == "accepted" else "It failed.",
+            "build": {"command": "gcc solve.c", "compiler": "gcc 12.2.0", "log": "", "seconds": 0.1},
+            "gates": [{"kind": "empty", "verdict": verdict}],
+            "rounds": rounds(outcome) if verdict == "accepted" else [],
+        }
+
+    return {
+        "status": "done",
+        "node": "node7",
+        "cpu": "Some CPU",
+        "cpus": 2,
+        "isolation": "sandbox",
+        "reference": {"rounds": rounds(0.2)},
+        "entries": {each["label"]: entry(outcomes[int(each["label"])]) for each in job.spec["entries"]},
+    }
+
+
+class Contest:
+    def __init__(self, event, organiser):
+        self.event, self.organiser, self.problem = event, organiser, event.problems.get()
+        self.problem.site = self.site("alpha")
+        self.problem.save()
+
+    def site(self, name):
+        site = Site(name=name, host="127.0.0.1", agent_user="root")  # With no host key it is never contacted.
+        sites.save(site, None)
+        site.events.add(self.event)
+        return site
+
+    def url(self, name, *arguments):
+        return reverse(name, args=[self.event.slug, *arguments])
+
+    def person(self, name):
+        return factories.participant(self.event, name)
+
+    def team(self, person):
+        return self.event.registrations.get(person=person).team
+
+    def schedule(self, *, visibility="public", freezes_at=None, quota=None, daily_quota=None, **spans):
+        wanted = [
+            Phase(
+                kind=kind, opens_at=hours(start), closes_at=hours(end), quota=quota, daily_quota=daily_quota
+            )
+            for kind, (start, end) in spans.items()
+        ]
+        phases.configure(
+            self.event, wanted, visibility=visibility, freezes_at=freezes_at, actor=self.organiser
+        )
+
+    def send(self, person, content=None, name="solve.c"):
+        content = content or f"int main(void) {{ return {next(_numbers)}; }}".encode()
+        return submissions.submit(person, self.problem, name, io.BytesIO(content))
+
+    def step(self, row):
+        rows = type(row).objects.filter(pk=row.pk)
+        work.request(rows)
+        {Judging: tasks.judge, RejudgedEntry: tasks.rejudge, Runoff: tasks.run_off}[type(row)](row.pk)
+        return rows.get()
+
+    def end(self, row, outcomes=None, **job_fields):
+        job = self.step(row).job
+        Job.objects.filter(pk=job.pk).update(
+            **job_fields or {"state": "done", "result": result(job, outcomes)}
+        )
+        return self.step(row)
+
+    def enter(self, person, outcome, **upload):
+        entry = self.send(person, **upload)
+        self.end(entry.judging, {entry.pk: outcome})
+        entry.refresh_from_db()
+        return entry
+
+    def measure(self, stage, outcomes):
+        runoff = runoffs.start(self.problem, stage, self.organiser)
+        return self.end(runoff, {entry.pk: outcome for entry, outcome in outcomes.items()})
