@@ -65,7 +65,8 @@ def _wait(client: Client, entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _submissions(args: argparse.Namespace) -> int:
-    client, entries, page = Client.configured(), {}, 1
+    client, page = Client.configured(), 1
+    entries: dict[int, dict[str, Any]] = {}
     while page:
         reply = client.call("GET", "submissions", event=args.event, problem=args.problem, page=str(page))
         entries |= {entry["id"]: entry for entry in reply["submissions"]}  # A new entry shifts the pages.

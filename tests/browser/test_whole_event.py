@@ -51,7 +51,7 @@ def schedule(page, **spans):
         page.locator(f"#{kind}").get_by_label("Closes").fill(at(closes))
         page.locator(f"#{kind}").get_by_label("Entries in all").fill("1")
     page.get_by_role("button", name="Save the schedule").click()
-    expect(page.locator(".notice, .errors")).to_have_text("The schedule is saved.", timeout=30_000)
+    expect(page.locator(".notice.success, .errors")).to_have_text("The schedule is saved.", timeout=30_000)
 
 
 def open_the_preliminary(page):
