@@ -1,5 +1,10 @@
 """The settings for signing up and logging in."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
 AUTH_USER_MODEL = "accounts.Person"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
@@ -10,8 +15,18 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 
 ACCOUNT_ADAPTER = "accounts.adapter.AccountAdapter"
+ACCOUNT_EMAIL_NOTIFICATIONS = True
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Grid Challenge] "
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_FORMS = {
+    "change_password": "accounts.login_forms.ChangePasswordForm",
+    "login": "accounts.login_forms.LoginForm",
+    "reset_password_from_key": "accounts.login_forms.ResetPasswordKeyForm",
+    "set_password": "accounts.login_forms.SetPasswordForm",
+    "signup": "accounts.login_forms.SignupForm",
+}
 ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = True
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_SIGNUP_FORM_CLASS = "accounts.signup.SignupForm"
@@ -22,4 +37,34 @@ ACCOUNT_RATE_LIMITS = {
     "login": "300/m/ip",
     "login_failed": "100/m/ip,5/5m/key",
     "reset_password": "100/m/ip,5/m/key",
+    "reset_password_from_key": "100/m/ip",
+    "manage_email": "10/h/user",
 }
+
+MFA_ADAPTER = "accounts.adapter.SecondFactorAdapter"
+MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
+MFA_TOTP_ISSUER = "Grid Challenge"
+MFA_TOTP_TOLERANCE = 1
+
+SOCIALACCOUNT_ADAPTER = "accounts.adapter.OidcAdapter"
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = True
+SOCIALACCOUNT_EMAIL_AUTHENTICATION_AUTO_CONNECT = True
+
+
+def oidc_providers(environment: Mapping[str, str]) -> dict[str, Any]:
+    """allauth's SOCIALACCOUNT_PROVIDERS, from the GRIDCHALLENGE_OIDC_ variables."""
+    names = [f"GRIDCHALLENGE_OIDC_{name}" for name in ("URL", "CLIENT_ID", "CLIENT_SECRET")]
+    url, client_id, secret = (environment.get(name, "").strip() for name in names)
+    if not (url or client_id or secret):
+        return {}
+    if missing := [name for name in names if not environment.get(name, "").strip()]:
+        raise ImproperlyConfigured(f"Logging in through OpenID Connect also needs {' and '.join(missing)}.")
+    domains = environment.get("GRIDCHALLENGE_OIDC_DOMAINS", "").lower().replace(",", " ").split()
+    app = {
+        "provider_id": "sso",
+        "name": environment.get("GRIDCHALLENGE_OIDC_NAME") or "your institution",
+        "client_id": client_id,
+        "secret": secret,
+        "settings": {"server_url": url.rstrip("/"), "oauth_pkce_enabled": True, "verified_email": domains},
+    }
+    return {"openid_connect": {"APPS": [app]}}

@@ -1,3 +1,5 @@
+import re
+import unicodedata
 import zoneinfo
 from typing import Any
 
@@ -7,6 +9,9 @@ from django.utils import timezone
 
 from accounts.models import Event
 
+PASSWORD_HELP = "At least 10 characters."
+UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+
 
 class LocalDateTimeInput(forms.DateTimeInput):
     input_type = "datetime-local"
@@ -15,15 +20,40 @@ class LocalDateTimeInput(forms.DateTimeInput):
         super().__init__(format="%Y-%m-%dT%H:%M")
 
 
-class FirstOrganiserForm(forms.Form):
-    name = forms.CharField(label="Full name", max_length=150)
-    email = forms.EmailField(max_length=254)
-    password = forms.CharField(
+class LineField(forms.CharField):
+    """A name: one line, without control characters or marks that turn the text after it round."""
+
+    def to_python(self, value: object) -> str:
+        text = unicodedata.normalize("NFC", " ".join(str(value or "").split()))
+        line = " ".join(UNSEEN.sub("", text).split())
+        return line if line.strip("\u200c\u200d ") else ""
+
+
+class AddressField(forms.EmailField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=254, **options)
+
+    def to_python(self, value: object) -> str:
+        return (super().to_python(value) or "").lower()
+
+
+def name_field() -> LineField:
+    return LineField(label="Full name", max_length=150, widget=forms.TextInput({"autocomplete": "name"}))
+
+
+def new_password_field() -> forms.CharField:
+    return forms.CharField(
         strip=False,
         validators=[validate_password],
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="At least 10 characters.",
+        help_text=PASSWORD_HELP,
     )
+
+
+class FirstOrganiserForm(forms.Form):
+    name = name_field()
+    email = AddressField()
+    password = new_password_field()
 
 
 def _zones() -> list[tuple[str, str]]:
@@ -53,17 +83,3 @@ class EventForm(forms.ModelForm[Event]):
 
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=80, help_text="Where you will use it, such as “laptop”.")
-
-
-class DecisionForm(forms.Form):
-    decision = forms.ChoiceField(choices=[(name, name) for name in ("approve", "refuse", "suspend")])
-    reason = forms.CharField(required=False, max_length=2000)
-
-    def clean(self) -> dict[str, Any]:
-        if self.cleaned_data.get("decision") != "approve" and not self.cleaned_data.get("reason"):
-            raise forms.ValidationError("Give a reason. The person will see it.")
-        return self.cleaned_data
-
-
-class JurorForm(forms.Form):
-    email = forms.EmailField(label="Juror's email", help_text="They sign up first; then you add them here.")

@@ -10,12 +10,14 @@ from accounts import work
 from accounts.models import OutgoingMail
 
 MAX_ATTEMPTS = 30  # About a day.
+NOWHERE = "erased.invalid"  # The domain of erased people's addresses.
 
 
 def send(recipients: Iterable[str], subject: str, body: str) -> None:
     """Queue one message for each recipient, so that none sees another's address."""
     for recipient in sorted(set(recipients)):
-        _queue([recipient], f"{settings.ACCOUNT_EMAIL_SUBJECT_PREFIX}{subject}", body)
+        if not recipient.endswith(f"@{NOWHERE}"):
+            _queue([recipient], f"{settings.ACCOUNT_EMAIL_SUBJECT_PREFIX}{subject}", body)
 
 
 def link(path: str) -> str:
@@ -35,6 +37,12 @@ def deliver(lease: work.Lease[OutgoingMail]) -> None:
             lease.again_in(min(3600, 5 * 2**mail.attempts))
     else:
         OutgoingMail.objects.filter(pk=mail.pk).delete()
+
+
+def retry_failed() -> None:
+    failed = OutgoingMail.objects.exclude(error="")
+    failed.update(attempts=0)
+    work.request(failed)
 
 
 class OutboxBackend(BaseEmailBackend):

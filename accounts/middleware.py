@@ -1,13 +1,18 @@
-"""Finds the event that a request is about."""
+"""Finds the event that a request is about, and holds staff to their second factor."""
 
 from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import urlencode
 
+from accounts import second_factor
 from accounts.models import Event
+from accounts.permissions import visitor
 
 
 class EventMiddleware:
@@ -33,6 +38,31 @@ class EventMiddleware:
         vars(request)["event"] = event
         if event:
             timezone.activate(event.zone)
+
+
+class SecondFactorMiddleware(MiddlewareMixin):
+    """Where staff need a second factor, a session or token that has not passed one can do nothing else."""
+
+    def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
+        if request.path.startswith("/api/"):
+            secret = request.headers.get("Authorization", "").partition(" ")[2]
+            obstacle = second_factor.token_obstacle(secret) if secret else ""
+            if obstacle:
+                return JsonResponse({"detail": obstacle}, status=403)
+        person = visitor(request)
+        if person is None or not second_factor.is_required_of(person):
+            return None
+        if not second_factor.is_set_up(person):
+            vars(request)["needs_second_factor"] = True
+            page, on_the_way = "mfa_activate_totp", {"account_reauthenticate", "mfa_index"}
+        elif not second_factor.was_passed(request, person):
+            page, on_the_way = "mfa_reauthenticate", set()
+        else:
+            return None
+        if request.resolver_match and request.resolver_match.url_name in {page, "account_logout", *on_the_way}:
+            return None
+        back = page == "mfa_reauthenticate" and request.method == "GET"
+        return redirect(reverse(page) + (f"?{urlencode({'next': request.get_full_path()})}" if back else ""))
 
 
 def event_of(request: HttpRequest) -> Event | None:

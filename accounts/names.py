@@ -1,7 +1,9 @@
 """Unix account names for people, whatever script they write their name in."""
 
+import itertools
 import re
 import unicodedata
+from collections.abc import Callable
 
 from anyascii import anyascii
 
@@ -46,3 +48,9 @@ def _shorten(words: list[str]) -> str:
         if len(stem) <= MAX_STEM_LENGTH:
             return stem
     return (first[0] + last if last else first)[:MAX_STEM_LENGTH]
+
+
+def first_free(wanted: str, numbered: str, is_taken: Callable[[str], bool]) -> str:
+    """`wanted`, or else the first of `numbered.format(wanted, 2)`, and so on, that isn't taken."""
+    candidates = itertools.chain([wanted], (numbered.format(wanted, n) for n in itertools.count(2)))
+    return next(name for name in candidates if not is_taken(name))

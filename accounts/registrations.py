@@ -1,28 +1,56 @@
 """Registering for an event, and the organiser's decision."""
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Iterable
 
+from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
+from django.utils import timezone
 
-from accounts import access, audit, mail
+from accounts import access, addresses, audit, mail, teams
 from accounts.errors import Refused
-from accounts.models import Event, Person, Registration, Team
-from accounts.names import account_stem
+from accounts.models import Event, Person, Registration, Role
+from accounts.names import account_stem, first_free
+
+State = Registration.State
+
+
+def obstacle(event: Event, person: Person | None = None) -> str:
+    """Why `person`, or a newcomer, can't register just now; or nothing."""
+    now, opens, closes = timezone.now(), event.registration_opens_at, event.registration_closes_at
+    if event.has_ended:
+        return f"{event} has ended."
+    if opens and now < opens:
+        return f"Registration opens on {opens.astimezone(event.zone):%-d %b %Y at %H:%M} ({event.time_zone})."
+    if closes and now >= closes:
+        return f"Registration closed on {closes.astimezone(event.zone):%-d %b %Y at %H:%M} ({event.time_zone})."
+    return _no_place(event, person.email if person else "")
+
+
+def place_holders(event: Event) -> set[str]:
+    """The addresses that take up a place. An open invitation keeps one, so that its link will work."""
+    registered = event.registrations.exclude(state=State.REFUSED).values_list("person__email", flat=True)
+    invited = event.invitations.open().filter(role=Role.PARTICIPANT).values_list("email", flat=True)
+    return {*registered, *invited}
+
+
+def need_place(event: Event, email: str) -> None:
+    """Call it with the event locked."""
+    if reason := _no_place(event, email):
+        raise Refused(reason)
 
 
 @transaction.atomic
-def register(person: Person, event: Event, affiliation: str = "") -> Registration:
-    """Record that `person` wants to take part and accepts the use policy."""
-    if event.has_ended:
-        raise Refused(f"{event} has ended.")
+def register(person: Person, event: Event, affiliation: str = "", *, invited: bool = False) -> Registration:
+    """Record that `person` wants to take part and accepts the use policy. An invitation needs no window."""
+    event = event.locked()
     if event.registrations.filter(person=person).exists():
         raise Refused(f"You have already registered for {event}.")
-    name = _first_free(str(person), "{} ({})", lambda name: event.teams.filter(name=name).exists())
+    if reason := _no_place(event, person.email) if invited and not event.has_ended else obstacle(event, person):
+        raise Refused(reason)
     registration = event.registrations.create(
         person=person,
-        team=Team.objects.create(event=event, name=name),
+        team=teams.found(event, str(person)),
         affiliation=affiliation,
         accepted_policy=event.use_policy,
     )
@@ -32,27 +60,40 @@ def register(person: Person, event: Event, affiliation: str = "") -> Registratio
 
 @transaction.atomic
 def approve(registration: Registration, actor: Person | None) -> None:
-    if not _move(registration, Registration.State.APPROVED, actor):
+    """Approve someone who is waiting or was refused, or reinstate someone who was suspended."""
+    event = registration.event.locked()
+    registration.refresh_from_db(fields=["state"])
+    person, before = Person.objects.get(pk=registration.person_id), registration.state
+    if before == State.APPROVED:
         return
-    person = Person.objects.get(pk=registration.person_id)
-    if not person.account_stem:
-        person.account_stem = _first_free(
+    if not person.is_active:
+        raise Refused("This login is closed.")
+    if settings.MAIL_IS_SENT and not addresses.is_verified(person):
+        raise Refused(f"{person} hasn't confirmed their address yet.")
+    if before == State.REFUSED:
+        need_place(event, person.email)
+    _move(registration, State.APPROVED, actor, action="reinstated" if before == State.SUSPENDED else "")
+    if not person.account_stem:  # The move has locked the installation's row, so nobody else picks this stem.
+        person.account_stem = first_free(
             account_stem(person.name, person.email),
             "{}{}",
             lambda stem: Person.objects.filter(account_stem=stem).exists(),
         )
         person.save(update_fields=["account_stem"])
-    mail.send(
-        [person.email],
-        f"You are in: {registration.event}",
-        f"Your registration for {registration.event} is approved.\n\n"
-        f"Your accounts on the sites, and how to log in to each:\n{mail.link(reverse('my-sites'))}\n",
-    )
+    subject, news = f"You are in: {event}", f"Your registration for {event} is approved."
+    if before == State.SUSPENDED:
+        subject, news = f"Your access to {event}", f"Your access to the sites of {event} is open again."
+    sites = f"Your accounts on the sites, and how to log in to each:\n{mail.link(reverse('my-sites'))}\n"
+    mail.send([person.email], subject, f"{news}\n\n{sites}")
 
 
 @transaction.atomic
 def refuse(registration: Registration, actor: Person, reason: str) -> None:
-    if _move(registration, Registration.State.REFUSED, actor, reason):
+    registration.event.locked()
+    if _move(registration, State.REFUSED, actor, reason):
+        teams.release(registration, actor)
+        invited = registration.event.invitations.open().filter(email=registration.person.email)
+        invited.filter(role=Role.PARTICIPANT).update(state="withdrawn")
         body = f"Your registration for {registration.event} was not accepted.\n\n{reason}\n"
         mail.send([registration.person.email], f"Your registration for {registration.event}", body)
 
@@ -60,23 +101,71 @@ def refuse(registration: Registration, actor: Person, reason: str) -> None:
 @transaction.atomic
 def suspend(registration: Registration, actor: Person, reason: str) -> None:
     """Close the person's accounts on all of the event's sites. Approving them again reopens the accounts."""
-    if _move(registration, Registration.State.SUSPENDED, actor, reason):
+    registration.event.locked()
+    registration.refresh_from_db(fields=["state"])
+    if registration.state in (State.PENDING, State.REFUSED):
+        raise Refused(f"{registration.person} isn't approved, so there is nothing to suspend.")
+    if _move(registration, State.SUSPENDED, actor, reason):
         body = f"Your access to the sites of {registration.event} is suspended.\n\n{reason}\n"
         mail.send([registration.person.email], f"Your access to {registration.event}", body)
 
 
+@transaction.atomic
+def decide_waiting(event: Event, keys: Iterable[int], actor: Person, refusal: str = "") -> int:
+    """Approve those of these registrations that are waiting, or refuse them for this reason. Count them."""
+    waiting = event.locked().registrations.filter(pk__in=keys, state=State.PENDING, person__is_active=True)
+    if settings.MAIL_IS_SENT and not refusal:
+        waiting = waiting.filter(addresses.verified("person"))
+    rows = list(waiting.select_related("person"))
+    for registration in rows:
+        if refusal:
+            refuse(registration, actor, refusal)
+        else:
+            approve(registration, actor)
+    return len(rows)
+
+
+@transaction.atomic
+def change_details(registration: Registration, actor: Person | None, **details: str) -> None:
+    """Set the affiliation, student id or cluster user name."""
+    others = registration.event.locked().registrations.exclude(pk=registration.pk)
+    changed = {name: value for name, value in details.items() if getattr(registration, name) != value}
+    for name, label in (("student_id", "student id"), ("cluster_user", "cluster user name")):
+        if changed.get(name) and others.filter(**{name: changed[name]}).exists():
+            raise Refused(f"Another participant has the {label} {changed[name]}.")
+    if changed:
+        Registration.objects.filter(pk=registration.pk).update(**changed)
+        registration.refresh_from_db(fields=list(changed))
+        audit.record(
+            actor, "registration.changed", ", ".join(changed), event=registration.event, person=registration.person
+        )
+        access.changed()
+
+
+@transaction.atomic
+def change_rules(event: Event, actor: Person, changed: list[str]) -> None:
+    """Save the window, the places or the team size."""
+    if changed:
+        event.save(update_fields=changed)
+        values = ", ".join(f"{name}: {getattr(event, name) or 'none'}" for name in changed)
+        audit.record(actor, "event.registration_changed", values, event=event)
+
+
+def _no_place(event: Event, email: str) -> str:
+    if event.max_participants is None or len(place_holders(event) - {email}) < event.max_participants:
+        return ""
+    return f"{event} is full: its limit is {event.max_participants}."
+
+
 def _move(
-    registration: Registration, state: Registration.State, actor: Person | None, reason: str = ""
+    registration: Registration, state: State, actor: Person | None, reason: str = "", action: str = ""
 ) -> bool:
     rows = Registration.objects.filter(pk=registration.pk).exclude(state=state)
     moved = bool(rows.update(state=state, reason=reason))
-    registration.refresh_from_db(fields=["state", "reason"])
+    registration.refresh_from_db(fields=["state", "reason", "team"])
     if moved:
-        audit.record(actor, f"registration.{state}", event=registration.event, person=registration.person)
+        audit.record(
+            actor, f"registration.{action or state}", event=registration.event, person=registration.person
+        )
         access.changed()
     return moved
-
-
-def _first_free(wanted: str, numbered: str, is_taken: Callable[[str], bool]) -> str:
-    candidates = itertools.chain([wanted], (numbered.format(wanted, n) for n in itertools.count(2)))
-    return next(name for name in candidates if not is_taken(name))

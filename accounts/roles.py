@@ -1,14 +1,14 @@
 """Who holds which role. A role is given only to an address that its owner has been shown to hold."""
 
-from allauth.account.models import EmailAddress
+from typing import Any
+
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from accounts import audit, mail
+from accounts.addresses import is_verified
 from accounts.errors import Refused
-from accounts.models import Person
-
-
-def is_verified(person: Person) -> bool:
-    return bool(EmailAddress.objects.filter(user=person, email=person.email, verified=True).exists())
+from accounts.models import Event, Installation, Invitation, Person, Role
 
 
 def verified_person(email: str) -> Person:
@@ -19,18 +19,68 @@ def verified_person(email: str) -> Person:
         raise Refused(f"Nobody has signed up as {email}. An organiser can invite them on the Roles page.")
     if not is_verified(person):
         raise Refused(
-            f"{email} has signed up, but the address isn't confirmed yet. They can follow the link in "
-            "their mail, or an organiser can confirm it on their page under Participants."
+            f"{email} has signed up, but the address isn't confirmed yet. An organiser can invite them on "
+            "the Roles page: following that link confirms it."
         )
     return person
 
 
 def staff() -> QuerySet[Person]:
     """Organisers, jurors and site administrators."""
-    # The sites app adds administered_sites to Person.
     has_role = Q(is_organiser=True) | Q(juried_events__isnull=False) | Q(administered_sites__isnull=False)
     return Person.objects.filter(has_role).distinct()
 
 
 def is_staff(person: Person) -> bool:
     return person.is_organiser or staff().filter(pk=person.pk).exists()
+
+
+def sites() -> QuerySet[Any]:
+    """What people can administer. The sites' app adds this relation, so this app needn't import it."""
+    model: Any = Person._meta.get_field("administered_sites").related_model
+    rows: QuerySet[Any] = model._default_manager.all()
+    return rows
+
+
+@transaction.atomic
+def grant(person: Person, role: str, event: Event, actor: Person | None, site_name: str = "") -> None:
+    """Give a staff role. Holding it already is no error."""
+    person = verified_person(person.email)
+    if role == Role.ORGANISER and not person.is_organiser:
+        Person.objects.filter(pk=person.pk).update(is_organiser=True)
+        audit.record(actor, "role.granted", "organiser", person=person)
+        _tell(person, "You are now an organiser")
+    elif role == Role.JUROR and not event.jurors.filter(pk=person.pk).exists():
+        event.jurors.add(person)
+        audit.record(actor, "role.granted", "juror", event=event, person=person)
+        _tell(person, f"You are now a juror of {event}")
+    elif role == Role.SITE_ADMIN:
+        for site in sites().filter(name=site_name).exclude(administrators=person):
+            person.administered_sites.add(site)
+            audit.record(actor, "role.granted", f"site administrator of {site_name}", person=person)
+            _tell(person, f"You are now an administrator of the site {site_name}")
+
+
+@transaction.atomic
+def remove(person: Person, role: str, event: Event, actor: Person) -> None:
+    if role == Role.ORGANISER:
+        Installation.locked()  # Or two organisers could remove each other at once.
+        if not Person.objects.filter(is_organiser=True, is_active=True).exclude(pk=person.pk).exists():
+            raise Refused("The last organiser can't be removed. Appoint another one first.")
+        if Person.objects.filter(pk=person.pk, is_organiser=True).update(is_organiser=False):
+            audit.record(actor, "role.removed", "organiser", person=person)
+            # They may hold the links, which would let them back in.
+            links = Invitation.objects.filter(state=Invitation.State.OPEN, invited_by=person)
+            links.exclude(role=Role.PARTICIPANT).update(state=Invitation.State.WITHDRAWN)
+    elif role != Role.JUROR:
+        raise Refused("Remove a site administrator on the site's page, and a participant under Participants.")
+    elif event.jurors.filter(pk=person.pk).exists():
+        event.jurors.remove(person)
+        audit.record(actor, "role.removed", "juror", event=event, person=person)
+    # Nor may an older link bring the role back.
+    waiting = Invitation.objects.filter(state=Invitation.State.OPEN, email=person.email, role=role)
+    (waiting if role == Role.ORGANISER else waiting.filter(event=event)).update(state=Invitation.State.WITHDRAWN)
+
+
+def _tell(person: Person, news: str) -> None:
+    mail.send([person.email], news, f"{news}. The overview says what to do next:\n{mail.link('/')}\n")

@@ -3,15 +3,14 @@
 from django import forms
 from django.http import HttpRequest
 
+from accounts.forms import name_field
 from accounts.models import Person
 
 
 class SignupForm(forms.Form):
-    name = forms.CharField(
-        label="Full name", max_length=150, widget=forms.TextInput({"autocomplete": "name"})
-    )
+    name = name_field()
     field_order = ["name", "email", "password1"]
 
     def signup(self, request: HttpRequest, user: Person) -> None:
-        user.name = " ".join(self.cleaned_data["name"].split())
+        user.name = self.cleaned_data["name"]
         user.save(update_fields=["name"])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest
 
 from accounts.middleware import event_of
@@ -16,5 +17,6 @@ def context(request: HttpRequest) -> dict[str, Any]:
     return {
         "event": event,
         "my_registration": registration_of(person, event),
+        "mail_is_sent": settings.MAIL_IS_SENT,
         "is_juror": is_juror(person, event),
     }

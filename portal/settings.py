@@ -9,6 +9,7 @@ import django_stubs_ext
 import environ
 
 from accounts import private_files
+from accounts.auth_settings import oidc_providers
 from portal import spool
 from portal.runtime import Runtime
 
@@ -45,6 +46,9 @@ INSTALLED_APPS = [
     "django_htmx",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -60,6 +64,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "accounts.middleware.EventMiddleware",
+    "accounts.middleware.SecondFactorMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 
@@ -152,6 +157,9 @@ from accounts.auth_settings import *  # noqa: E402, F403
 
 ACCOUNT_EMAIL_VERIFICATION = "mandatory" if MAIL_IS_SENT else "optional"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
+# Behind a proxy, rate limits need the client's address from X-Forwarded-For.
+ALLAUTH_TRUSTED_PROXY_COUNT = env.int("GRIDCHALLENGE_PROXIES", default=0)
+SOCIALACCOUNT_PROVIDERS = oidc_providers(env.ENVIRON)
 
 LOGGING = {
     "version": 1,

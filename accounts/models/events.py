@@ -1,5 +1,6 @@
 import zoneinfo
 
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -29,6 +30,26 @@ class Event(models.Model):
         default=False,
         help_text="Ask for certificate subjects, for grid-mapfiles.",
     )
+    registration_opens_at = models.DateTimeField(
+        "registration opens", null=True, blank=True, help_text="Left empty, it is open now."
+    )
+    registration_closes_at = models.DateTimeField(
+        "registration closes", null=True, blank=True, help_text="Left empty, it closes when the event ends."
+    )
+    max_participants = models.PositiveIntegerField(
+        "places",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Every registration that isn't refused takes one, as does an open invitation. "
+        "Left empty, there is no limit.",
+    )
+    max_team_size = models.PositiveSmallIntegerField(
+        "largest team",
+        default=4,
+        validators=[MinValueValidator(1)],
+        help_text="With 1, everyone enters alone. Teams that are larger already stay as they are.",
+    )
     jurors = models.ManyToManyField(Person, blank=True, related_name="juried_events")
 
     class Meta:
@@ -38,7 +59,12 @@ class Event(models.Model):
                 condition=models.Q(ends_at__gt=models.F("starts_at")),
                 name="event_ends_after_it_starts",
                 violation_error_message="The event has to end after it starts.",
-            )
+            ),
+            models.CheckConstraint(
+                condition=models.Q(registration_closes_at__gt=models.F("registration_opens_at")),
+                name="registration_closes_after_it_opens",
+                violation_error_message="Registration has to close after it opens.",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -65,6 +91,10 @@ class Event(models.Model):
     @property
     def has_ended(self) -> bool:
         return self.ends_at <= timezone.now()
+
+    def locked(self) -> "Event":
+        """A fresh copy, held until the transaction ends, so that nobody else counts places meanwhile."""
+        return Event.objects.select_for_update(no_key=True).get(pk=self.pk)
 
 
 class Team(models.Model):

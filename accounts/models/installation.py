@@ -10,6 +10,7 @@ class Installation(models.Model):
     setup_token_hash = models.CharField(max_length=64, blank=True)
     # Rises with every change to who may log in where. Sites that have seen less are due.
     access_revision = models.PositiveBigIntegerField(default=0)
+    staff_need_second_factor = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_installation")]
@@ -20,3 +21,8 @@ class Installation(models.Model):
     @classmethod
     def get(cls) -> "Installation":
         return cls.objects.get_or_create(pk=1)[0]
+
+    @classmethod
+    def locked(cls) -> "Installation":
+        """The row, held until the transaction ends."""
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]

@@ -1,23 +1,48 @@
 from collections.abc import Iterator
 
+from django.conf import settings
 from django.urls import reverse
 
-from accounts.models import Event, Person, Registration
+from accounts import addresses, registrations, teams
+from accounts.models import Event, Invitation, OutgoingMail, Person, Registration
 from accounts.permissions import registration_of
 from portal.next_steps.step import Step
 
 
 def steps(person: Person, event: Event) -> Iterator[Step]:
     if person.is_organiser:
-        people = reverse("people", args=[event.slug])
-        if waiting := event.registrations.filter(state=Registration.State.PENDING).count():
-            yield Step("Approve registrations", f"{waiting} waiting.", people)
-        else:
-            yield Step("Registrations", "None is waiting. People register from this page.", people, done=True)
-        if not event.jurors.exists():
-            yield Step("Appoint jurors", "They score the free routine.", people)
+        yield from _organiser_steps(event)
+    if addresses.is_verified(person):
+        for invitation in Invitation.objects.open().filter(email=person.email).select_related("event"):
+            role = invitation.get_role_display().lower()
+            yield Step("Accept your invitation", f"As {role} of {invitation.event}.", invitation.get_absolute_url())
     registration = registration_of(person, event)
-    if registration and registration.state == Registration.State.PENDING:
+    if registration is None:
+        return
+    if registration.state == Registration.State.PENDING:
         yield Step("Wait for approval", "The organiser has your registration.")
-    elif registration and not registration.is_approved:
+    elif not registration.is_approved:
         yield Step(f"Your registration is {registration.get_state_display().lower()}", registration.reason)
+    elif event.max_team_size > 1 and not teams.obstacle(registration):
+        page = reverse("team", args=[event.slug])
+        if offer := teams.invitations_for(person, event).first():
+            yield Step("Answer a team's invitation", f"“{offer.team}” would like you to join.", page)
+        elif registration.team.registrations.count() == 1:
+            detail = f"Up to {event.max_team_size} people. Your first entry fixes the team."
+            yield Step("Form a team, or enter alone", detail, page)
+
+
+def _organiser_steps(event: Event) -> Iterator[Step]:
+    people = reverse("people", args=[event.slug])
+    if waiting := event.registrations.filter(state=Registration.State.PENDING).count():
+        yield Step("Approve registrations", f"{waiting} waiting.", people)
+    else:
+        state = registrations.obstacle(event) or "People register from this page, or you can import a roster."
+        yield Step("Registrations", f"None is waiting. {state}", people, done=True)
+    if not settings.MAIL_IS_SENT and (invited := event.invitations.open().count()):
+        detail = f"{invited} not used yet. This portal sends no mail."
+        yield Step("Pass on invitation links", detail, reverse("invitations", args=[event.slug]))
+    if failed := OutgoingMail.objects.exclude(error="").count():
+        yield Step("Look at undelivered mail", f"{failed} not taken by the mail server.", reverse("outbox"))
+    if not event.jurors.exists():
+        yield Step("Appoint jurors", "They score the free routine.", reverse("roles", args=[event.slug]))

@@ -47,7 +47,7 @@ def register(page, public_key):
     page.get_by_label("Email").fill("hanako@example.org")
     page.get_by_label("Password").fill(factories.PASSWORD)
     look(page, "sign-up")
-    page.get_by_role("button", name="Sign Up").click()
+    page.get_by_role("button", name="Sign up").click()
     page.get_by_label("SSH public key").fill(f"{public_key} hanako@laptop")
     page.get_by_label("Certificate or its subject").fill(SUBJECT)
     page.get_by_label("I accept the use policy").check()

@@ -1,0 +1,50 @@
+"""What happens inside django-allauth's own views, and belongs in the audit log."""
+
+from typing import Any
+
+from allauth.account import signals as account
+from allauth.mfa import signals as mfa
+from allauth.socialaccount import signals as social
+from django.dispatch import receiver
+from django.http import HttpRequest
+
+from accounts import audit, second_factor
+from accounts.models import Person
+
+
+@receiver([account.password_changed, account.password_set])
+def password_changed(user: Person, **_: Any) -> None:
+    audit.record(user, "password.changed", person=user)
+
+
+@receiver(account.email_confirmed)
+def address_confirmed(email_address: Any, **_: Any) -> None:
+    audit.record(email_address.user, "address.confirmed", person=email_address.user)
+
+
+@receiver(social.social_account_added)
+def provider_linked(sociallogin: Any, **_: Any) -> None:
+    audit.record(sociallogin.user, "provider.linked", person=sociallogin.user)
+
+
+@receiver(mfa.authenticator_added)
+def factor_added(request: HttpRequest, user: Person, authenticator: Any, **_: Any) -> None:
+    if authenticator.type == "totp":
+        second_factor.note_passed(request, user)
+        audit.record(user, "second_factor.added", person=user)
+
+
+@receiver(mfa.authenticator_removed)
+def factor_removed(user: Person, authenticator: Any, **_: Any) -> None:
+    if authenticator.type == "totp":
+        audit.record(user, "second_factor.removed", person=user)
+
+
+@receiver(mfa.authenticator_reset)
+def codes_replaced(user: Person, **_: Any) -> None:
+    audit.record(user, "second_factor.codes_replaced", person=user)
+
+
+@receiver(mfa.authenticator_used)
+def factor_used(request: HttpRequest, user: Person, **_: Any) -> None:
+    second_factor.note_passed(request, user)

@@ -1,0 +1,196 @@
+"""Forming teams. Everyone starts as a team of one, and a team is fixed once it has submitted."""
+
+import unicodedata
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import ForeignObjectRel, QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import access, addresses, audit, mail
+from accounts.errors import Refused
+from accounts.models import AuditEntry, Event, Invitation, Person, Registration, Team, TeamInvitation
+from accounts.names import first_free
+
+MAX_INVITATIONS_A_DAY = 20
+
+
+def found(event: Event, wanted_name: str) -> Team:
+    return event.teams.create(name=free_name(event, wanted_name))
+
+
+def free_name(event: Event, wanted: str, team: Team | None = None) -> str:
+    taken = _names_besides(event, team)
+    return first_free(wanted[:150], "{} ({})", lambda name: _fold(name) in taken)
+
+
+def obstacle(registration: Registration) -> str:
+    """Why this person can't change their team, or nothing."""
+    if registration.event.has_ended:
+        return f"{registration.event} has ended."
+    if registration.team.is_fixed:
+        return "Your team has submitted, so its name and members are fixed."
+    if not registration.is_approved:
+        return f"You can't change teams: your registration is {registration.get_state_display().lower()}."
+    return ""
+
+
+def invitations_for(person: Person, event: Event) -> QuerySet[TeamInvitation]:
+    rows = TeamInvitation.objects.filter(team__event=event, team__is_fixed=False, email=person.email)
+    return rows.select_related("team") if addresses.is_verified(person) else rows.none()
+
+
+@transaction.atomic
+def invite(member: Registration, email: str) -> None:
+    """The answer is the same whether or not the address has signed up."""
+    member = _free_to_change(member)
+    event, team, person = member.event, member.team, member.person
+    if not addresses.is_verified(person):
+        raise Refused(f"Your address has to be confirmed first. {addresses.how_to_confirm()}")
+    if team.registrations.filter(person__email=email).exists() or team.invitations.filter(email=email).exists():
+        raise Refused(f"{email} is already in your team, or invited to it.")
+    if team.registrations.count() + team.invitations.count() >= event.max_team_size:
+        raise Refused(f"The largest team allowed is {event.max_team_size}, counting those you have invited.")
+    today = AuditEntry.objects.filter(at__gt=timezone.now() - timedelta(days=1))
+    if today.filter(actor=person, action="team.invited").count() >= MAX_INVITATIONS_A_DAY:
+        raise Refused(f"You can invite {MAX_INVITATIONS_A_DAY} people a day. Try again tomorrow.")
+    team.invitations.create(email=email)
+    audit.record(person, "team.invited", f"Team {team.pk}", event=event)
+    mail.send(
+        [email],
+        f"Join a team in {event}",
+        f"{person} invites you to the team “{team}” in {event}.\n\n"
+        f"Register with this address if you haven't yet, then answer here:\n"
+        f"{mail.link(reverse('team', args=[event.slug]))}\n",
+    )
+
+
+@transaction.atomic
+def accept(registration: Registration, invitation: int) -> Team:
+    registration = _free_to_change(registration)
+    offer = invitations_for(registration.person, registration.event).filter(pk=invitation).first()
+    if offer is None:
+        raise Refused("This invitation has been withdrawn, or the team has submitted since.")
+    move(registration, offer.team, registration.person)
+    return offer.team
+
+
+def drop_invitation(registration: Registration, invitation: int) -> None:
+    """Decline one to this person, or withdraw one from their team."""
+    invitations_for(registration.person, registration.event).filter(pk=invitation).delete()
+    if registration.is_approved:
+        registration.team.invitations.filter(pk=invitation).delete()
+
+
+@transaction.atomic
+def leave(registration: Registration) -> None:
+    registration = _free_to_change(registration)
+    if not release(registration, registration.person):
+        raise Refused("You are on your own already.")
+
+
+@transaction.atomic
+def release(registration: Registration, actor: Person) -> bool:
+    """Make this person a team of one again, unless they are one or their team is fixed."""
+    event = registration.event.locked()
+    team = Team.objects.select_for_update().get(registrations=registration)
+    others = team.registrations.exclude(pk=registration.pk)
+    if team.is_fixed or not others.exists():
+        return False
+    _pass_on_name(team, registration)
+    move(registration, found(event, str(registration.person)), actor)
+    return True
+
+
+@transaction.atomic
+def move(registration: Registration, team: Team, actor: Person | None) -> None:
+    event = registration.event.locked()
+    registration.refresh_from_db(fields=["team"])
+    # Submitting updates the team's row, so these locks keep a first entry and a move apart.
+    held = Team.objects.select_for_update().order_by("pk").in_bulk([registration.team_id, team.pk])
+    old, new = held[registration.team_id], held[team.pk]
+    if old == new:
+        return
+    for one in (old, new):
+        if one.is_fixed:
+            raise Refused(f"“{one}” has submitted, so its members are fixed.")
+    if new.registrations.count() >= event.max_team_size:
+        raise Refused(f"“{new}” is full: the largest team allowed is {event.max_team_size}.")
+    _pass_on_name(old, registration)
+    registration.team = new
+    registration.save(update_fields=["team"])
+    new.invitations.filter(email=registration.person.email).delete()
+    audit.record(actor, "team.joined", f"Team {new.pk}, from {old.pk}", event=event, person=registration.person)
+    _dissolve_if_empty(old)
+    access.changed()
+
+
+@transaction.atomic
+def rename_own(member: Registration, name: str) -> None:
+    member = _free_to_change(member)
+    rename(member.team, name, member.person)
+
+
+@transaction.atomic
+def rename(team: Team, name: str, actor: Person | None) -> None:
+    """An organiser may rename a fixed team too."""
+    if _fold(name) in _names_besides(team.event.locked(), team):
+        raise Refused(f"Another team is called “{name}”.")
+    if name != team.name:
+        team.name = name
+        team.save(update_fields=["name"])
+        audit.record(actor, "team.renamed", f"Team {team.pk}", event=team.event)
+
+
+@transaction.atomic
+def rename_person(person: Person, name: str) -> None:
+    """Change someone's name, and with it that of their teams which bear it and haven't submitted."""
+    if name == person.name:
+        return
+    for team in Team.objects.filter(registrations__person=person, is_fixed=False).order_by("event_id"):
+        if _is_named_after(team, str(person)):
+            rename(team, free_name(team.event.locked(), name, team), person)
+    person.name = name
+    person.save(update_fields=["name"])
+    audit.record(person, "person.renamed", person=person)
+
+
+def _is_named_after(team: Team, name: str) -> bool:
+    return team.name == name or team.name.startswith(f"{name} (")
+
+
+def _free_to_change(registration: Registration) -> Registration:
+    fresh = registration.event.locked().registrations.select_related("team", "person").get(pk=registration.pk)
+    if reason := obstacle(fresh):
+        raise Refused(reason)
+    return fresh
+
+
+def _pass_on_name(team: Team, leaver: Registration) -> None:
+    heir = team.registrations.exclude(pk=leaver.pk).first()
+    if heir and _is_named_after(team, str(leaver.person)):
+        team.name = free_name(team.event, str(heir.person), team)
+        team.save(update_fields=["name"])
+
+
+def _dissolve_if_empty(team: Team) -> None:
+    if team.registrations.exists():
+        return
+    team.invitations.all().delete()
+    # What other apps hold of the team, such as a booking, is theirs to keep.
+    for relation in Team._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel) and relation.related_model is not Invitation:
+            rows = relation.field.model._base_manager.filter(**{relation.field.name: team})
+            if rows.exists():
+                return
+    team.delete()
+
+
+def _names_besides(event: Event, team: Team | None) -> set[str]:
+    others = event.teams.exclude(pk=team.pk) if team else event.teams.all()
+    return {_fold(name) for name in others.values_list("name", flat=True)}
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -1,0 +1,47 @@
+"""What the views about people share."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from accounts.errors import Refused
+
+PAGE_SIZE = 50
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
+    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+
+
+@contextlib.contextmanager
+def refusals(where: HttpRequest | forms.BaseForm) -> Iterator[None]:
+    """Show a refusal on the form, or on the next page."""
+    try:
+        yield
+    except Refused as refusal:
+        if isinstance(where, forms.BaseForm):
+            where.add_error(None, str(refusal))
+        else:
+            messages.error(where, str(refusal))
+
+
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
+    """The values of a form that has no page of its own to show errors on."""
+    if not form.is_valid():
+        raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
+    return form.cleaned_data
+
+
+def back(request: HttpRequest, otherwise: str) -> HttpResponse:
+    """Return to the page that the form was on, with its search and page number."""
+    wanted = request.POST.get("next", "")
+    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None)
+    return redirect(wanted if is_ours else otherwise)
