@@ -1,9 +1,11 @@
 """How django-allauth behaves in this portal."""
 
 import base64
+import time
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core import context
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
@@ -16,8 +18,10 @@ from django.utils.crypto import salted_hmac
 
 from accounts import addresses, mail, second_factor
 from accounts.forms import LineField
+from accounts.login_events import LOGIN_TIME
 from accounts.models import Person
 
+FRESH_LOGIN_SECONDS = 300
 MESSAGES = {
     "account/messages/email_confirmed.txt": "Your address is confirmed.",
     "account/messages/logged_out.txt": "You have logged out.",
@@ -52,6 +56,17 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return reverse("profile")
+
+    def is_reauthentication_required(self, **options: Any) -> bool:
+        since_login = time.time() - context.request.session.get(LOGIN_TIME, 0)
+        return since_login > FRESH_LOGIN_SECONDS and bool(super().is_reauthentication_required(**options))
+
+    def get_reauthentication_methods(self, user: Person) -> list[dict[str, str]]:
+        methods: list[dict[str, str]] = super().get_reauthentication_methods(user)
+        if not methods and user.is_authenticated and settings.SOCIALACCOUNT_PROVIDERS:
+            url = reverse("openid_connect_login", args=["sso"])
+            return [{"id": "provider", "description": "Log in again", "url": url}]
+        return methods
 
     # Links in mail use the public address, not whichever Host the request named.
     def get_reset_password_from_key_url(self, key: str) -> str:
@@ -107,8 +122,8 @@ class OidcAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             if sociallogin.is_existing:
                 addresses.reclaim(sociallogin.user)
             return
-        context = {"title": "Couldn't log you in", "message": problem}
-        raise ImmediateHttpResponse(render(request, "error.html", context, status=403))
+        page = {"title": "Couldn't log you in", "message": problem}
+        raise ImmediateHttpResponse(render(request, "error.html", page, status=403))
 
     def populate_user(self, request: HttpRequest, sociallogin: Any, data: dict[str, Any]) -> Person:
         person: Person = super().populate_user(request, sociallogin, data)

@@ -12,8 +12,9 @@ from django.core import signing
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.urls import reverse
+from django.utils import timezone
 
-from accounts import access, audit, mail
+from accounts import access, audit, mail, scrubbing
 from accounts.errors import Refused
 from accounts.models import Person
 
@@ -54,14 +55,20 @@ def reclaim(person: Person) -> None:
     """Hand an unconfirmed login to the address's owner, and shut out whoever signed up with it."""
     if is_verified(person):
         return
+    shut_out(person)
+    _store(person, person.email)
+    audit.record(person, "address.reclaimed", "Earlier password and credentials removed", person=person)
+
+
+def shut_out(person: Person) -> None:
+    """Remove every way into this login and its accounts on the sites."""
     person.set_unusable_password()  # This ends its sessions too.
     person.save(update_fields=["password"])
+    person.issued_certificates.filter(revoked_at=None).update(revoked_at=timezone.now())
     for rows in (person.tokens.all(), person.keys.all(), person.subjects.all()):
         rows.delete()
     for model in (Authenticator, SocialAccount):
         model.objects.filter(user=person).delete()
-    _store(person, person.email)
-    audit.record(person, "address.reclaimed", "Earlier password, keys, subjects and tokens removed", person=person)
     access.changed()
 
 
@@ -105,8 +112,12 @@ def correct(person: Person, email: str, organiser: Person) -> None:
 def change(person: Person, email: str, actor: Person) -> None:
     if Person.objects.filter(email=email).exclude(pk=person.pk).exists():
         raise Refused(f"{email} already has a login of its own.")
-    if email != person.email:
-        mail.send([person.email], "Your address has changed", f"You now log in to Grid Challenge as {email}.\n")
+    if settings.MAIL_IS_SENT:
+        mail.send(
+            [person.email], "Your address has changed", f"You now log in to Grid Challenge as {email}.\n"
+        )
+    else:
+        scrubbing.forget_mail(person.email)  # Erasure will know only the new address.
     person.email = email
     person.save(update_fields=["email"])
     _store(person, email)

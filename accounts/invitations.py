@@ -38,7 +38,9 @@ def offer(event: Event, email: str, role: str, actor: Person, **details: str) ->
     if role == Role.PARTICIPANT:
         if event.has_ended:
             raise Refused(f"{event} has ended.")
-        if barred := event.registrations.filter(person__email=email, state__in=["refused", "suspended"]).first():
+        if barred := event.registrations.filter(
+            person__email=email, state__in=["refused", "suspended"]
+        ).first():
             raise Refused(f"The registration of {email} is {barred.state}. Change that under Participants.")
         registrations.need_place(event, email)
     fresh = {"state": State.OPEN, "nonce": new_nonce(), "expires_at": new_expiry(), "invited_by": actor}

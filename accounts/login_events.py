@@ -1,15 +1,24 @@
-"""What happens inside django-allauth's own views, and belongs in the audit log."""
+"""What happens inside django-allauth's own views, noted in the audit log or the session."""
 
+import time
 from typing import Any
 
 from allauth.account import signals as account
 from allauth.mfa import signals as mfa
 from allauth.socialaccount import signals as social
+from django.contrib.auth import user_logged_in
 from django.dispatch import receiver
 from django.http import HttpRequest
 
 from accounts import audit, second_factor
 from accounts.models import Person
+
+LOGIN_TIME = "logged_in_at"
+
+
+@receiver(user_logged_in)
+def logged_in(request: HttpRequest, **_: Any) -> None:
+    request.session[LOGIN_TIME] = time.time()
 
 
 @receiver([account.password_changed, account.password_set])

@@ -14,6 +14,8 @@ from accounts import second_factor
 from accounts.models import Event
 from accounts.permissions import visitor
 
+ON_THE_WAY_TO_SETTING_UP = {"account_reauthenticate", "mfa_index", "openid_connect_login", "openid_connect_callback"}
+
 
 class EventMiddleware:
     """Turns a route's `<slug:event>` into the Event, and shows and reads times in the event's zone."""
@@ -54,12 +56,16 @@ class SecondFactorMiddleware(MiddlewareMixin):
             return None
         if not second_factor.is_set_up(person):
             vars(request)["needs_second_factor"] = True
-            page, on_the_way = "mfa_activate_totp", {"account_reauthenticate", "mfa_index"}
+            page, on_the_way = "mfa_activate_totp", ON_THE_WAY_TO_SETTING_UP
         elif not second_factor.was_passed(request, person):
             page, on_the_way = "mfa_reauthenticate", set()
         else:
             return None
-        if request.resolver_match and request.resolver_match.url_name in {page, "account_logout", *on_the_way}:
+        if request.resolver_match and request.resolver_match.url_name in {
+            page,
+            "account_logout",
+            *on_the_way,
+        }:
             return None
         back = page == "mfa_reauthenticate" and request.method == "GET"
         return redirect(reverse(page) + (f"?{urlencode({'next': request.get_full_path()})}" if back else ""))

@@ -23,7 +23,9 @@ def obstacle(event: Event, person: Person | None = None) -> str:
     if opens and now < opens:
         return f"Registration opens on {opens.astimezone(event.zone):%-d %b %Y at %H:%M} ({event.time_zone})."
     if closes and now >= closes:
-        return f"Registration closed on {closes.astimezone(event.zone):%-d %b %Y at %H:%M} ({event.time_zone})."
+        return (
+            f"Registration closed on {closes.astimezone(event.zone):%-d %b %Y at %H:%M} ({event.time_zone})."
+        )
     return _no_place(event, person.email if person else "")
 
 
@@ -46,7 +48,11 @@ def register(person: Person, event: Event, affiliation: str = "", *, invited: bo
     event = event.locked()
     if event.registrations.filter(person=person).exists():
         raise Refused(f"You have already registered for {event}.")
-    if reason := _no_place(event, person.email) if invited and not event.has_ended else obstacle(event, person):
+    if (
+        reason := _no_place(event, person.email)
+        if invited and not event.has_ended
+        else obstacle(event, person)
+    ):
         raise Refused(reason)
     registration = event.registrations.create(
         person=person,
@@ -137,7 +143,11 @@ def change_details(registration: Registration, actor: Person | None, **details: 
         Registration.objects.filter(pk=registration.pk).update(**changed)
         registration.refresh_from_db(fields=list(changed))
         audit.record(
-            actor, "registration.changed", ", ".join(changed), event=registration.event, person=registration.person
+            actor,
+            "registration.changed",
+            ", ".join(changed),
+            event=registration.event,
+            person=registration.person,
         )
         access.changed()
 

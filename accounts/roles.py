@@ -57,7 +57,7 @@ def grant(person: Person, role: str, event: Event, actor: Person | None, site_na
     elif role == Role.SITE_ADMIN:
         for site in sites().filter(name=site_name).exclude(administrators=person):
             person.administered_sites.add(site)
-            audit.record(actor, "role.granted", f"site administrator of {site_name}", person=person)
+            audit.record(actor, "role.granted", f"administrator of {site_name}", person=person)
             _tell(person, f"You are now an administrator of the site {site_name}")
 
 
@@ -79,7 +79,9 @@ def remove(person: Person, role: str, event: Event, actor: Person) -> None:
         audit.record(actor, "role.removed", "juror", event=event, person=person)
     # Nor may an older link bring the role back.
     waiting = Invitation.objects.filter(state=Invitation.State.OPEN, email=person.email, role=role)
-    (waiting if role == Role.ORGANISER else waiting.filter(event=event)).update(state=Invitation.State.WITHDRAWN)
+    (waiting if role == Role.ORGANISER else waiting.filter(event=event)).update(
+        state=Invitation.State.WITHDRAWN
+    )
 
 
 def _tell(person: Person, news: str) -> None:

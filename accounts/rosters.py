@@ -49,7 +49,9 @@ def apply(event: Event, entries: Sequence[RosterEntry], actor: Person) -> list[C
     for change in changes:
         try:
             if change.action in (Action.INVITE, Action.GRANT):
-                _, change.note = invitations.offer(event, change.entry.email, change.role, actor, **change.details)
+                _, change.note = invitations.offer(
+                    event, change.entry.email, change.role, actor, **change.details
+                )
             elif change.action == Action.UPDATE and change.invitation:
                 change.note = invitations.amend(change.invitation, actor, **change.details)
         except Refused as refusal:
@@ -84,7 +86,9 @@ class _Planner:
         for row in live:
             if row.email not in regrouped:
                 self.members[row.team_name].add(row.email)
-        holders: list[tuple[str, Invitation | Registration]] = [(row.email, row) for row in live if row.is_open]
+        holders: list[tuple[str, Invitation | Registration]] = [
+            (row.email, row) for row in live if row.is_open
+        ]
         holders += self.registrations.items()
         self.owners = {(name, getattr(row, name)): email for email, row in holders for name in UNIQUE}
 

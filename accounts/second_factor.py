@@ -46,8 +46,12 @@ def token_obstacle(secret: str) -> str:
     factor = Authenticator.objects.filter(user=person, type=Authenticator.Type.TOTP).first()
     if factor is None:
         return "Staff need a second factor on this portal. Set it up in the browser, then make a new token."
-    if not person.tokens.filter(secret_hash=tokens.digest(secret), created_at__gte=factor.created_at).exists():
-        return "Staff need a second factor on this portal, and this token is older than yours. Make a new one."
+    if not person.tokens.filter(
+        secret_hash=tokens.digest(secret), created_at__gte=factor.created_at
+    ).exists():
+        return (
+            "Staff need a second factor on this portal, and this token is older than yours. Make a new one."
+        )
     return ""
 
 

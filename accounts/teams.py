@@ -48,7 +48,10 @@ def invite(member: Registration, email: str) -> None:
     event, team, person = member.event, member.team, member.person
     if not addresses.is_verified(person):
         raise Refused(f"Your address has to be confirmed first. {addresses.how_to_confirm()}")
-    if team.registrations.filter(person__email=email).exists() or team.invitations.filter(email=email).exists():
+    if (
+        team.registrations.filter(person__email=email).exists()
+        or team.invitations.filter(email=email).exists()
+    ):
         raise Refused(f"{email} is already in your team, or invited to it.")
     if team.registrations.count() + team.invitations.count() >= event.max_team_size:
         raise Refused(f"The largest team allowed is {event.max_team_size}, counting those you have invited.")
@@ -121,7 +124,9 @@ def move(registration: Registration, team: Team, actor: Person | None) -> None:
     registration.team = new
     registration.save(update_fields=["team"])
     new.invitations.filter(email=registration.person.email).delete()
-    audit.record(actor, "team.joined", f"Team {new.pk}, from {old.pk}", event=event, person=registration.person)
+    audit.record(
+        actor, "team.joined", f"Team {new.pk}, from {old.pk}", event=event, person=registration.person
+    )
     _dissolve_if_empty(old)
     access.changed()
 

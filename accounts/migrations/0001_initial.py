@@ -1,10 +1,13 @@
 import uuid
 
+import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.text
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
+
+import accounts.models.invitations
 
 
 class Migration(migrations.Migration):
@@ -54,6 +57,7 @@ class Migration(migrations.Migration):
                 ("is_organiser", models.BooleanField(default=False)),
                 ("is_active", models.BooleanField(default=True)),
                 ("joined_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("erased_at", models.DateTimeField(blank=True, editable=False, null=True)),
             ],
             options={
                 "verbose_name_plural": "people",
@@ -143,6 +147,43 @@ class Migration(migrations.Migration):
                         default=False,
                         help_text="Ask for certificate subjects, for grid-mapfiles.",
                         verbose_name="uses Globus certificates",
+                    ),
+                ),
+                (
+                    "registration_opens_at",
+                    models.DateTimeField(
+                        blank=True,
+                        help_text="Left empty, it is open now.",
+                        null=True,
+                        verbose_name="registration opens",
+                    ),
+                ),
+                (
+                    "registration_closes_at",
+                    models.DateTimeField(
+                        blank=True,
+                        help_text="Left empty, it closes when the event ends.",
+                        null=True,
+                        verbose_name="registration closes",
+                    ),
+                ),
+                (
+                    "max_participants",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Every registration that isn't refused takes one, as does an open invitation. Left empty, there is no limit.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="places",
+                    ),
+                ),
+                (
+                    "max_team_size",
+                    models.PositiveSmallIntegerField(
+                        default=4,
+                        help_text="With 1, everyone enters alone. Teams that are larger already stay as they are.",
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="largest team",
                     ),
                 ),
                 (
@@ -314,6 +355,7 @@ class Migration(migrations.Migration):
                 ("identity", models.UUIDField(default=uuid.uuid4, editable=False)),
                 ("setup_token_hash", models.CharField(blank=True, max_length=64)),
                 ("access_revision", models.PositiveBigIntegerField(default=0)),
+                ("staff_need_second_factor", models.BooleanField(default=False)),
             ],
             options={
                 "constraints": [
@@ -493,6 +535,114 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("email", models.EmailField(max_length=254)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("participant", "Participant"),
+                            ("juror", "Juror"),
+                            ("site_admin", "Site administrator"),
+                            ("organiser", "Organiser"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                ("name", models.CharField(blank=True, max_length=150)),
+                ("affiliation", models.CharField(blank=True, max_length=150)),
+                ("student_id", models.CharField(blank=True, max_length=64)),
+                ("cluster_user", models.CharField(blank=True, max_length=64)),
+                ("team_name", models.CharField(blank=True, max_length=160)),
+                ("site_name", models.CharField(blank=True, max_length=160)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("open", "Invited"), ("accepted", "Accepted"), ("withdrawn", "Withdrawn")],
+                        default="open",
+                        max_length=12,
+                    ),
+                ),
+                (
+                    "nonce",
+                    models.CharField(
+                        default=accounts.models.invitations.new_nonce, max_length=32, unique=True
+                    ),
+                ),
+                ("expires_at", models.DateTimeField(default=accounts.models.invitations.new_expiry)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to="accounts.event",
+                    ),
+                ),
+                (
+                    "invited_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="TeamInvitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("email", models.EmailField(max_length=254)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="TrustedAuthority",
             fields=[
                 (
@@ -531,12 +681,30 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="event",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("registration_closes_at__gt", models.F("registration_opens_at"))),
+                name="registration_closes_after_it_opens",
+                violation_error_message="Registration has to close after it opens.",
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="team",
             constraint=models.UniqueConstraint(fields=("event", "name"), name="one_team_per_name"),
         ),
         migrations.AddConstraint(
             model_name="registration",
             constraint=models.UniqueConstraint(fields=("event", "person"), name="one_registration_per_event"),
+        ),
+        migrations.AddConstraint(
+            model_name="invitation",
+            constraint=models.UniqueConstraint(
+                fields=("event", "email", "role"), name="one_invitation_per_role"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="teaminvitation",
+            constraint=models.UniqueConstraint(fields=("team", "email"), name="one_invitation_per_team"),
         ),
         migrations.AddConstraint(
             model_name="trustedauthority",

@@ -71,8 +71,12 @@ def tell_of_link(request: HttpRequest, invitation: Invitation) -> None:
 def accept(request: HttpRequest, token: str) -> HttpResponse:
     invitation, person = Invitation.for_token(token), visitor(request)
     if invitation is None:
-        message = "It has been used or withdrawn, or has expired. Log in, or ask the organiser for a new link."
-        return render(request, "error.html", {"title": "Link no longer valid", "message": message}, status=404)
+        message = (
+            "It has been used or withdrawn, or has expired. Log in, or ask the organiser for a new link."
+        )
+        return render(
+            request, "error.html", {"title": "Link no longer valid", "message": message}, status=404
+        )
     vars(request)["event"] = invitation.event
     timezone.activate(invitation.event.zone)
     holder = invitations.holder(invitation)
@@ -85,7 +89,9 @@ def accept(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid():
         with refusals(form):
             data = form.cleaned_data
-            accepted_by, remark = invitations.accept(token, person, data.get("name", ""), data.get("password", ""))
+            accepted_by, remark = invitations.accept(
+                token, person, data.get("name", ""), data.get("password", "")
+            )
             if person is None:
                 login(request, accepted_by)
             messages.success(request, f"Welcome to {invitation.event}.")

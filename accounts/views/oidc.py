@@ -18,7 +18,9 @@ def _patient(view: View) -> View:
         except OSError as error:  # The errors of `requests` are among these.
             log.warning("The OpenID Connect provider failed: %s", error)
             message = "The provider isn't answering. Try again later, or log in with a password."
-            return render(request, "error.html", {"title": "Couldn't log you in", "message": message}, status=502)
+            return render(
+                request, "error.html", {"title": "Couldn't log you in", "message": message}, status=502
+            )
 
     return answer
 

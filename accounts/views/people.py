@@ -88,7 +88,11 @@ def decide_many(request: HttpRequest, event: Event) -> HttpResponse:
         else:
             refusal = data["reason"] if data["decision"] == "refuse" else ""
             count = registrations.decide_waiting(event, keys, actor, refusal)
-            rest = "" if data["up_to"] or count == len(keys) else " The others weren't waiting, and stay as they are."
+            rest = (
+                ""
+                if data["up_to"] or count == len(keys)
+                else " The others weren't waiting, and stay as they are."
+            )
             messages.success(request, f"{'Refused' if refusal else 'Approved'}: {count}.{rest}")
     return back(request, reverse("people", args=[event.slug]))
 
@@ -130,5 +134,7 @@ def _found(request: HttpRequest, event: Event) -> QuerySet[Any]:
 def _listed(request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
     if (state := request.GET.get("state")) in State.values:
         rows = rows.filter(state=state)
-    listed: QuerySet[Any] = rows.select_related("person", "team").annotate(verified=addresses.verified("person"))
+    listed: QuerySet[Any] = rows.select_related("person", "team").annotate(
+        verified=addresses.verified("person")
+    )
     return listed

@@ -44,7 +44,11 @@ def staff(request: HttpRequest, event: Event) -> HttpResponse:
 @organiser_required
 @require_POST
 def remove(request: HttpRequest, event: Event, person: int) -> HttpResponse:
-    someone, actor, role = get_object_or_404(Person, pk=person), person_of(request), request.POST.get("role", "")
+    someone, actor, role = (
+        get_object_or_404(Person, pk=person),
+        person_of(request),
+        request.POST.get("role", ""),
+    )
     with refusals(request):
         roles.remove(someone, role, event, actor)
         messages.success(request, f"{someone} no longer has the role of {role}.")
@@ -59,5 +63,7 @@ def require_second_factor(request: HttpRequest, event: Event) -> HttpResponse:
     required = request.POST.get("required") == "yes"
     with refusals(request):
         second_factor.require(required, person_of(request))
-        messages.success(request, f"A second factor is now {'required' if required else 'optional'} for staff.")
+        messages.success(
+            request, f"A second factor is now {'required' if required else 'optional'} for staff."
+        )
     return redirect("roles", event.slug)

@@ -55,7 +55,9 @@ def apply(request: HttpRequest, event: Event) -> HttpResponse:
         changes = rosters.apply(event, [RosterEntry(*row) for row in rows], person_of(request))
         invited = any(change.action == rosters.Action.INVITE for change in changes)
         advice = " Pass their links on." if invited and not settings.MAIL_IS_SENT else ""
-        messages.success(request, f"Roster imported: {rosters.summary(changes) or 'nothing changed'}.{advice}")
+        messages.success(
+            request, f"Roster imported: {rosters.summary(changes) or 'nothing changed'}.{advice}"
+        )
         for change in changes:
             if change.note and change.action != rosters.Action.NOTHING:
                 messages.warning(request, f"Row {change.entry.row}: {change.note}")

@@ -20,7 +20,9 @@ def team(request: HttpRequest, event: Event) -> HttpResponse:
     if registration is None:
         return redirect("register", event.slug)
     action = request.POST.get("do")
-    name_form = TeamNameForm(request.POST if action == "rename" else None, initial={"name": registration.team.name})
+    name_form = TeamNameForm(
+        request.POST if action == "rename" else None, initial={"name": registration.team.name}
+    )
     mate_form = TeamMateForm(request.POST if action == "invite" else None)
     if name_form.is_valid():
         with refusals(name_form):
@@ -29,7 +31,11 @@ def team(request: HttpRequest, event: Event) -> HttpResponse:
     elif mate_form.is_valid():
         with refusals(mate_form):
             teams.invite(registration, email := mate_form.cleaned_data["email"])
-            advice = "" if settings.MAIL_IS_SENT else " Tell them to look under My team: this portal sends no mail."
+            advice = (
+                ""
+                if settings.MAIL_IS_SENT
+                else " Tell them to look under My team: this portal sends no mail."
+            )
             messages.success(request, f"{email} is invited.{advice}")
     elif action:
         with refusals(request):

@@ -15,7 +15,9 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
     if addresses.is_verified(person):
         for invitation in Invitation.objects.open().filter(email=person.email).select_related("event"):
             role = invitation.get_role_display().lower()
-            yield Step("Accept your invitation", f"As {role} of {invitation.event}.", invitation.get_absolute_url())
+            yield Step(
+                "Accept your invitation", f"As {role} of {invitation.event}.", invitation.get_absolute_url()
+            )
     registration = registration_of(person, event)
     if registration is None:
         return

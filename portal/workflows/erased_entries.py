@@ -1,0 +1,84 @@
+"""The contest's side of erasure: a team's last member takes its files and words with them, but not its results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.apps import apps
+from django.db import models, transaction
+from django.db.models import QuerySet
+
+from accounts.models import Team
+from portal.contest import storage
+from portal.contest.models import Submission
+from testbed.models import Job
+
+ERASED_TEXT = {"title": "Erased entry", "abstract": "Erased at its authors' request."}
+
+
+def upload_fields(model: type[models.Model]) -> list[tuple[str, str]]:
+    """The fields that hold an upload's name and its digest, in pairs."""
+    names = {field.name for field in model._meta.concrete_fields}
+    prefixes = (name.removesuffix("sha256") for name in sorted(names) if name.endswith("sha256"))
+    return [
+        (name, f"{prefix}sha256")
+        for prefix in prefixes
+        for name in (f"{prefix}name", f"{prefix}file_name")
+        if name in names
+    ]
+
+
+def are_being_measured(teams: QuerySet[Team]) -> bool:
+    return Submission.objects.filter(team__in=teams, verdict="", judging__held=False).exists()
+
+
+def erase_content(held: Sequence[QuerySet[Any]]) -> None:
+    """`held` is every row that leads to the team."""
+    digests: set[str] = set()
+    for rows in held:
+        fields = rows.model._meta.concrete_fields
+        digests |= _replace_uploads(rows)
+        rows.update(**{f.name: ERASED_TEXT[f.name] for f in fields if f.name in ERASED_TEXT})
+        _blank_logs(rows)
+        for field in fields:
+            if field.related_model is Job:
+                _blank_logs(Job.objects.filter(pk__in=rows.values(field.name)))
+    transaction.on_commit(lambda: _delete_unused(digests))
+
+
+def _replace_uploads(rows: QuerySet[Any]) -> set[str]:
+    """A note takes each file's place, so that every page and export still finds one."""
+    replaced = set()
+    for name, digest in upload_fields(rows.model):
+        for key, old in rows.exclude(**{digest: ""}).values_list("pk", digest):
+            note = f"Upload {key} was erased at its authors' request.\n".encode()
+            rows.model._base_manager.filter(pk=key).update(
+                **{name: "erased.txt", digest: storage.store(note)}
+            )
+            replaced.add(old)
+    return replaced
+
+
+def _blank_logs(rows: QuerySet[Any]) -> None:
+    """A compiler's messages quote the source."""
+    for field in rows.model._meta.concrete_fields:
+        if isinstance(field, models.JSONField):
+            for key, value in rows.values_list("pk", field.name):
+                if (blanked := _without_logs(value)) != value:
+                    rows.model._base_manager.filter(pk=key).update(**{field.name: blanked})
+
+
+def _without_logs(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: "" if key == "log" else _without_logs(one) for key, one in value.items()}
+    return [_without_logs(one) for one in value] if isinstance(value, list) else value
+
+
+def _delete_unused(digests: set[str]) -> None:
+    """Files are stored by content, so another team or a problem may have the same one."""
+    for model in apps.get_app_config("contest").get_models():
+        for field in model._meta.concrete_fields:
+            if field.name.endswith(("sha256", "package_file")):
+                used = model._base_manager.filter(**{f"{field.name}__in": digests})
+                digests = digests - set(used.values_list(field.name, flat=True))
+    for digest in digests:
+        storage.path(digest).unlink(missing_ok=True)

@@ -1,0 +1,60 @@
+"""Everything that the portal holds about one person, as a zip file."""
+
+import json
+import zipfile
+from typing import IO, Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.db.models import QuerySet
+
+from accounts import addresses, relations
+from accounts.models import Event, Invitation, Person, Team, TeamInvitation
+from portal.contest import storage
+from portal.contest.models import FreeEntry, JuryScore, Submission
+from portal.workflows.erased_entries import upload_fields
+
+FORMAT = 1
+SECRETS = {"password", "secret_hash", "nonce"}
+# Other JSON can hold a second factor's secret or a hidden input's seed.
+SHOWN_JSON = {"extra_data", "times", "selftest_steps", "processes"}
+ABOUT_OTHERS = {"invited_by"}
+
+
+def write(person: Person, file: IO[bytes]) -> None:
+    me, teams = Person.objects.filter(pk=person.pk), Team.objects.filter(registrations__person=person)
+    free_entries = FreeEntry.objects.filter(team__in=teams)
+    of_teams = [
+        Submission.objects.filter(team__in=teams),
+        free_entries,
+        *(rows for _, rows in relations.pointing_at(free_entries) if rows.model is not JuryScore),
+    ]
+    own = [rows for relation, rows in relations.pointing_at(me) if relation.field.name not in ABOUT_OTHERS]
+    found = [me, *own, teams, *of_teams]
+    if addresses.is_verified(person):
+        found += [model.objects.filter(email=person.email) for model in (Invitation, TeamInvitation)]
+    tables: dict[str, dict[int, dict[str, Any]]] = {}
+    for rows in found:
+        for row in _values(rows):
+            tables.setdefault(rows.model._meta.label_lower, {})[row["id"]] = row
+    data = {
+        "format": FORMAT,
+        "events": dict(Event.objects.values_list("pk", "name")),
+        "tables": {name: list(rows.values()) for name, rows in sorted(tables.items())},
+    }
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("data.json", json.dumps(data, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1))
+        for rows in of_teams:
+            for fields in upload_fields(rows.model):
+                for key, name, digest in rows.values_list("pk", *fields):
+                    path = f"files/{rows.model._meta.model_name}-{key}-{storage.display_name(name)}"
+                    archive.write(storage.path(digest), path)
+
+
+def _values(rows: QuerySet[Any]) -> QuerySet[Any, dict[str, Any]]:
+    names = [
+        field.attname
+        for field in rows.model._meta.concrete_fields
+        if field.name not in SECRETS and (field.name in SHOWN_JSON or not isinstance(field, models.JSONField))
+    ]
+    return rows.values(*names)

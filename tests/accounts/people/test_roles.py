@@ -1,0 +1,65 @@
+import functools
+
+import pytest
+
+from accounts import addresses, jurors, roles
+from accounts.models import AuditEntry, Invitation, Person
+from testbed.models import Site
+from tests.accounts.people.helpers import at_once, browser, post, refused, sign_up, text
+from tests.support import factories
+
+
+@pytest.mark.parametrize("role", ["organiser", "juror"])
+def test_a_role_is_granted_and_removed_in_the_browser(office, event, role):
+    person, url = factories.person(), f"/events/{event.slug}/roles/"
+    post(office, url, email=person.email.upper(), role=role)
+    assert roles.is_staff(Person.objects.get(pk=person.pk))
+    post(office, f"{url}{person.pk}/remove/", role=role)
+    assert not roles.is_staff(Person.objects.get(pk=person.pk))
+    log = AuditEntry.objects.filter(person=person).order_by("pk").values_list("action", "detail")
+    assert list(log) == [("role.granted", role), ("role.removed", role)]
+
+
+def test_site_administrators_are_listed_and_count_as_staff(office, event):
+    Site.objects.create(name="alpha", host="alpha.example.org")
+    person, url = factories.person("Sam Admin"), f"/events/{event.slug}/roles/"
+    assert "Choose the site" in post(office, url, email=person.email, role="site_admin")
+    post(office, url, email=person.email, role="site_admin", site="alpha")
+    assert f"Sam Admin {person.email} alpha" in text(office.get(url))
+    assert roles.is_staff(person)
+
+
+def test_an_unconfirmed_address_gets_only_a_link(office, event):
+    _, person = sign_up("jo@example.org")
+    page = post(office, f"/events/{event.slug}/roles/", email=person.email, role="organiser")
+    assert Invitation.objects.get().get_absolute_url() in page
+    assert not roles.is_staff(Person.objects.get(pk=person.pk))
+    with refused("isn't confirmed"):
+        jurors.add(event, person.email, None)
+    with refused("Nobody has signed up"):
+        roles.verified_person("nobody@example.org")
+
+
+def test_the_last_organiser_stays(office, event, organiser):
+    page = post(office, f"/events/{event.slug}/roles/{organiser.pk}/remove/", role="organiser")
+    assert "last organiser can't be removed" in page
+    assert Person.objects.get(pk=organiser.pk).is_organiser
+
+
+def test_two_organisers_cannot_remove_each_other_at_once(transactional_db, event, organiser):
+    pair = [organiser, factories.person(organiser=True)]
+    removals = (functools.partial(roles.remove, a, "organiser", event, b) for a, b in (pair, pair[::-1]))
+    assert at_once(*removals) == 1
+    assert Person.objects.filter(is_organiser=True).count() == 1
+
+
+def test_no_old_link_brings_a_removed_organiser_back(office, event, organiser):
+    url = f"/events/{event.slug}/roles/"
+    _, leaver = sign_up("leaver@example.org")
+    post(office, url, email=leaver.email, role="organiser")
+    addresses.confirm(leaver, organiser)
+    roles.grant(leaver, "organiser", event, organiser)
+    post(browser(leaver), url, email="second-self@example.org", role="organiser")
+    assert Invitation.objects.open().count() == 2
+    post(office, f"{url}{leaver.pk}/remove/", role="organiser")
+    assert not Invitation.objects.open().exists()
