@@ -1,6 +1,7 @@
 """How django-allauth behaves in this portal."""
 
 import base64
+import logging
 import time
 from typing import Any
 
@@ -20,6 +21,8 @@ from accounts import addresses, mail, second_factor
 from accounts.forms import LineField
 from accounts.login_events import LOGIN_TIME
 from accounts.models import Person
+
+log = logging.getLogger(__name__)
 
 FRESH_LOGIN_SECONDS = 300
 MESSAGES = {
@@ -124,6 +127,9 @@ class OidcAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             return
         page = {"title": "Couldn't log you in", "message": problem}
         raise ImmediateHttpResponse(render(request, "error.html", page, status=403))
+
+    def on_authentication_error(self, request: HttpRequest, provider: Any, **cause: Any) -> None:
+        log.warning("An OpenID Connect login failed: %r", cause.get("exception") or cause.get("error"))
 
     def populate_user(self, request: HttpRequest, sociallogin: Any, data: dict[str, Any]) -> Person:
         person: Person = super().populate_user(request, sociallogin, data)

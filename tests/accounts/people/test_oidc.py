@@ -17,6 +17,8 @@ from tests.accounts.people.helpers import log_in, sign_up, text, who
 from tests.accounts.people.test_second_factor import set_up
 from tests.support import factories
 
+pytestmark = pytest.mark.filterwarnings("ignore::authlib.deprecate.AuthlibDeprecationWarning")
+
 LOGIN = "/accounts/oidc/sso/login/"
 ANN = {"email": "Ann@example.org", "email_verified": True, "name": "Ann Lee"}
 

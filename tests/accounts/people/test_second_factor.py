@@ -13,6 +13,8 @@ from accounts.models import AuditEntry, Installation
 from tests.accounts.people.helpers import log_in, post, text, who
 from tests.support import factories
 
+pytestmark = pytest.mark.django_db(transaction=True)  # allauth announces a new factor after the commit.
+
 ACTIVATE = "/accounts/2fa/totp/activate/"
 
 
