@@ -66,7 +66,10 @@ def oidc_providers(environment: Mapping[str, str]) -> dict[str, Any]:
         "name": environment.get("GRIDCHALLENGE_OIDC_NAME") or "your institution",
         "client_id": client_id,
         "secret": secret,
-        "settings": {"server_url": url.rstrip("/"), "oauth_pkce_enabled": True, "verified_email": domains,
+        "settings": {
+            "server_url": url.rstrip("/"),
+            "oauth_pkce_enabled": True,
+            "verified_email": domains,
             # The standard's default. allauth would guess from what the provider can do for any client.
             "token_auth_method": environment.get("GRIDCHALLENGE_OIDC_AUTH_METHOD") or "client_secret_basic",
         },

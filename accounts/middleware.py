@@ -14,7 +14,12 @@ from accounts import second_factor
 from accounts.models import Event
 from accounts.permissions import visitor
 
-ON_THE_WAY_TO_SETTING_UP = {"account_reauthenticate", "mfa_index", "openid_connect_login", "openid_connect_callback"}
+ON_THE_WAY_TO_SETTING_UP = {
+    "account_reauthenticate",
+    "mfa_index",
+    "openid_connect_login",
+    "openid_connect_callback",
+}
 
 
 class EventMiddleware:

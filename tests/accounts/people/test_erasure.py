@@ -36,7 +36,9 @@ def own_uploads(settings, tmp_path):
 @pytest.fixture
 def zoe(event, organiser):
     details = {"student_id": "s0012345", "cluster_user": "zquill", "affiliation": "Atlantis University"}
-    invitation, _ = invitations.offer(event, EMAIL, "participant", organiser, name="Zoë Quillfeather", **details)
+    invitation, _ = invitations.offer(
+        event, EMAIL, "participant", organiser, name="Zoë Quillfeather", **details
+    )
     token = invitation.get_absolute_url().split("/")[2]
     person, _ = invitations.accept(token, None, invitation.name, factories.PASSWORD)
     keyring.add_keys(person, read_keys(f"{factories.ssh_key()} zquill@laptop").keys)
@@ -54,7 +56,9 @@ def enter(person, event, source=SOURCE):
 
 
 def enter_the_free_routine(person, event):
-    files = {kind: SimpleUploadedFile(f"quill-{kind}.pdf", b"%PDF my own trick") for kind in ("report", "code")}
+    files = {
+        kind: SimpleUploadedFile(f"quill-{kind}.pdf", b"%PDF my own trick") for kind in ("report", "code")
+    }
     url = f"/events/{event.slug}/free/entry/"
     post(browser(person), url, title="Quill's way", abstract="It is my own trick.", **files)
     assert person.registrations.get().team.free_entry
@@ -76,7 +80,9 @@ def traces(settings):
         for model in apps.get_models(include_auto_created=True)
     }
     for folder in (settings.MEDIA_ROOT, settings.EMAIL_FILE_PATH):
-        places |= {str(path): path.read_text(errors="replace") for path in folder.rglob("*") if path.is_file()}
+        places |= {
+            str(path): path.read_text(errors="replace") for path in folder.rglob("*") if path.is_file()
+        }
     return {(place, trace) for place, held in places.items() for trace in TRACES if trace in held.lower()}
 
 
@@ -95,9 +101,12 @@ def test_nothing_of_the_person_is_left_but_the_result(zoe, event, office, settin
     assert "Their results are kept" in post(office, url, email=EMAIL)
     assert traces(settings) == set()
     assert (who(session), who(log_in(EMAIL)), tokens.authenticate(secret)) == (None, None, None)
-    assert OutgoingMail.objects.values_list("recipients", "body").get() == (["other@example.org"], "About [erased]")
+    assert OutgoingMail.objects.values_list("recipients", "body").get() == (
+        ["other@example.org"],
+        "About [erased]",
+    )
     assert any("friend@example.org" in path.read_text() for path in settings.EMAIL_FILE_PATH.glob("*"))
-    board = text(office.get(f"/events/{event.slug}/leaderboard/", follow=True))
+    board = text(office.get(f"/events/{event.slug}/problems/objects/leaderboard/"))
     assert (f"Team {entry.team_id}" in board, "250.0 ms" in board) == (True, True)
     for page in (entry.get_absolute_url(), "/audit/", "/people/", f"/events/{event.slug}/people/"):
         assert office.get(page).status_code == 200

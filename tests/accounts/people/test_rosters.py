@@ -12,7 +12,7 @@ from django.utils import timezone
 from accounts import addresses, invitations, keyring, registrations, teams, tokens
 from accounts.credentials.keys import read_keys
 from accounts.models import Event, Invitation, Person
-from testbed.models import Site, Health
+from testbed.models import Health, Site
 from tests.accounts.people.helpers import (
     at_once,
     browser,

@@ -124,4 +124,6 @@ def test_an_old_session_types_the_password_again_first(juror, monkeypatch):
     require()
     monkeypatch.setattr("accounts.adapter.FRESH_LOGIN_SECONDS", -1)
     assert "Type your password again" in text(client.get("/", follow=True))
-    assert "Scan this" in post(client, "/accounts/reauthenticate/", password=factories.PASSWORD, next=ACTIVATE)
+    assert "Scan this" in post(
+        client, "/accounts/reauthenticate/", password=factories.PASSWORD, next=ACTIVATE
+    )
