@@ -8,6 +8,7 @@ urlpatterns = [
     path("add-event/", events.create, name="event-new"),
     path("events/<slug:event>/", events.overview, name="event"),
     path("events/<slug:event>/edit/", events.edit, name="event-edit"),
+    path("events/<slug:event>/clone/", events.clone, name="event-clone"),
     path("events/<slug:event>/", include("portal.contest.urls")),
     path("", include("portal.views.people")),
     path("", include("accounts.urls")),

@@ -4,21 +4,52 @@ from django.urls import reverse
 
 from accounts.models import Event, Person
 from accounts.permissions import is_juror, registration_of
-from portal.contest.models import FreeEntry
+from portal.contest import free_results, free_routine, jury, problems
+from portal.contest.models.free_routine import FreeEntry, FreeRoutine
+from portal.contest.phases import spell
 from portal.next_steps.step import Step
 
 
 def steps(person: Person, event: Event) -> Iterator[Step]:
-    if is_juror(person, event):
-        left = FreeEntry.objects.filter(team__event=event).exclude(scores__juror=person).count()
-        yield Step(
-            "Score the free routine",
-            f"{left} left to score.",
-            reverse("jury", args=[event.slug]),
-            done=not left,
-        )
+    routine = FreeRoutine.of(event)
+    if person.is_organiser:
+        yield from _organiser(event, routine)
+    if is_juror(person, event) and not routine.published_at:
+        results = free_results.of(event)
+        left = results.left_for(person)
+        detail = f"{left} left to score." if results.rows else "No entry has come yet."
+        done = bool(results.rows) and not left
+        yield Step("Score the free routine", detail, reverse("jury", args=[event.slug]), done=done)
     registration = registration_of(person, event)
     if registration and registration.is_approved:
-        entered = FreeEntry.objects.filter(team=registration.team).exists()
-        detail = "Do something remarkable with the grid, and tell the jury."
-        yield Step("Enter the free routine", detail, reverse("free-entry", args=[event.slug]), done=entered)
+        yield from _participant(person, routine, FreeEntry.objects.filter(team=registration.team).first())
+
+
+def _organiser(event: Event, routine: FreeRoutine) -> Iterator[Step]:
+    if waiting := event.questions.filter(answer="").count():
+        yield Step("Answer questions", f"{waiting} waiting.", reverse("questions", args=[event.slug]))
+    for problem in event.problems.filter(is_open=False, submissions=None):
+        detail = problems.obstacle_to_opening(problem) or "It is ready. Only organisers see it until then."
+        yield Step(f"Open “{problem}”", detail, reverse("setup-problem", args=[event.slug, problem.name]))
+    if not routine.published_at and jury.entries(event).exists():
+        owed = sum(len(row.owed) for row in free_results.of(event).rows)
+        detail = f"Scores still to come: {owed}." if owed else "The jury has scored every entry so far."
+        if not event.jurors.exists():
+            detail = "It has entries, but no jurors yet."
+        yield Step("Publish the free routine", detail, reverse("free-progress", args=[event.slug]))
+
+
+def _participant(person: Person, routine: FreeRoutine, entry: FreeEntry | None) -> Iterator[Step]:
+    event = routine.event
+    url = reverse("free-entry", args=[event.slug])
+    if entry and entry.has_report:
+        detail = "The results and the jury's feedback are out." if routine.published_at else "It is with the jury."
+        yield Step("Enter the free routine", detail, url, done=True)
+    elif not (event.has_started and free_routine.obstacle(person, event)):
+        if entry:
+            detail = f"Your proposal is in. Send the report and code by {spell(routine.closes_at, event)}."
+        elif routine.proposal_deadline:
+            detail = f"Send a proposal by {spell(routine.proposal_deadline, event)}."
+        else:
+            detail = "Do something remarkable with the grid, and tell the jury."
+        yield Step("Enter the free routine", detail, url)

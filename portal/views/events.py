@@ -1,13 +1,28 @@
+from datetime import timedelta
+
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 
-from accounts.forms import EventForm
+from accounts.forms import EventForm, LocalDateTimeInput
 from accounts.middleware import event_of
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of, visitor
 from portal import next_steps
+from portal.contest.views import refusals
 from portal.workflows import events
+
+SHOWN_ANNOUNCEMENTS = 3
+
+
+class CloneForm(forms.ModelForm[Event]):
+    class Meta:
+        model = Event
+        fields = ["name", "slug", "starts_at"]
+        widgets = {"starts_at": LocalDateTimeInput}
+        help_texts = {"starts_at": "The end, the phases and the deadlines move by as much, on the wall clock."}
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -18,6 +33,7 @@ def home(request: HttpRequest) -> HttpResponse:
 def overview(request: HttpRequest, event: Event) -> HttpResponse:
     context = {
         "steps": next_steps.for_person(visitor(request), event),
+        "announcements": event.announcements.all()[:SHOWN_ANNOUNCEMENTS],
         "sites": event.sites.contactable().select_related("health"),
         "other_events": Event.objects.exclude(pk=event.pk),
     }
@@ -37,7 +53,19 @@ def edit(request: HttpRequest, event: Event) -> HttpResponse:
     # A copy, since a form changes its instance even when it refuses, and the header shows the event.
     form = EventForm(request.POST or None, instance=Event.objects.get(pk=event.pk))
     if form.is_valid():
-        events.change(form.save(commit=False), person_of(request), form.changed_data)
+        events.change(form.save(commit=False), person_of(request))
         messages.success(request, "The event is saved.")
         return redirect(form.instance)
     return render(request, "portal/event_form.html", {"form": form})
+
+
+@organiser_required
+def clone(request: HttpRequest, event: Event) -> HttpResponse:
+    # 52 weeks on, so that the days of the week stay.
+    form = CloneForm(request.POST or None, initial={"starts_at": timezone.localtime(event.starts_at) + timedelta(weeks=52)})
+    if form.is_valid():
+        with refusals.on_form(form):
+            new = events.clone(event, person_of(request), **form.cleaned_data)
+            messages.success(request, f"This is the clone of {event}. Check its dates and its description.")
+            return redirect(new)
+    return render(request, "portal/event_clone.html", {"form": form})

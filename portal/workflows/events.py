@@ -1,13 +1,21 @@
 """Creating and changing an event touches people, sites and problems."""
 
+from datetime import datetime
+
 from django.db import transaction
 
 from accounts import access, audit
+from accounts.errors import Refused
 from accounts.models import Event, Person
-from portal.contest import packages, problems
+from portal.contest import packages, phases, problems, rubrics
+from portal.contest.models.free_routine import FreeRoutine
 from testbed.models import Site
 
 FIRST_PROBLEM = "objects"
+# An event's fields that a clone takes over, unchanged or moved in time. A test fails on one in neither list
+# until it is decided, so that no secret is copied by accident.
+CLONED_FIELDS = ("description", "use_policy", "time_zone", "uses_certificates")
+MOVED_FIELDS = ("starts_at", "ends_at")
 
 
 @transaction.atomic
@@ -16,12 +24,49 @@ def create(event: Event, actor: Person | None) -> Event:
     event.save()
     audit.record(actor, "event.created", event=event)
     event.sites.set(Site.objects.filter(enabled=True))
+    rubrics.set_default(event)
     problems.add(event, packages.bundled()[FIRST_PROBLEM], actor)
     return event
 
 
 @transaction.atomic
-def change(event: Event, actor: Person, changed: list[str]) -> None:
+def change(event: Event, actor: Person) -> None:
+    # Compared here and not by the form, to which the same clock time in a new zone is no change.
+    before = Event.objects.get(pk=event.pk)
+    names = [field.attname for field in Event._meta.concrete_fields]
+    changed = [name for name in names if getattr(event, name) != getattr(before, name)]
     event.save()
     audit.record(actor, "event.changed", ", ".join(changed), event=event)
     access.changed()
+
+
+@transaction.atomic
+def clone(source: Event, actor: Person, *, name: str, slug: str, starts_at: datetime) -> Event:
+    """A new event with the settings, sites, problems, rubric and schedule of `source`, and no people."""
+    # Within one zone, Python's arithmetic is on the wall clock: 09:00 stays 09:00 across summer time.
+    shift = starts_at.astimezone(source.zone) - source.starts_at.astimezone(source.zone)
+
+    def moved(when: datetime | None) -> datetime | None:
+        return when.astimezone(source.zone) + shift if when else None
+
+    event = Event(name=name, slug=slug, **{field: getattr(source, field) for field in CLONED_FIELDS})
+    routine = FreeRoutine.of(source)
+    try:
+        for field in MOVED_FIELDS:
+            setattr(event, field, moved(getattr(source, field)))
+        event.save()
+        phases.copy(source, event, shift)
+        FreeRoutine.objects.create(
+            event=event,
+            proposal_deadline=moved(routine.proposal_deadline),
+            entry_deadline=moved(routine.entry_deadline),
+        )
+    except OverflowError as error:
+        raise Refused("That start is too far away. Check its year.") from error
+    audit.record(actor, "event.created", f"as a clone of {source.slug}", event=event)
+    event.sites.set(source.sites.all())
+    for criterion in source.criteria.all():
+        event.criteria.create(name=criterion.name, description=criterion.description, weight=criterion.weight)
+    for problem in source.problems.all():
+        problems.copy(problem, event, actor)
+    return event

@@ -1,21 +1,60 @@
-from django.core.validators import MaxValueValidator
+from datetime import datetime
+
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
-from accounts.models import Person, Team
+from accounts.models import Event, Person, Team
 
 MAX_POINTS = 10
 
 
+class FreeRoutine(models.Model):
+    """An event's free routine. A deadline is the first instant that is too late."""
+
+    event = models.OneToOneField(Event, models.CASCADE, related_name="+")
+    proposal_deadline = models.DateTimeField(null=True, blank=True)
+    entry_deadline = models.DateTimeField(null=True, blank=True)
+    published_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"Free routine of {self.event}"
+
+    @classmethod
+    def of(cls, event: Event) -> "FreeRoutine":
+        """The defaults, unsaved, if the organiser has set none."""
+        return cls.objects.filter(event=event).first() or cls(event=event)
+
+    @property
+    def closes_at(self) -> datetime:
+        return self.entry_deadline or self.event.ends_at
+
+
+class Criterion(models.Model):
+    """A line of the rubric. With a weight of 0 it is neither asked for nor counted."""
+
+    event = models.ForeignKey(Event, models.CASCADE, related_name="criteria")
+    name = models.CharField(max_length=60)
+    description = models.CharField(max_length=300, blank=True)
+    weight = models.PositiveSmallIntegerField()
+
+    class Meta:
+        ordering = ["pk"]
+        verbose_name_plural = "criteria"
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class FreeEntry(models.Model):
+    """It starts as a proposal, and goes to the jury once it has a report."""
+
     team = models.OneToOneField(Team, models.PROTECT, related_name="free_entry")
     title = models.CharField(max_length=200)
-    abstract = models.TextField(max_length=5000)
-    report_name = models.CharField(max_length=200)
-    report_sha256 = models.CharField(max_length=64)
-    code_name = models.CharField(max_length=200)
-    code_sha256 = models.CharField(max_length=64)
-    received_at = models.DateTimeField(default=timezone.now)
+    abstract = models.TextField()
+    proposed_at = models.DateTimeField(default=timezone.now)
+    changed_at = models.DateTimeField(default=timezone.now)
+    has_report = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["pk"]
@@ -25,14 +64,99 @@ class FreeEntry(models.Model):
         return self.title
 
 
+class EarlierAbstract(models.Model):
+    """A title and abstract that the team has since rewritten."""
+
+    entry = models.ForeignKey(FreeEntry, models.CASCADE, related_name="earlier_abstracts")
+    title = models.CharField(max_length=200)
+    abstract = models.TextField()
+    replaced_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class FreeFile(models.Model):
+    """An upload. One that is replaced or taken out stays, for the team and the organisers."""
+
+    class Kind(models.TextChoices):
+        PROPOSAL = "proposal", "Proposal"
+        REPORT = "report", "Report"
+        CODE = "code", "Code"
+        FIGURE = "figure", "Figure"
+
+    entry = models.ForeignKey(FreeEntry, models.CASCADE, related_name="files")
+    kind = models.CharField(max_length=10, choices=Kind)
+    name = models.CharField(max_length=200)
+    sha256 = models.CharField(max_length=64)
+    size = models.PositiveIntegerField()
+    image_type = models.CharField(max_length=20, blank=True)  # Set only for a figure that decoded.
+    received_at = models.DateTimeField()
+    is_current = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["entry", "kind"],
+                condition=models.Q(is_current=True) & ~models.Q(kind="figure"),
+                name="one_current_file_per_kind",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("free-file", args=[self.entry.team.event.slug, self.pk])
+
+
+class JuryConflict(models.Model):
+    """A declared conflict of interest. A juror's own team is one without a row."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="jury_conflicts")
+    juror = models.ForeignKey(Person, models.CASCADE, related_name="+")
+    reason = models.CharField(max_length=300, blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["team", "juror"], name="one_conflict_per_juror")]
+
+    def __str__(self) -> str:
+        return f"{self.juror} and {self.team}"
+
+
 class JuryScore(models.Model):
     entry = models.ForeignKey(FreeEntry, models.CASCADE, related_name="scores")
     juror = models.ForeignKey(Person, models.PROTECT, related_name="+")
-    points = models.PositiveSmallIntegerField(validators=[MaxValueValidator(MAX_POINTS)])
-    feedback = models.TextField(blank=True, max_length=5000)
+    feedback = models.TextField(blank=True)
+    saved_at = models.DateTimeField(default=timezone.now)
+    # It counted at publication. A juror who leaves after that doesn't move the board.
+    is_published = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entry", "juror"], name="one_score_per_juror")]
 
     def __str__(self) -> str:
-        return f"{self.points} for {self.entry}"
+        return f"Score for {self.entry}"
+
+
+class Mark(models.Model):
+    score = models.ForeignKey(JuryScore, models.CASCADE, related_name="marks")
+    criterion = models.ForeignKey(Criterion, models.RESTRICT, related_name="marks")
+    points = models.PositiveSmallIntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["score", "criterion"], name="one_mark_per_criterion"),
+            models.CheckConstraint(condition=models.Q(points__lte=MAX_POINTS), name="mark_is_on_the_scale"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.points} for {self.criterion}"
+
+
+from portal.contest.models import notices, validations  # noqa: E402, F401

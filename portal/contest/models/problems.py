@@ -2,6 +2,7 @@ import functools
 
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from accounts.models import Event
 from portal.contest import packages, storage
@@ -33,6 +34,36 @@ class Problem(models.Model):
     @property
     def package(self) -> packages.Package:
         return _read_package(self.package_file)
+
+
+class ProblemVersion(models.Model):
+    """A package that was added for a problem. The one in use has the problem's `package_file`."""
+
+    problem = models.ForeignKey(Problem, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    package_file = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64)  # Of the contents, as `gridchallenge problem pack` gives it.
+    added_at = models.DateTimeField(default=timezone.now)
+    # False for the problem that an event starts with, which has to open before there is any site.
+    needs_validation = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [
+            models.UniqueConstraint(fields=["problem", "number"], name="one_version_per_number"),
+            models.UniqueConstraint(fields=["problem", "digest"], name="one_version_per_digest"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Version {self.number}"
+
+    @property
+    def package(self) -> packages.Package:
+        return _read_package(self.package_file)
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.package_file == self.problem.package_file
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,2 +1,16 @@
+from celery import shared_task
+
+from accounts import work
+from portal.contest import validating
+from portal.contest.models.validations import Validation
+
+
 def sweep() -> None:
-    """Nothing here is ever due yet."""
+    work.sweep(Validation)
+
+
+@shared_task(name=Validation.task_name)
+def validate(key: int) -> None:
+    with work.claim(Validation, key) as lease:
+        if lease:
+            validating.advance(lease)

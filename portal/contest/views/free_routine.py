@@ -1,75 +1,119 @@
+"""The free routine's board, and a team's own entry."""
+
+from typing import Any
+
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
 
-from accounts.errors import Refused
+from accounts.exports import csv_response
 from accounts.models import Event
-from accounts.permissions import is_juror, juror_required, person_of
-from portal.contest import entrants, free_routine, storage
-from portal.contest.forms import FreeEntryForm, ScoreForm
-from portal.contest.models import FreeEntry, JuryScore
+from accounts.permissions import person_of, visitor
+from portal.contest import free_exports, free_results, free_routine, jury, rubrics, storage
+from portal.contest.audiences import Audience
+from portal.contest.free_forms import FreeEntryForm
+from portal.contest.models.free_routine import FreeEntry, FreeFile, FreeRoutine
+from portal.contest.views import refusals
 
 
 def board(request: HttpRequest, event: Event) -> HttpResponse:
-    return render(request, "contest/free_board.html", {"rows": free_routine.board(event)})
+    audience, routine = Audience.of(visitor(request), event), FreeRoutine.of(event)
+    context = {"routine": routine, "audience": audience, "shares": rubrics.shares(rubrics.of(event))}
+    if routine.published_at and audience.sees_boards:
+        context["rows"] = [
+            (row, audience.name(row.entry.team), free_exports.title_for(audience, row))
+            for row in free_results.of(event).ranked
+        ]
+    return render(request, "contest/free_board.html", context)
+
+
+def board_csv(request: HttpRequest, event: Event) -> HttpResponse:
+    table = free_exports.board_table(*_exported(request, event))
+    return csv_response(f"{event.slug}-free-routine.csv", *table)
+
+
+def board_json(request: HttpRequest, event: Event) -> HttpResponse:
+    return JsonResponse(free_exports.board_json(*_exported(request, event)))
 
 
 @login_required
 def my_entry(request: HttpRequest, event: Event) -> HttpResponse:
-    person = person_of(request)
+    person, routine = person_of(request), FreeRoutine.of(event)
     entry = FreeEntry.objects.filter(team__event=event, team__registrations__person=person).first()
     initial = {"title": entry.title, "abstract": entry.abstract} if entry else {}
-    form = FreeEntryForm(request.POST or None, request.FILES or None, initial=initial, has_files=bool(entry))
+    form = FreeEntryForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
-        try:
+        with refusals.on_form(form):
             free_routine.submit(person, event, **form.cleaned_data)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
             messages.success(request, "Your free-routine entry is saved.")
             return redirect("free-entry", event.slug)
-    context = {"form": form, "entry": entry, "obstacle": entrants.obstacle(person, event)}
+    if not free_routine.takes_proposals(routine, timezone.now()):
+        del form.fields["proposal"]
+    context = {"form": form, "routine": routine, "obstacle": free_routine.obstacle(person, event)}
+    if entry:
+        context |= entry_context(entry, with_history=True)
+    if entry and routine.published_at:
+        results = free_results.of(event)
+        if row := next((row for row in results.ranked if row.entry == entry), None):
+            context |= {"result": row, "means": list(zip(results.criteria, row.means, strict=True))}
     return render(request, "contest/free_entry.html", context)
 
 
 @login_required
-def download(request: HttpRequest, event: Event, number: int, kind: str) -> FileResponse:
-    entry, person = get_object_or_404(FreeEntry, team__event=event, pk=number), person_of(request)
-    if not (
-        person.is_organiser
-        or is_juror(person, event)
-        or entry.team.registrations.filter(person=person).exists()
-    ):
-        raise PermissionDenied("These files are for the team, the jury and the organisers.")
-    if kind not in ("report", "code"):
+def download(request: HttpRequest, event: Event, number: int) -> FileResponse:
+    file = _readable(request, event, number)
+    return storage.download(file.sha256, file.name)
+
+
+@login_required
+def picture(request: HttpRequest, event: Event, number: int) -> FileResponse:
+    file = _readable(request, event, number)
+    if not file.image_type:
         raise Http404
-    return storage.download(getattr(entry, f"{kind}_sha256"), getattr(entry, f"{kind}_name"))
-
-
-@juror_required
-def jury(request: HttpRequest, event: Event) -> HttpResponse:
-    points = dict(JuryScore.objects.filter(juror=person_of(request)).values_list("entry", "points"))
-    entries = FreeEntry.objects.filter(team__event=event).select_related("team")
-    return render(
-        request, "contest/jury.html", {"rows": [(entry, points.get(entry.pk)) for entry in entries]}
+    # A picture can carry other content too, so it gets no rights when it is opened as a page.
+    headers = {"Content-Security-Policy": "sandbox; frame-ancestors 'none'", "Cache-Control": "private"}
+    return FileResponse(
+        storage.path(file.sha256).open("rb"), filename=file.name, content_type=file.image_type, headers=headers
     )
 
 
-@juror_required
-def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    entry, juror = get_object_or_404(FreeEntry, team__event=event, pk=number), person_of(request)
-    given = entry.scores.filter(juror=juror).first()
-    form = ScoreForm(
-        request.POST or None, initial={"points": given.points, "feedback": given.feedback} if given else {}
-    )
-    if form.is_valid():
-        try:
-            free_routine.score(juror, entry, **form.cleaned_data)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
-            messages.success(request, f"Your score for “{entry}” is saved.")
-            return redirect("jury", event.slug)
-    return render(request, "contest/score.html", {"entry": entry, "form": form})
+@login_required
+@require_POST
+def take_out(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    with refusals.as_message(request, "The figure is taken out. It stays among your earlier versions."):
+        free_routine.take_out(person_of(request), _readable(request, event, number))
+    return redirect("free-entry", event.slug)
+
+
+def entry_context(entry: FreeEntry, *, with_history: bool) -> dict[str, Any]:
+    """For contest/free_files.html and contest/free_history.html."""
+    files = list(entry.files.all())
+    current = sorted((file for file in files if file.is_current), key=lambda file: FreeFile.Kind.values.index(file.kind))
+    return {
+        "entry": entry,
+        "documents": [file for file in current if file.kind != FreeFile.Kind.FIGURE],
+        "figures": [file for file in current if file.kind == FreeFile.Kind.FIGURE],
+        "has_code": any(file.kind == FreeFile.Kind.CODE for file in current),
+        "earlier_files": [file for file in reversed(files) if with_history and not file.is_current],
+        "earlier_abstracts": entry.earlier_abstracts.all() if with_history else [],
+    }
+
+
+def _readable(request: HttpRequest, event: Event, number: int) -> FreeFile:
+    file = get_object_or_404(FreeFile, entry__team__event=event, pk=number)
+    if not jury.may_read(person_of(request), file):
+        raise Http404  # As for a file that doesn't exist, so that nobody can count the entries.
+    return file
+
+
+def _exported(request: HttpRequest, event: Event) -> tuple[free_results.Results, Audience]:
+    person = visitor(request)
+    audience, results = Audience.of(person, event), free_results.of(event)
+    audience.require_boards()
+    if not (results.routine.published_at or (person and results.shows_scores_to(person))):
+        raise PermissionDenied("The free routine's results are not published yet.")
+    return results, audience

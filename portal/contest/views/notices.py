@@ -1,0 +1,76 @@
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from accounts.models import Event
+from accounts.permissions import organiser_required, person_of
+from portal.contest import notices
+from portal.contest.models.notices import Announcement
+from portal.contest.organising_forms import AnnouncementForm, AnswerForm, QuestionForm
+from portal.contest.views import refusals
+
+PAGE_SIZE = 25
+
+
+def announcements(request: HttpRequest, event: Event) -> HttpResponse:
+    page = Paginator(event.announcements.all(), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "contest/announcements.html", {"page": page})
+
+
+@organiser_required
+def announce(request: HttpRequest, event: Event, number: int | None = None) -> HttpResponse:
+    instance = Announcement(event=event) if number is None else get_object_or_404(event.announcements, pk=number)
+    form = AnnouncementForm(request.POST or None, instance=instance)
+    if form.is_valid():
+        mailed = form.cleaned_data["mailed"]
+        notices.announce(form.save(commit=False), person_of(request), mailed=mailed)
+        messages.success(request, f"The announcement is posted{' and mailed' if mailed else ''}.")
+        return redirect("announcements", event.slug)
+    return render(request, "contest/announce.html", {"form": form})
+
+
+@organiser_required
+@require_POST
+def retract(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    notices.retract(get_object_or_404(event.announcements, pk=number), person_of(request))
+    messages.success(request, "The announcement is deleted.")
+    return redirect("announcements", event.slug)
+
+
+@login_required
+def questions(request: HttpRequest, event: Event) -> HttpResponse:
+    person, form = person_of(request), QuestionForm(request.POST or None)
+    if form.is_valid():
+        with refusals.on_form(form):
+            notices.ask(person, event, form.cleaned_data["text"])
+            messages.success(request, "Your question is with the organisers.")
+            return redirect("questions", event.slug)
+    page = Paginator(notices.questions_for(person, event), PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {"page": page, "form": form, "may_ask": notices.may_ask(person, event)}
+    return render(request, "contest/questions.html", context)
+
+
+@organiser_required
+def answer(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    question = get_object_or_404(event.questions, pk=number)
+    initial = {
+        "answer": question.answer,
+        "audience": "all" if question.public_text else "asker",
+        "public_text": question.public_text or question.text,
+    }
+    form = AnswerForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        fields = form.cleaned_data
+        notices.answer(
+            question,
+            fields["answer"],
+            person_of(request),
+            public_text=fields["public_text"],
+            mailed=fields["audience"] == "mail",
+        )
+        messages.success(request, "The answer is sent.")
+        return redirect("questions", event.slug)
+    return render(request, "contest/answer.html", {"question": question, "form": form})

@@ -1,0 +1,36 @@
+"""Shows a domain function's refusal to the person who asked."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest
+
+from accounts.errors import Refused
+
+
+@contextlib.contextmanager
+def on_form(form: forms.BaseForm) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        form.add_error(None, str(refusal))
+
+
+@contextlib.contextmanager
+def as_message(request: HttpRequest, success: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+    else:
+        messages.success(request, success)  # An empty one isn't shown.
+
+
+def cleaned(form: forms.BaseForm) -> dict[str, Any]:
+    """The data of a small form that has no page of its own to show errors on."""
+    if not form.is_valid():
+        raise Refused(" ".join(f"{field.label}: {error}" for field in form for error in field.errors))
+    return form.cleaned_data
