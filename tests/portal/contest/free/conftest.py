@@ -1,0 +1,18 @@
+import pytest
+
+from tests.portal.contest.free.actors import Actor, new_juror, new_team
+
+
+@pytest.fixture
+def boss(event, organiser):
+    return Actor(event, organiser)
+
+
+@pytest.fixture
+def team(event):
+    return new_team(event, "Alice Example")
+
+
+@pytest.fixture
+def juror(event):
+    return new_juror(event, "Jun Juror")
