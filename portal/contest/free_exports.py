@@ -52,7 +52,17 @@ def people_table(results: Results) -> Table:
     let_in = event.registrations.filter(
         state__in=[Registration.State.APPROVED, Registration.State.SUSPENDED], team__is_sample=False
     )
-    headings = ["student_id", "name", "email", "registration", "team", "disqualified", "title", "rank", "score"]
+    headings = [
+        "student_id",
+        "name",
+        "email",
+        "registration",
+        "team",
+        "disqualified",
+        "title",
+        "rank",
+        "score",
+    ]
     headings += _criteria(results)
     table = []
     for each in let_in.select_related("person", "team").order_by("person__name", "pk"):

@@ -38,7 +38,9 @@ class FreeEntryForm(forms.Form):
     )
     proposal = forms.FileField(required=False, help_text="A longer plan, if the abstract isn't enough.")
     report = forms.FileField(required=False, help_text=f"A PDF is best. Up to {MAX_FILE_MB} MB.")
-    code = forms.FileField(required=False, help_text=f"An archive, or one source file. Up to {MAX_FILE_MB} MB.")
+    code = forms.FileField(
+        required=False, help_text=f"An archive, or one source file. Up to {MAX_FILE_MB} MB."
+    )
     figures = SeveralFilesField(
         required=False,
         help_text=f"Up to {MAX_FIGURES}, of {MAX_FIGURE_MB} MB each. PNG, JPEG, GIF and WebP are shown on "

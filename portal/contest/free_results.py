@@ -132,7 +132,9 @@ def cautions(results: Results) -> list[str]:
     """What an organiser should know before publishing."""
     found, routine = [], results.routine
     if routine.closes_at > timezone.now():
-        found.append(f"Entries are open until {spell(routine.closes_at, routine.event)}. Publishing closes them.")
+        found.append(
+            f"Entries are open until {spell(routine.closes_at, routine.event)}. Publishing closes them."
+        )
     if owed := sum(len(row.owed) for row in results.rows):
         found.append(f"Scores still to come: {owed}.")
     if unranked := len(results.rows) - len(results.ranked):

@@ -43,10 +43,16 @@ def set_deadlines(
     if min(proposal_deadline or routine.closes_at, routine.closes_at) <= event.starts_at:
         raise Refused(f"A deadline has to be after the event's start, {spell(event.starts_at, event)}.")
     if proposal_deadline and proposal_deadline > routine.closes_at:
-        raise Refused(f"Proposals can't be due after entries, which close on {spell(routine.closes_at, event)}.")
+        raise Refused(
+            f"Proposals can't be due after entries, which close on {spell(routine.closes_at, event)}."
+        )
     routine.save()
-    proposals, entries = (when.isoformat() if when else "none" for when in (proposal_deadline, entry_deadline))
-    audit.record(actor, "free_routine.deadlines_set", f"proposals {proposals}, entries {entries}", event=event)
+    proposals, entries = (
+        when.isoformat() if when else "none" for when in (proposal_deadline, entry_deadline)
+    )
+    audit.record(
+        actor, "free_routine.deadlines_set", f"proposals {proposals}, entries {entries}", event=event
+    )
 
 
 def obstacle(person: Person | None, event: Event) -> str:
@@ -81,16 +87,25 @@ def submit(
     uploads += [(FreeFile.Kind.FIGURE, upload) for upload in figures]
     kept = FreeFile.objects.filter(entry__team=team).aggregate(size=Sum("size"))["size"] or 0
     if uploads and kept + sum(upload.size or 0 for _, upload in uploads) > MAX_KEPT_MB * MB:
-        raise Refused(f"Your team's uploads, with the earlier ones, would pass the limit of {MAX_KEPT_MB} MB.")
+        raise Refused(
+            f"Your team's uploads, with the earlier ones, would pass the limit of {MAX_KEPT_MB} MB."
+        )
     files = [_store(kind, upload, received_at) for kind, upload in uploads]
     with transaction.atomic():
         _require_open(team, lock_unpublished(event), received_at, with_proposal=bool(proposal))
         entry, _ = FreeEntry.objects.get_or_create(
             team=team,
-            defaults={"title": title, "abstract": abstract, "proposed_at": received_at, "changed_at": received_at},
+            defaults={
+                "title": title,
+                "abstract": abstract,
+                "proposed_at": received_at,
+                "changed_at": received_at,
+            },
         )
         if (entry.title, entry.abstract) != (title, abstract):
-            entry.earlier_abstracts.create(title=entry.title, abstract=entry.abstract, replaced_at=received_at)
+            entry.earlier_abstracts.create(
+                title=entry.title, abstract=entry.abstract, replaced_at=received_at
+            )
             entry.title, entry.abstract, entry.changed_at = title, abstract, received_at
         for file in files:
             _attach(entry, file)

@@ -45,7 +45,9 @@ def score(juror: Person, entry: FreeEntry, marks: scoring.Marks, feedback: str) 
     event = entry.team.event
     free_routine.lock_unpublished(event)
     if not may_score(juror, entry):
-        raise Refused("You can't score this entry: you have a conflict with its team, or it is not before you.")
+        raise Refused(
+            "You can't score this entry: you have a conflict with its team, or it is not before you."
+        )
     if not marks or set(marks) != {criterion.pk for criterion in rubrics.of(event)}:
         raise Refused("Give a mark for each criterion of the rubric as it is now.")
     if not all(0 <= points <= MAX_POINTS for points in marks.values()):

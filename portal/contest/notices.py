@@ -62,12 +62,16 @@ def ask(person: Person, event: Event, text: str) -> Question:
 
 
 @transaction.atomic
-def answer(question: Question, text: str, actor: Person, *, public_text: str = "", mailed: bool = False) -> None:
+def answer(
+    question: Question, text: str, actor: Person, *, public_text: str = "", mailed: bool = False
+) -> None:
     """With `public_text`, the question as others may read it, the answer is for all."""
     event = question.event
     question.answer, question.answered_at, question.public_text = text, timezone.now(), public_text
     question.save()
-    audit.record(actor, "question.answered", f"{question}, {'to all' if public_text else 'privately'}", event=event)
+    audit.record(
+        actor, "question.answered", f"{question}, {'to all' if public_text else 'privately'}", event=event
+    )
     asker = Person.objects.filter(pk=question.asker_id)
     _mail(asker, event, "Your question is answered", f"{question.text}\n\nAnswer:\n{text}", "questions")
     if public_text and mailed:

@@ -43,7 +43,9 @@ def _participant(person: Person, routine: FreeRoutine, entry: FreeEntry | None) 
     event = routine.event
     url = reverse("free-entry", args=[event.slug])
     if entry and entry.has_report:
-        detail = "The results and the jury's feedback are out." if routine.published_at else "It is with the jury."
+        detail = (
+            "The results and the jury's feedback are out." if routine.published_at else "It is with the jury."
+        )
         yield Step("Enter the free routine", detail, url, done=True)
     elif not (event.has_started and free_routine.obstacle(person, event)):
         if entry:

@@ -22,7 +22,9 @@ class CloneForm(forms.ModelForm[Event]):
         model = Event
         fields = ["name", "slug", "starts_at"]
         widgets = {"starts_at": LocalDateTimeInput}
-        help_texts = {"starts_at": "The end, the phases and the deadlines move by as much, on the wall clock."}
+        help_texts = {
+            "starts_at": "The end, the phases and the deadlines move by as much, on the wall clock."
+        }
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -62,7 +64,9 @@ def edit(request: HttpRequest, event: Event) -> HttpResponse:
 @organiser_required
 def clone(request: HttpRequest, event: Event) -> HttpResponse:
     # 52 weeks on, so that the days of the week stay.
-    form = CloneForm(request.POST or None, initial={"starts_at": timezone.localtime(event.starts_at) + timedelta(weeks=52)})
+    form = CloneForm(
+        request.POST or None, initial={"starts_at": timezone.localtime(event.starts_at) + timedelta(weeks=52)}
+    )
     if form.is_valid():
         with refusals.on_form(form):
             new = events.clone(event, person_of(request), **form.cleaned_data)

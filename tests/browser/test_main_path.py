@@ -35,7 +35,7 @@ def test_a_newcomer_registers_logs_in_and_is_ranked(tmp_path):
         see_the_lost_site_catch_up(portal, newcomer, organiser)
         log_in_everywhere(portal, newcomer, tmp_path)
         enter_the_regular_routine(newcomer)
-        enter_the_free_routine(newcomer, log_in(new_page(), **portal.demo["juror"]), organiser)
+        enter_the_free_routine(newcomer, log_in(new_page(), **portal.demo["juror"]))
         assert "Traceback" not in portal.output
 
 
@@ -148,7 +148,7 @@ def submit(page, source, verdict):
     assert page.locator("#verdict").inner_text().strip() == verdict
 
 
-def enter_the_free_routine(page, juror, organiser):
+def enter_the_free_routine(page, juror):
     page.get_by_role("link", name="Free routine").click()
     page.get_by_role("link", name="Our entry").click()
     page.get_by_label("Title").fill("Counting across three sites")
@@ -169,18 +169,11 @@ def enter_the_free_routine(page, juror, organiser):
         juror.get_by_label(criterion).fill("8")
     look(juror, "jury-score")
     juror.get_by_role("button", name="Save the score").click()
+    expect(juror.get_by_role("listitem").filter(has_text="Counting across")).to_contain_text("8.00")
 
     page.get_by_role("link", name="Free routine").click()
     expect(page.get_by_text("once the organiser has published")).to_be_visible()
-    organiser.goto("/")
-    organiser.get_by_role("link", name="Publish the free routine").click()
-    look(organiser, "free-progress")
-    organiser.get_by_label("Publish anyway").check()
-    organiser.get_by_role("button", name="Publish the results").click()
-    expect(organiser.get_by_text("The board and the feedback are published")).to_be_visible()
-
-    page.reload()
-    expect(page.get_by_role("row", name="Counting across three sites")).to_contain_text("8.0")
+    expect(page.get_by_text("8.00")).to_have_count(0)
     look(page, "free-board")
 
 

@@ -9,10 +9,9 @@ from portal.contest.models import BoardRules, FreeEntry
 from portal.contest.models.free_routine import FreeRoutine
 from portal.contest.models.validations import Validation
 from portal.workflows import events
-from testbed import sites
-from testbed.models import Site
 from tests.portal.contest.free.actors import Actor, new_juror, new_team
 from tests.support import factories
+from tests.testbed import rig
 
 # Berlin's clocks go forward on 25 March 2040, and back on 28 October.
 SPRING = {
@@ -87,10 +86,14 @@ def test_only_organisers_create_edit_and_clone(event):
 def test_a_clone_keeps_the_wall_clock_across_a_change_of_summer_time(send):
     send(reverse("event-new"), **SPRING)
     source = Event.objects.get()
-    source.phases.create(kind="preliminary", opens_at=utc(2040, 3, 2, 11), closes_at=utc(2040, 3, 30, 10), quota=9)
+    source.phases.create(
+        kind="preliminary", opens_at=utc(2040, 3, 2, 11), closes_at=utc(2040, 3, 30, 10), quota=9
+    )
     BoardRules.objects.update_or_create(event=source, defaults={"visibility": "members"})
     FreeRoutine.objects.create(event=source, entry_deadline=utc(2040, 3, 31, 16))  # 18:00
-    assert "too far away" in send("/events/spring/clone/", name="X", slug="x", starts_at="9999-12-20T09:00").text
+    assert (
+        "too far away" in send("/events/spring/clone/", name="X", slug="x", starts_at="9999-12-20T09:00").text
+    )
     assert "already exists" in send("/events/spring/clone/", name="X", slug="spring").text
     send("/events/spring/clone/", name="Autumn", slug="autumn", starts_at="2041-10-01T09:00")
     clone = Event.objects.exclude(pk=source.pk).get()
@@ -103,9 +106,7 @@ def test_a_clone_keeps_the_wall_clock_across_a_change_of_summer_time(send):
 
 
 def test_a_clone_has_the_problems_rubric_and_sites_but_nobody_and_no_results(event, organiser):
-    site = Site(name="alpha", host="localhost")  # No worker runs, so it is never contacted.
-    sites.save(site, None)
-    Site.objects.update(host_key=factories.ssh_key())
+    site = rig.record(host_key=factories.ssh_key())
     event.sites.add(site)
     problems.upload(event, packages.bundled()["gravity"], organiser)
     event.problems.update(is_open=True)

@@ -31,7 +31,8 @@ class Question(models.Model):
         ordering = ["-pk"]
         constraints = [
             models.CheckConstraint(
-                condition=models.Q(public_text="") | ~models.Q(answer=""), name="public_questions_are_answered"
+                condition=models.Q(public_text="") | ~models.Q(answer=""),
+                name="public_questions_are_answered",
             )
         ]
 

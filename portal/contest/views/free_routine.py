@@ -77,7 +77,10 @@ def picture(request: HttpRequest, event: Event, number: int) -> FileResponse:
     # A picture can carry other content too, so it gets no rights when it is opened as a page.
     headers = {"Content-Security-Policy": "sandbox; frame-ancestors 'none'", "Cache-Control": "private"}
     return FileResponse(
-        storage.path(file.sha256).open("rb"), filename=file.name, content_type=file.image_type, headers=headers
+        storage.path(file.sha256).open("rb"),
+        filename=file.name,
+        content_type=file.image_type,
+        headers=headers,
     )
 
 
@@ -92,7 +95,9 @@ def take_out(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 def entry_context(entry: FreeEntry, *, with_history: bool) -> dict[str, Any]:
     """For contest/free_files.html and contest/free_history.html."""
     files = list(entry.files.all())
-    current = sorted((file for file in files if file.is_current), key=lambda file: FreeFile.Kind.values.index(file.kind))
+    current = sorted(
+        (file for file in files if file.is_current), key=lambda file: FreeFile.Kind.values.index(file.kind)
+    )
     return {
         "entry": entry,
         "documents": [file for file in current if file.kind != FreeFile.Kind.FIGURE],

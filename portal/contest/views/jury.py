@@ -17,7 +17,11 @@ from portal.contest.views.free_routine import entry_context
 @juror_required
 def entry_list(request: HttpRequest, event: Event) -> HttpResponse:
     results, juror = free_results.of(event), person_of(request)
-    context = {"sheets": results.sheets_of(juror), "left": results.left_for(juror), "routine": results.routine}
+    context = {
+        "sheets": results.sheets_of(juror),
+        "left": results.left_for(juror),
+        "routine": results.routine,
+    }
     return render(request, "contest/jury.html", context)
 
 
@@ -25,7 +29,9 @@ def entry_list(request: HttpRequest, event: Event) -> HttpResponse:
 def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     entry, juror = get_object_or_404(jury.entries(event), pk=number), person_of(request)
     if not jury.may_score(juror, entry):
-        messages.error(request, f"You have a conflict with {entry.team}, so you can't open or score its entry.")
+        messages.error(
+            request, f"You have a conflict with {entry.team}, so you can't open or score its entry."
+        )
         return redirect("jury", event.slug)
     given = entry.scores.filter(juror=juror).first()
     initial: dict[str, object] = {}
@@ -53,5 +59,7 @@ def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 def declare_conflict(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     entry, juror = get_object_or_404(jury.entries(event), pk=number), person_of(request)
     with refusals.as_message(request, f"Your conflict with {entry.team} is recorded."):
-        jury.declare_conflict(juror, entry.team, refusals.cleaned(OwnConflictForm(request.POST))["reason"], juror)
+        jury.declare_conflict(
+            juror, entry.team, refusals.cleaned(OwnConflictForm(request.POST))["reason"], juror
+        )
     return redirect("jury", event.slug)

@@ -22,7 +22,9 @@ def announcements(request: HttpRequest, event: Event) -> HttpResponse:
 
 @organiser_required
 def announce(request: HttpRequest, event: Event, number: int | None = None) -> HttpResponse:
-    instance = Announcement(event=event) if number is None else get_object_or_404(event.announcements, pk=number)
+    instance = (
+        Announcement(event=event) if number is None else get_object_or_404(event.announcements, pk=number)
+    )
     form = AnnouncementForm(request.POST or None, instance=instance)
     if form.is_valid():
         mailed = form.cleaned_data["mailed"]

@@ -46,7 +46,9 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     if form.is_valid():
         with refusals.on_form(form):
             return _upload(request, event, form.cleaned_data["package"])
-    rows = Validation.objects.filter(version__problem=problem).select_related("version__problem", "site", "job")
+    rows = Validation.objects.filter(version__problem=problem).select_related(
+        "version__problem", "site", "job"
+    )
     validations = sorted(rows, key=lambda each: not (each.is_running or each.is_in_use))[:SHOWN_VALIDATIONS]
     context = {
         "problem": problem,

@@ -17,7 +17,9 @@ def cast(event, organiser):
 
 
 def mailed(word):
-    return sorted(address for mail in OutgoingMail.objects.filter(body__contains=word) for address in mail.recipients)
+    return sorted(
+        address for mail in OutgoingMail.objects.filter(body__contains=word) for address in mail.recipients
+    )
 
 
 def test_an_announcement_is_on_the_overview_until_it_is_deleted(event, cast):

@@ -11,7 +11,9 @@ from tests.portal.contest.free.actors import Actor, file, new_team
 from tests.testbed import rig
 
 SKELETON = packages.skeleton("distinct")
-SECOND_EDITION = {"problem.toml": SKELETON["problem.toml"].replace(b"Counting distinct", b"Tallying distinct")}
+SECOND_EDITION = {
+    "problem.toml": SKELETON["problem.toml"].replace(b"Counting distinct", b"Tallying distinct")
+}
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +93,10 @@ def test_the_skeleton_opens_and_later_moves_only_through_a_rejudge(lab, worker, 
 @pytest.mark.parametrize(
     ("changes", "causes"),
     [
-        ({"reference.c": b"int main(void) { return missing_name; }"}, ["reference.c did not build", "missing_name"]),
+        (
+            {"reference.c": b"int main(void) { return missing_name; }"},
+            ["reference.c did not build", "missing_name"],
+        ),
         ({"check.py": b"raise SystemExit(42)"}, ["The checker refused the reference's output"]),
         ({"generate.py": b"import no_such_module"}, ["The generator", "no_such_module"]),
     ],
@@ -134,7 +139,11 @@ def test_a_closed_problem_shows_to_organisers_only(event, boss):
     team, problem = new_team(event, "Alice Example"), event.problems.get()
     boss.post("setup-problem-close", "objects")
     for route in ("problem", "starter-kit", "leaderboard"):
-        assert [actor.get(route, "objects").status_code for actor in (boss, team, Actor(event))] == [200, 404, 404]
+        assert [actor.get(route, "objects").status_code for actor in (boss, team, Actor(event))] == [
+            200,
+            404,
+            404,
+        ]
     page = team.read("event")
     assert problem.title not in page
     assert problem.get_absolute_url() not in page

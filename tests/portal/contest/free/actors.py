@@ -61,7 +61,9 @@ class Actor:
         assert "are published" in self.post("free-publish", anyway="on")
 
     def board(self):
-        return [(row["rank"], row["title"], row["score"]) for row in self.get("free-board-json").json()["rows"]]
+        return [
+            (row["rank"], row["title"], row["score"]) for row in self.get("free-board-json").json()["rows"]
+        ]
 
 
 def new_team(event, name):

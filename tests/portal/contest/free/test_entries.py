@@ -33,7 +33,7 @@ def test_a_proposal_fixes_the_team_and_reaches_the_jury_with_its_report(team, ju
 
 def test_earlier_versions_stay_for_the_team_and_organiser_alone(event, team, juror, boss):
     team.enter(report=file("report.pdf", b"first"))
-    page = team.propose("Tiles", "Tiles are better.", report=file("報告 \"2\".pdf", b"second"))
+    page = team.propose("Tiles", "Tiles are better.", report=file('報告 "2".pdf', b"second"))
     old, new = FreeFile.objects.filter(kind="report")
     assert "We cut the image into strips." in page
     assert "We cut the image" not in juror.read("jury-score", team.entry.pk)
@@ -150,7 +150,9 @@ def test_deadlines_are_typed_in_the_events_zone_and_checked(organiser):
     boss = Actor(factories.event(time_zone="Europe/Berlin", **dates), organiser)
 
     def save(proposals, entries):
-        return boss.post("free-settings", save="deadlines", proposal_deadline=proposals, entry_deadline=entries)
+        return boss.post(
+            "free-settings", save="deadlines", proposal_deadline=proposals, entry_deadline=entries
+        )
 
     assert "can't be due after entries" in save("2040-10-01T12:00", "")
     assert "after the event's start" in save("", "2039-10-01T12:00")

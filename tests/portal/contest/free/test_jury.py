@@ -16,7 +16,9 @@ def save_rubric(boss, *rows):
     """Each row is a key or "", a name and a weight."""
     data = {"form-TOTAL_FORMS": len(rows) + 1, "form-INITIAL_FORMS": sum(bool(row[0]) for row in rows)}
     for index, row in enumerate(rows):
-        data |= {f"form-{index}-{name}": value for name, value in zip(("key", "name", "weight"), row, strict=True)}
+        data |= {
+            f"form-{index}-{name}": value for name, value in zip(("key", "name", "weight"), row, strict=True)
+        }
     return boss.post("free-settings", save="rubric", **data)
 
 
@@ -26,7 +28,9 @@ def rubric_rows(event):
 
 def seen_by(actor, *routes):
     pages = (actor.get(*route) for route in routes)
-    return [(page.status_code, re.sub(rb'csrfmiddlewaretoken" value="\w+', b"", page.content)) for page in pages]
+    return [
+        (page.status_code, re.sub(rb'csrfmiddlewaretoken" value="\w+', b"", page.content)) for page in pages
+    ]
 
 
 def test_the_board_is_weighted_and_equal_scores_share_a_rank(event, juror, boss):
@@ -71,7 +75,9 @@ def test_feedback_goes_to_its_team_without_the_jurors_name(event, team, juror, b
     boss.publish()
     assert b"Measure &lt;b&gt;more" in team.get("free-entry").content
     assert "Jun Juror" not in team.read("free-entry")
-    assert not any("Measure" in rival.read(route) for route in ("free-board", "free-entry", "free-board-json"))
+    assert not any(
+        "Measure" in rival.read(route) for route in ("free-board", "free-entry", "free-board-json")
+    )
     told = OutgoingMail.objects.filter(subject__contains="free routine is published")
     assert [mail.recipients for mail in told] == [[team.person.email]]
 
@@ -150,7 +156,9 @@ def test_a_juror_hears_when_the_entry_changed_after_their_score(team, juror, bos
 
 def test_editing_the_rubric_loses_no_marks(event, team, juror, boss):
     one, two, three, four = (key for key, _, _ in rubric_rows(event))
-    assert "is saved" in save_rubric(boss, (one, "Idea", 1), (two, "Speed", 1), (three, "", 1), (four, "", ""))
+    assert "is saved" in save_rubric(
+        boss, (one, "Idea", 1), (two, "Speed", 1), (three, "", 1), (four, "", "")
+    )
     juror.score(team.enter(), 10, 4)
     save_rubric(boss, (one, "Idea", 3), (two, "Speed", 1))
     assert boss.board() == [(1, "Strips", 8.5)]
@@ -189,7 +197,9 @@ def test_exports_leave_out_the_disqualified_and_hold_no_formula(event, team, jur
     entrants.disqualify(cheat.team, "Plagiarism", boss.person)
     [row] = Actor(event).table("free-board-csv")
     assert (row["rank"], row["title"], row["Results (weight 30)"]) == ("1", "'=1+1", "7.0")
-    people = [(each["student_id"], each["score"], each["disqualified"]) for each in boss.table("free-people-csv")]
+    people = [
+        (each["student_id"], each["score"], each["disqualified"]) for each in boss.table("free-people-csv")
+    ]
     assert people == [("007", "7.0", ""), ("", "", "Plagiarism"), ("", "", "")]
     assert [each["feedback"] for each in boss.table("free-scores-csv")] == ["'@home"]
     assert "Copied" not in juror.read("jury") + team.read("free-board")
