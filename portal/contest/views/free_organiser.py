@@ -2,6 +2,7 @@
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -60,13 +61,8 @@ def settings(request: HttpRequest, event: Event) -> HttpResponse:
         request.POST if saving == "deadlines" else None,
         initial={"proposal_deadline": routine.proposal_deadline, "entry_deadline": routine.entry_deadline},
     )
-    rubric = RubricForms(
-        request.POST if saving == "rubric" else None,
-        initial=[
-            {"key": each.pk, "name": each.name, "description": each.description, "weight": each.weight}
-            for each in event.criteria.all()
-        ],
-    )
+    stored = list(event.criteria.values("name", "description", "weight", key=F("pk")))
+    rubric = RubricForms(request.POST) if saving == "rubric" else RubricForms(initial=stored)
     if deadlines.is_valid():
         with refusals.on_form(deadlines):
             free_routine.set_deadlines(event, person, **deadlines.cleaned_data)
