@@ -37,7 +37,9 @@ class FreeEntryForm(forms.Form):
         max_length=5000, widget=forms.Textarea({"rows": 6}), help_text="What you plan to do, or have done."
     )
     proposal = forms.FileField(required=False, help_text="A longer plan, if the abstract isn't enough.")
-    report = forms.FileField(required=False, help_text=f"A PDF is best. Up to {MAX_FILE_MB} MB.")
+    report = forms.FileField(
+        required=False, help_text=f"The jury needs this. A PDF is best, of up to {MAX_FILE_MB} MB."
+    )
     code = forms.FileField(
         required=False, help_text=f"An archive, or one source file. Up to {MAX_FILE_MB} MB."
     )
@@ -54,7 +56,7 @@ class ScoreForm(forms.Form):
         self.criteria = criteria
         for criterion, share in rubrics.shares(criteria):
             self.fields[f"mark_{criterion.pk}"] = forms.IntegerField(
-                label=f"{criterion.name} ({share:.0f}%)",
+                label=f"{criterion.name} ({share})",
                 min_value=0,
                 max_value=MAX_POINTS,
                 help_text=criterion.description,

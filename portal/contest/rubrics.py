@@ -29,10 +29,10 @@ def of(event: Event) -> list[Criterion]:
     return list(event.criteria.filter(weight__gt=0))
 
 
-def shares(criteria: Sequence[Criterion]) -> list[tuple[Criterion, float]]:
-    """Each criterion with its percentage of the score."""
+def shares(criteria: Sequence[Criterion]) -> list[tuple[Criterion, str]]:
+    """Each criterion with its share of the score, such as "12.5%"."""
     total = sum(criterion.weight for criterion in criteria)
-    return [(criterion, 100 * criterion.weight / total) for criterion in criteria]
+    return [(criterion, f"{100 * criterion.weight / total:.3g}%") for criterion in criteria]
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from portal.contest.models.problems import ProblemVersion
 from portal.contest.models.validations import Validation
 from testbed.models import Site
 
+RECHECK_SECONDS = 2
 SHORTEST_ADVISED_SECONDS = 0.05
 LONGEST_ADVISED_SHARE = 0.5  # Of the time limit.
 
@@ -29,10 +30,16 @@ def advance(lease: work.Lease[Validation]) -> None:
     wanted = Validation.objects.filter(pk=validation.pk)
     if validation.job is None:
         runs.start(wanted, validation.site, validation.version.package, [], rounds=ranking.LIVE_ROUNDS)
-    result: dict[str, Any] = (validation.job.result if validation.job else None) or {}
-    if runs.collect(lease) is not None:
-        report = result["reference"] | {name: result[name] for name in ("node", "cpu", "cpus", "isolation")}
-        wanted.update(has_passed=True, report=report, fault="")
+    job = validation.job
+    if job is None or not job.is_finished:
+        lease.again_in(RECHECK_SECONDS)
+    elif runs.collect(lease) is not None:
+        try:
+            wanted.update(has_passed=True, report=_report(job.result or {}), fault="")
+        except (LookupError, TypeError, ValueError) as error:
+            wanted.update(
+                held=True, job=None, fault=f"The site's result is incomplete or damaged: {error!r}."
+            )
 
 
 def advice(validation: Validation) -> str:
@@ -43,3 +50,11 @@ def advice(validation: Validation) -> str:
     if seconds > LONGEST_ADVISED_SHARE * limit:
         return f"The reference uses over half of the {limit} s limit, so few entries will finish in time."
     return ""
+
+
+def _report(result: dict[str, Any]) -> dict[str, Any]:
+    rounds = [{"seconds": float(one["seconds"])} for one in result["reference"]["rounds"]]
+    if len(rounds) != ranking.LIVE_ROUNDS:
+        raise ValueError("the reference lacks a time for some round")
+    context = {name: result[name] for name in ("node", "cpu", "cpus", "isolation")}
+    return context | {"gates": result["reference"]["gates"], "rounds": rounds}

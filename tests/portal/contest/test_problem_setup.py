@@ -2,12 +2,14 @@
 
 import pytest
 
-from portal.contest import packages, rejudging
+from accounts import work
+from portal.contest import packages, rejudging, validating
 from portal.contest.models import Rejudge, Submission
 from portal.contest.models.validations import Validation
 from testbed.lab import SiteSpec
 from testbed.models import Job
 from tests.portal.contest.free.actors import Actor, file, new_team
+from tests.support import factories
 from tests.testbed import rig
 
 SKELETON = packages.skeleton("distinct")
@@ -125,6 +127,23 @@ def test_an_open_problem_keeps_its_version_until_the_next_is_validated_and_chose
     assert "is now in use" in boss.post("setup-problem-switch", "distinct", validation.pk)
     assert "Tallying distinct" in Actor(event).read("problem", "distinct")
     assert not Rejudge.objects.exists()
+
+
+def test_a_sites_fault_is_tried_again_and_a_damaged_result_never_passes(event, boss):
+    event.sites.add(rig.record(host_key=factories.ssh_key()))
+    boss.post("setup-problems", package=archive())
+
+    def run_a_job(**outcome):
+        validating.advance(work.Lease(Validation.objects.get()))
+        Job.objects.filter(pk=Validation.objects.get().job_id).update(**outcome)
+        validating.advance(work.Lease(Validation.objects.get()))
+        return boss.read("setup-problem", "distinct")
+
+    page = run_a_job(state="lost", message="The node went down.")
+    assert "Validating" in page
+    assert "The node went down." in page
+    assert "incomplete or damaged" in run_a_job(state="done", result={"status": "done"})
+    assert "failed validation" in boss.post("setup-problem-open", "distinct")
 
 
 def test_without_a_site_a_bundled_problem_is_added_but_cannot_open(event, boss):
