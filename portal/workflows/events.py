@@ -4,9 +4,10 @@ from datetime import datetime
 
 from django.db import transaction
 
-from accounts import access, audit
+from accounts import access, audit, certificate_policy
 from accounts.errors import Refused
 from accounts.models import Event, Person
+from accounts.models.credentials import CertificateSettings
 from portal.contest import packages, phases, problems, rubrics
 from portal.contest.models.free_routine import FreeRoutine
 from testbed.models import Site
@@ -69,4 +70,16 @@ def clone(source: Event, actor: Person, *, name: str, slug: str, starts_at: date
         event.criteria.create(name=criterion.name, description=criterion.description, weight=criterion.weight)
     for problem in source.problems.all():
         problems.copy(problem, event, actor)
+    _copy_certificate_policy(source, event, actor)
     return event
+
+
+def _copy_certificate_policy(source: Event, event: Event, actor: Person) -> None:
+    """An event that issues certificates gets a CA of its own."""
+    for authority in source.trusted_authorities.all():
+        authority.pk, authority.event = None, event
+        authority.save(force_insert=True)
+    policy = CertificateSettings.of(source)
+    certificate_policy.configure(
+        event, actor, requires_proof=policy.requires_proof, issues_certificates=policy.issues_certificates
+    )

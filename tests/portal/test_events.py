@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from django.urls import reverse
 
+from accounts import certificate_policy, event_ca
 from accounts.models import AuditEntry, Event, Installation
 from portal.contest import free_results, packages, problems
 from portal.contest.models import BoardRules, FreeEntry
@@ -129,6 +130,16 @@ def test_a_clone_has_the_problems_rubric_and_sites_but_nobody_and_no_results(eve
     for rows in (clone.registrations, clone.teams, clone.jurors, clone.questions, clone.announcements):
         assert not rows.exists()
     assert not FreeEntry.objects.filter(team__event=clone).exists()
+
+
+def test_a_clone_keeps_the_certificate_policy_but_not_the_cas_key(event, organiser):
+    event.trusted_authorities.create(dn="/O=Example/CN=CA", fingerprint="ab", expires_at=utc(2050, 1, 1))
+    certificate_policy.configure(event, organiser, requires_proof=True, issues_certificates=True)
+    clone = events.clone(event, organiser, name="Next", slug="next", starts_at=event.ends_at)
+    assert clone.certificate_settings.requires_proof
+    assert [each.trusted_authorities.get().dn for each in (event, clone)] == ["/O=Example/CN=CA"] * 2
+    keys = {event_ca.key_path(event_ca.find(each)).read_bytes() for each in (event, clone)}
+    assert len(keys) == 2
 
 
 def test_every_field_of_an_event_is_either_cloned_or_known_to_stay_behind():
