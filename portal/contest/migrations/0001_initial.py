@@ -1,4 +1,3 @@
-import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
@@ -15,6 +14,32 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Announcement",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("title", models.CharField(max_length=200)),
+                ("text", models.TextField()),
+                ("posted_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("edited_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="announcements",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
         migrations.CreateModel(
             name="BoardRules",
             fields=[
@@ -50,6 +75,32 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Criterion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=60)),
+                ("description", models.CharField(blank=True, max_length=300)),
+                ("weight", models.PositiveSmallIntegerField()),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="criteria",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "criteria",
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="Disqualification",
             fields=[
                 (
@@ -80,12 +131,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("title", models.CharField(max_length=200)),
-                ("abstract", models.TextField(max_length=5000)),
-                ("report_name", models.CharField(max_length=200)),
-                ("report_sha256", models.CharField(max_length=64)),
-                ("code_name", models.CharField(max_length=200)),
-                ("code_sha256", models.CharField(max_length=64)),
-                ("received_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("abstract", models.TextField()),
+                ("proposed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("has_report", models.BooleanField(default=False)),
                 (
                     "team",
                     models.OneToOneField(
@@ -99,6 +148,109 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "free entries",
                 "ordering": ["pk"],
             },
+        ),
+        migrations.CreateModel(
+            name="EarlierAbstract",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("title", models.CharField(max_length=200)),
+                ("abstract", models.TextField()),
+                ("replaced_at", models.DateTimeField()),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="earlier_abstracts",
+                        to="contest.freeentry",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="FreeRoutine",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("proposal_deadline", models.DateTimeField(blank=True, null=True)),
+                ("entry_deadline", models.DateTimeField(blank=True, null=True)),
+                ("published_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "event",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="accounts.event"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="JuryScore",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("feedback", models.TextField(blank=True)),
+                ("saved_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("is_published", models.BooleanField(default=False)),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="scores",
+                        to="contest.freeentry",
+                    ),
+                ),
+                (
+                    "juror",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mark",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("points", models.PositiveSmallIntegerField()),
+                (
+                    "criterion",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="marks",
+                        to="contest.criterion",
+                    ),
+                ),
+                (
+                    "score",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="marks",
+                        to="contest.juryscore",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Phase",
@@ -226,6 +378,68 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="ProblemVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("package_file", models.CharField(max_length=64)),
+                ("digest", models.CharField(max_length=64)),
+                ("added_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("needs_validation", models.BooleanField(default=True)),
+                (
+                    "problem",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="contest.problem",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-number"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Question",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("asked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("answer", models.TextField(blank=True)),
+                ("answered_at", models.DateTimeField(blank=True, null=True)),
+                ("public_text", models.TextField(blank=True)),
+                (
+                    "asker",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="questions",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="questions",
+                        to="accounts.event",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
         ),
         migrations.CreateModel(
             name="Rejudge",
@@ -600,7 +814,55 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="JuryScore",
+            name="Validation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                ("faults", models.PositiveIntegerField(default=0)),
+                ("fault", models.TextField(blank=True)),
+                ("held", models.BooleanField(default=False)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("has_passed", models.BooleanField(default=False)),
+                ("report", models.JSONField(blank=True, default=dict)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="testbed.job",
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="testbed.site"
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="validations",
+                        to="contest.problemversion",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="FreeFile",
             fields=[
                 (
                     "id",
@@ -609,34 +871,90 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "points",
-                    models.PositiveSmallIntegerField(
-                        validators=[django.core.validators.MaxValueValidator(10)]
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("proposal", "Proposal"),
+                            ("report", "Report"),
+                            ("code", "Code"),
+                            ("figure", "Figure"),
+                        ],
+                        max_length=10,
                     ),
                 ),
-                ("feedback", models.TextField(blank=True, max_length=5000)),
+                ("name", models.CharField(max_length=200)),
+                ("sha256", models.CharField(max_length=64)),
+                ("size", models.PositiveIntegerField()),
+                ("image_type", models.CharField(blank=True, max_length=20)),
+                ("received_at", models.DateTimeField()),
+                ("is_current", models.BooleanField(default=True)),
                 (
                     "entry",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="scores",
+                        related_name="files",
                         to="contest.freeentry",
-                    ),
-                ),
-                (
-                    "juror",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
             options={
+                "ordering": ["pk"],
                 "constraints": [
-                    models.UniqueConstraint(fields=("entry", "juror"), name="one_score_per_juror")
+                    models.UniqueConstraint(
+                        condition=models.Q(("is_current", True), models.Q(("kind", "figure"), _negated=True)),
+                        fields=("entry", "kind"),
+                        name="one_current_file_per_kind",
+                    )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="JuryConflict",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=300)),
+                (
+                    "juror",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jury_conflicts",
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("team", "juror"), name="one_conflict_per_juror")
+                ],
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="juryscore",
+            constraint=models.UniqueConstraint(fields=("entry", "juror"), name="one_score_per_juror"),
+        ),
+        migrations.AddConstraint(
+            model_name="mark",
+            constraint=models.UniqueConstraint(fields=("score", "criterion"), name="one_mark_per_criterion"),
+        ),
+        migrations.AddConstraint(
+            model_name="mark",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("points__lte", 10)), name="mark_is_on_the_scale"
+            ),
         ),
         migrations.AddConstraint(
             model_name="phase",
@@ -660,6 +978,23 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="finalist",
             constraint=models.UniqueConstraint(fields=("problem", "team"), name="one_finalist_per_team"),
+        ),
+        migrations.AddConstraint(
+            model_name="problemversion",
+            constraint=models.UniqueConstraint(fields=("problem", "number"), name="one_version_per_number"),
+        ),
+        migrations.AddConstraint(
+            model_name="problemversion",
+            constraint=models.UniqueConstraint(fields=("problem", "digest"), name="one_version_per_digest"),
+        ),
+        migrations.AddConstraint(
+            model_name="question",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    ("public_text", ""), models.Q(("answer", ""), _negated=True), _connector="OR"
+                ),
+                name="public_questions_are_answered",
+            ),
         ),
         migrations.AddConstraint(
             model_name="runoff",
@@ -713,5 +1048,9 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("state", "open")), fields=("problem",), name="one_open_rejudge"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="validation",
+            constraint=models.UniqueConstraint(fields=("version", "site"), name="one_validation_per_site"),
         ),
     ]

@@ -133,11 +133,11 @@ def test_an_organiser_on_the_jury_scores_before_seeing_the_others(event, team, j
     entry = team.enter()
     event.jurors.add(boss.person)
     juror.score(entry, 3, feedback="Too slow.")
-    assert not re.search(r"3\.00|Too slow", boss.read("free-progress") + boss.read("free-scores", entry.pk))
+    assert not re.search(r"\b3\.00|Too slow", boss.read("free-progress") + boss.read("free-scores", entry.pk))
     for route in ("free-board-csv", "free-board-json", "free-people-csv", "free-scores-csv"):
         assert boss.get(route).status_code == 403
     boss.score(entry, 5)
-    assert "4.00" in boss.read("free-progress")
+    assert ">4.00<" in boss.read("free-progress")
 
 
 @pytest.mark.parametrize("mark", [-1, 11, "7.5", ""])
@@ -212,7 +212,8 @@ def test_the_board_follows_the_events_visibility(event, team, juror, boss):
 
     def shown(actor):
         pages = (actor.get(route).content for route in ("free-board", "free-board-csv", "free-board-json"))
-        return {(b"Alice" in page, b"Strips" in page, b"7.0" in page) for page in pages}
+        score = re.compile(rb"\b7\.0")  # Not the end of a timestamp's seconds.
+        return {(b"Alice" in page, b"Strips" in page, bool(score.search(page))) for page in pages}
 
     assert shown(visitor) == {(True, True, True)}
     BoardRules.objects.update_or_create(event=event, defaults={"visibility": "members"})
