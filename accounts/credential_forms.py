@@ -14,6 +14,8 @@ from accounts.credentials.errors import CredentialError, PrivateKeyError
 from accounts.credentials.keys import PublicKey, read_keys
 from accounts.credentials.private import ADVICE, refuse_private_key
 from accounts.credentials.subjects import Subject, read_subject, subject_from_dn
+from accounts.credentials.text import decode
+from accounts.credentials.wrappings import unwrap
 
 T = TypeVar("T")
 READ_AT_MOST = 64 * 1024 + 1  # One byte over, so that the reader sees that the limit is passed.
@@ -81,6 +83,7 @@ class ScreenedForm(forms.Form):
         try:
             for content in contents:
                 refuse_private_key(content)
+                unwrap(decode(content[:READ_AT_MOST]))  # Refuses one that HTML, RTF or JSON hides.
         except PrivateKeyError:
             self.secret_fields.add(name)
             return False

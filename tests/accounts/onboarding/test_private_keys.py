@@ -21,7 +21,7 @@ from tests.support import factories
 HOLDER = pki.issue(ALICE)
 PEM = HOLDER.key_pem.decode()
 SECRET = PEM.splitlines()[1][-24:]
-TEXTS = [PEM, " ".join(PEM.splitlines()[1:-1]), HOLDER.pem + PEM]
+TEXTS = [PEM, " ".join(PEM.splitlines()[1:-1]), HOLDER.pem + PEM, "".join(f"&#{ord(c)};" for c in PEM)]
 FILES = [
     PEM.encode("utf-16"),
     pkcs12.serialize_key_and_certificates(
