@@ -82,7 +82,7 @@ def reset_link(person: Person, organiser: Person) -> str:
 
 
 def ask_to_change(person: Person, email: str) -> None:
-    """Mail a link to the new address. Until it is followed nothing is stored, so nobody's address is blocked."""
+    """Mail a link to the new address. Nothing is stored meanwhile, so nobody's address is blocked."""
     token = signing.dumps([person.pk, person.email, email], salt=CHANGE_SALT)
     mail.send(
         [email],

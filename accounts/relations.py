@@ -1,4 +1,4 @@
-"""Finding rows by Django's relations, so that erasure and export cover models that they have never heard of."""
+"""Finding rows by Django's relations, so that erasure and export cover models added later."""
 
 from collections.abc import Iterator
 from typing import Any

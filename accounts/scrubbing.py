@@ -17,7 +17,7 @@ MESSAGE_END = b"\n" + b"-" * 79 + b"\n"  # As Django's file backend writes it.
 
 
 def scrubber(words: Iterable[str]) -> Scrub:
-    """Replace these wherever they stand alone. Links are left whole, since anyone may call themselves "http"."""
+    """Replace these wherever they stand alone. Links stay whole, since anyone may be called "http"."""
     longest_first = sorted({word for word in words if len(word.encode()) > 2}, key=len, reverse=True)
     if not longest_first:
         return str

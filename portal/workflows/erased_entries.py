@@ -1,15 +1,16 @@
-"""The contest's side of erasure: a team's last member takes its files and words with them, but not its results."""
+"""The contest's side of erasure: a team's files and words go with its last member, and its results stay."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from django.apps import apps
 from django.db import models, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from accounts.models import Team
 from portal.contest import storage
 from portal.contest.models import Submission
+from portal.contest.models.remeasuring import Rejudge, Runoff, RunoffEntry
 from testbed.models import Job
 
 ERASED_TEXT = {"title": "Erased entry", "abstract": "Erased at its authors' request."}
@@ -28,7 +29,13 @@ def upload_fields(model: type[models.Model]) -> list[tuple[str, str]]:
 
 
 def are_being_measured(teams: QuerySet[Team]) -> bool:
-    return Submission.objects.filter(team__in=teams, verdict="", judging__held=False).exists()
+    """A job that is under way would bring the build log back, and one yet to start would find no entry."""
+    busy = (
+        Q(verdict="", judging__held=False)
+        | Q(runoff_entries__runoff__state=Runoff.State.RUNNING)
+        | Q(rejudged__rejudge__state=Rejudge.State.OPEN)
+    )
+    return Submission.objects.filter(busy, team__in=teams).exists()
 
 
 def erase_content(held: Sequence[QuerySet[Any]]) -> None:
@@ -42,6 +49,8 @@ def erase_content(held: Sequence[QuerySet[Any]]) -> None:
         for field in fields:
             if field.related_model is Job:
                 _blank_logs(Job.objects.filter(pk__in=rows.values(field.name)))
+        if rows.model is RunoffEntry:  # Each team keeps its own copy of its log.
+            _blank_logs(Job.objects.filter(pk__in=rows.values("runoff__job")))
     transaction.on_commit(lambda: _delete_unused(digests))
 
 
