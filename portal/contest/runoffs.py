@@ -119,6 +119,12 @@ def counting(problem: Problem, stage: str) -> Runoff | None:
     return problem.runoffs.filter(stage=stage, state=Runoff.State.DONE).first()
 
 
+def is_outdated(runoff: Runoff) -> bool:
+    """Whether an entry stands now that it didn't measure, as after a late extension or a reinstatement."""
+    standing = nominations.field(runoff.problem, runoff.stage)
+    return standing.exclude(pk__in=runoff.entries.values("submission")).exists()
+
+
 def progress(runoff: Runoff) -> str:
     if runoff.held:
         return "It can't go on without you."

@@ -39,7 +39,8 @@ def results(request: HttpRequest, event: Event) -> HttpResponse:
                 "finalists": problem.finalists.count(),
                 "running": problem.runoffs.filter(state=Runoff.State.RUNNING).first(),
                 "promotion": runoffs.counting(problem, Stage.PROMOTION),
-                "final": runoffs.counting(problem, Stage.FINAL),
+                "final": (final := runoffs.counting(problem, Stage.FINAL)),
+                "is_outdated": final and runoffs.is_outdated(final),
                 "rejudge": problem.rejudges.filter(state=Rejudge.State.OPEN).first(),
             }
             for problem in event.problems.select_related("site")

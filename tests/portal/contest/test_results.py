@@ -127,6 +127,35 @@ def test_a_closed_site_is_waited_for_and_always_reopened(contest, ending):
     assert closures.get().reopened_at
 
 
+def test_the_organiser_hears_of_a_final_that_misses_a_standing_entry(contest, client):
+    contest.measure("final", {contest.enter(contest.person("Ada"), 0.1): 0.1})
+    client.force_login(contest.organiser)
+    assert "didn't measure" not in client.get(contest.url("results")).text
+    contest.enter(contest.person("Bo"), 0.2)
+    assert "didn't measure" in client.get(contest.url("results")).text
+
+
+def test_the_schedule_is_read_in_the_events_zone_and_checked(contest, client):
+    contest.event.time_zone = "Asia/Tokyo"
+    contest.event.save()
+    client.force_login(contest.organiser)
+    day = f"{hours(72):%Y-%m-%d}"
+    good = {"visibility": "public", "preliminary-opens_at": f"{day}T09:00", "preliminary-closes_at": f"{day}T18:00"}
+    for change, said in [
+        ({"preliminary-closes_at": ""}, "needs both times"),
+        ({"preliminary-closes_at": f"{day}T08:00"}, "close after it opens"),
+        ({"preliminary-opens_at": "2001-01-01T00:00"}, "outside the event"),
+        ({"final-opens_at": f"{day}T17:00", "final-closes_at": f"{day}T19:00"}, "before the preliminary"),
+    ]:
+        assert said in client.post(contest.url("schedule"), good | change).text
+    assert not contest.event.phases.exists()
+    client.post(contest.url("schedule"), good)
+    assert contest.event.phases.get().opens_at.isoformat() == f"{day}T00:00:00+00:00"
+    extension = {"extension-team": contest.team(contest.person("Ada")).pk, "extend": ""}
+    extension |= {"extension-phase": contest.event.phases.get().pk, "extension-closes_at": f"{day}T20:00"}
+    assert "20:00 JST" in client.post(contest.url("rulings"), extension, follow=True).text
+
+
 def test_members_only_and_pseudonyms_hold_in_every_export(contest, published, client):
     urls = [*(contest.url(name, "objects") for name in BOARDS), "/api/v1/leaderboard"]
     BoardRules.objects.update(visibility="members")
