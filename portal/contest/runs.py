@@ -13,7 +13,7 @@ from django.utils import timezone
 from accounts import work
 from portal.contest import archives, packages, ranking, storage
 from portal.contest.models import Attempts, Problem, Submission, Verdict
-from testbed.jobs import queue
+from testbed.jobs import holds, queue
 from testbed.models import Job, Site
 
 REMEASUREMENTS = 3
@@ -140,11 +140,12 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
         )
     if job is None:
         return "The site failed, so it will be tried again." if row.faults else "Waiting for a site."
+    if job.state == Job.State.QUEUED and show_queue:
+        return f"Queued for {job.site}, with {queue.jobs_ahead(job)} ahead of it. {holds.reason(job)}".strip()
     if job.state == Job.State.QUEUED and not job.site.health.takes_runs:
         return f"Waiting for {job.site} to recover. Nothing is lost."
     if job.state == Job.State.QUEUED:
-        ahead = f", with {queue.jobs_ahead(job)} ahead of it" if show_queue else ""
-        return f"Queued for {job.site}{ahead}."
+        return f"Queued for {job.site}."
     if stage := STAGES.get(job.progress.get("stage")):
         return f"{stage} on {job.site}: {job.progress['done'] + 1} of {job.progress['total']}."
     return f"Starting on {job.site}."

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 
 EVENT = "/events/demo"
 TEAM = "Demo participant"
+FREE_TITLE = "Counting across three sites"
 SAMPLES = zoo.OBJECTS / "samples"
 
 
@@ -32,11 +33,13 @@ def test_an_event_from_opening_to_published_results(tmp_path):
         visitor.goto(f"{EVENT}/problems/objects/leaderboard/")
         expect(visitor.locator("table.board tbody tr")).to_have_count(4)
         look(visitor, "board-live")
+        enter_the_free_routine(entrant, log_in(new_page(), **portal.demo["juror"]))
         disqualify(organiser, "Sample: plain C")
         promote(organiser)
         enter_the_final_phase(entrant, visitor)
         run_the_final(organiser, visitor)
         publish(organiser, visitor, portal, tmp_path)
+        publish_the_free_routine(organiser, visitor)
         assert "Traceback" not in portal.output
 
 
@@ -68,6 +71,33 @@ def submit(page, name):
     expect(page.locator("dt:text-is('Entries left') + dd")).to_have_text("1")
     page.get_by_label("Your entry").set_input_files(SAMPLES / name)
     page.get_by_role("button", name="Submit").click()
+
+
+def enter_the_free_routine(page, juror):
+    page.goto(f"{EVENT}/free/entry/")
+    page.get_by_label("Title").fill(FREE_TITLE)
+    page.get_by_label("Abstract").fill("We cut the image into strips and join the labels at the seams.")
+    page.get_by_label("Report").set_input_files(
+        {"name": "report.pdf", "mimeType": "application/pdf", "buffer": b"%PDF"}
+    )
+    page.get_by_label("Code").set_input_files(SAMPLES / "openmp.c")
+    page.get_by_role("button", name="Save the entry").click()
+    expect(page.get_by_role("link", name="report.pdf").first).to_be_visible()
+    juror.get_by_role("link", name="Jury", exact=True).click()
+    juror.get_by_role("link", name=FREE_TITLE).click()
+    for criterion in ("Originality", "Use of the grid", "Results", "Presentation"):
+        juror.get_by_label(criterion).fill("8")
+    juror.get_by_role("button", name="Save the score").click()
+    expect(juror.get_by_role("listitem").filter(has_text=FREE_TITLE)).to_contain_text("8.00")
+
+
+def publish_the_free_routine(page, visitor):
+    page.goto(f"{EVENT}/organise/free/")
+    page.get_by_label("Publish anyway").check()  # Its deadline hasn't passed.
+    page.get_by_role("button", name="Publish the results").click()
+    expect(page.get_by_text("The board and the feedback are published")).to_be_visible()
+    visitor.get_by_role("link", name="Free routine").click()
+    expect(visitor.get_by_role("row", name=FREE_TITLE)).to_contain_text("8.00")
 
 
 def disqualify(page, team):

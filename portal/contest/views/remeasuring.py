@@ -11,7 +11,7 @@ from portal.contest import boards, judging, nominations, rejudging, runoffs
 from portal.contest.audiences import Audience
 from portal.contest.models import Rejudge, Runoff, Stage
 from portal.contest.ranking_forms import RejudgeForm, RunoffForm
-from portal.contest.views.acting import reporting
+from portal.contest.views.refusals import as_message
 
 
 @organiser_required
@@ -47,13 +47,13 @@ def runoff(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     found, actor = get_object_or_404(Runoff, problem__event=event, pk=number), person_of(request)
     if request.method == "POST":
         if "promote" in request.POST:
-            with reporting(request, "The finalists are saved."):
+            with as_message(request, "The finalists are saved."):
                 chosen = {
                     int(key) for key in request.POST.getlist("team") if key.isdecimal() and len(key) < 18
                 }
                 nominations.promote(found.problem, chosen, actor)
         elif "cancel" in request.POST:
-            with reporting(request):
+            with as_message(request):
                 runoffs.cancel(found, actor)
         elif "retry" in request.POST:
             runoffs.retry(found, actor)
@@ -91,7 +91,7 @@ def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     found, actor = get_object_or_404(Rejudge, problem__event=event, pk=number), person_of(request)
     total = found.entries.count()
     if request.method == "POST":
-        with reporting(request):
+        with as_message(request):
             if "apply" in request.POST:
                 seen = request.POST["apply"]
                 rejudging.apply(found, actor, previewed=total if seen == str(total) else -1)

@@ -9,7 +9,7 @@ from accounts.permissions import organiser_required, person_of
 from portal.contest import entrants, judging, nominations, rejudging, storage, submissions
 from portal.contest.audiences import Audience
 from portal.contest.models import Rejudge, Runoff, Submission
-from portal.contest.views.acting import reporting
+from portal.contest.views.refusals import as_message
 
 
 @login_required
@@ -57,7 +57,7 @@ def source(request: HttpRequest, event: Event, number: int) -> FileResponse:
 @require_POST
 def nominate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    with reporting(request):
+    with as_message(request):
         nominations.nominate(person_of(request), submission, chosen="withdraw" not in request.POST)
     return redirect(submission)
 
@@ -66,7 +66,7 @@ def nominate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 @require_POST
 def retry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    with reporting(request):
+    with as_message(request):
         judging.retry(event, person_of(request), submission)
     return redirect(submission)
 
@@ -75,7 +75,7 @@ def retry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 @require_POST
 def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    with reporting(request):
+    with as_message(request):
         return redirect(rejudging.begin(submission.problem, person_of(request), only=submission))
     return redirect(submission)
 

@@ -140,7 +140,11 @@ def test_the_schedule_is_read_in_the_events_zone_and_checked(contest, client):
     contest.event.save()
     client.force_login(contest.organiser)
     day = f"{hours(72):%Y-%m-%d}"
-    good = {"visibility": "public", "preliminary-opens_at": f"{day}T09:00", "preliminary-closes_at": f"{day}T18:00"}
+    good = {
+        "visibility": "public",
+        "preliminary-opens_at": f"{day}T09:00",
+        "preliminary-closes_at": f"{day}T18:00",
+    }
     for change, said in [
         ({"preliminary-closes_at": ""}, "needs both times"),
         ({"preliminary-closes_at": f"{day}T08:00"}, "close after it opens"),
