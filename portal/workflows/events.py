@@ -15,8 +15,15 @@ from testbed.models import Site
 FIRST_PROBLEM = "objects"
 # An event's fields that a clone takes over, unchanged or moved in time. A test fails on one in neither list
 # until it is decided, so that no secret is copied by accident.
-CLONED_FIELDS = ("description", "use_policy", "time_zone", "uses_certificates")
-MOVED_FIELDS = ("starts_at", "ends_at")
+CLONED_FIELDS = (
+    "description",
+    "use_policy",
+    "time_zone",
+    "uses_certificates",
+    "max_participants",
+    "max_team_size",
+)
+MOVED_FIELDS = ("starts_at", "ends_at", "registration_opens_at", "registration_closes_at")
 
 
 @transaction.atomic

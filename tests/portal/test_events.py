@@ -86,6 +86,7 @@ def test_only_organisers_create_edit_and_clone(event):
 
 def test_a_clone_keeps_the_wall_clock_across_a_change_of_summer_time(send):
     send(reverse("event-new"), **SPRING)
+    Event.objects.update(max_team_size=2, registration_closes_at=utc(2040, 2, 29, 22))
     source = Event.objects.get()
     source.phases.create(
         kind="preliminary", opens_at=utc(2040, 3, 2, 11), closes_at=utc(2040, 3, 30, 10), quota=9
@@ -103,6 +104,7 @@ def test_a_clone_keeps_the_wall_clock_across_a_change_of_summer_time(send):
     assert [f"{when.astimezone(clone.zone):%d %b %H:%M}" for when in moments] == [
         *("01 Oct 09:00", "02 Oct 12:00", "30 Oct 12:00", "31 Oct 18:00", "01 Nov 09:00")
     ]
+    assert (clone.max_team_size, clone.registration_closes_at) == (2, utc(2041, 9, 30, 21))
     assert (clone.use_policy, phase.quota, BoardRules.of(clone).visibility) == ("Be kind.", 9, "members")
 
 
