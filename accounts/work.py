@@ -94,7 +94,8 @@ class _Broker:
             return
         try:
             with current_app.producer_pool.acquire(block=True, timeout=2) as producer:
-                producer.connection.ensure_connection(max_retries=0, timeout=2)
+                if producer.connection:  # Left to itself, kombu would keep trying to connect.
+                    producer.connection.ensure_connection(max_retries=0, timeout=2)
                 current_app.send_task(task_name, args, expires=MESSAGE_LIFETIME_SECONDS, producer=producer)
         except Exception as error:
             # Without a rest, approving 80 people would wait for 80 time-outs.

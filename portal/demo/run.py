@@ -82,5 +82,6 @@ def _announce(server: Server, logins: dict[str, Any], running: list[LabSite]) ->
         data = shlex.quote(str(server.data_dir))
         lines.append(f"Lab sites: {', '.join(site.name for site in running)}. To see one fail and recover:")
         program = sys.argv[0] if sys.argv[0].endswith("gridchallenge") else "gridchallenge"
-        lines.append(f"  {shlex.quote(program)} lab stop {running[-1].name} --data {data}   (then: lab start)")
+        for verb in ("stop", "start"):
+            lines.append(f"  {shlex.quote(program)} lab {verb} {running[-1].name} --data {data}")
     print("\n".join([*lines, "Ctrl-C stops everything.", ""]), flush=True)

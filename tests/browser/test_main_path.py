@@ -61,9 +61,7 @@ def register(page, public_key):
 
 def lose_a_site(portal, page):
     page.goto("/status/")
-    expect(tile(page, "gamma")).to_contain_text(
-        re.compile("Healthy|Warning")
-    )  # A busy machine warns of load.
+    expect(tile(page, "gamma")).to_contain_text("Healthy")
     assert portal.run("lab", "stop", "gamma", "--data", portal.data).returncode == 0
     expect(tile(page, "gamma")).to_contain_text("Down")
     expect(tile(page, "gamma")).to_contain_text("the connection")
@@ -88,7 +86,7 @@ def see_the_lost_site_catch_up(portal, newcomer, organiser):
     assert portal.run("lab", "start", "gamma", "--data", portal.data).returncode == 0
     expect(tile(newcomer, "gamma")).to_contain_text("Ready")
     organiser.goto("/status/")
-    expect(tile(organiser, "gamma")).to_contain_text(re.compile("Healthy|Warning"))
+    expect(tile(organiser, "gamma")).to_contain_text("Healthy")
     organiser.goto("/sites/gamma/")
     look(organiser, "site")
 
