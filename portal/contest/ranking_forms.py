@@ -90,7 +90,7 @@ class RunoffForm(forms.Form):
     close_site = forms.BooleanField(
         label="Close the site to participants meanwhile",
         required=False,
-        help_text="Their accounts there are suspended until the measurement ends.",
+        help_text="Their jobs there are ended, and their accounts suspended until it is over.",
     )
     minutes = forms.IntegerField(
         label="The job's time limit, in minutes",

@@ -33,7 +33,7 @@ def send(lab, scheduler, specimens):
     files = zoo.problem_files()
     files["problem.toml"] = files["problem.toml"].replace(b'name = "objects"', b'name = "zoo"')
     problem = problems.add(event, packages.read_package(io.BytesIO(packages.zip_files(files))), None)
-    type(problem).objects.filter(pk=problem.pk).update(is_open=True, site=site)
+    type(problem).objects.filter(pk=problem.pk).update(site=site)
     problem.refresh_from_db()
     keeper, entries = factories.participant(event), {}
     for specimen in specimens:
