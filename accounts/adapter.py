@@ -30,7 +30,7 @@ MESSAGES = {
     "account/messages/logged_out.txt": "You have logged out.",
     "account/messages/password_changed.txt": "Your password is changed.",
     "account/messages/password_set.txt": "Your password is set.",
-    "mfa/messages/recovery_codes_generated.txt": "These codes are new. The old ones no longer work.",
+    "mfa/messages/recovery_codes_generated.txt": "You have new recovery codes.",
     "mfa/messages/totp_activated.txt": "Your second factor is on.",
     "mfa/messages/totp_deactivated.txt": "Your second factor is off.",
     # The page that follows says these already.

@@ -48,6 +48,13 @@ def offer(event: Event, email: str, role: str, actor: Person, **details: str) ->
     person = holder(invitation)
     if person and addresses.is_verified(person) and not needs_policy(invitation):
         return invitation, _bind(invitation, person)
+    send(invitation)
+    return invitation, ""
+
+
+def send(invitation: Invitation) -> None:
+    """Log a new link, and mail it."""
+    event, actor, role = invitation.event, invitation.invited_by, invitation.role
     audit.record(actor, "invitation.created", f"{invitation}: {role}", event=event)
     what = {
         Role.PARTICIPANT: f"take part in {event}",
@@ -56,12 +63,11 @@ def offer(event: Event, email: str, role: str, actor: Person, **details: str) ->
         Role.ORGANISER: f"help organise {event}",
     }[Role(role)]
     mail.send(
-        [email],
+        [invitation.email],
         f"You are invited to {event}",
         f"{actor} invites you to {what}.\n\n"
         f"This link is yours alone. It works once, within {LIFETIME.days} days:\n{link(invitation)}\n",
     )
-    return invitation, ""
 
 
 @transaction.atomic

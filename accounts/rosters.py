@@ -48,7 +48,10 @@ def apply(event: Event, entries: Sequence[RosterEntry], actor: Person) -> list[C
     changes = plan(event.locked(), entries)
     for change in changes:
         try:
-            if change.action in (Action.INVITE, Action.GRANT):
+            if change.action == Action.INVITE:  # The plan has counted the places, once for all rows.
+                fields = {"email": change.entry.email, "role": change.role, **change.details}
+                invitations.send(event.invitations.create(invited_by=actor, **fields))
+            elif change.action == Action.GRANT:
                 _, change.note = invitations.offer(
                     event, change.entry.email, change.role, actor, **change.details
                 )

@@ -50,7 +50,13 @@ def enter(person, event, source=SOURCE):
     """A judged entry."""
     submissions.submit(person, event.problems.get(), "quillfeather.c", io.BytesIO(source))
     report = {"build": {"log": "quillfeather.c: my own trick"}, "rounds": [{"seconds": 0.25, "seed": SEED}]}
-    result = {"verdict": "accepted", "seconds": 0.25, "times": [0.25], "judged_at": timezone.now(), "report": report}
+    result = {
+        "verdict": "accepted",
+        "seconds": 0.25,
+        "times": [0.25],
+        "judged_at": timezone.now(),
+        "report": report,
+    }
     person.submissions.update(**result)
     return person.submissions.get()
 
