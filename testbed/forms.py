@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 from testbed import node_lists
-from testbed.models import Site
+from testbed.models import Site, SiteAccount
 
 GROUPS = {
     "The site": ["name", "institution", "host", "port", "judge_user", "agent_user", "mode", "events"],
@@ -23,7 +23,7 @@ GROUPS = {
     "Environment": ["work_dir", "python", "preamble", "extra_paths", "machine_lock", "trusts_entries"],
     "Other": ["gatekeeper", "note", "enabled"],
 }
-# The portal's keys open every site, so whoever could change an address or a user could reach another's.
+# Where the portal connects, as whom and for which events is the organisers' to say.
 ORGANISERS_ONLY = [
     *("name", "events", "enabled", "trusts_entries"),
     *("host", "port", "judge_user", "agent_user", "jump_host", "jump_port", "jump_user"),
@@ -46,9 +46,23 @@ class SiteForm(forms.ModelForm[Site]):
     def __init__(self, *args: Any, as_organiser: bool = True, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["mode"].required = False
+        if self.instance.scheduler not in Site.Scheduler.values:
+            self._offer_imported_scheduler()
         for name in [] if as_organiser else ORGANISERS_ONLY:
             self.fields[name].disabled = True
             self.fields[name].help_text = "Only an organiser can change this."
+
+    def _offer_imported_scheduler(self) -> None:
+        """Otherwise saving any other change would quietly move its jobs to the front end."""
+        kept = self.instance.scheduler
+        label = f"{kept or 'Not named'}: as imported, and no job can run"
+        self.fields["scheduler"] = forms.ChoiceField(
+            choices=[(kept, label), *Site.Scheduler.choices], required=bool(kept)
+        )
+
+    def _get_validation_exclusions(self) -> set[str]:
+        # The form's own choices have checked it, and the model's lack an imported one.
+        return {*super()._get_validation_exclusions(), "scheduler"}  # type: ignore[misc]
 
     def groups(self) -> Iterator[tuple[str, list[forms.BoundField], bool]]:
         """Each group's title, its fields, and whether it starts unfolded."""
@@ -93,9 +107,7 @@ class SiteForm(forms.ModelForm[Site]):
 
     def _has_open_accounts(self) -> bool:
         site = self.instance
-        return (
-            bool(site.pk and site.agent_user) and site.accounts.filter(state__in=["ready", "failed"]).exists()
-        )
+        return bool(site.pk and site.agent_user) and site.accounts.filter(state__in=SiteAccount.OPEN).exists()
 
 
 class AdministratorForm(forms.Form):

@@ -1,6 +1,15 @@
-"""The portal's own SSH keys: one for judge accounts, one for agents. Each rotation adds a numbered pair."""
+"""The portal's own SSH keys: for each site, one for the judge account and one for the agent.
 
+No two sites share a key. If they did, one's administrator could forward their SSH port to the other, have
+its host key confirmed, and so run their preamble there. The keys are derived from a pair of secrets, and
+each rotation adds a numbered pair.
+"""
+
+import functools
+import hmac
 import re
+import secrets
+import uuid
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -19,15 +28,15 @@ def serials() -> list[int]:
     return sorted(int(name[1] or 1) for name in names if name) or [1]
 
 
-def private_key(role: Role, serial: int | None = None) -> str:
-    """The newest key, unless `serial` names one that is still kept."""
+def private_key(site: uuid.UUID, role: Role, serial: int | None = None) -> str:
+    """The newest key for the site with this identity, unless `serial` names one that is still kept."""
     kept = serials()
     path = _path(role, serial if serial and serial in kept else kept[-1])
-    return private_files.read_or_create(path, _generate).decode()
+    return _derive(private_files.read_or_create(path, _generate), site)
 
 
-def public_key(role: Role, serial: int | None = None) -> str:
-    key = serialization.load_ssh_private_key(private_key(role, serial).encode(), None).public_key()
+def public_key(site: uuid.UUID, role: Role, serial: int | None = None) -> str:
+    key = serialization.load_ssh_private_key(private_key(site, role, serial).encode(), None).public_key()
     return key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
 
 
@@ -48,6 +57,12 @@ def _path(role: Role, serial: int) -> Path:
 
 
 def _generate() -> bytes:
-    return Ed25519PrivateKey.generate().private_bytes(
+    return secrets.token_hex(32).encode()
+
+
+@functools.cache  # The text differs at each writing, and a spare connection is found by it.
+def _derive(secret: bytes, site: uuid.UUID) -> str:
+    key = Ed25519PrivateKey.from_private_bytes(hmac.digest(secret.strip(), site.bytes, "sha256"))
+    return key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
-    )
+    ).decode()

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from accounts import audit, work
 from testbed import identities, ssh
-from testbed.models import Site
-from testbed.models.provisioning import KeyChange
+from testbed.models import KeyChange, Site
 
 
 def run(

@@ -34,9 +34,16 @@ class Login:
     is_open: bool = False  # The account works, even if a subject is in conflict.
     key: str = "none"  # none, pending or ready.
     subject: str | None = None  # Also unproven, conflict or unused. None if the event has no certificates.
+    is_closing: bool = False  # Access has ended, but the site has yet to close the account.
+
+    @property
+    def tone(self) -> str:
+        return "warn" if self.is_closing else self.state
 
     @property
     def label(self) -> str:
+        if self.is_closing:
+            return "Not closed yet"
         return (
             "Closed, unverified"
             if self.state == State.SUSPENDED and self.unverified
@@ -144,7 +151,9 @@ def _login(site: Site, account: SiteAccount | None, wish: desired.Wish | None, r
         state = State.PENDING if wish else NO_ACCESS
         return Login(site, "", state, _delay(site) if wish else reason)
     if account.answered_digest != desired.digest(wish or desired.CLOSED):
-        return Login(site, account.name, State.PENDING, f"{reason} {_delay(site)}".strip(), account)
+        message = f"{reason} {_delay(site)}".strip()
+        is_closing = wish is None and account.state in SiteAccount.OPEN and account.uid is not None
+        return Login(site, account.name, State.PENDING, message, account, is_closing=is_closing)
     if account.state != State.READY or wish is None:
         # A site that calls a closed account ready has not closed it.
         answered = State.FAILED if account.state == State.READY else account.state
@@ -171,7 +180,7 @@ def _subject(login: Login, wish: desired.Wish, *, has_claim: bool) -> str:
 
 
 def _delay(site: Site) -> str:
-    if site.provisioning.error:
+    if site.provisioning.error or not site.enabled:
         return "The site can't be updated just now. It will catch up."
     if site.is_manual or site.provisioning.waiting_since:
         return "The change is waiting for the site's administrator."

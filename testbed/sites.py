@@ -5,8 +5,8 @@ from django.db import transaction
 from accounts import audit, mail, roles, work
 from accounts.models import Person
 from testbed import ssh
-from testbed.models import Health, JobQueue, Provisioning, Site
-from testbed.models.provisioning import KeyChange, Survey
+from testbed.models import Health, JobQueue, KeyChange, Provisioning, Site, Survey
+from testbed.models.health import State
 from testbed.provisioning import preflight
 
 
@@ -18,8 +18,13 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
         site.host_key = "" if before.host_key == site.host_key else site.host_key
     if before and (before.jump_host, before.jump_port) != (site.jump_host, site.jump_port):
         site.jump_host_key = "" if before.jump_host_key == site.jump_host_key else site.jump_host_key
-    if before and not (site.host_key and (site.jump_host_key or not site.jump_host)):
+    if before and site.jump_host and not site.jump_host_key:
+        site.host_key = ""  # Nothing is contacted until the whole way there is confirmed.
+    if before and not site.host_key:
         site.changed_host_key = ""  # It was offered at the old address.
+        Health.objects.filter(site=site).update(seen=State.UNKNOWN, checked_at=None, checks=[])
+    if before and site.is_judge_only and not before.is_judge_only:
+        _forget_agent(site)
     site.save()
     for model in (Health, JobQueue, Provisioning, Survey):
         model.objects.get_or_create(site=site)
@@ -70,3 +75,10 @@ def catch_up(site: Site) -> None:
     work.request(Provisioning.objects.filter(site=site))
     work.request(JobQueue.objects.filter(site=site))
     work.request(KeyChange.objects.filter(site=site))
+
+
+def _forget_agent(site: Site) -> None:
+    """Nothing would ever lift the pause, caps or faults that it last reported."""
+    Provisioning.objects.filter(site=site).update(
+        policy={}, error="", failures=0, waiting_since=None, plan=[], preflight=[], preflight_due_at=None
+    )

@@ -137,6 +137,20 @@ def _exchange(channel: paramiko.Channel, stdin: bytes, max_bytes: int) -> Output
     return Output(status, bytes(stdout), stderr)
 
 
+class _Tunnel:
+    """A jump host's channel as a socket. Paramiko's thread closes it last, and expects that not to fail."""
+
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError, EOFError):
+            self._channel.close()
+
+
 class _Connection:
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -166,7 +180,7 @@ class _Connection:
         if target.jump:
             jump = self.log_in(target.jump)
             self.reaching = target
-            link = jump.open_channel("direct-tcpip", (target.host, target.port), ("127.0.0.1", 0))
+            link = _Tunnel(jump.open_channel("direct-tcpip", (target.host, target.port), ("127.0.0.1", 0)))
         else:
             self.reaching = target
             link = self.socket = _connect(target, self.end)

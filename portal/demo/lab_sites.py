@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection, transaction
 
 from accounts.models import Event
-from testbed import identities, sites, ssh, zipapps
+from testbed import sites, ssh, zipapps
 from testbed.frontend import client
 from testbed.lab import Lab, LabError, LabSite
 from testbed.models import Site
@@ -51,7 +51,7 @@ def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool 
         setattr(site, field, getattr(lab_site, field))
     site.gatekeeper = lab_site.gatekeeper or ""
     site.nodes, site.enabled, site.host_key = "\n".join(lab_site.nodes), True, lab_site.host_key
-    lab.authorize_judge(site.name, identities.public_key("judge"))
+    lab.authorize_judge(site.name, site.portal_key("judge"))
     if not lab_site.isolated:
         site.agent_user = ""
         site.trusts_entries = not _sandbox_works(site)

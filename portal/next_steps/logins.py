@@ -6,18 +6,23 @@ from accounts.models import Event, Person
 from accounts.permissions import registration_of
 from portal.next_steps.step import Step
 from testbed import logins
-from testbed.models.provisioning import KeyChange, Provisioning
+from testbed.models import KeyChange, Site
+from testbed.provisioning import revocations
 
 
 def steps(person: Person, event: Event) -> Iterator[Step]:
-    yield from _as_manager(person, event)
+    yield from _as_manager(person)
     yield from _as_participant(person, event)
 
 
-def _as_manager(person: Person, event: Event) -> Iterator[Step]:
-    managed = event.sites.all() if person.is_organiser else person.administered_sites.all()
-    for status in Provisioning.objects.filter(site__in=managed, site__enabled=True).select_related("site"):
-        site = status.site
+def _as_manager(person: Person) -> Iterator[Step]:
+    # Not the event's sites alone: taking a site out of it is what closes the accounts there.
+    managed = Site.objects.managed_by(person).select_related("provisioning")
+    overdue = {one.site: one for one in revocations.overdue(managed)}
+    for site, one in overdue.items():
+        yield Step(one.title, one.why, reverse("site-plan", args=[site.name]))
+    for site in managed.filter(enabled=True):
+        status = site.provisioning
         plan, connect = (reverse(route, args=[site.name]) for route in ("site-plan", "site-connect"))
         if site.changed_host_key:
             yield Step(f"Confirm the new host key of {site}", "The portal has stopped all contact.", connect)
@@ -25,7 +30,7 @@ def _as_manager(person: Person, event: Event) -> Iterator[Step]:
             continue
         elif status.newer_generation is not None:
             yield Step(f"{site} is ahead of the portal", "Was a backup restored? Decide how to go on.", plan)
-        elif status.waiting_since or (site.is_manual and not status.policy):
+        elif (status.waiting_since and site not in overdue) or (site.is_manual and not status.policy):
             yield Step(f"Changes are waiting on {site}", "Nobody gains or loses access until then.", plan)
         elif refusal := next((check for check in status.preflight if not check["ok"]), None):
             yield Step(f"{site} failed its preflight", refusal["seen"], connect)

@@ -32,7 +32,7 @@ def check(site: Site) -> Check | None:
     latest, plain = _latest(site), "A test job through the queue fails."
     waiting = site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).first()
     if latest and latest[0].state == Job.State.REJECTED:
-        advice = "Correct the site's queue, project, QOS or directives. Saving them sends another test job."
+        advice = "Correct the site's queue, project, QOS or directives, or fix the site and use Check now."
         return Check(
             TEST_JOB, "down", latest[0].message, advice, "The batch system refuses the portal's jobs."
         )

@@ -13,7 +13,7 @@ from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
 from testbed.health import checks, software, trial
 from testbed.health.checks import Check
-from testbed.jobs import schedulers
+from testbed.jobs import holds, schedulers
 from testbed.jobs.adapter import Node, SchedulerError
 from testbed.models import Health, Job, Monitoring, SiteMonitoring
 from testbed.models.health import CHECK_SECONDS, SANDBOX
@@ -201,7 +201,7 @@ class Visit:
         status = self.site.provisioning
         if self.site.is_judge_only:
             return None
-        if self.health.paused or status.policy.get("paused"):
+        if holds.is_paused(self.site):
             return Check("Agent", "ok", "The site's administrator has paused it.")
         if status.error and status.failures > 2:
             advice = "New accounts and revocations wait until this is fixed. Try the site's connection page."

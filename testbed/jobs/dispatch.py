@@ -1,24 +1,25 @@
 """Moves one site's jobs along: cancel, poll and collect, start, tidy up. It never waits for a job."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Max, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from accounts import work
 from testbed import ssh
 from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.jobs import holds, reports, schedulers, scripts
+from testbed.jobs import glance, holds, reports, schedulers, scripts
 from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitError
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, JobQueue, Site
 
 # By Adapter.shares_front_end. Polls slow down as a job ages, to spare timed runs and the scheduler.
 POLL_SECONDS = {True: (0.5, 5), False: (2, 30)}
-RETRY_SECONDS = 5
+RETRY_SECONDS = (5, 60)  # Likewise: a site may ban an address that keeps failing.
 # A shared file system can show a result well after the scheduler has forgotten the job.
 RESULT_GRACE = {True: timedelta(seconds=2), False: timedelta(seconds=90)}  # By Adapter.shares_front_end.
 SLOWEST_UPLOAD_BYTES_PER_SECOND = 200_000
@@ -40,16 +41,20 @@ def advance(lease: work.Lease[JobQueue]) -> None:
     except (ssh.SshError, SubmitError) as failure:
         error = str(failure)
     JobQueue.objects.filter(pk=lease.row.pk).exclude(error=error).update(error=error)
-    if on_site := list(site.jobs.filter(state__in=Job.ON_SITE).defer("spec")):
-        lease.again_in(RETRY_SECONDS if error else _poll_seconds(site, on_site))
-    elif site.jobs.filter(Q(left_on_site=True) | Q(state=Job.State.QUEUED)).exists():
-        lease.again_in(RETRY_SECONDS)
+    jobs = site.jobs.filter(Q(left_on_site=True) | Q(state__in=Job.UNFINISHED))
+    if not error and (on_site := jobs.filter(state__in=Job.ON_SITE)).exists():
+        lease.again_in(_wait(on_site, *POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end]))
+    elif not error and jobs.filter(state=Job.State.QUEUED).exists():
+        lease.again_in(RETRY_SECONDS[0])  # Held here, so looking again costs the site nothing.
+    elif jobs.exists():
+        lease.again_in(_wait(jobs, *RETRY_SECONDS))
 
 
-def _poll_seconds(site: Site, jobs: list[Job]) -> float:
-    latest = max(job.started_at or job.submitted_at or job.queued_at for job in jobs)
-    shortest, longest = POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end]
-    return min(longest, max(shortest, (timezone.now() - latest).total_seconds() / 20))
+def _wait(jobs: QuerySet[Job], shortest: float, longest: float) -> float:
+    moved_at = Coalesce("finished_at", "started_at", "submitted_at", "queued_at")
+    now = timezone.now()
+    latest: datetime = jobs.aggregate(latest=Max(moved_at))["latest"] or now
+    return min(longest, max(shortest, (now - latest).total_seconds() / 20))
 
 
 def _start(site: Site) -> None:
@@ -110,17 +115,19 @@ def _poll(site: Site) -> None:
     jobs, adapter = list(site.jobs.filter(state__in=Job.ON_SITE)), ADAPTERS[site.scheduler]
     if not jobs:
         return
-    native = [NativeJob(job.name, job.native_id) for job in jobs]
-    # The scheduler first: a job that ends between the two looks then still has its result seen.
-    steps: list[client.Step] = [{"do": "command", "argv": adapter.status_command(native), "seconds": 30}]
-    steps += [{"do": "collect", "key": job.key.hex} for job in jobs]
-    listing, *found = client.call(site, steps, seconds=90)
-    statuses = adapter.parse_status(answers.output(listing), native)
+    if adapter.shares_front_end and (found := glance.if_all_running(site, jobs)):
+        statuses = [NativeStatus(NativeState.RUNNING)] * len(jobs)
+    else:
+        native = [NativeJob(job.name, job.native_id) for job in jobs]
+        # The scheduler first: a job that ends between the two looks then still has its result seen.
+        steps: list[client.Step] = [{"do": "command", "argv": adapter.status_command(native), "seconds": 30}]
+        steps += [{"do": "collect", "key": job.key.hex} for job in jobs]
+        listing, *found = client.call(site, steps, seconds=90)
+        statuses = adapter.parse_status(answers.output(listing), native)
     for job, status, files in zip(jobs, statuses, found, strict=True):
-        if "error" in files:
-            _note(job, message=f"Its folder can't be read: {answers.text(files, 'error')}")
-        else:
-            _observe(job, status, files, RESULT_GRACE[adapter.shares_front_end])
+        unreadable = f"Its folder can't be read: {answers.text(files, 'error')}"
+        seen = NativeStatus(status.state, unreadable) if "error" in files else status
+        _observe(job, seen, files, RESULT_GRACE[adapter.shares_front_end])
 
 
 def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) -> None:

@@ -13,6 +13,7 @@ from testbed.jobs.adapter import (
     Survey,
 )
 
+PID_FILE = "pid"
 # The job's name is its id. It is in the command line, so a reused pid can't be taken for the job.
 DETACH = 'setsid bash job.sh "$1" </dev/null >>job.log 2>&1 & echo "$1"'
 LIST = 'ps -ww -u "$(id -u)" -o args='
@@ -36,6 +37,7 @@ class Fork:
 
     def directives(self, job: JobDescription) -> list[str]:
         return [
+            f"echo $$ >{PID_FILE}",
             "trap 'exit 143' TERM  # Only once the runner has written its result.",
             "trap 'kill -s TERM -- -$$' EXIT",
             f"sh -c {shlex.quote(WATCHDOG)} watchdog {job.wall_seconds} $$ &",

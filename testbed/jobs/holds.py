@@ -44,7 +44,8 @@ def seconds_left(site: Site) -> float:
 
 
 def is_paused(site: Site) -> bool:
-    return bool(site.provisioning.policy.get("paused")) or site.health.paused
+    # A manual site's policy is only as fresh as the last reply that somebody uploaded.
+    return site.health.paused or (bool(site.provisioning.policy.get("paused")) and not site.is_manual)
 
 
 def most_jobs(site: Site) -> int:

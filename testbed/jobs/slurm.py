@@ -22,6 +22,17 @@ OWN_JOBS = (
     "unset SQUEUE_ACCOUNT SQUEUE_PARTITION SQUEUE_QOS SCANCEL_ACCOUNT SCANCEL_INTERACTIVE "
     'SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE; exec "$@" --user="$(id -u)"'
 )
+# Turns `ID NAME|STATE|REASON` into the last three. A job that has been resumed looks like any other to
+# squeue, so scontrol is asked too, and a second line then overrules the first.
+WITH_SUSPENSIONS = """\
+unset SLURM_TIME_FORMAT; listing=$("$@") || exit
+printf '%s\\n' "$listing" | while read -r id row; do
+  printf '%s\\n' "$row"
+  case $row in ""|*"|PENDING|"*|*"|SUSPENDED|"*) continue;; esac
+  if scontrol show job "$id" </dev/null | grep -q '^ *SuspendTime=[0-9]'; then
+    echo "${row%%|*}|SUSPENDED|and later resumed"
+  fi
+done"""
 SQUEUE = ("squeue", "--noheader", "--all", "--states=all")
 PASSING_FAULT = re.compile(
     r"unable to contact|timed out|zero bytes|authentication|munge|temporar|try again|standby|connect"
@@ -89,7 +100,9 @@ class Slurm:
         raise SubmitError(output.message, permanent=not passing)
 
     def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
-        return _own_jobs(*SQUEUE, f"--name={','.join(job.name for job in jobs)}", "--format=%j|%T|%r")
+        names = ",".join(job.name for job in jobs)
+        listing = _own_jobs(*SQUEUE, f"--name={names}", "--format=%i %j|%T|%r")
+        return ["sh", "-c", WITH_SUSPENSIONS, "sh", *listing]
 
     def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
         if output.status != 0:

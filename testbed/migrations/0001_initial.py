@@ -119,6 +119,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("enabled", models.BooleanField(default=True, help_text="A disabled site is not contacted.")),
+                ("identity", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
                 ("is_lab", models.BooleanField(default=False, editable=False)),
                 (
                     "host",
@@ -413,6 +414,7 @@ class Migration(migrations.Migration):
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("error", models.TextField(blank=True)),
                 ("waiting_since", models.DateTimeField(blank=True, null=True)),
+                ("told_of_revocation", models.BooleanField(default=False)),
                 ("plan", models.JSONField(blank=True, default=list)),
                 ("plan_digest", models.CharField(blank=True, max_length=64)),
                 ("approved_digest", models.CharField(blank=True, max_length=64)),

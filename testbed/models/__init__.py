@@ -1,7 +1,17 @@
 from testbed.models.health import Health, Incident, MaintenanceWindow, Reading
 from testbed.models.jobs import Job, JobQueue
 from testbed.models.monitoring import Monitoring, SiteMonitoring, WebhookMessage
-from testbed.models.provisioning import Provisioning, SiteAccount
+from testbed.models.provisioning import (
+    KeyChange,
+    ManualRequest,
+    Provisioning,
+    Repair,
+    SiteAccount,
+    SiteClosure,
+    SiteSuspension,
+    Survey,
+    Teardown,
+)
 from testbed.models.sites import Site
 
 __all__ = [
@@ -9,12 +19,19 @@ __all__ = [
     "Incident",
     "Job",
     "JobQueue",
+    "KeyChange",
     "MaintenanceWindow",
+    "ManualRequest",
     "Monitoring",
     "Provisioning",
     "Reading",
+    "Repair",
     "Site",
     "SiteAccount",
+    "SiteClosure",
     "SiteMonitoring",
+    "SiteSuspension",
+    "Survey",
+    "Teardown",
     "WebhookMessage",
 ]

@@ -26,6 +26,7 @@ class Provisioning(Work):
     error = models.TextField(blank=True)
 
     waiting_since = models.DateTimeField(null=True, blank=True)  # For a person: see `Site.Mode`.
+    told_of_revocation = models.BooleanField(default=False)  # During this wait.
     plan = models.JSONField(default=list, blank=True)
     plan_digest = models.CharField(max_length=64, blank=True)
     approved_digest = models.CharField(max_length=64, blank=True)
@@ -70,6 +71,8 @@ class SiteAccount(models.Model):
         SUSPENDED = "suspended", "Closed"
         CONFLICT = "conflict", "Conflict"
         FAILED = "failed", "Failed"
+
+    OPEN = (State.READY, State.FAILED)  # A failed step may have been the one that closes it.
 
     site = models.ForeignKey(Site, models.CASCADE, related_name="accounts")
     person = models.ForeignKey(Person, models.PROTECT, related_name="site_accounts")

@@ -1,3 +1,5 @@
+import uuid
+
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.urls import reverse
@@ -21,6 +23,9 @@ class SiteQuerySet(models.QuerySet["Site"]):
     def contactable(self) -> "SiteQuerySet":
         return self.filter(enabled=True).exclude(host_key="")
 
+    def managed_by(self, person: Person) -> "SiteQuerySet":
+        return self.all() if person.is_organiser else self.filter(administrators=person)
+
 
 class Site(models.Model):
     class Scheduler(models.TextChoices):
@@ -40,6 +45,7 @@ class Site(models.Model):
     enabled = models.BooleanField(default=True, help_text="A disabled site is not contacted.")
     events = models.ManyToManyField(Event, blank=True, related_name="sites")
     administrators = models.ManyToManyField(Person, blank=True, related_name="administered_sites")
+    identity = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # Picks its keys.
     is_lab = models.BooleanField(default=False, editable=False)
 
     host = models.CharField("front end", max_length=253, validators=[host_name])
@@ -147,15 +153,19 @@ class Site(models.Model):
             person.is_organiser or self.administrators.filter(pk=person.pk).exists()
         )
 
+    def portal_key(self, role: identities.Role, serial: int | None = None) -> str:
+        """The public key that this site is to authorise."""
+        return identities.public_key(self.identity, role, serial)
+
     def target(self, role: identities.Role) -> ssh.Target:
         user = self.judge_user if role == "judge" else self.agent_user
-        key = identities.private_key(role, self._key_serial(role))
+        key = identities.private_key(self.identity, role, self._key_serial(role))
         return ssh.Target(self.host, self.port, user, self.host_key, key, self.jump_target())
 
     def jump_target(self) -> ssh.Target | None:
         if not self.jump_host:
             return None
-        key = identities.private_key("judge", self._key_serial("jump"))
+        key = identities.private_key(self.identity, "judge", self._key_serial("jump"))
         return ssh.Target(self.jump_host, self.jump_port, self.jump_user, self.jump_host_key, key)
 
     def _key_serial(self, login: str) -> int | None:

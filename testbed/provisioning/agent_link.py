@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from accounts.models import Installation
-from testbed import identities, link
+from testbed import link
 from testbed.frontend.client import last_words
 from testbed.models import Site
 from testbed.provisioning import replies
@@ -29,11 +29,11 @@ def ask(site: Site, verb: str, kind: type[replies.R], *, seconds: float = 30, **
 
 
 def install_arguments(site: Site) -> list[str]:
-    login = ["--login", site.agent_user, "--portal-key", identities.public_key("agent")]
+    login = ["--login", site.agent_user, "--portal-key", site.portal_key("agent")]
     return [
         *("install", "--installation", str(Installation.get().identity)),
         *(["--manual"] if site.is_manual else login),
-        *("--judge", site.judge_user, "--judge-key", identities.public_key("judge")),
+        *("--judge", site.judge_user, "--judge-key", site.portal_key("judge")),
     ]
 
 
@@ -41,12 +41,12 @@ def install_command(site: Site) -> str:
     return shlex.join(["python3", FILE_NAME, *install_arguments(site)])
 
 
-def judge_key_line() -> str:
-    return f"restrict {identities.public_key('judge')} gridchallenge-judge"
+def judge_key_line(site: Site) -> str:
+    return f"restrict {site.portal_key('judge')} gridchallenge-site-{site}"
 
 
 def jump_key_line(site: Site) -> str:
     """Lets the portal through to the front end, and do nothing else on the jump host."""
     host = f"[{site.host}]" if ":" in site.host else site.host
     options = f'restrict,port-forwarding,permitopen="{host}:{site.port}",command="false"'
-    return f"{options} {identities.public_key('judge')} gridchallenge-jump"
+    return f"{options} {site.portal_key('judge')} gridchallenge-jump"

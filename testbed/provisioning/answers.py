@@ -9,9 +9,8 @@ from django.utils import timezone
 
 from accounts import audit, mail, work
 from accounts.models import Person
-from testbed.models import JobQueue, Provisioning, Site, SiteAccount
-from testbed.models.provisioning import Repair, Survey
-from testbed.provisioning import replies
+from testbed.models import JobQueue, Provisioning, Repair, Site, SiteAccount, Survey
+from testbed.provisioning import replies, revocations
 
 KEPT_REPAIRS = 200
 # Sites can share a machine or a file server, and the others' accounts come first.
@@ -75,6 +74,7 @@ def applied(
             agent_version=reply.agent_version,
             unlisted=reply.unlisted,
             waiting_since=None,
+            told_of_revocation=False,
             plan=[],
             plan_digest="",
             approved_digest="",
@@ -83,10 +83,18 @@ def applied(
 
 @transaction.atomic
 def wait_for_a_person(status: Provisioning) -> None:
-    """One mail for each wait, however the changes grow meanwhile."""
-    if Provisioning.objects.filter(pk=status.pk, waiting_since=None).update(waiting_since=timezone.now()):
+    """One mail for each wait, however the changes grow, and one more if a revocation joins them."""
+    site, row = status.site, Provisioning.objects.filter(pk=status.pk)
+    has_begun = row.filter(waiting_since=None).update(waiting_since=timezone.now())
+    if revocations.still_open(site).exists() and row.filter(told_of_revocation=False).update(
+        told_of_revocation=True
+    ):
+        act = "the agent is run by hand" if site.is_manual else "the plan is approved"
+        news = f"Someone whose access has ended can still log in to {site}, until {act}."
+        _tell(site, f"A revocation is waiting on {site}", news, organisers_too=True)
+    elif has_begun:
         news = "Changes to accounts are waiting for you. Until you act, nobody gains or loses access there."
-        _tell(status.site, f"Changes are waiting on {status.site}", news)
+        _tell(site, f"Changes are waiting on {site}", news)
 
 
 def _tell(site: Site, subject: str, news: str, *, organisers_too: bool = False) -> None:

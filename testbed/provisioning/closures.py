@@ -4,8 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import audit, work
-from testbed.models import Provisioning, Site
-from testbed.models.provisioning import SiteClosure
+from testbed.models import Provisioning, Site, SiteClosure
 
 
 @transaction.atomic

@@ -10,8 +10,7 @@ from django.utils import timezone
 from accounts import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
-from testbed.models import Provisioning, Site, SiteAccount
-from testbed.models.provisioning import ManualRequest
+from testbed.models import ManualRequest, Provisioning, Site, SiteAccount
 from testbed.provisioning import agent_link, answers, desired, naming, preflight, reconcile, replies, survey
 from testbed.provisioning import teardown as teardowns
 

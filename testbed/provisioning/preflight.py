@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from accounts import work
 from testbed.jobs import queue
-from testbed.models import Job, Provisioning, Site
-from testbed.models.provisioning import Survey
+from testbed.models import Job, Provisioning, Site, Survey
 from testbed.provisioning import replies
 
 PROBE_SECONDS = 300

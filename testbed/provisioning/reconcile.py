@@ -7,8 +7,7 @@ from accounts import audit, work
 from accounts.errors import Refused
 from accounts.models import Installation, Person
 from testbed import ssh
-from testbed.models import Provisioning, Site
-from testbed.models.provisioning import Survey
+from testbed.models import Provisioning, Site, Survey
 from testbed.provisioning import agent_link, answers, desired, naming, replies, teardown
 from testbed.provisioning.replies import AgentError
 
@@ -150,6 +149,9 @@ def _prompt_by_hand(status: Provisioning) -> bool:
         naming.name_newcomers(status)
         wanted = desired.state(status)
         answered = dict(status.site.accounts.values_list("name", "answered_digest"))
-        if any(wanted.digests.get(name) != digest for name, digest in answered.items()):
+        is_behind = any(wanted.digests.get(name) != digest for name, digest in answered.items())
+        if is_behind or status.site.teardowns.filter(finished_at=None).exists():
             answers.wait_for_a_person(status)
+        elif status.waiting_since:  # The change was taken back.
+            status.store(waiting_since=None, told_of_revocation=False)
     return True

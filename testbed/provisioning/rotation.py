@@ -12,8 +12,7 @@ from django.db.models import Min
 from accounts import audit, mail, work
 from accounts.models import Person
 from testbed import identities, sites, ssh
-from testbed.models import Site
-from testbed.models.provisioning import KeyChange
+from testbed.models import KeyChange, Site
 from testbed.provisioning import agent_link, replies
 
 SECONDS = 30
@@ -55,7 +54,7 @@ def request_for(site: Site) -> str:
         lines = [
             f"Please authorise this key for {site.judge_user} on {site.host}, in place of the old one, "
             "unless the portal has already done so:",
-            agent_link.judge_key_line(),
+            agent_link.judge_key_line(site),
         ]
     else:
         lines = [
@@ -131,7 +130,7 @@ def _works(site: Site, login: str, serial: int) -> bool:
 
 def _log_in(site: Site, login: str, serial: int) -> None:
     role: identities.Role = "agent" if login == "agent" else "judge"
-    target, key = site.target(role), identities.private_key(role, serial)
+    target, key = site.target(role), identities.private_key(site.identity, role, serial)
     if login == "jump" and target.jump:
         ssh.fetch_host_key(
             dataclasses.replace(target, jump=dataclasses.replace(target.jump, private_key=key))
@@ -142,7 +141,7 @@ def _log_in(site: Site, login: str, serial: int) -> None:
 
 def _edit_judge_keys(site: Site, script: str, *serials: int) -> None:
     """Whether it worked shows when the keys are tried."""
-    keys = [identities.public_key("judge", serial).split()[1] for serial in serials]
+    keys = [site.portal_key("judge", serial).split()[1] for serial in serials]
     ssh.run(site.target("judge"), ["sh", "-c", script, "sh", *keys], seconds=SECONDS, fresh=True)
 
 

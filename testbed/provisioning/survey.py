@@ -11,8 +11,7 @@ from django.utils import timezone
 from accounts import work
 from accounts.errors import Refused
 from testbed import ssh
-from testbed.models import Job, Provisioning, Site, SiteAccount
-from testbed.models.provisioning import Survey
+from testbed.models import Job, Provisioning, Site, SiteAccount, Survey
 from testbed.provisioning import agent_link, answers, preflight, replies
 
 SELFTESTS_AT_ONCE = 8
@@ -49,7 +48,10 @@ def run(lease: work.Lease[Survey]) -> None:
     if checking:
         preflight.record(status, hello.preflight)
     if not hello.policy.paused:
-        _measure(status, hello.policy.verbs)
+        try:
+            _measure(status, hello.policy.verbs)
+        except ssh.SshError:  # The figures keep their date. Homes too large to measure get a rest.
+            lease.again_in(USAGE_INTERVAL.total_seconds())
         if next_test := _test(site, hello.policy.verbs):
             wait = (next_test - timezone.now()).total_seconds()
             lease.again_in(min(wait, settings.HEALTH_INTERVAL_SECONDS))
@@ -127,10 +129,7 @@ def _measure(status: Provisioning, verbs: list[str]) -> None:
         return
     if status.usage_at and _should_wait(site, due):
         return
-    try:
-        record_usage(status, agent_link.ask(site, "usage", replies.Usage, seconds=90))
-    except ssh.SshError:
-        return  # The figures keep their date, and the next survey tries again.
+    record_usage(status, agent_link.ask(site, "usage", replies.Usage, seconds=90))
 
 
 def _should_wait(site: Site, due: datetime) -> bool:

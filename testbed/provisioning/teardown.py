@@ -8,8 +8,7 @@ from django.utils import timezone
 from accounts import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
-from testbed.models import Provisioning, Site
-from testbed.models.provisioning import Teardown
+from testbed.models import Provisioning, Site, Teardown
 from testbed.provisioning import agent_link, desired, replies
 
 

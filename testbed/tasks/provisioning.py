@@ -1,7 +1,7 @@
 from celery import shared_task
 
 from accounts import work
-from testbed.models.provisioning import KeyChange, Provisioning, Survey
+from testbed.models import KeyChange, Provisioning, Survey
 from testbed.provisioning import reconcile as reconciliation
 from testbed.provisioning import rotation
 from testbed.provisioning import survey as surveying

@@ -2,8 +2,9 @@ from typing import Any
 
 from django import template
 
+from accounts.models import Person
 from testbed.models import Site
-from testbed.provisioning import summary
+from testbed.provisioning import revocations, summary
 
 register = template.Library()
 
@@ -11,6 +12,14 @@ register = template.Library()
 @register.simple_tag
 def accounts_overview(site: Site) -> dict[str, Any]:
     return summary.overview(site)
+
+
+@register.simple_tag
+def overdue_revocations(person: Person, site: Site | str | None) -> list[revocations.Overdue]:
+    sites = (
+        [site] if isinstance(site, Site) else Site.objects.managed_by(person).select_related("provisioning")
+    )
+    return revocations.overdue(sites)
 
 
 @register.filter

@@ -11,9 +11,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.permissions import organiser_required, person_of
-from testbed import identities, sites, ssh, zipapps
-from testbed.models import Site
-from testbed.models.provisioning import KeyChange
+from testbed import sites, ssh, zipapps
+from testbed.models import KeyChange, Site
 from testbed.provisioning import agent_link, preflight, rotation
 from testbed.views.access import attachment, managed_site
 
@@ -39,7 +38,7 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
         ],
         "install_command": "" if site.is_judge_only else agent_link.install_command(site),
         "agent_sha256": hashlib.sha256(zipapps.build("agent")).hexdigest(),
-        "judge_key": agent_link.judge_key_line(),
+        "judge_key": agent_link.judge_key_line(site),
         "jump_key": agent_link.jump_key_line(site),
         "changed_to": site.changed_host_key and ssh.fingerprint(site.changed_host_key),
         "results": preflight.results(site.provisioning),
@@ -73,7 +72,6 @@ def portal_keys(request: HttpRequest) -> HttpResponse:
         return redirect("portal-keys")
     changes = {change.site_id: change for change in KeyChange.objects.all()}
     context = {
-        "keys": [(role, ssh.fingerprint(identities.public_key(role))) for role in ("judge", "agent")],
         "rows": [
             (site, changes.get(site.pk), rotation.request_for(site) if site.pk in changes else "")
             for site in Site.objects.all()

@@ -12,7 +12,7 @@ from accounts.models import Event, Registration
 from accounts.permissions import organiser_required, person_of
 from testbed import downloads, logins
 from testbed.models import SiteAccount
-from testbed.provisioning import survey
+from testbed.provisioning import revocations, survey
 from testbed.views.access import attachment, showing_refusal
 
 PEOPLE_PER_PAGE = 50
@@ -56,6 +56,8 @@ def readiness(request: HttpRequest, event: Event) -> HttpResponse:
     if troubled:
         wrong = Q(state__in=["conflict", "failed"]) | Q(state="ready", selftest_ok=False)
         wrong |= ~Q(subject_conflicts="") | ~Q(unverified="")
+        for site in sites:
+            wrong |= Q(pk__in=revocations.still_open(site).values("pk"))
         registrations = registrations.filter(
             person__in=SiteAccount.objects.filter(wrong, site__in=sites).values("person")
         )

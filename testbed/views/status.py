@@ -45,7 +45,7 @@ def status(request: HttpRequest) -> HttpResponse:
 @login_required
 def overview(request: HttpRequest) -> HttpResponse:
     person = person_of(request)
-    sites = _worst_first(Site.objects.all() if person.is_organiser else person.administered_sites.all())
+    sites = _worst_first(Site.objects.managed_by(person))
     if not (sites or person.is_organiser):
         raise PermissionDenied("This page is for organisers and the sites' administrators.")
     unfinished = Job.objects.filter(state__in=Job.UNFINISHED).values_list("site", "state").order_by()

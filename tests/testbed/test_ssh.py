@@ -104,3 +104,19 @@ def test_a_port_that_is_closed_or_silent(target):
         server.listen()
         with pytest.raises(ssh.SshError, match="did not answer"):
             shell(nobody, "true", seconds=0.5)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_jump_host_that_has_gone_raises_nothing_in_paramikos_thread(target, monkeypatch):
+    def fail(*_):
+        raise EOFError
+
+    connection = ssh._Connection(dataclasses.replace(target, jump=target))
+    with connection.deadline(LONG):
+        inner = connection.log_in(connection.target)
+    monkeypatch.setattr(connection.transports[0], "_send_user_message", fail)  # As once its socket is cut.
+    inner.active = False
+    inner.packetizer.close()
+    inner.join(LONG)
+    connection.close()
+    assert not inner.is_alive()

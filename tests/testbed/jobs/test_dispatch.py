@@ -101,6 +101,38 @@ def test_a_running_job_outlasts_a_lost_connection(lab, site):
     assert JobQueue.objects.get().error == ""
 
 
+@pytest.mark.parametrize("work_dir", ["/work/judge", "~/it's here"])
+def test_polling_a_running_job_starts_no_python_or_preamble(lab, site, work_dir):
+    report = """echo '{"stage": "rounds", "done": 2, "total": 5}' > progress.json"""
+    preamble = f"{IN_A_JOB} {{ {report}; sleep 250; }}\necho ran >> /work/judge/preambles"
+    job = rig.probe_job(site(preamble=preamble, work_dir=work_dir))
+    rig.advance_until(job, lambda job: job.progress)
+    rig.root(lab, "alpha", "rm /work/judge/preambles")
+    Job.objects.update(progress={})
+    rig.advance_until(job, lambda job: job.progress)
+    assert (job.state, job.progress["done"]) == (State.RUNNING, 2)
+    assert "preambles" not in rig.root(lab, "alpha", "ls /work/judge")
+
+
+def test_a_job_whose_folder_cannot_be_read_is_not_polled_for_ever(site):
+    job = rig.finished(rig.probe_job(site(preamble=f"{IN_A_JOB} {{ mkdir result.json; exit; }}")))
+    assert job.state == State.LOST
+    assert "folder can't be read" in job.message
+
+
+def test_a_site_that_keeps_failing_is_tried_less_often(site):
+    job = rig.probe_job(site(python="/missing"))
+
+    def wait():
+        rig.advance(job.site)
+        return JobQueue.objects.exclude(error="").get().due_at - timezone.now()
+
+    assert wait() <= timedelta(seconds=15)
+    Job.objects.update(queued_at=timezone.now() - timedelta(hours=1))
+    assert timedelta(seconds=30) < wait() <= timedelta(seconds=60)
+    site(python="python3")
+
+
 def test_a_malformed_result_is_the_sites_fault(site):
     forge = f"""{IN_A_JOB} {{ echo '{{"status": "done", "node": NaN}}' > result.json; exit; }}"""
     job = rig.finished(rig.probe_job(site(preamble=forge)))

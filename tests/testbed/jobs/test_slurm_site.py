@@ -122,6 +122,19 @@ def test_a_suspended_job_gives_no_times(lab, site):
     assert (rig.finished(job).state, job.result) == (State.LOST, None)
 
 
+def test_a_suspension_between_two_polls_is_seen(lab, site):
+    job = rig.probe_job(site(preamble='until [ -z "$SLURM_JOB_ID" ] || [ -e go ]; do sleep .1; done'))
+    rig.advance_until(job, lambda job: job.state == State.RUNNING)
+    folder = f"/work/judge/runs/{job.key.hex}"
+    until(lambda: lab.run("beta", ["test", "-e", f"{folder}/started"]).returncode == 0)
+    rig.root(lab, "beta", f"scontrol suspend {job.native_id}; scontrol resume {job.native_id}")
+    rig.root(lab, "beta", f"touch {folder}/go")
+    until(lambda: not rig.root(lab, "beta", f"squeue -h -n {job.name}"))
+    assert '"done"' in rig.root(lab, "beta", f"cat {folder}/result.json")
+    assert (rig.finished(job).state, job.result) == (State.LOST, None)
+    assert "later resumed" in job.message
+
+
 @pytest.mark.parametrize("site_also_forgot", [False, True])
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_a_crash_after_submitting_makes_no_second_job(lab, site, monkeypatch, site_also_forgot, cancelled):

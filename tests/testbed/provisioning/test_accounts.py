@@ -8,8 +8,7 @@ from django.utils import timezone
 from accounts import keyring, registrations
 from accounts.errors import Refused
 from accounts.models import Event
-from testbed.models import Job, JobQueue, Provisioning, SiteAccount
-from testbed.models.provisioning import Survey
+from testbed.models import Job, JobQueue, Provisioning, SiteAccount, Survey
 from testbed.provisioning import closures, survey, suspensions, teardown
 from testbed.tasks.provisioning import reconcile
 from tests import globus

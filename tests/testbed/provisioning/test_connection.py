@@ -9,8 +9,7 @@ from django.db.models import F
 from accounts.models import AuditEntry
 from portal.demo.lab_sites import AGENT_PATH
 from testbed import identities, link, sites, ssh, zipapps
-from testbed.models import Provisioning
-from testbed.models.provisioning import KeyChange, Survey
+from testbed.models import KeyChange, Provisioning, Survey
 from testbed.provisioning import agent_link, preflight, rotation
 from tests.testbed.provisioning.testbeds import text_of
 
@@ -148,6 +147,13 @@ def accepts(target, key):
     return True
 
 
+def test_one_sites_keys_open_no_other(bed):
+    alpha, beta = bed.enrol("alpha"), bed.enrol("beta")
+    for role in ("judge", "agent"):
+        assert accepts(beta.target(role), beta.target(role).private_key)
+        assert not accepts(beta.target(role), alpha.target(role).private_key)
+
+
 def test_rotation_locks_the_portal_out_of_no_site(bed, boss, organiser, mailoutbox):
     alpha, beta = bed.enrol("alpha"), bed.enrol("beta", judge_only=True)
     sites.add_administrator(alpha, organiser.email, organiser)
@@ -156,14 +162,15 @@ def test_rotation_locks_the_portal_out_of_no_site(bed, boss, organiser, mailoutb
         "sed -i 's/^/restrict /' .ssh/authorized_keys; echo '# Mine' >> .ssh/authorized_keys",
         user="judge",
     )
-    old = {role: identities.private_key(role) for role in ("judge", "agent")}
+    old = {role: alpha.target(role).private_key for role in ("judge", "agent")}
+    old_on_beta = beta.target("judge").private_key
     bed.cut_off("beta")
     for _ in range(2):  # The second while both sites are still behind on the first.
         boss.post("/portal-keys/")
         alice = bed.join()
         bed.settle()
         assert bed.login(alice).state == "ready"
-    assert identities.private_key("agent") != old["agent"]
+    assert identities.private_key(alpha.identity, "agent") != old["agent"]
     assert KeyChange.objects.count() == 2
 
     bed.sh("beta", "lab-service sshd start")
@@ -171,8 +178,8 @@ def test_rotation_locks_the_portal_out_of_no_site(bed, boss, organiser, mailoutb
     bed.later(KeyChange)
     assert [change.site for change in KeyChange.objects.all()] == [alpha]
     kept = bed.sh("beta", "cat .ssh/authorized_keys", user="judge")
-    assert kept == f"restrict {identities.public_key('judge')}\n# Mine\n"
-    assert not accepts(beta.target("judge"), old["judge"])
+    assert kept == f"restrict {beta.portal_key('judge')}\n# Mine\n"
+    assert not accepts(beta.target("judge"), old_on_beta)
 
     # The agent's key waits for the administrator, and the portal notices by itself.
     command = [mail.body for mail in mailoutbox if "new keys" in mail.subject][-1].splitlines()[2]

@@ -59,6 +59,31 @@ def test_nothing_changes_until_the_plan_that_was_seen_is_approved(bed, client, o
     )
 
 
+def test_a_revocation_that_waits_for_approval_is_plain_to_the_organiser(bed, boss, organiser, mailoutbox):
+    site, keeper, alice = bed.enrol(), factories.person("Kim Keeper"), bed.join()
+    sites.add_administrator(site, keeper.email, organiser)
+    bed.settle()
+    Site.objects.update(mode=Site.Mode.APPROVE)
+    bed.join("Bob Builder")  # The wait has begun, and its one mail has gone.
+    bed.settle()
+    registrations.suspend(alice.registrations.get(), organiser, "Cheating.")
+    bed.settle()
+    bed.later()
+    [told] = {mail.body for mail in mailoutbox if "revocation" in mail.subject}
+    assert "can still log in to alpha" in told
+    sent_to = [to for mail in mailoutbox if "revocation" in mail.subject for to in mail.to]
+    assert sorted(sent_to) == sorted([keeper.email, organiser.email])
+    grid = f"/events/{bed.event.slug}/readiness/?troubled=on"
+    pages = ["/", "/sites/", "/sites/alpha/", "/sites/alpha/accounts/", "/sites/alpha/plan/", grid]
+    for page in pages:
+        assert "should be closed is still open on alpha" in text_of(boss.get(page, follow=True)), page
+    assert "Alice Example Not closed yet" in text_of(boss.get(grid))
+    boss.post("/sites/alpha/plan/", {"approve": shown_plan(boss)})
+    bed.settle()
+    assert bed.login(alice).state == "suspended"
+    assert not any("still open" in text_of(boss.get(page, follow=True)) for page in pages)
+
+
 def test_a_policy_without_apply_only_shows_the_plan(bed):
     bed.enrol()
     bed.set_policy("alpha", "verbs", "hello plan")

@@ -1,19 +1,22 @@
 """Who may do what to a site, and what the readiness pages and downloads say. No site is contacted."""
 
 import subprocess
+from datetime import timedelta
 
 import pytest
 from django.db import connection
 from django.forms.models import model_to_dict
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
-from accounts import tokens
+from accounts import tokens, work
 from accounts.errors import Refused
 from accounts.models import AuditEntry, Event
 from testbed import downloads, logins, sites
 from testbed.forms import SiteForm
-from testbed.models import Site
-from testbed.provisioning import suspensions
+from testbed.jobs import holds
+from testbed.models import Health, Provisioning, Site
+from testbed.provisioning import reconcile, suspensions
 from tests.support import factories
 from tests.testbed.provisioning.testbeds import answer, recorded_site, text_of
 
@@ -50,7 +53,7 @@ def test_an_administrator_has_their_own_site_and_nothing_more(client, site, keep
     theirs = f"/sites/alpha/accounts/{other.accounts.get().pk}/"
     assert client.post(theirs, {"action": "suspend", "reason": "No."}).status_code == 404
 
-    form = {k: v for k, v in model_to_dict(site, SiteForm.Meta.fields).items() if v not in (None, False)}
+    form = form_of(site)
     grabs = {
         "events": [factories.event().pk],
         "host": other.host,
@@ -63,10 +66,69 @@ def test_an_administrator_has_their_own_site_and_nothing_more(client, site, keep
     assert model_to_dict(Site.objects.get(pk=site.pk)) == before | {"mode": "approve"}
 
 
+def form_of(site):
+    values = model_to_dict(site, SiteForm.Meta.fields) | {"events": [event.pk for event in site.events.all()]}
+    return {name: value for name, value in values.items() if value not in (None, False)}
+
+
+@pytest.mark.parametrize("imported", ["pbs", ""])
+def test_an_imported_scheduler_outlasts_an_edit(boss, event, imported):
+    site = recorded_site("alpha", event, scheduler=imported)
+    assert f'<option value="{imported}" selected>' in boss.get("/sites/alpha/edit/").content.decode()
+    assert boss.post("/sites/alpha/edit/", form_of(site) | {"scheduler": "sge"}).context["form"].errors
+    for chosen in (imported, "slurm"):
+        assert boss.post("/sites/alpha/edit/", form_of(site) | {"scheduler": chosen}).status_code == 302
+        assert Site.objects.get().scheduler == chosen
+
+
+@pytest.mark.parametrize("change", [{"port": 2222}, {"jump_host": "gate.invalid", "jump_user": "hop"}])
+def test_a_new_way_to_a_site_is_neither_used_nor_judged_until_confirmed(boss, site, change):
+    Health.objects.update(seen="ok", checked_at=timezone.now() - timedelta(hours=1))
+    assert boss.post("/sites/alpha/edit/", form_of(site) | change).url == "/sites/alpha/connect/"
+    assert (Site.objects.contactable().exists(), Health.objects.get().state) == (False, "unknown")
+
+
+@pytest.mark.parametrize("change", [{"agent_user": ""}, {"mode": "manual"}])
+def test_a_pause_that_the_agent_can_no_longer_take_back_holds_nothing(boss, site, change):
+    site.provisioning.store(policy={"paused": True})
+    assert holds.is_paused(Site.objects.get())
+    boss.post("/sites/alpha/edit/", form_of(site) | change)
+    assert not holds.is_paused(Site.objects.get())
+
+
+def test_a_manual_sites_wait_ends_when_the_change_is_taken_back(event, organiser):
+    site, alice = recorded_site("alpha", event, mode="manual"), factories.participant(event)
+    answer(site)
+
+    def is_waiting():
+        reconcile.run(work.Lease(Provisioning.objects.get()))
+        return Provisioning.objects.get().waiting_since is not None
+
+    suspensions.suspend(site, alice, organiser, "A mistake.")
+    assert is_waiting()
+    suspensions.lift(site, alice, organiser)
+    assert not is_waiting()
+
+
+def test_accounts_left_open_on_a_disabled_site_are_not_forgotten(boss, site, event):
+    factories.participant(event)
+    answer(site)
+    boss.post("/sites/alpha/edit/", form_of(site) | {"enabled": "", "events": []})
+    assert "still open on alpha The site is disabled" in text_of(boss.get("/", follow=True))
+
+
+def test_a_sites_note_is_for_those_with_an_account(client, event):
+    site, alice = recorded_site("alpha", event, note="Use vpn.example.org"), factories.participant(event)
+    answer(site)
+    for person in (alice, factories.person("Nosy Stranger")):
+        client.force_login(person)
+        assert ("vpn.example.org" in text_of(client.get("/me/sites/"))) == (person == alice)
+
+
 def test_a_site_with_open_accounts_keeps_its_agent(boss, site, event):
     factories.participant(event)
     answer(site)
-    form = {k: v for k, v in model_to_dict(site, SiteForm.Meta.fields).items() if v not in (None, False)}
+    form = form_of(site)
     response = boss.post(
         "/sites/alpha/edit/", form | {"events": [event.pk], "agent_user": "", "nodes": "a;b"}
     )
