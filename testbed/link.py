@@ -6,6 +6,10 @@ from accounts import audit, work
 from testbed import identities, ssh
 from testbed.models import KeyChange, Site
 
+# Between tries on a site that has yet to let the portal in, which can take days. Many sites ban an address
+# after five refusals in ten minutes.
+UNWELCOME_SECONDS = 330
+
 
 def run(
     site: Site,

@@ -32,6 +32,10 @@ class SshError(Exception):
         self.advice, self.plain = advice, plain
 
 
+class LoginRefused(SshError):
+    pass
+
+
 class HostKeyChanged(SshError):
     def __init__(self, target: "Target", offered: str) -> None:
         super().__init__(
@@ -168,7 +172,7 @@ class _Connection:
             if not transport.is_active():
                 raise EOFError("the connection dropped") from error
         if not transport.is_authenticated():
-            raise SshError(
+            raise LoginRefused(
                 f"{target.host} refused the portal's key for the user {target.user}.",
                 "Check that the key is authorised for that user, and that the account isn't locked.",
                 "The front end refuses the portal's login.",

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import work
-from testbed import sites
+from testbed import link, sites
 from testbed.health import alerts, history, trial, visit
 from testbed.health.checks import Check
 from testbed.models import Health, Site
@@ -21,7 +21,10 @@ def check(lease: work.Lease[Health]) -> None:
         return
     lease.again_in(settings.HEALTH_INTERVAL_SECONDS)
     was_paused = health.paused
-    record(health, visit.Visit(health).make())
+    call = visit.Visit(health)
+    record(health, call.make())
+    if call.was_never_let_in:
+        lease.again_in(link.UNWELCOME_SECONDS)
     if health.paused != was_paused:
         sites.catch_up(health.site)
     trial.start_if_due(health.site)

@@ -23,6 +23,7 @@ SOFTWARE_INTERVAL = {True: timedelta(hours=1), False: timedelta(minutes=2)}  # B
 GATEKEEPER_PORT = 2119
 HOST_CERTIFICATE = "/etc/grid-security/hostcert.pem"
 MAX_NODES = 20_000
+NOT_SET_UP = "Have step 2 of the site's Connection page done, then use Test the connection there."
 # What a visit changes in the Health row.
 FIELDS = (
     *("nodes", "software", "load", "jobs_waiting", "paused"),
@@ -38,6 +39,7 @@ class Visit:
         self.is_batch = bool(self.adapter and not self.adapter.shares_front_end)
         self.wanted = software.wanted(Monitoring.get().required_software, self.settings.required_software)
         self.earlier = {check["name"]: Check(**check) for check in health.checks}
+        self.was_never_let_in = False
 
     def make(self) -> list[Check]:
         """Return the checks. FIELDS are set, and not saved."""
@@ -57,7 +59,9 @@ class Visit:
         try:
             facts, _, found = client.call(self.site, steps, seconds=CHECK_SECONDS, fresh=True)
         except ssh.SshError as error:
-            return [Check("Login", "down", str(error), error.advice, error.plain)]
+            self.was_never_let_in = isinstance(error, ssh.LoginRefused) and not self.health.nodes
+            advice = NOT_SET_UP if self.was_never_let_in else error.advice
+            return [Check("Login", "down", str(error), advice, error.plain)]
         self.health.load = answers.number(facts, "load")
         self.health.paused = facts.get("paused") is True
         if self.health.load is None:

@@ -58,6 +58,8 @@ class Health(Work):
             return State.DISABLED
         patience = timedelta(seconds=2 * settings.HEALTH_INTERVAL_SECONDS + CHECK_SECONDS)
         since = self.checked_at or (self.due_at if self.site.host_key else None)
+        if since and self.seen == State.DOWN and self.due_at:
+            since = max(since, self.due_at - timedelta(seconds=settings.HEALTH_INTERVAL_SECONDS))  # A rest.
         if since and timezone.now() - since > patience:
             return State.STALE
         return State(self.seen)

@@ -4,12 +4,13 @@ import dataclasses
 from datetime import timedelta
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
-from accounts import work
+from accounts import mail, work
 from testbed.jobs import queue
 from testbed.models import Job, Provisioning, Site, Survey
-from testbed.provisioning import replies
+from testbed.provisioning import agent_link, replies
 
 PROBE_SECONDS = 300
 RECHECK = timedelta(minutes=5)
@@ -57,7 +58,10 @@ def record(status: Provisioning, findings: list[replies.Finding]) -> None:
 
 
 def record_silence(status: Provisioning, error: str) -> None:
-    ask = f"Please install the agent as root on {status.site.host}, with the command that I sent you."
+    ask = (
+        f"Please install the agent on {status.site.host}. Download {mail.link(reverse('agent-download'))} "
+        f"and run this as root: {agent_link.install_command(status.site)}"
+    )
     finding = {"check": "agent", "ok": False, "seen": replies.clean(error), "request": ask}
     status.store(preflight=[finding], preflight_at=timezone.now())
 

@@ -6,7 +6,7 @@ from django.db import transaction
 from accounts import audit, work
 from accounts.errors import Refused
 from accounts.models import Installation, Person
-from testbed import ssh
+from testbed import link, ssh
 from testbed.models import Provisioning, Site, Survey
 from testbed.provisioning import agent_link, answers, desired, naming, replies, teardown
 from testbed.provisioning.replies import AgentError
@@ -33,7 +33,10 @@ def run(lease: work.Lease[Provisioning]) -> None:
         settled = _prompt_by_hand(status) if site.is_manual else _reconcile(status)
     except ssh.SshError as error:
         status.store(failures=status.failures + 1, error=replies.clean(str(error)))
-        lease.again_in(min(MAX_RETRY_SECONDS, 2 ** min(status.failures, 10)))
+        if isinstance(error, ssh.LoginRefused) and not status.policy:
+            lease.again_in(link.UNWELCOME_SECONDS)
+        else:
+            lease.again_in(min(MAX_RETRY_SECONDS, 2 ** min(status.failures, 10)))
     else:
         if status.error:
             status.store(failures=0, error="")

@@ -2,15 +2,18 @@
 
 import dataclasses
 import re
+from datetime import timedelta
 
 import pytest
 from django.db.models import F
+from django.utils import timezone
 
 from accounts.models import AuditEntry
 from portal.demo.lab_sites import AGENT_PATH
 from testbed import identities, link, sites, ssh, zipapps
-from testbed.models import KeyChange, Provisioning, Survey
+from testbed.models import Health, KeyChange, Provisioning, Survey
 from testbed.provisioning import agent_link, preflight, rotation
+from tests.testbed import rig
 from tests.testbed.provisioning.testbeds import text_of
 
 pytestmark = pytest.mark.slow
@@ -70,6 +73,12 @@ def test_adding_a_site_behind_a_jump_host_with_sudo(bed, boss):
     assert confirm_host_key(boss) == ssh.fingerprint(alpha.host_key)
     bed.settle()
     assert "Please install the agent" in text_of(boss.get("/sites/alpha/connect/"))
+    # Until then it knocks rarely, and the rest doesn't read as a dead worker.
+    assert "step 2" in rig.check(bed.site()).problems[0]["advice"]
+    for model in (Health, Provisioning):
+        assert model.objects.get().due_at > timezone.now() + timedelta(minutes=3)
+    Health.objects.update(checked_at=timezone.now() - timedelta(minutes=5))
+    assert Health.objects.get().state == "down"
 
     install(bed)
     alice = bed.join()
