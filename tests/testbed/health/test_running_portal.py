@@ -30,15 +30,14 @@ def test_a_hung_site_alerts_once_while_the_other_is_checked_as_usual(tmp_path):
         rig.root(portal.lab, "beta", "kill -STOP $(cat /run/lab/sshd.pid)")
         checked = {"alpha": set(), "beta": set()}
 
-        def has_alerted():
+        def alpha_is_ahead():
+            """Had they taken turns, alpha would never be checked more often than beta."""
             for name, times in checked.items():
                 times.add(re.search('datetime="(.*?)"', tile(portal, name))[1])
-            return mails(portal, "beta is down")
+            return len(checked["alpha"]) > len(checked["beta"]) + 1
 
-        until(has_alerted, 240)
+        until(lambda: alpha_is_ahead() and mails(portal, "beta is down"), 240)
         assert "does not answer" in tile(portal, "beta")
-        # Had they taken turns, alpha would have been checked only as often as beta.
-        assert len(checked["alpha"]) > len(checked["beta"]) + 1
         rig.root(portal.lab, "beta", "kill -CONT $(cat /run/lab/sshd.pid)")
         until(lambda: mails(portal, "beta has recovered"), 240)
         assert [mails(portal, subject) for subject in ("beta is down", "beta has .*", "alpha .*")] == [
