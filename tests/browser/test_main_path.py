@@ -36,6 +36,7 @@ def test_a_newcomer_registers_logs_in_and_is_ranked(tmp_path):
         log_in_everywhere(portal, newcomer, tmp_path)
         enter_the_regular_routine(newcomer)
         enter_the_free_routine(newcomer, log_in(new_page(), **portal.demo["juror"]))
+        publish_the_free_routine(organiser, newcomer)
         assert "Traceback" not in portal.output
 
 
@@ -172,7 +173,18 @@ def enter_the_free_routine(page, juror):
     page.get_by_role("link", name="Free routine").click()
     expect(page.get_by_text("once the organiser has published")).to_be_visible()
     expect(page.get_by_text("8.00")).to_have_count(0)
-    look(page, "free-board")
+
+
+def publish_the_free_routine(organiser, newcomer):
+    organiser.get_by_text("Organise", exact=True).click()
+    look(organiser, "menu")
+    organiser.get_by_role("link", name="Jury and scores").click()
+    organiser.get_by_label("Publish anyway").check()  # The event hasn't ended.
+    organiser.get_by_role("button", name="Publish the results").click()
+    expect(organiser.get_by_text("The board and the feedback are published")).to_be_visible()
+    newcomer.reload()
+    expect(newcomer.get_by_role("row", name="Counting across three sites")).to_contain_text("8.00")
+    look(newcomer, "free-board")
 
 
 def tile(page, site):
