@@ -80,5 +80,12 @@ def catch_up(site: Site) -> None:
 def _forget_agent(site: Site) -> None:
     """Nothing would ever lift the pause, caps or faults that it last reported."""
     Provisioning.objects.filter(site=site).update(
-        policy={}, error="", failures=0, waiting_since=None, plan=[], preflight=[], preflight_due_at=None
+        policy={},
+        error="",
+        failures=0,
+        waiting_since=None,
+        told_of_revocation=False,
+        plan=[],
+        preflight=[],
+        preflight_due_at=None,
     )

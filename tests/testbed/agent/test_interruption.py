@@ -1,15 +1,23 @@
 """Killed at any point, or run twice at once."""
 
 import json
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.testbed.agent.harness import GRID_MAPFILE, account, actions, states
+from tests.testbed.agent.harness import GRID_MAPFILE, PROGRAM, account, actions, states
 from tests.testbed.lab.helpers import eventually
 
 pytestmark = pytest.mark.slow
+IMPATIENT = f"""
+import sys
+sys.path.insert(0, "{PROGRAM}")
+from agent import __main__, record
+record.LOCK_SECONDS = 0.5
+__main__.main()
+"""
 
 
 @pytest.mark.parametrize("kind", ["site", "home_keys_site"])
@@ -42,6 +50,8 @@ def test_a_run_that_cannot_get_the_lock_says_busy(site):
         first = pool.submit(site.apply, account("gc-a"))
         eventually(lambda: site.succeeds("test -e /root/started"))
         assert site.ask("hello")["generation"] == 1
-        assert site.refusal("plan", accounts=[account("gc-a")])["code"] == "busy"
+        request = json.dumps(site.request("plan", generation=1, accounts=[account("gc-a")])).encode()
+        reply = json.loads(site.sh(f"{site.python} -c {shlex.quote(IMPATIENT)}", input=request))
+        assert reply["error"]["code"] == "busy"
         site.sh("touch /root/go")
         assert states(first.result()) == {"gc-a": "ready"}
