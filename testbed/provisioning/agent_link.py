@@ -42,7 +42,7 @@ def install_command(site: Site) -> str:
 
 
 def judge_key_line(site: Site) -> str:
-    return f"restrict {site.portal_key('judge')} gridchallenge-site-{site}"
+    return f"restrict {site.portal_key('judge')} gridchallenge-judge-{site}"
 
 
 def jump_key_line(site: Site) -> str:

@@ -9,7 +9,7 @@ from accounts import keyring, registrations
 from accounts.errors import Refused
 from accounts.models import Event
 from testbed.models import Job, JobQueue, Provisioning, SiteAccount, Survey
-from testbed.provisioning import closures, survey, suspensions, teardown
+from testbed.provisioning import agent_link, closures, survey, suspensions, teardown
 from testbed.tasks.provisioning import reconcile
 from tests import globus
 from tests.testbed.provisioning.testbeds import GRID_MAPFILE, text_of
@@ -283,3 +283,19 @@ def test_usage_and_processes_outside_the_batch_system(bed, boss):
     assert [process["command"] for process in account.processes] == ["sleep"]
     for page in ("/sites/alpha/", "/sites/alpha/accounts/"):
         assert "sleep" in text_of(boss.get(page))
+
+
+def test_usage_that_cannot_be_measured_is_not_tried_at_every_survey(bed, monkeypatch):
+    bed.enrol()
+    bed.join()
+    bed.settle()
+    ask = agent_link.ask
+
+    def ask_slowly(site, verb, *arguments, seconds=30, **fields):
+        return ask(site, verb, *arguments, seconds=0 if verb == "usage" else seconds, **fields)
+
+    monkeypatch.setattr(agent_link, "ask", ask_slowly)
+    Provisioning.objects.update(usage_at=None)
+    bed.later(Survey)
+    assert Provisioning.objects.get().usage_at is None
+    assert Survey.objects.get().due_at > timezone.now() + timedelta(minutes=3)
