@@ -31,7 +31,7 @@ def _verify(args: argparse.Namespace) -> int:
     except OSError as error:
         raise CommandError(f"Can't read {args.archive}: {error.strerror}.") from error
     except results_archive.VerificationError as error:
-        raise CommandError(str(error)) from error
+        raise CommandError(printable(str(error))) from error
     if args.json:
         print_json(found)
         return 0

@@ -11,7 +11,7 @@ from django.core.exceptions import PermissionDenied
 from accounts.models import Team
 from portal.contest import boards, results_archive
 from portal.contest.audiences import Audience
-from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff
+from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff, Submission
 from portal.contest.results_archive import Archive, Json
 
 # Lists of what goes in, since a report also names who disturbed a round, and quotes sources in its log.
@@ -29,10 +29,9 @@ def archive(audience: Audience) -> Archive:
     if not (published_at or audience.is_organiser):
         raise PermissionDenied("The archive opens when the results are published.")
     everything = dataclasses.replace(audience, is_organiser=True)
-    problems = [
-        problem for problem in event.problems.all() if problem.is_open or problem.submissions.exists()
-    ]
-    entered = Team.objects.filter(event=event).exclude(submissions=None).select_related("disqualification")
+    problems = audience.as_others().problems()
+    entries = Submission.objects.filter(problem__in=problems)
+    entered = Team.objects.filter(pk__in=entries.values("team")).select_related("disqualification")
     # Numbered in the order of their public names: a team's own number would give away when it registered.
     named = sorted(
         ((audience.as_others().name(team), team.pk, team) for team in entered), key=lambda one: one[:2]

@@ -1,8 +1,10 @@
 """Who may enter."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from accounts import audit, mail
 from accounts.errors import Refused
@@ -21,6 +23,19 @@ def approved_team(person: Person | None, event: Event) -> Team:
     if found := Disqualification.objects.filter(team=registration.team).first():
         raise Refused(f"Your team is disqualified: {found.reason}")
     return registration.team
+
+
+def fix(team: Team, person: Person) -> None:
+    """Fix the members of a team that submits. Call this in the transaction that stores its entry."""
+    # The update waits for a move between teams, which the check then sees.
+    Team.objects.filter(pk=team.pk).update(is_fixed=True)
+    if approved_team(person, team.event) != team:
+        raise Refused("Your team changed during the upload. Send it again.")
+
+
+def unerased(event: Event) -> QuerySet[Registration, dict[str, Any]]:
+    """A subquery of the teams that still have their files, which are erased with the last member."""
+    return event.registrations.filter(person__erased_at=None).values("team")
 
 
 def team_of(person: Person | None, event: Event) -> Team:

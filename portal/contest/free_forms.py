@@ -9,7 +9,8 @@ from accounts.forms import LocalDateTimeInput
 from accounts.models import Event
 from portal.contest import rubrics
 from portal.contest.free_routine import MAX_FIGURE_MB, MAX_FIGURES, MAX_FILE_MB
-from portal.contest.models.free_routine import MAX_POINTS, Criterion
+from portal.contest.models import Criterion
+from portal.contest.models.free_routine import MAX_POINTS
 
 
 class SeveralFilesInput(forms.FileInput):

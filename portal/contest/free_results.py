@@ -12,7 +12,7 @@ from accounts import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest import entrants, free_routine, jury, rubrics, scoring
-from portal.contest.models.free_routine import Criterion, FreeEntry, FreeRoutine, JuryScore, Mark
+from portal.contest.models import Criterion, FreeEntry, FreeRoutine, JuryScore, Mark
 from portal.contest.phases import spell
 
 

@@ -14,7 +14,7 @@ from accounts.errors import Refused
 from accounts.models import Event, Person, Team
 from portal.contest import entrants, storage
 from portal.contest.figures import image_type
-from portal.contest.models.free_routine import FreeEntry, FreeFile, FreeRoutine
+from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
 from portal.contest.phases import spell
 
 MB = 1024 * 1024
@@ -93,6 +93,7 @@ def submit(
     files = [_store(kind, upload, received_at) for kind, upload in uploads]
     with transaction.atomic():
         _require_open(team, lock_unpublished(event), received_at, with_proposal=bool(proposal))
+        entrants.fix(team, person)
         entry, _ = FreeEntry.objects.get_or_create(
             team=team,
             defaults={
@@ -113,7 +114,6 @@ def submit(
             raise Refused(f"An entry can have {MAX_FIGURES} figures. Take some out first.")
         entry.has_report = entry.has_report or bool(report)
         entry.save()
-        Team.objects.filter(pk=team.pk).update(is_fixed=True)
     return entry
 
 

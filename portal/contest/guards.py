@@ -11,7 +11,12 @@ def lock(problem: Problem) -> None:
     """Take turns with other changes to this problem until the transaction ends, and read it afresh."""
     # An update, since SQLite has no SELECT FOR UPDATE.
     Problem.objects.filter(pk=problem.pk).update(name=F("name"))
-    problem.refresh_from_db(fields=["package_file", "site"])
+    problem.refresh_from_db(fields=["package_file", "site", "is_open"])
+
+
+def lock_all(event: Event) -> None:
+    for problem in event.problems.all():
+        lock(problem)
 
 
 def require_unpublished(event: Event) -> None:

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 
 from accounts import audit, work
 from accounts.models import Event, Person
-from portal.contest import guards, ranking, runs
+from portal.contest import entrants, guards, ranking, runs
 from portal.contest.models import BoardRules, Judging, Submission
 
 
@@ -17,11 +17,16 @@ def advance(lease: work.Lease[Judging]) -> None:
         wanted = Judging.objects.filter(pk=judging.pk)
         runs.start(wanted, site, submission.problem.package, [submission], rounds=ranking.LIVE_ROUNDS)
     if results := runs.collect(lease):
-        Submission.objects.filter(pk=submission.pk, verdict="").update(**results[submission.pk])
+        with transaction.atomic():
+            guards.lock(submission.problem)  # A rejudge may have moved the board since the job began.
+            waiting = Submission.objects.filter(pk=submission.pk, verdict="", judging__job=judging.job)
+            waiting.update(**results[submission.pk])
 
 
 def held(event: Event) -> QuerySet[Judging]:
-    return Judging.objects.filter(held=True, submission__problem__event=event, submission__verdict="")
+    return Judging.objects.filter(
+        held=True, submission__team__in=entrants.unerased(event), submission__verdict=""
+    )
 
 
 def unfinished(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
@@ -31,6 +36,7 @@ def unfinished(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
 
 @transaction.atomic
 def retry(event: Event, actor: Person, only: Submission | None = None) -> int:
+    guards.lock_all(event)
     guards.require_unpublished(event)
     count = runs.release(held(event).filter(submission=only) if only else held(event))
     if count:

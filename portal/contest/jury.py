@@ -9,7 +9,8 @@ from accounts.errors import Refused
 from accounts.models import Event, Person, Team
 from accounts.permissions import is_juror
 from portal.contest import free_routine, rubrics, scoring
-from portal.contest.models.free_routine import MAX_POINTS, FreeEntry, FreeFile, JuryConflict
+from portal.contest.models import FreeEntry, FreeFile, JuryConflict
+from portal.contest.models.free_routine import MAX_POINTS
 
 
 def entries(event: Event) -> QuerySet[FreeEntry]:

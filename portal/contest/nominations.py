@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import F, QuerySet, Window
+from django.db.models import F, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from accounts import audit
@@ -24,12 +24,33 @@ def one_per_team(entries: QuerySet[Submission], *, nominated: bool = False) -> Q
 
 def field(problem: Problem, stage: str) -> QuerySet[Submission]:
     """The entries that a runoff would measure if it started now."""
-    entries = problem.submissions.all()
-    if stage == Stage.PROMOTION:
-        entries = entries.exclude(phase=Phase.Kind.FINAL)
-    elif problem.finalists.exists():
-        entries = entries.filter(team__in=problem.finalists.values("team"))
-    return one_per_team(entries, nominated=True)
+    return one_per_team(_candidates(problem, stage), nominated=True)
+
+
+def held(problem: Problem, stage: str) -> QuerySet[Submission]:
+    """The entries that might be in that field, had a site's faults not left them without a verdict."""
+    return _candidates(problem, stage).filter(verdict="", judging__held=True)
+
+
+def is_outdated(runoff: Runoff) -> bool:
+    """Whether an entry had no chance in it, as after a late extension, a release or a reinstatement.
+
+    A changed nomination or a luckier rejudge is no reason: either would buy a team a second draw.
+    """
+    start, measured = runoff.started_at, runoff.entries.all()
+    was_accepted = Q(judged_at__lt=start) | Q(
+        received_at__lt=start,
+        rejudged__rejudge__finished_at__gt=start,
+        rejudged__replaced_report__verdict=Verdict.ACCEPTED.value,
+    )
+    had_chance = Submission.objects.filter(
+        was_accepted, problem=runoff.problem, team__in=measured.values("submission__team")
+    )
+    missed = field(runoff.problem, runoff.stage).exclude(pk__in=measured.values("submission"))
+    return (
+        missed.exclude(pk__in=had_chance.values("pk")).exists()
+        or held(runoff.problem, runoff.stage).filter(received_at__gte=start).exists()
+    )
 
 
 def standing_entry(problem: Problem, team: Team) -> Submission | None:
@@ -71,8 +92,11 @@ def promote(problem: Problem, teams: Collection[int], actor: Person) -> None:
     guards.require_unpublished(problem.event)
     if problem.runoffs.filter(state=Runoff.State.RUNNING).exists():
         raise Refused("A measurement is running. Wait for it, or cancel it.")
-    if not problem.runoffs.filter(stage=Stage.PROMOTION, state=Runoff.State.DONE).exists():
+    promotion = problem.runoffs.filter(stage=Stage.PROMOTION, state=Runoff.State.DONE).first()
+    if promotion is None:
         raise Refused("Measure the promotion first: live times are provisional.")
+    if not problem.finalists.exists() and is_outdated(promotion):
+        raise Refused("An entry has come that this promotion didn't measure. Measure it again.")
     eligible = problem.event.teams.filter(pk__in=teams, disqualification=None)
     if not teams or eligible.count() != len(set(teams)):
         raise Refused("Choose at least one team, and none that is disqualified.")
@@ -93,3 +117,14 @@ def promote(problem: Problem, teams: Collection[int], actor: Person) -> None:
     entrants.tell(problem.event, added, "You are in the final", text)
     text = f"The organiser has changed the finalists of “{problem}”, and your team is not among them."
     entrants.tell(problem.event, dropped, "The finalists have changed", text)
+
+
+def _candidates(problem: Problem, stage: str) -> QuerySet[Submission]:
+    entries = problem.submissions.filter(
+        team__disqualification=None, team__in=entrants.unerased(problem.event)
+    )
+    if stage == Stage.PROMOTION:
+        return entries.exclude(phase=Phase.Kind.FINAL)
+    if problem.finalists.exists():
+        return entries.filter(team__in=problem.finalists.values("team"))
+    return entries

@@ -9,7 +9,7 @@ from accounts import audit, mail
 from accounts.errors import Refused
 from accounts.models import Event, Person, Registration
 from accounts.permissions import is_juror, registration_of
-from portal.contest.models.notices import Announcement, Question
+from portal.contest.models import Announcement, Question
 
 MAX_UNANSWERED = 10
 

@@ -6,8 +6,7 @@ from django import forms
 
 from portal.contest import packages, problems
 from portal.contest.free_forms import LongText
-from portal.contest.models import Problem
-from portal.contest.models.notices import Announcement
+from portal.contest.models import Announcement, Problem
 
 
 class PackageForm(forms.Form):

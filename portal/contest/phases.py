@@ -11,7 +11,7 @@ from django.utils import timezone
 from accounts import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person, Team
-from portal.contest import entrants
+from portal.contest import entrants, guards
 from portal.contest.models import BoardRules, Extension, Phase, Problem
 
 
@@ -103,6 +103,7 @@ def extend(
     phase: Phase, team: Team, actor: Person, *, closes_at: datetime | None, extra_entries: int = 0
 ) -> None:
     event = phase.event
+    guards.require_unpublished(event)
     if closes_at is None and not extra_entries:
         raise Refused("Give a later deadline, extra entries or both.")
     if closes_at and closes_at <= phase.closes_at:

@@ -7,9 +7,7 @@ from accounts import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest import guards, rejudging, runs, storage, validating
-from portal.contest.models import Problem, Rejudge
-from portal.contest.models.problems import ProblemVersion
-from portal.contest.models.validations import Validation
+from portal.contest.models import Problem, ProblemVersion, Rejudge, Validation
 from portal.contest.packages import Package
 from testbed.models import Site
 
@@ -152,6 +150,8 @@ def _put_in_use(version: ProblemVersion, site: Site | None, actor: Person) -> No
     problem = version.problem
     if version.is_in_use and problem.site == site:
         return
+    for rejudge in problem.rejudges.filter(state=Rejudge.State.OPEN):  # Applied, it would undo this.
+        rejudging.discard(rejudge, actor)
     problem.package_file, problem.title, problem.site = version.package_file, version.package.title, site
     problem.save(update_fields=["package_file", "title", "site"])
     detail = f"{problem.name}: version {version.number} on {site or 'no site'}"

@@ -16,6 +16,7 @@ def obstacles(event: Event) -> list[str]:
         for phase in event.phases.all()
         if (deadline := phases.last_deadline(phase)) > timezone.now()
     ]
+    has_final = False
     for problem in event.problems.all():
         if problem.rejudges.filter(state=Rejudge.State.OPEN).exists():
             found.append(f"“{problem}” has an open rejudge.")
@@ -23,20 +24,22 @@ def obstacles(event: Event) -> list[str]:
             found.append(f"“{problem}” is being measured.")
         elif judging.unfinished(problem.submissions.all()).exists():
             found.append(f"Entries for “{problem}” are still being judged.")
-        elif not runoffs.counting(problem, Stage.FINAL) and nominations.field(problem, Stage.FINAL).exists():
+        elif not problem.is_open:
+            continue  # Its results stay hidden.
+        elif final := runoffs.counting(problem, Stage.FINAL):
+            has_final = True
+            if nominations.is_outdated(final):
+                found.append(f"The final of “{problem}” misses an entry. Measure it again.")
+        elif nominations.field(problem, Stage.FINAL).exists():
             found.append(f"The final of “{problem}” has not been measured.")
-    if (
-        not found
-        and not Runoff.objects.filter(problem__event=event, stage=Stage.FINAL, state="done").exists()
-    ):
-        found.append("No final has been measured.")
+    if not (found or has_final):
+        found.append("No open problem has a measured final.")
     return found
 
 
 @transaction.atomic
 def publish(event: Event, actor: Person) -> None:
-    for problem in event.problems.all():
-        guards.lock(problem)
+    guards.lock_all(event)
     if BoardRules.of(event).published_at:
         return
     if found := obstacles(event):

@@ -92,6 +92,11 @@ class RunoffForm(forms.Form):
         required=False,
         help_text="Their jobs there are ended, and their accounts suspended until it is over.",
     )
+    without_held = forms.BooleanField(
+        label="Go without the held entries",
+        required=False,
+        help_text="Only if releasing them doesn't help. The audit log records it.",
+    )
     minutes = forms.IntegerField(
         label="The job's time limit, in minutes",
         min_value=1,
@@ -99,10 +104,12 @@ class RunoffForm(forms.Form):
         help_text="Enough for every run to reach its own limit. Lower it if the site's queue allows less.",
     )
 
-    def __init__(self, data: Any, site: Site | None, longest_seconds: int) -> None:
+    def __init__(self, data: Any, site: Site | None, longest_seconds: int, held: int) -> None:
         super().__init__(data, initial={"minutes": -(-longest_seconds // 60)})
         if site is None or site.is_judge_only:
             del self.fields["close_site"]
+        if not held:
+            del self.fields["without_held"]
 
 
 class RejudgeForm(forms.Form):

@@ -3,7 +3,7 @@
 import dataclasses
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from accounts import audit, work
@@ -85,7 +85,7 @@ def advance(lease: work.Lease[RejudgedEntry]) -> None:
 
 def changes(rejudge: Rejudge) -> list[Change]:
     """The live board, unfrozen, as it is and as it would be with the results so far."""
-    fresh = dict(rejudge.entries.exclude(verdict="").values_list("submission", "seconds"))
+    fresh = dict(_replacing(rejudge).values_list("submission", "seconds"))
     old: dict[int, float] = {}
     new: dict[int, float] = {}
     entries = rejudge.problem.submissions.filter(team__disqualification=None)
@@ -104,24 +104,35 @@ def changed_verdicts(rejudge: Rejudge) -> QuerySet[RejudgedEntry]:
 
 
 @transaction.atomic
-def apply(rejudge: Rejudge, actor: Person, *, previewed: int | None = None) -> None:
-    """Replace the results. `previewed` is how many entries the organiser's preview covered."""
+def apply(
+    rejudge: Rejudge, actor: Person, *, previewed: int | None = None, without_held: bool = False
+) -> None:
+    """Replace the results. `previewed` is how many entries the organiser's preview covered.
+
+    With `without_held`, an entry that couldn't be judged again keeps its result, or is held if that
+    came from another site or package.
+    """
     problem = _lock_open(rejudge)
     guards.require_unpublished(problem.event)
-    if waiting := rejudge.entries.filter(verdict="").count():
+    unjudged = rejudge.entries.filter(verdict="")
+    if waiting := (unjudged.filter(held=False) if without_held else unjudged).count():
         raise Refused(f"Not every entry has its new result: {waiting} to go.")
     if previewed not in (None, rejudge.entries.count()):
         raise Refused("More entries have come since that preview. Look at this one, then apply it.")
     if problem.runoffs.filter(state=Runoff.State.RUNNING).exists():
         raise Refused("A promotion or final is being measured. Wait for it, or cancel it.")
     affected = set(changed_verdicts(rejudge).values_list("submission__team", flat=True))
-    runs.cancel_jobs(Judging.objects.filter(submission__rejudged__rejudge=rejudge))
-    for key in list(rejudge.entries.values_list("pk", flat=True)):  # One at a time: reports can be large.
+    replacing = _replacing(rejudge)
+    runs.cancel_jobs(Judging.objects.filter(submission__in=replacing.values("submission")))
+    for key in list(replacing.values_list("pk", flat=True)):  # One at a time: reports can be large.
         entry = rejudge.entries.select_related("submission").get(pk=key)
         rejudge.entries.filter(pk=key).update(replaced_report=entry.submission.report)
         Submission.objects.filter(pk=entry.submission_id).update(**entry.result_fields())
+        if not entry.verdict:
+            affected.add(entry.submission.team_id)
+            Judging.objects.filter(submission=entry.submission).update(job=None, held=True, fault=entry.fault)
     problem.submissions.filter(is_nominated=True, seconds=None).update(is_nominated=False)
-    if rejudge.changes_package or rejudge.changes_site:
+    if rejudge.changes_board:
         problem.runoffs.filter(state=Runoff.State.DONE).update(state=Runoff.State.REPLACED)
         problem.package_file, problem.site = rejudge.package_file, rejudge.site or problem.site
         problem.title = problem.package.title
@@ -144,6 +155,12 @@ def retry(rejudge: Rejudge, actor: Person) -> None:
     if rejudge.entries.filter(held=True).update(held=False, faults=0, is_started=False):
         _record(rejudge, actor, "retried")
         _feed(rejudge)
+
+
+def _replacing(rejudge: Rejudge) -> QuerySet[RejudgedEntry]:
+    """The entries whose results would change if it were applied now."""
+    judged = ~Q(verdict="")
+    return rejudge.entries.filter(judged | Q(held=True) if rejudge.changes_board else judged)
 
 
 def _feed(rejudge: Rejudge) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import math
+import struct
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from portal.contest import ranking
 
 FORMAT, VERSION = "gridchallenge-results", 1
 RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
+LITTER = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")  # Added when a folder is packed again.
+STAGES = ("promotion", "final")
 MAX_MB = 1024
 RULES = {
     "live_rounds": ranking.LIVE_ROUNDS,
@@ -55,7 +58,7 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
     if expected_fingerprint is not None and expected_fingerprint.strip().lower() != fingerprint:
         raise VerificationError(f"This is not the archive that you expect: its fingerprint is {fingerprint}.")
     try:
-        document = json.loads(text)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
         if document["format"] != FORMAT:
             raise VerificationError("This is not a Grid Challenge results archive.")
         if document["version"] != VERSION:
@@ -79,11 +82,32 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
     return summary | {"verified": True, "fingerprint": fingerprint, "boards": boards}
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """Otherwise a reader could see one value, and this program check another."""
+    if len(found := dict(pairs)) != len(pairs):
+        raise ValueError("a field is given twice")
+    return found
+
+
 def _unpack(file: BinaryIO) -> tuple[bytes, bytes]:
     try:
         with zipfile.ZipFile(file) as archive:
-            return _member(archive, RESULTS), _member(archive, CHECKSUMS)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+            contents = _member(archive, RESULTS), _member(archive, CHECKSUMS)
+            for name in archive.namelist():
+                parts = name.replace("\\", "/").split("/")
+                if parts[-1] not in ("", RESULTS, CHECKSUMS) and not set(parts) & set(LITTER):
+                    raise VerificationError(f"The archive was altered: {name} is no part of it.")
+            return contents
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        struct.error,
+        EOFError,
+        OSError,
+        OverflowError,
+        RuntimeError,
+        ValueError,
+    ) as error:
         raise VerificationError(
             f"This is not a whole zip file ({error}). Give the archive as the portal sent it."
         ) from error
@@ -114,6 +138,7 @@ def _boards(problem: Json, teams: dict[Any, Json]) -> list[Json]:
         if times and not teams[team]["disqualified"]:
             best[team] = min(ranking.median(times), best.get(team, math.inf))
     boards = [_agreed(problem["name"], "live", ranking.by_time(best), best, problem["live_board"], teams)]
+    _require_one_contest(problem, entries)
     for runoff in problem["runoffs"]:
         rounds = _runoff_times(runoff, entries, teams)
         medians = {team: ranking.median(times) for team, times in rounds.items()}
@@ -123,6 +148,27 @@ def _boards(problem: Json, teams: dict[Any, Json]) -> list[Json]:
         if runoff["counts"]:
             boards.append(board)
     return boards
+
+
+def _require_one_contest(problem: Json, entries: dict[Any, Json]) -> None:
+    """Samples that agree with their boards could still be from the wrong measurement, team or package."""
+    name, counted = problem["name"], list(entries.values())
+    latest = {runoff["stage"]: runoff for runoff in problem["runoffs"]}
+    for runoff in problem["runoffs"]:
+        stage = runoff["stage"]
+        if stage not in STAGES:
+            raise ValueError(f"there is no stage called {stage!r}")
+        if not runoff["counts"]:
+            continue
+        if runoff is not latest[stage]:
+            raise VerificationError(f"{name}: a {stage} counts although a later one replaced it.")
+        counted += runoff["entries"]
+        entered = {entries[measured["id"]]["team"] for measured in runoff["entries"]}
+        if stage == "final" and problem["finalists"] and not entered <= set(problem["finalists"]):
+            raise VerificationError(f"{name}: the final has a team that is not a finalist.")
+    for entry in counted:
+        if entry["result"] and entry["result"]["package_sha256"] != problem["package_sha256"]:
+            raise VerificationError(f"{name}: entry {entry['id']} was judged with another package.")
 
 
 def _runoff_times(runoff: Json, entries: dict[Any, Json], teams: dict[Any, Json]) -> dict[Any, list[float]]:

@@ -8,7 +8,7 @@ from accounts import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest import free_routine
-from portal.contest.models.free_routine import Criterion
+from portal.contest.models import Criterion
 
 MAX_CRITERIA = 12
 DEFAULT = (

@@ -25,6 +25,7 @@ class Plan:
     likely_seconds: float
     longest_seconds: int
     obstacle: str
+    held: int  # Entries that a site's faults keep out of it.
 
     @property
     def likely_node_hours(self) -> float:
@@ -45,24 +46,32 @@ def plan(problem: Problem, stage: str) -> Plan:
     likely = sum(BUILD_SECONDS + runs_each * (seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
     longest = runs.longest_seconds(package, len(entries), ranking.FINAL_ROUNDS)
     obstacle = _obstacle(problem, stage) or ("" if entries else "No team has an accepted entry.")
-    return Plan(entries, 1, min(likely, longest), longest, obstacle)
+    return Plan(entries, 1, min(likely, longest), longest, obstacle, nominations.held(problem, stage).count())
 
 
 @transaction.atomic
 def start(
-    problem: Problem, stage: str, actor: Person, *, close_site: bool = False, wall_seconds: int | None = None
+    problem: Problem,
+    stage: str,
+    actor: Person,
+    *,
+    close_site: bool = False,
+    wall_seconds: int | None = None,
+    without_held: bool = False,
 ) -> Runoff:
     guards.lock(problem)
     planned, site = plan(problem, stage), runs.place(problem)
     if planned.obstacle or site is None:
         raise Refused(planned.obstacle or "The event has no healthy site.")
+    if planned.held and not without_held:
+        raise Refused("Some entries are held through no fault of theirs. Release them, or go without them.")
     if close_site and site.is_judge_only:
         raise Refused(f"The portal doesn't manage the accounts on {site}, so it can't close it.")
     runoff = problem.runoffs.create(
         stage=stage, site=site, closes_site=close_site, wall_seconds=wall_seconds or planned.longest_seconds
     )
     RunoffEntry.objects.bulk_create(RunoffEntry(runoff=runoff, submission=entry) for entry in planned.entries)
-    _record(runoff, actor, "started")
+    _record(runoff, actor, "started", f", without {planned.held} held" if planned.held else "")
     work.request(Runoff.objects.filter(pk=runoff.pk))
     return runoff
 
@@ -117,12 +126,6 @@ def retry(runoff: Runoff, actor: Person) -> None:
 
 def counting(problem: Problem, stage: str) -> Runoff | None:
     return problem.runoffs.filter(stage=stage, state=Runoff.State.DONE).first()
-
-
-def is_outdated(runoff: Runoff) -> bool:
-    """Whether an entry stands now that it didn't measure, as after a late extension or a reinstatement."""
-    standing = nominations.field(runoff.problem, runoff.stage)
-    return standing.exclude(pk__in=runoff.entries.values("submission")).exists()
 
 
 def progress(runoff: Runoff) -> str:
@@ -181,6 +184,6 @@ def _reopen(runoff: Runoff) -> None:
         Runoff.objects.filter(pk=runoff.pk).update(closure=None, closing_since=None)
 
 
-def _record(runoff: Runoff, actor: Person | None, verb: str) -> None:
-    detail = f"{runoff.problem.name}: {runoff.stage} {runoff.pk} on {runoff.site}"
+def _record(runoff: Runoff, actor: Person | None, verb: str, note: str = "") -> None:
+    detail = f"{runoff.problem.name}: {runoff.stage} {runoff.pk} on {runoff.site}{note}"
     audit.record(actor, f"runoff.{verb}", detail, event=runoff.problem.event)

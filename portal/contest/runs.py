@@ -148,7 +148,7 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
         return f"Queued for {job.site}."
     if stage := STAGES.get(job.progress.get("stage")):
         return f"{stage} on {job.site}: {job.progress['done'] + 1} of {job.progress['total']}."
-    return f"Starting on {job.site}."
+    return queue.why_waiting(job) or f"Starting on {job.site}."
 
 
 def _fields(job: Job, result: dict[str, Any], label: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from accounts import work
 from accounts.errors import Refused
-from accounts.models import Event, Person, Team
+from accounts.models import Event, Person
 from portal.contest import archives, entrants, guards, phases, rejudging, storage
 from portal.contest.models import Judging, Problem, Submission
 
@@ -44,6 +44,7 @@ def receive(person: Person, problem: Problem, name: str, upload: BinaryIO) -> Re
     storage.store(content)
     with transaction.atomic():
         guards.lock(problem)
+        entrants.fix(team, person)
         if first := same.first():
             return Receipt(first, is_repeat=True)
         window = phases.window(problem, team, received_at)  # Again, now that other uploads have to wait.
@@ -61,7 +62,6 @@ def receive(person: Person, problem: Problem, name: str, upload: BinaryIO) -> Re
             suffix=suffix,
         )
         _insert(submission)
-        Team.objects.filter(pk=team.pk).update(is_fixed=True)
         judging = Judging.objects.create(submission=submission)
         work.request(Judging.objects.filter(pk=judging.pk))
         rejudging.include(submission)

@@ -4,8 +4,7 @@ from typing import Any
 
 from accounts import work
 from portal.contest import ranking, runs
-from portal.contest.models.problems import ProblemVersion
-from portal.contest.models.validations import Validation
+from portal.contest.models import ProblemVersion, Validation
 from testbed.models import Site
 
 RECHECK_SECONDS = 2

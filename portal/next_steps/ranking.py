@@ -78,7 +78,10 @@ def _measuring(problem: Problem, schedule: list[Phase]) -> Step | None:
         )
     if running := problem.runoffs.filter(state=Runoff.State.RUNNING).first():
         return Step(str(running), runoffs.progress(running), running.get_absolute_url())
-    if runoffs.counting(problem, Stage.FINAL) or not problem.submissions.exclude(seconds=None).exists():
+    final = runoffs.counting(problem, Stage.FINAL)
+    if final and not nominations.is_outdated(final):
+        return None
+    if not (problem.is_open and problem.submissions.exclude(seconds=None).exists()):
         return None
     stage = Stage.PROMOTION if len(schedule) > 1 and not problem.finalists.exists() else Stage.FINAL
     if stage == Stage.PROMOTION and (promotion := runoffs.counting(problem, stage)):

@@ -9,7 +9,7 @@ from accounts.errors import Refused
 from accounts.models import Event, Person
 from accounts.models.credentials import CertificateSettings
 from portal.contest import packages, phases, problems, rubrics
-from portal.contest.models.free_routine import FreeRoutine
+from portal.contest.models import FreeRoutine
 from testbed.models import Site
 
 FIRST_PROBLEM = "objects"

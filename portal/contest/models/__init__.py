@@ -1,20 +1,40 @@
-from portal.contest.models.free_routine import FreeEntry, JuryScore
-from portal.contest.models.problems import Problem
+from portal.contest.models.free_routine import (
+    Criterion,
+    EarlierAbstract,
+    FreeEntry,
+    FreeFile,
+    FreeRoutine,
+    JuryConflict,
+    JuryScore,
+    Mark,
+)
+from portal.contest.models.notices import Announcement, Question
+from portal.contest.models.problems import Problem, ProblemVersion
 from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, Stage
 from portal.contest.models.rules import BoardRules, Disqualification, Extension, Finalist, Phase
 from portal.contest.models.submissions import Attempts, Judging, Result, Submission, Verdict
+from portal.contest.models.validations import Validation
 
 __all__ = [
+    "Announcement",
     "Attempts",
     "BoardRules",
+    "Criterion",
     "Disqualification",
+    "EarlierAbstract",
     "Extension",
     "Finalist",
     "FreeEntry",
+    "FreeFile",
+    "FreeRoutine",
     "Judging",
+    "JuryConflict",
     "JuryScore",
+    "Mark",
     "Phase",
     "Problem",
+    "ProblemVersion",
+    "Question",
     "Rejudge",
     "RejudgedEntry",
     "Result",
@@ -22,5 +42,6 @@ __all__ = [
     "RunoffEntry",
     "Stage",
     "Submission",
+    "Validation",
     "Verdict",
 ]

@@ -157,6 +157,3 @@ class Mark(models.Model):
 
     def __str__(self) -> str:
         return f"{self.points} for {self.criterion}"
-
-
-from portal.contest.models import notices, validations  # noqa: E402, F401

@@ -108,6 +108,11 @@ class Rejudge(models.Model):
     def changes_site(self) -> bool:
         return self.site_id not in (None, self.problem.site_id)
 
+    @property
+    def changes_board(self) -> bool:
+        """Whether old and new times can't be compared."""
+        return self.changes_package or self.changes_site
+
 
 class RejudgedEntry(Result, Attempts):
     task_name = "contest.rejudge"

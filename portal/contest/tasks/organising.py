@@ -2,7 +2,7 @@ from celery import shared_task
 
 from accounts import work
 from portal.contest import validating
-from portal.contest.models.validations import Validation
+from portal.contest.models import Validation
 
 
 def sweep() -> None:

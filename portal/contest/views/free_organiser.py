@@ -12,7 +12,7 @@ from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from portal.contest import free_exports, free_results, free_routine, jury, rubrics
 from portal.contest.free_forms import ConflictForm, DeadlinesForm, RubricForms
-from portal.contest.models.free_routine import FreeEntry, FreeRoutine, JuryConflict
+from portal.contest.models import FreeEntry, FreeRoutine, JuryConflict
 from portal.contest.views import refusals
 from portal.contest.views.free_routine import entry_context
 

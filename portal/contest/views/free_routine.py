@@ -16,7 +16,7 @@ from accounts.permissions import person_of, visitor
 from portal.contest import free_exports, free_results, free_routine, jury, rubrics, storage
 from portal.contest.audiences import Audience
 from portal.contest.free_forms import FreeEntryForm
-from portal.contest.models.free_routine import FreeEntry, FreeFile, FreeRoutine
+from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
 from portal.contest.views import refusals
 
 

@@ -9,7 +9,8 @@ from accounts.models import Event
 from accounts.permissions import juror_required, person_of
 from portal.contest import free_results, jury, rubrics
 from portal.contest.free_forms import OwnConflictForm, ScoreForm
-from portal.contest.models.free_routine import MAX_POINTS, FreeRoutine
+from portal.contest.models import FreeRoutine
+from portal.contest.models.free_routine import MAX_POINTS
 from portal.contest.views import refusals
 from portal.contest.views.free_routine import entry_context
 

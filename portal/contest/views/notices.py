@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from portal.contest import notices
-from portal.contest.models.notices import Announcement
+from portal.contest.models import Announcement
 from portal.contest.organising_forms import AnnouncementForm, AnswerForm, QuestionForm
 from portal.contest.views import refusals
 

@@ -8,8 +8,7 @@ from django.views.decorators.http import require_POST
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from portal.contest import packages, problems, runs, storage, validating
-from portal.contest.models import Problem, Rejudge
-from portal.contest.models.validations import Validation
+from portal.contest.models import Problem, Rejudge, Validation
 from portal.contest.organising_forms import PackageForm, ValidationForm
 from portal.contest.views import refusals
 

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
-from portal.contest import boards, judging, nominations, rejudging, runoffs
+from portal.contest import boards, nominations, rejudging, runoffs
 from portal.contest.audiences import Audience
 from portal.contest.models import Rejudge, Runoff, Stage
 from portal.contest.ranking_forms import RejudgeForm, RunoffForm
@@ -20,12 +20,12 @@ def start_runoff(request: HttpRequest, event: Event, name: str, stage: str) -> H
         raise Http404
     problem = get_object_or_404(event.problems, name=name)
     plan = runoffs.plan(problem, stage)
-    form = RunoffForm(request.POST or None, problem.site, plan.longest_seconds)
+    form = RunoffForm(request.POST or None, problem.site, plan.longest_seconds, plan.held)
     if form.is_valid():
-        close_site, seconds = form.cleaned_data.get("close_site", False), 60 * form.cleaned_data["minutes"]
+        seconds = 60 * form.cleaned_data.pop("minutes")
         try:
             return redirect(
-                runoffs.start(problem, stage, person_of(request), close_site=close_site, wall_seconds=seconds)
+                runoffs.start(problem, stage, person_of(request), wall_seconds=seconds, **form.cleaned_data)
             )
         except Refused as refusal:
             form.add_error(None, str(refusal))
@@ -36,7 +36,7 @@ def start_runoff(request: HttpRequest, event: Event, name: str, stage: str) -> H
         "page": Paginator(plan.entries, 100).get_page(request.GET.get("page")),
         "form": form,
         "earlier": runoffs.counting(problem, stage),
-        "held": judging.held(event).filter(submission__problem=problem).count(),
+        "held": plan.held,
         "has_phases": event.phases.exists(),
     }
     return render(request, "contest/runoff_start.html", context)
@@ -94,7 +94,12 @@ def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         with as_message(request):
             if "apply" in request.POST:
                 seen = request.POST["apply"]
-                rejudging.apply(found, actor, previewed=total if seen == str(total) else -1)
+                rejudging.apply(
+                    found,
+                    actor,
+                    previewed=total if seen == str(total) else -1,
+                    without_held="without_held" in request.POST,
+                )
             elif "discard" in request.POST:
                 rejudging.discard(found, actor)
             elif "retry" in request.POST:
@@ -107,11 +112,13 @@ def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "rejudge": found,
         "total": total,
         "judged": found.entries.exclude(verdict="").count(),
+        "unfinished": found.entries.filter(verdict="", held=False).exists(),
+        "held_count": found.entries.filter(held=True).count(),
         "held": found.entries.filter(held=True).defer("report")[:5],
         "page": Paginator(rejudging.changes(found), 100).get_page(request.GET.get("page")),
         "verdicts": verdicts.defer("report", "submission__report")[:100],
         "verdict_count": verdicts.count(),
-        "voids_runoffs": (found.changes_package or found.changes_site)
+        "voids_runoffs": found.changes_board
         and found.problem.runoffs.filter(state=Runoff.State.DONE).exists(),
     }
     return render(request, "contest/rejudge.html", context)

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from accounts.exports import csv_response
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
-from portal.contest import exports, judging, publishing, runoffs
+from portal.contest import exports, judging, nominations, publishing, runoffs
 from portal.contest.audiences import Audience
 from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
 from portal.contest.views.refusals import as_message
@@ -38,9 +38,9 @@ def results(request: HttpRequest, event: Event) -> HttpResponse:
                 "entries": problem.submissions.count(),
                 "finalists": problem.finalists.count(),
                 "running": problem.runoffs.filter(state=Runoff.State.RUNNING).first(),
-                "promotion": runoffs.counting(problem, Stage.PROMOTION),
+                "promotion": (promotion := runoffs.counting(problem, Stage.PROMOTION)),
                 "final": (final := runoffs.counting(problem, Stage.FINAL)),
-                "is_outdated": final and runoffs.is_outdated(final),
+                "outdated": [each for each in (promotion, final) if each and nominations.is_outdated(each)],
                 "rejudge": problem.rejudges.filter(state=Rejudge.State.OPEN).first(),
             }
             for problem in event.problems.select_related("site")

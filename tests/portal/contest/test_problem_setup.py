@@ -4,8 +4,7 @@ import pytest
 
 from accounts import work
 from portal.contest import packages, rejudging, validating
-from portal.contest.models import Rejudge, Submission
-from portal.contest.models.validations import Validation
+from portal.contest.models import Rejudge, Submission, Validation
 from testbed.lab import SiteSpec
 from testbed.models import Job
 from tests.portal.contest.free.actors import Actor, file, new_team

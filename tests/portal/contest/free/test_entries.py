@@ -8,7 +8,7 @@ from PIL import Image
 
 from accounts import registrations
 from portal.contest import entrants, figures, free_routine
-from portal.contest.models.free_routine import FreeEntry, FreeFile, FreeRoutine
+from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
 from tests.portal.contest.free.actors import Actor, file, new_team, picture
 from tests.support import factories
 

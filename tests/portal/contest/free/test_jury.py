@@ -7,8 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from accounts.errors import Refused
 from accounts.models import AuditEntry, OutgoingMail
 from portal.contest import entrants, jury, rubrics
-from portal.contest.models import BoardRules
-from portal.contest.models.free_routine import JuryConflict, JuryScore
+from portal.contest.models import BoardRules, JuryConflict, JuryScore
 from tests.portal.contest.free.actors import Actor, file, new_juror, new_team
 
 
