@@ -33,7 +33,7 @@ def fix(team: Team, person: Person) -> None:
         raise Refused("Your team changed during the upload. Send it again.")
 
 
-def unerased(event: Event) -> QuerySet[Registration, dict[str, Any]]:
+def unerased(event: Event) -> QuerySet[Registration, Any]:
     """A subquery of the teams that still have their files, which are erased with the last member."""
     return event.registrations.filter(person__erased_at=None).values("team")
 

@@ -14,7 +14,7 @@ def advance(lease: work.Lease[Judging]) -> None:
     if judging.held or submission.verdict:
         return
     if judging.job is None and (site := runs.place(submission.problem)):
-        wanted = Judging.objects.filter(pk=judging.pk)
+        wanted = Judging.objects.filter(pk=judging.pk, held=False)
         runs.start(wanted, site, submission.problem.package, [submission], rounds=ranking.LIVE_ROUNDS)
     if results := runs.collect(lease):
         with transaction.atomic():

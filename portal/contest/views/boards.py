@@ -55,10 +55,13 @@ def archive(request: HttpRequest, event: Event) -> HttpResponse:
     return download(f"{event.slug}-results.zip", content, "application/zip")
 
 
-def _board(request: HttpRequest, event: Event, name: str) -> tuple[Audience, boards.Board]:
+def audience_of(request: HttpRequest, event: Event) -> Audience:
     audience = Audience.of(visitor(request), event)
-    if request.GET.get("as") == "others":
-        audience = audience.as_others()
+    return audience.as_others() if request.GET.get("as") == "others" else audience
+
+
+def _board(request: HttpRequest, event: Event, name: str) -> tuple[Audience, boards.Board]:
+    audience = audience_of(request, event)
     try:
         return audience, boards.board(problems.find(request, event, name), audience, request.GET.get("stage"))
     except Refused as refusal:

@@ -18,10 +18,11 @@ from portal.contest.audiences import Audience
 from portal.contest.free_forms import FreeEntryForm
 from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
 from portal.contest.views import refusals
+from portal.contest.views.boards import audience_of
 
 
 def board(request: HttpRequest, event: Event) -> HttpResponse:
-    audience, routine = Audience.of(visitor(request), event), FreeRoutine.of(event)
+    audience, routine = audience_of(request, event), FreeRoutine.of(event)
     context = {"routine": routine, "audience": audience, "shares": rubrics.shares(rubrics.of(event))}
     if routine.published_at and audience.sees_boards:
         context["rows"] = [
@@ -117,7 +118,7 @@ def _readable(request: HttpRequest, event: Event, number: int) -> FreeFile:
 
 def _exported(request: HttpRequest, event: Event) -> tuple[free_results.Results, Audience]:
     person = visitor(request)
-    audience, results = Audience.of(person, event), free_results.of(event)
+    audience, results = audience_of(request, event), free_results.of(event)
     audience.require_boards()
     if not (results.routine.published_at or (person and results.shows_scores_to(person))):
         raise PermissionDenied("The free routine's results are not published yet.")

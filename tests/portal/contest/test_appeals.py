@@ -17,6 +17,7 @@ from accounts.models import AuditEntry, Event
 from portal.contest import (
     archiving,
     entrants,
+    free_results,
     free_routine,
     judging,
     jury,
@@ -159,6 +160,20 @@ def test_a_closed_problem_needs_no_final_and_is_not_in_the_archive(contest):
     content = archiving.archive(Audience.of(None, contest.event)).content
     text = zipfile.ZipFile(io.BytesIO(content)).read("results.json").decode()
     assert [word in text for word in ("objects", "gravity", "Only Here")] == [True, False, False]
+
+
+def test_an_organiser_can_hand_out_the_free_routines_board_under_pseudonyms(contest, client):
+    event, organiser, report = contest.event, contest.organiser, SimpleUploadedFile("report.pdf", b"%PDF")
+    contest.schedule(visibility="pseudonymous")
+    event.jurors.add(organiser)
+    entry = free_routine.submit(contest.person("Ada Byron"), event, "Byron's way", "Abstract", report=report)
+    jury.score(organiser, entry, {each.pk: 5 for each in rubrics.of(event)}, "Good.")
+    free_results.publish(event, organiser, despite_cautions=True)
+    client.force_login(organiser)
+    for url in map(contest.url, ("free-board", "free-board-csv", "free-board-json")):
+        assert ["Byron" in client.get(url + query).text for query in ("", "?as=others")] == [True, False]
+    page = client.get(contest.url("free-board"), {"as": "others"}).text
+    assert f"{contest.url('free-board-csv')}?as=others" in page
 
 
 def test_no_extension_is_promised_once_the_results_are_out(contest):
