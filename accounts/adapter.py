@@ -12,6 +12,7 @@ from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from cryptography.fernet import Fernet
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest
 from django.shortcuts import render
 from django.urls import reverse
@@ -122,8 +123,8 @@ class OidcAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 "The provider didn't vouch for an email address of yours. Sign up with a password instead."
             )
         else:
-            if sociallogin.is_existing:
-                addresses.reclaim(sociallogin.user)
+            if sociallogin.is_existing and (news := addresses.reclaim(sociallogin.user)):
+                messages.warning(request, news)
             return
         page = {"title": "Couldn't log you in", "message": problem}
         raise ImmediateHttpResponse(render(request, "error.html", page, status=403))

@@ -51,13 +51,32 @@ def vouch_for(person: Person, organiser: Person) -> None:
 
 
 @transaction.atomic
-def reclaim(person: Person) -> None:
-    """Hand an unconfirmed login to the address's owner, and shut out whoever signed up with it."""
+def reclaim(person: Person) -> str:
+    """Hand an unconfirmed login to the address's owner, and shut out whoever signed up with it.
+
+    The two are often one person, so what was removed is mailed to them, and returned.
+    """
     if is_verified(person):
-        return
+        return ""
+    lost = [
+        "its old password",
+        *(f"the SSH key {key}" for key in person.keys.all()),
+        *(f"the certificate subject {subject}" for subject in person.subjects.all()),
+        *(["its API tokens"] if person.tokens.exists() else []),
+    ]
+    news = (
+        "This login's address had never been confirmed, so someone else may have made it. "
+        f"Removed from it: {'; '.join(lost)}."
+    )
+    if len(lost) > 1:
+        news += " Add again what was yours."
+        mail.send(
+            [person.email], "Your credentials changed", f"{news}\n{mail.link(reverse('credentials'))}\n"
+        )
     shut_out(person)
     _store(person, person.email)
     audit.record(person, "address.reclaimed", "Earlier password and credentials removed", person=person)
+    return news
 
 
 def shut_out(person: Person) -> None:
@@ -73,9 +92,14 @@ def shut_out(person: Person) -> None:
 
 
 @transaction.atomic
-def reset_link(person: Person, organiser: Person) -> str:
-    """A link that sets a new password, for the organiser to pass on."""
+def reset_link(person: Person, organiser: Person, *, made_by_owner: bool = False) -> str:
+    """A link that sets a new password, for the organiser to pass on.
+
+    It reclaims an unconfirmed login, unless the organiser vouches that the address's owner made it.
+    """
     _need_no_mail(person)
+    if made_by_owner:
+        confirm(person, organiser)
     audit.record(organiser, "password.link_copied", person=person)
     key = {"uidb36": user_pk_to_url_str(person), "key": default_token_generator.make_token(person)}
     return mail.link(reverse("account_reset_password_from_key", kwargs=key))

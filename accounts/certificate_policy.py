@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from accounts import access, audit, event_ca, keyring, mail
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event, Person, Registration
-from accounts.models.credentials import EXPIRY_WARNING, CertificateSettings
+from accounts.models import CertificateSettings, CertificateSubject, Event, Person, Registration
+from accounts.models.credentials import EXPIRY_WARNING
 
 TAKING_PART = (Registration.State.PENDING, Registration.State.APPROVED)
 

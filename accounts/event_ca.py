@@ -17,8 +17,15 @@ from accounts import audit, keyring, mail, private_files
 from accounts.credentials import authority as signing
 from accounts.credentials.requests import requested_key
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event, Person, Registration
-from accounts.models.credentials import CertificateSettings, EventAuthority, IssuedCertificate
+from accounts.models import (
+    CertificateSettings,
+    CertificateSubject,
+    Event,
+    EventAuthority,
+    IssuedCertificate,
+    Person,
+    Registration,
+)
 
 # The CA outlives its event, so that making the event longer needs no new bundle on every site.
 SPARE_LIFETIME = timedelta(days=365)

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from accounts import addresses, audit, first_start, mail, registrations, roles, teams
+from accounts import addresses, audit, first_start, mail, registrations, roles, scrubbing, teams
 from accounts.errors import Refused
 from accounts.models import Event, Invitation, Person, Registration, Role
 from accounts.models.invitations import LIFETIME, new_expiry, new_nonce
@@ -95,6 +95,19 @@ def withdraw(invitation: Invitation, actor: Person) -> None:
 
 
 @transaction.atomic
+def forget(invitation: Invitation, actor: Person) -> None:
+    """Erasure for someone who was on a roster and never came, and so has no login to erase."""
+    invitation.event.locked()
+    invitation.refresh_from_db()
+    if invitation.is_open or invitation.state == State.ACCEPTED:
+        raise Refused("Only an invitation that has expired or was withdrawn can be deleted.")
+    audit.record(actor, "invitation.deleted", str(invitation), event=invitation.event)
+    invitation.delete()
+    if not (holder(invitation) or Invitation.objects.filter(email=invitation.email).exists()):
+        scrubbing.forget_mail(invitation.email)
+
+
+@transaction.atomic
 def accept(token: str, person: Person | None, name: str = "", password: str = "") -> tuple[Person, str]:
     """Use a link up, as the person who is logged in, or else with a new name and password.
 
@@ -134,6 +147,11 @@ def _bind(invitation: Invitation, person: Person) -> str:
         remark = _carry_over(invitation, registration, actor, [*DETAILS, "team_name"])
     else:
         roles.grant(person, invitation.role, event, actor, invitation.site_name)
+        if (
+            invitation.role == Role.SITE_ADMIN
+            and not roles.sites().filter(name=invitation.site_name).exists()
+        ):
+            remark = "The invitation names no known site. An organiser gives the role on the site's page."
     invitation.state, invitation.person = State.ACCEPTED, person
     invitation.save(update_fields=["state", "person"])
     return remark

@@ -14,8 +14,16 @@ from accounts.credentials.keys import PublicKey
 from accounts.credentials.subjects import Subject
 from accounts.credentials.trust import in_namespace
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event, Installation, Person, Registration, SshKey
-from accounts.models.credentials import EventAuthority, IssuedCertificate
+from accounts.models import (
+    CertificateSubject,
+    Event,
+    EventAuthority,
+    Installation,
+    IssuedCertificate,
+    Person,
+    Registration,
+    SshKey,
+)
 
 MAX_KEYS = 20
 MAX_SUBJECTS = 10

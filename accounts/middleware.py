@@ -20,6 +20,14 @@ ON_THE_WAY_TO_SETTING_UP = {
     "openid_connect_login",
     "openid_connect_callback",
 }
+# What these pages give or change would get past the second factor later, so they ask for it of everyone.
+WORTH_A_SECOND_FACTOR = {
+    "tokens",
+    "mfa_deactivate_totp",
+    "mfa_download_recovery_codes",
+    "mfa_generate_recovery_codes",
+    "mfa_view_recovery_codes",
+}
 
 
 class EventMiddleware:
@@ -57,7 +65,11 @@ class SecondFactorMiddleware(MiddlewareMixin):
             if obstacle:
                 return JsonResponse({"detail": obstacle}, status=403)
         person = visitor(request)
-        if person is None or not second_factor.is_required_of(person):
+        route = request.resolver_match.url_name if request.resolver_match else None
+        if person is None:
+            return None
+        is_guarded = route in WORTH_A_SECOND_FACTOR and second_factor.is_set_up(person)
+        if not (is_guarded or second_factor.is_required_of(person)):
             return None
         if not second_factor.is_set_up(person):
             vars(request)["needs_second_factor"] = True
@@ -66,11 +78,7 @@ class SecondFactorMiddleware(MiddlewareMixin):
             page, on_the_way = "mfa_reauthenticate", set()
         else:
             return None
-        if request.resolver_match and request.resolver_match.url_name in {
-            page,
-            "account_logout",
-            *on_the_way,
-        }:
+        if route in {page, "account_logout", *on_the_way}:
             return None
         back = page == "mfa_reauthenticate" and request.method == "GET"
         return redirect(reverse(page) + (f"?{urlencode({'next': request.get_full_path()})}" if back else ""))

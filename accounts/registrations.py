@@ -99,7 +99,9 @@ def refuse(registration: Registration, actor: Person, reason: str) -> None:
     if _move(registration, State.REFUSED, actor, reason):
         teams.release(registration, actor)
         invited = registration.event.invitations.open().filter(email=registration.person.email)
-        invited.filter(role=Role.PARTICIPANT).update(state="withdrawn")
+        for invitation in invited.filter(role=Role.PARTICIPANT):
+            invited.filter(pk=invitation.pk).update(state="withdrawn")
+            audit.record(actor, "invitation.withdrawn", str(invitation), event=registration.event)
         body = f"Your registration for {registration.event} was not accepted.\n\n{reason}\n"
         mail.send([registration.person.email], f"Your registration for {registration.event}", body)
 

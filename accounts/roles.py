@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
@@ -62,26 +63,29 @@ def grant(person: Person, role: str, event: Event, actor: Person | None, site_na
 
 
 @transaction.atomic
-def remove(person: Person, role: str, event: Event, actor: Person) -> None:
+def remove(person: Person, role: str, event: Event, actor: Person) -> int:
+    """Return how many invitations are withdrawn with the role."""
+    # An older link mustn't bring the role back.
+    links = Q(email=person.email, role=role) & (Q() if role == Role.ORGANISER else Q(event=event))
     if role == Role.ORGANISER:
         Installation.locked()  # Or two organisers could remove each other at once.
         if not Person.objects.filter(is_organiser=True, is_active=True).exclude(pk=person.pk).exists():
             raise Refused("The last organiser can't be removed. Appoint another one first.")
         if Person.objects.filter(pk=person.pk, is_organiser=True).update(is_organiser=False):
             audit.record(actor, "role.removed", "organiser", person=person)
-            # They may hold the links, which would let them back in.
-            links = Invitation.objects.filter(state=Invitation.State.OPEN, invited_by=person)
-            links.exclude(role=Role.PARTICIPANT).update(state=Invitation.State.WITHDRAWN)
+            # They may hold these links. Where no mail is sent, every organiser can copy every link.
+            links |= ~Q(role=Role.PARTICIPANT) & (Q(invited_by=person) if settings.MAIL_IS_SENT else Q())
     elif role != Role.JUROR:
         raise Refused("Remove a site administrator on the site's page, and a participant under Participants.")
     elif event.jurors.filter(pk=person.pk).exists():
         event.jurors.remove(person)
         audit.record(actor, "role.removed", "juror", event=event, person=person)
-    # Nor may an older link bring the role back.
-    waiting = Invitation.objects.filter(state=Invitation.State.OPEN, email=person.email, role=role)
-    (waiting if role == Role.ORGANISER else waiting.filter(event=event)).update(
-        state=Invitation.State.WITHDRAWN
-    )
+    withdrawn = list(Invitation.objects.filter(links, state=Invitation.State.OPEN).select_related("event"))
+    for invitation in withdrawn:
+        invitation.state = Invitation.State.WITHDRAWN
+        invitation.save(update_fields=["state"])
+        audit.record(actor, "invitation.withdrawn", str(invitation), event=invitation.event)
+    return len(withdrawn)
 
 
 def _tell(person: Person, news: str) -> None:

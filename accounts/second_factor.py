@@ -30,12 +30,13 @@ def set_up() -> Exists:
 
 
 def note_passed(request: HttpRequest, person: Person) -> None:
-    request.session[SESSION_KEY] = person.pk
+    request.session[SESSION_KEY] = _app_of(person)
 
 
 def was_passed(request: HttpRequest, person: Person) -> bool:
-    """False in a session that began before the factor was set up elsewhere."""
-    return bool(request.session.get(SESSION_KEY) == person.pk)
+    """False in a session that began before the factor was set up elsewhere, or passed an earlier one."""
+    passed = request.session.get(SESSION_KEY)
+    return passed is not None and passed == _app_of(person)
 
 
 def token_obstacle(secret: str) -> str:
@@ -74,3 +75,9 @@ def remove(person: Person, actor: Person | None) -> None:
     audit.record(actor, "second_factor.removed", person=person)
     body = "An organiser has removed your second factor. If you didn't ask for that, tell them at once.\n"
     mail.send([person.email], "Your second factor was removed", body)
+
+
+def _app_of(person: Person) -> int | None:
+    apps = Authenticator.objects.filter(user=person, type=Authenticator.Type.TOTP)
+    key: int | None = apps.values_list("pk", flat=True).first()
+    return key

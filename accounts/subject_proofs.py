@@ -13,8 +13,7 @@ from accounts.credentials import certificates, proof, trust
 from accounts.credentials import text as texts
 from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event, Person
-from accounts.models.credentials import ProofChallenge, TrustedAuthority
+from accounts.models import CertificateSubject, Event, Person, ProofChallenge, TrustedAuthority
 
 CHALLENGE_LIFETIME = timedelta(hours=1)
 

@@ -36,6 +36,14 @@ def obstacle(registration: Registration) -> str:
     return ""
 
 
+def held_back(event: Event) -> QuerySet[Registration]:
+    """Those who could form or join a team if only their address were confirmed."""
+    rows = event.registrations.filter(
+        ~addresses.verified("person"), state=Registration.State.APPROVED, team__is_fixed=False
+    )
+    return rows.none() if event.has_ended or event.max_team_size == 1 else rows
+
+
 def invitations_for(person: Person, event: Event) -> QuerySet[TeamInvitation]:
     rows = TeamInvitation.objects.filter(team__event=event, team__is_fixed=False, email=person.email)
     return rows.select_related("team") if addresses.is_verified(person) else rows.none()

@@ -1,5 +1,14 @@
 from accounts.models.audit import AuditEntry
-from accounts.models.credentials import ApiToken, CertificateSubject, SshKey
+from accounts.models.credentials import (
+    ApiToken,
+    CertificateSettings,
+    CertificateSubject,
+    EventAuthority,
+    IssuedCertificate,
+    ProofChallenge,
+    SshKey,
+    TrustedAuthority,
+)
 from accounts.models.events import Event, Registration, Team
 from accounts.models.installation import Installation
 from accounts.models.invitations import Invitation, Role, TeamInvitation
@@ -9,15 +18,20 @@ from accounts.models.people import Person
 __all__ = [
     "ApiToken",
     "AuditEntry",
+    "CertificateSettings",
     "CertificateSubject",
     "Event",
+    "EventAuthority",
     "Installation",
     "Invitation",
+    "IssuedCertificate",
     "OutgoingMail",
     "Person",
+    "ProofChallenge",
     "Registration",
     "Role",
     "SshKey",
     "Team",
     "TeamInvitation",
+    "TrustedAuthority",
 ]

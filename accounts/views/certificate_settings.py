@@ -15,8 +15,7 @@ from accounts.certificate_forms import CertificateSettingsForm, TrustForm
 from accounts.credentials.errors import CredentialError
 from accounts.credentials.trust import MAX_FILE_BYTES
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event
-from accounts.models.credentials import CertificateSettings
+from accounts.models import CertificateSettings, CertificateSubject, Event
 from accounts.permissions import organiser_required, person_of
 from accounts.secret_uploads import may_hold_secrets
 from accounts.views.certificates import require_certificates

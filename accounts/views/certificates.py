@@ -14,8 +14,7 @@ from accounts.certificate_forms import CertificateRequestForm, ProofForm
 from accounts.credentials import proof
 from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event
-from accounts.models.credentials import EventAuthority
+from accounts.models import CertificateSubject, Event, EventAuthority
 from accounts.permissions import person_of
 from accounts.secret_uploads import may_hold_secrets
 

@@ -13,8 +13,7 @@ from accounts import certificate_policy, event_ca, keyring, subject_proofs
 from accounts.credential_forms import CredentialsForm
 from accounts.errors import Refused
 from accounts.middleware import event_of
-from accounts.models import Event, Person
-from accounts.models.credentials import CertificateSettings
+from accounts.models import CertificateSettings, Event, Person
 from accounts.permissions import person_of
 from accounts.secret_uploads import may_hold_secrets
 

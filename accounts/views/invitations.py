@@ -53,6 +53,9 @@ def change(request: HttpRequest, event: Event, invitation: int) -> HttpResponse:
         if request.POST.get("do") == "withdraw":
             invitations.withdraw(row, actor)
             messages.success(request, f"The link for {row.email} no longer works.")
+        elif request.POST.get("do") == "delete":
+            invitations.forget(row, actor)
+            messages.success(request, "The invitation is deleted, with the details that it carried.")
         else:
             tell_of_link(request, invitations.offer(event, row.email, row.role, actor)[0])
     return back(request, reverse("invitations", args=[event.slug]))

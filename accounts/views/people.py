@@ -29,6 +29,7 @@ def people(request: HttpRequest, event: Event) -> HttpResponse:
     context = {
         "page": page_of(request, rows.order_by("-waiting", "pk")),
         "states": [(state, counts.get(state, 0)) for state in State],
+        "unconfirmed": _unconfirmed(found).count(),
         "total": sum(counts.values()),
         "waiting": counts.get(State.PENDING, 0),
         "last_waiting": found.filter(state=State.PENDING).order_by("pk").last(),
@@ -121,6 +122,10 @@ def while_open(view: View) -> View:
                 if invitation := invited.first():
                     return redirect(invitation)
             if reason := registrations.obstacle(event, person):
+                if not event.has_ended:
+                    reason += " If you were invited, follow the link in your invitation."
+                if person is None:
+                    reason += " If you have registered already, log in."
                 return render(request, "error.html", {"title": "Registration isn't open", "message": reason})
         return view(request, event=event)
 
@@ -131,9 +136,15 @@ def _found(request: HttpRequest, event: Event) -> QuerySet[Any]:
     return SearchForm(request.GET).narrow(event.registrations.all(), *SEARCHED)
 
 
+def _unconfirmed(rows: QuerySet[Any]) -> QuerySet[Any]:
+    return rows.filter(~addresses.verified("person"), person__is_active=True).exclude(state=State.REFUSED)
+
+
 def _listed(request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
     if (state := request.GET.get("state")) in State.values:
         rows = rows.filter(state=state)
+    elif state == "unconfirmed":
+        rows = _unconfirmed(rows)
     listed: QuerySet[Any] = rows.select_related("person", "team").annotate(
         verified=addresses.verified("person")
     )

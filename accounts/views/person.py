@@ -33,6 +33,8 @@ def person(request: HttpRequest, person: int) -> HttpResponse:
             match request.POST.get("do"):
                 case "reset":
                     reset_link = addresses.reset_link(someone, actor)
+                case "forgotten":
+                    reset_link = addresses.reset_link(someone, actor, made_by_owner=True)
                 case "confirm":
                     addresses.vouch_for(someone, actor)
                     messages.success(request, "The address is confirmed.")

@@ -50,8 +50,13 @@ def remove(request: HttpRequest, event: Event, person: int) -> HttpResponse:
         request.POST.get("role", ""),
     )
     with refusals(request):
-        roles.remove(someone, role, event, actor)
+        withdrawn = roles.remove(someone, role, event, actor)
         messages.success(request, f"{someone} no longer has the role of {role}.")
+        if withdrawn:
+            advice = "Make new links under Invitations for those who still need one."
+            messages.warning(
+                request, f"Invitations withdrawn, as they could have used them: {withdrawn}. {advice}"
+            )
         if someone == actor and role == Role.ORGANISER:
             return redirect(event)
     return redirect("roles", event.slug)

@@ -34,7 +34,8 @@ def team(request: HttpRequest, event: Event) -> HttpResponse:
             advice = (
                 ""
                 if settings.MAIL_IS_SENT
-                else " Tell them to look under My team: this portal sends no mail."
+                else " Tell them to look under My team: this portal sends no mail. "
+                "They see it once the organiser has confirmed their address."
             )
             messages.success(request, f"{email} is invited.{advice}")
     elif action:

@@ -9,8 +9,7 @@ from accounts import certificate_policy, event_ca, keyring, subject_proofs
 from accounts.credentials.keys import read_keys
 from accounts.credentials.subjects import read_subject
 from accounts.errors import Refused
-from accounts.models import CertificateSubject, Event, Person
-from accounts.models.credentials import CertificateSettings
+from accounts.models import CertificateSettings, CertificateSubject, Event, Person
 from accounts.permissions import person_of
 from accounts.secret_uploads import in_memory
 from portal.api.common import find_event

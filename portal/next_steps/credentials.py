@@ -3,8 +3,7 @@ from collections.abc import Iterator
 from django.urls import reverse
 
 from accounts import event_ca
-from accounts.models import Event, Person
-from accounts.models.credentials import CertificateSettings
+from accounts.models import CertificateSettings, Event, Person
 from accounts.permissions import registration_of
 from portal.next_steps.step import Step
 

@@ -31,6 +31,8 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
             yield Step("Answer a team's invitation", f"“{offer.team}” would like you to join.", page)
         elif registration.team.registrations.count() == 1:
             detail = f"Up to {event.max_team_size} people. Your first entry fixes the team."
+            if not addresses.is_verified(person):
+                detail += f" A team needs your address confirmed. {addresses.how_to_confirm()}"
             yield Step("Form a team, or enter alone", detail, page)
 
 
@@ -44,6 +46,9 @@ def _organiser_steps(event: Event) -> Iterator[Step]:
     if not settings.MAIL_IS_SENT and (invited := event.invitations.open().count()):
         detail = f"{invited} not used yet. This portal sends no mail."
         yield Step("Pass on invitation links", detail, reverse("invitations", args=[event.slug]))
+    if not settings.MAIL_IS_SENT and (held_back := teams.held_back(event).count()):
+        detail = f"Until you do, {held_back} of those approved can't form or join a team."
+        yield Step("Confirm addresses", detail, f"{people}?state=unconfirmed")
     if failed := OutgoingMail.objects.exclude(error="").count():
         yield Step("Look at undelivered mail", f"{failed} not taken by the mail server.", reverse("outbox"))
     if not event.jurors.exists():

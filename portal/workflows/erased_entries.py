@@ -1,19 +1,22 @@
 """The contest's side of erasure: a team's files and words go with its last member, and its results stay."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 from django.apps import apps
 from django.db import models, transaction
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
-from accounts.models import Team
+from accounts.models import Event, Person, Team
 from portal.contest import storage
-from portal.contest.models import Submission
+from portal.contest.models import BoardRules, Submission
 from portal.contest.models.remeasuring import Rejudge, Runoff, RunoffEntry
 from testbed.models import Job
 
 ERASED_TEXT = {"title": "Erased entry", "abstract": "Erased at its authors' request."}
+WAIT_FOR_RESULTS = timedelta(days=30)  # Bounded, since an organiser may never publish them.
 
 
 def upload_fields(model: type[models.Model]) -> list[tuple[str, str]]:
@@ -38,6 +41,21 @@ def are_being_measured(teams: QuerySet[Team]) -> bool:
     return Submission.objects.filter(busy, team__in=teams).exists()
 
 
+def awaiting_results(person: Person) -> list[Event]:
+    """The events whose final may yet need an entry that would go with this person."""
+    now = timezone.now()
+    teams = Team.objects.filter(
+        registrations__person=person, event__ends_at__range=(now - WAIT_FOR_RESULTS, now)
+    )
+    return [
+        team.event
+        for team in teams
+        if not team.registrations.filter(person__erased_at=None).exclude(person=person).exists()
+        and team.submissions.exclude(seconds=None).exists()
+        and not BoardRules.of(team.event).published_at
+    ]
+
+
 def erase_content(held: Sequence[QuerySet[Any]]) -> None:
     """`held` is every row that leads to the team."""
     digests: set[str] = set()
@@ -59,16 +77,18 @@ def _replace_uploads(rows: QuerySet[Any]) -> set[str]:
     replaced = set()
     for name, digest in upload_fields(rows.model):
         for key, old in rows.exclude(**{digest: ""}).values_list("pk", digest):
-            note = f"Upload {key} was erased at its authors' request.\n".encode()
+            file_name, note = "erased.txt", f"Upload {key} was erased at its authors' request."
+            if rows.model is Submission:  # An unreadable entry would hold up a whole final or rejudge.
+                file_name, note = "erased.c", f'#error "{note}"'
             rows.model._base_manager.filter(pk=key).update(
-                **{name: "erased.txt", digest: storage.store(note)}
+                **{name: file_name, digest: storage.store(f"{note}\n".encode())}
             )
             replaced.add(old)
     return replaced
 
 
 def _blank_logs(rows: QuerySet[Any]) -> None:
-    """A compiler's messages quote the source."""
+    """A compiler's messages quote the source, and its command names the file."""
     for field in rows.model._meta.concrete_fields:
         if isinstance(field, models.JSONField):
             for key, value in rows.values_list("pk", field.name):
@@ -78,7 +98,8 @@ def _blank_logs(rows: QuerySet[Any]) -> None:
 
 def _without_logs(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: "" if key == "log" else _without_logs(one) for key, one in value.items()}
+        blanked = ("log", "command") if "log" in value else ()
+        return {key: "" if key in blanked else _without_logs(one) for key, one in value.items()}
     return [_without_logs(one) for one in value] if isinstance(value, list) else value
 
 

@@ -5,7 +5,6 @@ protects the person is a record: it stays, pointing at a nameless person, with i
 """
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -26,23 +25,27 @@ from accounts.models import (
     Invitation,
     Person,
     Registration,
+    Role,
     Team,
     TeamInvitation,
 )
 from accounts.scrubbing import Scrub
-from portal.workflows import erased_entries
-from testbed.models import Job, Provisioning, Site, SiteAccount
-from testbed.provisioning import teardown
+from portal.workflows import erased_accounts, erased_entries
+from testbed.models import SiteAccount
 
 State = Registration.State
-# These say how things are on a site now, so the portal can't work with them scrubbed.
-LIVE_ON_SITES = (Job, Provisioning, SiteAccount)
 
 
 def obstacles(person: Person) -> list[str]:
     taking_part = person.registrations.filter(state__in=[State.APPROVED, State.SUSPENDED]).values("event")
     events = Event.objects.filter(Q(pk__in=taking_part) | Q(pk__in=person.juried_events.values("pk")))
     found = [f"{event} has to end first." for event in events.filter(ends_at__gt=timezone.now())]
+    for event in erased_entries.awaiting_results(person):
+        last_day = (event.ends_at + erased_entries.WAIT_FOR_RESULTS).astimezone(event.zone)
+        found.append(
+            f"The final of {event} may still need an entry that would be erased too. "
+            f"Try again when its results are published, or after {last_day:%-d %b %Y}."
+        )
     if person.is_organiser:
         found.append("An organiser can't be erased. Remove the role first, on the Roles page.")
     if erased_entries.are_being_measured(Team.objects.filter(registrations__person=person)):
@@ -62,9 +65,7 @@ def erase(person: Person, actor: Person) -> None:
     numbers = person.registrations.values_list("student_id", "cluster_user")
     scrub = scrubbing.scrubber([person.name, address, person.account_stem, *itertools.chain(*numbers)])
 
-    if addresses.is_verified(person):  # Otherwise they are for whoever really has this address.
-        for model in (Invitation, TeamInvitation):
-            model.objects.filter(email=address).delete()
+    _delete_invitations(person)
     addresses.shut_out(person)
     person.administered_sites.clear()
     person.registrations.update(affiliation="", student_id="", cluster_user="", reason="")
@@ -83,7 +84,7 @@ def erase(person: Person, actor: Person) -> None:
                 rows.delete()
         _scrub_text(rows, scrub)
     _end_sessions(person)
-    _ask_sites_to_delete(person, actor)
+    erased_accounts.ask_sites_to_delete(person, actor)
     audit.record(actor, "person.erased", person=person)
     access.changed()
     scrubbing.forget_mail(address, scrub)
@@ -93,18 +94,27 @@ def erase(person: Person, actor: Person) -> None:
 
 @shared_task(name="portal.forget_account_names")
 def forget_account_names() -> None:
-    """An account's name spells its owner's, but is needed until every site has deleted the account."""
     for person in Person.objects.filter(erased_at__isnull=False, site_accounts=None).exclude(account_stem=""):
-        prefixes = {status.policy.get("prefix") for status in Provisioning.objects.all()}
-        for name in (prefix + person.account_stem for prefix in prefixes if prefix):
-            for _, rows in relations.pointing_at(Site.objects.all()):
-                if rows.model not in LIVE_ON_SITES and rows.model is not Site:
-                    _scrub_account_name(rows, name)
-        Person.objects.filter(pk=person.pk).update(account_stem="")
+        erased_accounts.forget_names(person)
+
+
+def _delete_invitations(person: Person) -> None:
+    invitations = Invitation.objects.filter(email=person.email)
+    to_teams = TeamInvitation.objects.filter(email=person.email)
+    if not addresses.is_verified(person):  # Those that can still be used are for whoever has the address.
+        now = timezone.now()
+        spent = Q(role=Role.PARTICIPANT) | ~Q(pk__in=Invitation.objects.open())
+        invitations = invitations.filter(spent, event__ends_at__lte=now)
+        to_teams = to_teams.filter(team__event__ends_at__lte=now)
+    invitations.delete()
+    to_teams.delete()
 
 
 def _erase_from_teams(person: Person, scrub: Scrub) -> None:
-    for team in Team.objects.filter(pk__in=person.registrations.values("team")):
+    # A team that they left empty stays if it holds something, such as an extension.
+    empty = Team.objects.filter(event__in=person.registrations.values("event"), registrations=None)
+    left = [team for team in empty.filter(is_sample=False) if scrub(team.name) != team.name]
+    for team in [*Team.objects.filter(pk__in=person.registrations.values("team")), *left]:
         is_last = not team.registrations.filter(person__erased_at=None).exists()
         if is_last or scrub(team.name) != team.name:
             team.name = teams.free_name(team.event, f"Team {team.pk}", team)
@@ -139,31 +149,9 @@ def _scrub_text(rows: QuerySet[Any], scrub: Scrub) -> None:
                     )
 
 
-def _scrub_account_name(rows: QuerySet[Any], name: str) -> None:
-    scrub = functools.partial(_scrub_value, scrubbing.scrubber([name]))
-    for field in rows.model._meta.concrete_fields:
-        if isinstance(field, models.CharField | models.TextField | models.JSONField):
-            for key, value in rows.filter(**{f"{field.name}__icontains": name}).values_list("pk", field.name):
-                rows.model._base_manager.filter(pk=key).update(**{field.name: scrub(value)})
-
-
-def _scrub_value(scrub: Scrub, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {scrub(key): _scrub_value(scrub, one) for key, one in value.items()}
-    if isinstance(value, list):
-        return [_scrub_value(scrub, one) for one in value]
-    return scrub(value) if isinstance(value, str) else value
-
-
 def _end_sessions(person: Person) -> None:
     """They hold the address that was typed at login."""
     theirs = [
         row.pk for row in Session.objects.iterator() if row.get_decoded().get(SESSION_KEY) == str(person.pk)
     ]
     Session.objects.filter(pk__in=theirs).delete()
-
-
-def _ask_sites_to_delete(person: Person, actor: Person) -> None:
-    person.site_accounts.filter(uid=None, state=SiteAccount.State.CONFLICT).delete()  # Never made.
-    for account in person.site_accounts.select_related("site__provisioning"):
-        teardown.request(account.site, [account.name], actor)

@@ -10,8 +10,7 @@ from accounts import certificate_policy, registrations, subject_proofs
 from accounts.credentials import proof
 from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
-from accounts.models import Event, Installation
-from accounts.models.credentials import CertificateSettings, ProofChallenge
+from accounts.models import CertificateSettings, Event, Installation, ProofChallenge
 from accounts.tasks.credentials import sweep
 from portal.next_steps import credentials as next_steps
 from tests.accounts.credentials import pki

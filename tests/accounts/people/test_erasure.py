@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from datetime import timedelta
 
 import pytest
 from django.apps import apps
@@ -12,10 +13,12 @@ from accounts.credentials.keys import read_keys
 from accounts.credentials.subjects import subject_from_dn
 from accounts.models import Event, OutgoingMail, Person
 from accounts.tasks.people import deliver_mail
-from portal.contest import storage, submissions
-from portal.contest.models import Submission
+from portal.contest import archives, storage, submissions
+from portal.contest.models import BoardRules, Extension, Phase, Submission
 from portal.workflows import erasure
 from testbed.lab import SiteSpec
+from testbed.models import Provisioning
+from testbed.provisioning import replies, teardown
 from tests.accounts.people.helpers import browser, log_in, post, refused, sign_up, text, who
 from tests.support import factories
 from tests.testbed.provisioning.testbeds import Bed, answer, recorded_site, running_lab
@@ -49,7 +52,10 @@ def zoe(event, organiser):
 def enter(person, event, source=SOURCE):
     """A judged entry."""
     submissions.submit(person, event.problems.get(), "quillfeather.c", io.BytesIO(source))
-    report = {"build": {"log": "quillfeather.c: my own trick"}, "rounds": [{"seconds": 0.25, "seed": SEED}]}
+    report = {
+        "build": {"log": "quillfeather.c: my own trick", "command": "cc quillfeather.c"},
+        "rounds": [{"seconds": 0.25, "seed": SEED}],
+    }
     result = {
         "verdict": "accepted",
         "seconds": 0.25,
@@ -70,8 +76,10 @@ def enter_the_free_routine(person, event):
     assert person.registrations.get().team.free_entry
 
 
-def end():
+def end(published=True):
     Event.objects.update(ends_at=timezone.now())
+    for event in Event.objects.all() if published else []:
+        BoardRules.objects.update_or_create(event=event, defaults={"published_at": timezone.now()})
 
 
 def save_mail():
@@ -165,6 +173,71 @@ def test_someone_who_was_never_approved_erases_themselves_at_any_time(event, org
     with refused("closed"):
         registrations.approve(row, organiser)
     assert event.invitations.open().exists(), "it is for whoever really has the address"
+
+
+def test_an_entry_stays_for_the_final_and_never_holds_one_up(zoe, event, organiser):
+    entry = enter(zoe, event)
+    end(published=False)
+    with refused("when its results are published, or after"):
+        erasure.erase(zoe, zoe)
+    now = timezone.now()
+    Event.objects.update(starts_at=now - timedelta(days=60), ends_at=now - timedelta(days=31))
+    erasure.erase(zoe, zoe)
+    entry.refresh_from_db()
+    with storage.path(entry.sha256).open("rb") as note:
+        assert archives.read_entry(entry.file_name, note)
+    assert entry.seconds == 0.25
+
+
+def test_an_unused_roster_row_goes_with_an_unconfirmed_participant(event, organiser, settings):
+    _, person = sign_up(EMAIL, "Zoë Quillfeather")
+    registrations.approve(registrations.register(person, event), organiser)
+    invitations.offer(event, EMAIL, "participant", organiser, name=person.name, student_id="s0012345")
+    teams.invite(factories.participant(event).registrations.get(), EMAIL)
+    end()
+    erasure.erase(person, organiser)
+    assert traces(settings) == set()
+
+
+def test_the_roster_row_of_someone_who_never_came_can_be_deleted(event, organiser, office, settings):
+    invitation, _ = invitations.offer(event, EMAIL, "participant", organiser, name="Zoë Quillfeather")
+    save_mail()
+    url = f"/events/{event.slug}/invitations/{invitation.pk}/"
+    assert "has expired or was withdrawn" in post(office, url, do="delete")
+    post(office, url, do="withdraw")
+    assert "is deleted" in post(office, url, do="delete")
+    assert traces(settings) == set()
+
+
+def test_a_team_that_was_left_empty_loses_their_name_too(zoe, event, organiser, settings):
+    row, now = zoe.registrations.get(), timezone.now()
+    phase = Phase.objects.create(event=event, kind="final", opens_at=event.starts_at, closes_at=now)
+    Extension.objects.create(phase=phase, team=row.team, closes_at=now + timedelta(seconds=1))
+    teams.move(row, factories.participant(event).registrations.get().team, None)
+    assert event.teams.filter(name=zoe.name).exists()
+    end()
+    erasure.erase(zoe, organiser)
+    assert traces(settings) == set()
+
+
+def test_a_sites_records_lose_the_name_even_under_an_earlier_prefix(zoe, event, organiser, settings):
+    factories.participant(event, "Bo Stays")
+    answer(site := recorded_site("alpha", event))
+    name, other = zoe.site_accounts.get().name, "gc-bostays"
+    for account, detail in ((name, "/O=Grid/CN=Zoe Quillfeather"), (other, "/O=Grid/CN=Bo")):
+        site.repairs.create(account=account, action="add_subject", detail=detail)
+    site.manual_requests.create(verb="apply", generation=1, context={"digests": {name: "1", other: "2"}})
+    plan = [{"account": name, "detail": "/O=Grid/CN=Zoe Quillfeather"}, {"account": other, "detail": ""}]
+    site.provisioning.store(policy={"prefix": "new-"}, plan=plan)
+    end()
+    erasure.erase(zoe, organiser)
+    mail.send(["admin@example.org"], "Waiting", f"{name} is still open.")
+    report = replies.Report.model_construct(gone=[name], remains=[])
+    teardown.record(Provisioning.objects.get(), site.teardowns.get(), report)
+    erasure.forget_account_names()
+    assert traces(settings) == set()
+    assert (site.repairs.get().account, Provisioning.objects.get().plan) == (other, plan[1:])
+    assert site.manual_requests.get().context["digests"][other] == "2"
 
 
 def test_an_account_that_a_site_still_has_is_shown(zoe, event, office):

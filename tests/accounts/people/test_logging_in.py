@@ -134,6 +134,19 @@ def test_resetting_an_unconfirmed_login_shuts_out_whoever_made_it(office):
     assert (who(squatter), tokens.authenticate(secret), person.keys.count()) == (None, None, 0)
     assert addresses.is_verified(who(log_in(person.email, NEW)))
     assert AuditEntry.objects.filter(action="password.link_copied", person=person).exists()
+    assert any("Removed from it: its old password; the SSH key" in m.body for m in mail_to(person.email))
+
+
+@pytest.mark.parametrize("buttons", [["forgotten"], ["reset", "confirm"]])
+def test_someone_who_only_forgot_their_password_keeps_their_keys(office, buttons):
+    _, person = sign_up("ann@example.org")
+    secret = tokens.create(person, "kept")
+    keyring.add_keys(person, read_keys(factories.ssh_key()).keys)
+    assert "They forgot the password" in text(office.get(person.get_absolute_url()))
+    pages = [post(office, person.get_absolute_url(), do=button) for button in buttons]
+    set_password(re.search(r"/accounts/password/reset/key/\S+", pages[0])[0])
+    assert (who(log_in(person.email, NEW)), tokens.authenticate(secret)) == (person, person)
+    assert person.keys.count() == 1
 
 
 def test_without_mail_the_organiser_confirms_and_corrects_addresses(office, organiser):
@@ -148,7 +161,7 @@ def test_without_mail_the_organiser_confirms_and_corrects_addresses(office, orga
     assert who(log_in("ann@example.org")) is None
 
 
-@pytest.mark.parametrize("action", ["reset", "confirm", "address"])
+@pytest.mark.parametrize("action", ["reset", "forgotten", "confirm", "address"])
 def test_with_mail_the_organiser_cannot_take_a_login_over(mail_is_sent, office, action):
     _, person = sign_up("ann@example.org")
     page = post(office, person.get_absolute_url(), do=action, email="mine@example.org")

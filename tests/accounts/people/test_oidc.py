@@ -95,7 +95,9 @@ def test_a_confirmed_login_is_linked_and_keeps_its_password_and_second_factor(pr
 def test_whoever_signed_up_first_with_the_address_is_shut_out(provider):
     squatter, person = sign_up("ann@example.org")
     secret = tokens.create(person, "kept")
-    assert who(provider.log_in()) == person
+    owner = provider.log_in()
+    assert who(owner) == person
+    assert "Removed from it: its old password; its API tokens." in owner.page
     assert (who(squatter), who(log_in(person.email)), tokens.authenticate(secret)) == (None, None, None)
 
 

@@ -39,6 +39,16 @@ def test_outside_the_window_nobody_registers(client, field, offset, words):
         waiting(event)
 
 
+def test_the_overview_offers_to_register_only_while_that_is_possible(client):
+    event = factories.event(max_participants=1)
+    button = f'href="/events/{event.slug}/register/"'
+    assert button in client.get("/").content.decode()
+    waiting(event)
+    page = client.get("/")
+    assert (button in page.content.decode(), "is full" in text(page)) == (False, True)
+    assert "registered already, log in" in text(client.get(f"/events/{event.slug}/register/"))
+
+
 def test_the_window_is_typed_in_the_events_zone_and_can_be_cleared(office):
     event = factories.event(time_zone="Asia/Tokyo")
     url, rules = f"/events/{event.slug}/people/rules/", {"max_team_size": 3}

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from accounts import addresses, jurors, roles
+from accounts import addresses, invitations, jurors, roles
 from accounts.models import AuditEntry, Invitation, Person
 from testbed.models import Site
 from tests.accounts.people.helpers import at_once, browser, post, refused, sign_up, text
@@ -63,3 +63,22 @@ def test_no_old_link_brings_a_removed_organiser_back(office, event, organiser):
     assert Invitation.objects.open().count() == 2
     post(office, f"{url}{leaver.pk}/remove/", role="organiser")
     assert not Invitation.objects.open().exists()
+
+
+@pytest.mark.parametrize(("is_sent", "withdrawn"), [(True, 0), (False, 1)])
+def test_links_that_a_removed_organiser_could_copy_are_withdrawn(office, event, settings, is_sent, withdrawn):
+    settings.MAIL_IS_SENT = is_sent
+    url, leaver = f"/events/{event.slug}/roles/", factories.person(organiser=True)
+    for role in ("organiser", "participant"):
+        post(office, url, email="new@example.org", role=role)
+    page = post(office, f"{url}{leaver.pk}/remove/", role="organiser")
+    assert ("Invitations withdrawn" in page) == bool(withdrawn)
+    assert Invitation.objects.open().count() == 2 - withdrawn
+    assert AuditEntry.objects.filter(action="invitation.withdrawn").count() == withdrawn
+
+
+def test_an_administrator_whose_site_is_unknown_is_told(event, organiser):
+    person = factories.person()
+    _, remark = invitations.offer(event, person.email, "site_admin", organiser, site_name="renamed")
+    assert "names no known site" in remark
+    assert not roles.is_staff(person)

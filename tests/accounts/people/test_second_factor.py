@@ -99,6 +99,24 @@ def test_a_session_from_before_has_to_pass_it_too(juror):
     assert who(earlier) == juror
 
 
+def test_a_session_that_passed_a_lost_factor_has_to_pass_the_new_one(juror, organiser):
+    set_up(on_the_lost_phone := log_in(juror.email))
+    require()
+    second_factor.remove(juror, organiser)
+    set_up(log_in(juror.email))
+    assert on_the_lost_phone.get("/me/").url.startswith("/accounts/2fa/reauthenticate/")
+
+
+def test_before_the_rule_a_session_without_a_code_gets_nothing_to_use_after_it(juror):
+    earlier, later = log_in(juror.email), log_in(juror.email)
+    set_up(later)
+    codes = (f"/accounts/2fa/recovery-codes/{page}" for page in ("", "download/", "generate/"))
+    for page in ("/me/tokens/", "/accounts/2fa/totp/deactivate/", *codes):
+        for ask in (earlier.get, earlier.post):
+            assert ask(page).url.startswith("/accounts/2fa/reauthenticate/")
+    assert (who(earlier), later.get("/me/tokens/").status_code) == (juror, 200)
+
+
 def test_a_token_that_the_password_alone_made_stops_working(juror):
     old = tokens.create(juror, "old")
     require()

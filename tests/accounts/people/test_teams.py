@@ -96,6 +96,22 @@ def test_signing_up_with_the_invited_address_is_not_enough(event, trio):
         teams.invite(row, "mate@example.org")
 
 
+def test_without_mail_everyone_is_told_the_way_to_a_team(event, office):
+    (ann, _), (bo, _) = people = [sign_up(f"{name}@example.org", name) for name in ("Ann", "Bo")]
+    rows = [registrations.register(person, event) for _, person in people]
+    for row in [*rows, factories.participant(event, "Cy Confirmed").registrations.get()]:
+        registrations.approve(row, None)
+    assert "ask the organiser to confirm it" in text(ann.get("/"))
+    assert "2 of those approved can't form or join a team" in text(office.get("/"))
+    listed = office.get(f"/events/{event.slug}/people/?state=unconfirmed")
+    assert list(listed.context["page"]) == rows
+    post(office, f"/events/{event.slug}/people/decide/", decision="confirm", selected=[r.pk for r in rows])
+    assert "Confirm addresses" not in text(office.get("/"))
+    post(ann, url := f"/events/{event.slug}/team/", do="invite", email="bo@example.org")
+    post(bo, url, do="join", invitation=rows[0].team.invitations.get().pk)
+    assert line_up(event)["Ann"] == ["Ann", "Bo"]
+
+
 def test_invitations_cannot_be_used_to_flood_an_address(trio):
     for _ in range(teams.MAX_INVITATIONS_A_DAY):
         teams.invite(trio[0], "dee@example.org")
