@@ -84,6 +84,7 @@ def test_a_newcomer_gets_a_confirmed_login_and_is_known_again(provider, client, 
     assert who(provider.log_in(ANN | {"email": "married@example.org"})) == person
 
 
+@pytest.mark.django_db(transaction=True)  # allauth announces a new factor after the commit.
 def test_a_confirmed_login_is_linked_and_keeps_its_password_and_second_factor(provider):
     person = factories.person(email="ann@example.org")
     assert who(provider.log_in()) == person

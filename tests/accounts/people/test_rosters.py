@@ -12,7 +12,6 @@ from django.utils import timezone
 from accounts import addresses, invitations, keyring, registrations, teams, tokens
 from accounts.credentials.keys import read_keys
 from accounts.models import Event, Invitation, Person
-from testbed.models import Health, Site
 from tests.accounts.people.helpers import (
     at_once,
     browser,
@@ -26,6 +25,7 @@ from tests.accounts.people.helpers import (
 )
 from tests.support import factories
 from tests.support.factories import PASSWORD
+from tests.testbed.provisioning.testbeds import recorded_site
 
 HEADINGS = "Name;E-mail;Team;Student ID;Login;Role\n"
 ROSTER = f"""{HEADINGS}Ann Lee;Ann@Example.org;Tiles;0012;alee;
@@ -212,9 +212,8 @@ def test_rows_past_a_limit_or_in_conflict_are_left_out(preview, imported, event,
     assert "4 invited" in imported(roster)
 
 
-def test_a_roster_can_invite_a_sites_administrator(imported):
-    site = Site.objects.create(name="alpha", host="alpha.example.org")
-    Health.objects.create(site=site)
+def test_a_roster_can_invite_a_sites_administrator(imported, event):
+    site = recorded_site("alpha", event)
     imported(f"{HEADINGS}Sam Admin;sam@example.org;Alpha;;;site administrator\n")
     assert not site.administrators.exists()
     assert who(accept("sam@example.org")) == site.administrators.get()
