@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 
+from accounts.credential_forms import ScreenedForm
 from portal.contest import packages, problems
 from portal.contest.free_forms import LongText
 from portal.contest.models import Announcement, Problem
@@ -52,7 +53,9 @@ class AnnouncementForm(forms.ModelForm[Announcement]):
         fields = ["title", "text"]
 
 
-class QuestionForm(forms.Form):
+class QuestionForm(ScreenedForm):
+    """People who can't log in paste their private key along with the question."""
+
     text = LongText(
         label="Your question",
         max_length=5000,

@@ -49,8 +49,14 @@ def begin(
         raise Refused(f"“{problem}” has an open rejudge. Apply or discard it first.")
     if only and (package_file or site):
         raise Refused("A change of place or package rejudges every entry.")
-    rejudge = problem.rejudges.create(only=only, package_file=package_file or problem.package_file, site=site)
     entries = problem.submissions.filter(pk=only.pk) if only else problem.submissions.order_by("received_at")
+    erased = entries.exclude(team__in=entrants.unerased(problem.event))
+    if only and erased.exists():
+        raise Refused("This entry's files were erased with its team, so it keeps its result.")
+    if (package_file or site) and erased.exclude(seconds=None).exists():
+        raise Refused("The board can't move: it has times of an erased team, which can't be measured again.")
+    entries = entries.exclude(pk__in=erased)
+    rejudge = problem.rejudges.create(only=only, package_file=package_file or problem.package_file, site=site)
     RejudgedEntry.objects.bulk_create(
         RejudgedEntry(rejudge=rejudge, submission_id=key) for key in entries.values_list("pk", flat=True)
     )

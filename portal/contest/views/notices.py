@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.secret_uploads import may_hold_secrets
 from portal.contest import notices
 from portal.contest.models import Announcement
 from portal.contest.organising_forms import AnnouncementForm, AnswerForm, QuestionForm
@@ -42,9 +43,10 @@ def retract(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     return redirect("announcements", event.slug)
 
 
+@may_hold_secrets
 @login_required
 def questions(request: HttpRequest, event: Event) -> HttpResponse:
-    person, form = person_of(request), QuestionForm(request.POST or None)
+    person, form = person_of(request), QuestionForm(request)
     if form.is_valid():
         with refusals.on_form(form):
             notices.ask(person, event, form.cleaned_data["text"])

@@ -36,6 +36,7 @@ from portal.contest import (
 from portal.contest.audiences import Audience
 from portal.contest.models import Problem, Submission
 from portal.workflows import erasure
+from tests.support import factories
 from tests.support.contest import Contest, hours
 
 
@@ -144,6 +145,27 @@ def test_an_erased_team_does_not_hold_up_the_final(contest):
     contest.measure("final", {bo: 0.1})
     publishing.publish(contest.event, contest.organiser)
     assert [len(board["rows"]) for board in verified(contest)] == [2, 1]
+
+
+def test_an_erased_team_keeps_its_time_through_a_rejudge(contest):
+    ada, bo = (contest.enter(contest.person(name), 0.1) for name in ("Ada", "Bo"))
+    Event.objects.update(starts_at=hours(-2000), ends_at=hours(-1000))
+    erasure.erase(ada.person, contest.organiser)
+    for change in ({"only": ada}, {"site": contest.site("beta")}):
+        with pytest.raises(Refused, match="erased"):
+            rejudging.begin(contest.problem, contest.organiser, **change)
+    rejudging.apply(rejudge(contest, {bo: 0.3}), contest.organiser)
+    assert dict(contest.problem.submissions.values_list("pk", "seconds")) == {ada.pk: 0.1, bo.pk: 0.3}
+
+
+def test_a_private_key_in_a_question_is_not_kept(contest, client, tmp_path):
+    factories.ssh_key(tmp_path / "id")
+    secret = (tmp_path / "id").read_text()
+    client.force_login(contest.person("Ada"))
+    page = client.post(contest.url("questions"), {"text": f"Why doesn't this log me in?\n{secret}"}).text
+    assert "private key" in page
+    assert secret.splitlines()[2] not in page
+    assert not contest.event.questions.exists()
 
 
 def test_a_closed_problem_needs_no_final_and_is_not_in_the_archive(contest):
