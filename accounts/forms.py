@@ -79,7 +79,3 @@ class EventForm(forms.ModelForm[Event]):
         zone = self.data.get("time_zone")
         with timezone.override(zone if zone in dict(_zones()) else timezone.get_current_timezone()):
             super().full_clean()
-
-
-class TokenForm(forms.Form):
-    name = forms.CharField(max_length=80, help_text="Where you will use it, such as “laptop”.")

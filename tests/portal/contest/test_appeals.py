@@ -139,7 +139,7 @@ def test_one_held_entry_does_not_block_a_rejudge_or_keep_a_time_from_elsewhere(c
 def test_an_erased_team_does_not_hold_up_the_final(contest):
     ada, bo = (contest.enter(contest.person(name), 0.1) for name in ("Ada", "Bo"))
     hold(contest, ada.person)
-    Event.objects.update(starts_at=hours(-2), ends_at=hours(-1))
+    Event.objects.update(starts_at=hours(-2000), ends_at=hours(-1000))
     erasure.erase(ada.person, contest.organiser)
     assert not judging.held(contest.event).exists()
     contest.measure("final", {bo: 0.1})
