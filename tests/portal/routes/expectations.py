@@ -121,6 +121,9 @@ PAGES = {
     "questions": form(LOGGED_IN, writes=REGISTERED),
 }
 
+# Their second argument belongs to no event.
+SHARED_BY_EVENTS = {"setup-bundled", "role-remove"}
+
 API = {
     "GET ": NOBODY,
     "GET openapi.json": ANYONE,
