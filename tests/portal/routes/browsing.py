@@ -8,7 +8,7 @@ from http.cookies import SimpleCookie
 
 from django.contrib import messages
 from django.core.cache import cache
-from django.db import connection, transaction
+from django.db import DataError, connection, transaction
 from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from django.urls import reverse
@@ -92,6 +92,11 @@ class Browser:
 
 
 def _encoded(data):
+    """A lone surrogate goes as the three bytes that a careless encoder makes of it."""
+    data = {
+        name: value.encode(errors="surrogatepass") if isinstance(value, str) else value
+        for name, value in data.items()
+    }
     for value in data.values():
         if hasattr(value, "seek"):
             value.seek(0)
@@ -104,6 +109,8 @@ def _writes():
     log = []
 
     def watch(execute, sql, parameters, many, context):
+        if any(isinstance(each, str) and "\0" in each for each in parameters or ()):
+            raise DataError("PostgreSQL takes no NUL in text, though SQLite does.")
         result = execute(sql, parameters, many, context)
         if sql.startswith("SAVEPOINT"):
             log.append(sql)
