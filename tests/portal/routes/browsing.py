@@ -11,7 +11,6 @@ from django.core.cache import cache
 from django.db import DataError, connection, transaction
 from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
-from django.urls import reverse
 
 CSRF_SECRET = "s" * 32
 _WRITE = re.compile(r'(?:INSERT (?:OR IGNORE )?INTO|UPDATE|DELETE FROM) "(\w+)"')
@@ -20,6 +19,7 @@ _BOOKKEEPING = re.compile(r'"django_session"|SET "last_used_at"')
 
 @dataclass
 class Answer:
+    role: str
     label: str
     response: object
     body: bytes
@@ -28,7 +28,15 @@ class Answer:
 
     def __str__(self):
         cause = repr(self.response.exc_info[1])[:200] if self.response.exc_info else ""
-        parts = [self.label[:200], "gave", self.status, self.location, cause, *self.errors, *sorted(self.changed)]
+        parts = [
+            self.label[:200],
+            "gave",
+            self.status,
+            self.location,
+            cause,
+            *self.errors,
+            *sorted(self.changed),
+        ]
         return " ".join(str(part) for part in parts if part)
 
     @property
@@ -45,7 +53,8 @@ class Answer:
 
     @property
     def is_shut_out(self):
-        return self.status in (401, 403, 404, 405) or self.location.startswith(reverse("account_login") + "?")
+        to_log_in = re.match(r"/accounts/(login|signup)/\?next=", self.location)
+        return self.status in (401, 403, 404, 405) or bool(to_log_in) or self.location.endswith("/register/")
 
 
 @contextlib.contextmanager
@@ -88,7 +97,7 @@ class Browser:
         queued = getattr(getattr(response.wsgi_request, "_messages", None), "_queued_messages", [])
         errors = [message.message for message in queued if message.level == messages.ERROR]
         changed = {name for name in tables if not name.startswith("SAVEPOINT")}
-        return Answer(f"{role}: {method} {path}", response, body, changed, errors)
+        return Answer(role, f"{role}: {method} {path}", response, body, changed, errors)
 
 
 def _encoded(data):

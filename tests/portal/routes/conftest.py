@@ -2,8 +2,10 @@ import logging
 import socket
 
 import pytest
+from django.http import HttpResponse
 from django.test import override_settings
 
+from portal import urls
 from tests.portal.routes import forms as page_forms
 from tests.portal.routes.browsing import Browser, rolled_back
 from tests.portal.routes.world import World
@@ -26,6 +28,9 @@ def world(django_db_setup, django_db_blocker, tmp_path_factory):
         patch.setattr(socket.socket, "connect", _no_network)
         for name in ("django.request", "django.security.csrf"):  # Thousands of refusals are the point.
             patch.setattr(logging.getLogger(name), "disabled", True)
+        # Drawing the same two pages thousands of times would take most of the run.
+        patch.setattr(urls, "handler403", lambda request, exception: HttpResponse(status=403), raising=False)
+        patch.setattr(urls, "handler404", lambda request, exception: HttpResponse(status=404), raising=False)
         yield World()
 
 

@@ -44,7 +44,9 @@ def _each(rule, names):
 PAGES = {
     # Logging in
     **_each(form(ANYONE), "account_login account_logout account_signup account_reset_password"),
-    **_each(form(ANYONE), "account_reset_password_from_key account_confirm_email invitation mfa_authenticate"),
+    **_each(
+        form(ANYONE), "account_reset_password_from_key account_confirm_email invitation mfa_authenticate"
+    ),
     **_each(page(ANYONE), "account_inactive account_email_verification_sent account_reset_password_done"),
     **_each(page(ANYONE), "account_reset_password_from_key_done socialaccount_login_cancelled"),
     **_each(form(LOGGED_IN), "account_reauthenticate account_email account_change_password"),
@@ -67,7 +69,7 @@ PAGES = {
     "certificates": form(ORGANISER),
     **_each(action(ORGANISER), "ca-trust ca-distrust subject-withdraw"),
     "subject-prove": form(LOGGED_IN),
-    "certificate-request": form(PARTICIPANTS),
+    "certificate-request": form(LOGGED_IN, writes=PARTICIPANTS),
     **_each(page(ANYONE), "event-ca event-ca-bundle event-ca-crl"),
     # Events and people
     **_each(page(ANYONE), "home event"),
@@ -79,20 +81,22 @@ PAGES = {
     "person-readiness": form(ORGANISER),
     # Sites
     "status": page(ANYONE),
-    **_each(page(ORGANISER), "site-overview catalogue-export"),
+    "site-overview": page(ANY_MANAGER),  # Their own sites.
+    "catalogue-export": page(ORGANISER),
     **_each(form(ORGANISER), "catalogue-import monitoring site-new portal-keys"),
-    "agent-download": page(ANY_MANAGER),
-    **_each(page(MANAGERS), "site site-jobs site-incidents site-accounts"),
+    "agent-download": page(ANYONE),  # It holds no secret, and is fetched with curl.
+    **_each(page(MANAGERS), "site site-jobs site-incidents"),
+    **_each(form(MANAGERS), "site-accounts site-maintenance"),
     **_each(form(MANAGERS), "site-edit site-monitoring site-connect site-plan site-teardown"),
-    "site-administrators": form(MANAGERS, writes=ORGANISER),
+    "site-administrators": form(ORGANISER),
     "site-administrator-remove": action(ORGANISER),
-    **_each(action(MANAGERS), "site-check site-confirm-fork site-maintenance site-maintenance-end"),
+    **_each(action(MANAGERS), "site-check site-confirm-fork site-maintenance-end"),
     **_each(action(MANAGERS), "site-host-key site-account-change site-suspension-lift site-request"),
     "site-reply": action(MANAGERS),
     # The regular routine
     "problem": form(ANYONE, writes=PARTICIPANTS),
     **_each(page(ANYONE), "starter-kit leaderboard leaderboard-csv leaderboard-json"),
-    "submissions": page(REGISTERED | ORGANISER),
+    "submissions": page(LOGGED_IN),  # Their own, if any.
     **_each(page(OWNER | ORGANISER), "submission submission-source"),
     "submission-nominate": action(OWNER),
     **_each(action(ORGANISER), "submission-retry submission-rejudge extension-withdraw team-reinstate"),
@@ -118,7 +122,28 @@ PAGES = {
     "announcements": page(ANYONE),
     **_each(form(ORGANISER), "announcement-new announcement-edit question-answer"),
     "announcement-delete": action(ORGANISER),
-    "questions": form(LOGGED_IN, writes=REGISTERED),
+    "questions": form(LOGGED_IN, writes=REGISTERED | JUROR),
+}
+
+# What a GET may write: a challenge to sign, allauth's note that the codes were seen, and default settings.
+WRITTEN_ON_READING = {
+    "subject-prove": {"accounts_proofchallenge"},
+    "mfa_view_recovery_codes": {"mfa_authenticator"},
+    "mfa_download_recovery_codes": {"mfa_authenticator"},
+    "monitoring": {"testbed_monitoring"},
+}
+
+# Words in the world, and the only roles to whom any route may show them.
+PRIVATE = {
+    "gcowner": OWNER | MANAGERS,
+    "owner@example.org": OWNER | RIVAL | MANAGERS,  # The owner has invited the rival.
+    "private-entry": OWNER | ORGANISER,
+    "private-abstract": OWNER | JUROR | ORGANISER,
+    "private-feedback": JUROR | ORGANISER,
+    "private-question": OWNER | ORGANISER,
+    "private-reason": SUSPENDED | ORGANISER,
+    "private-incident": MANAGERS,
+    "private-number": OWNER | ORGANISER,
 }
 
 # Their second argument belongs to no event.
@@ -139,11 +164,11 @@ API = {
     "POST me/subjects/proof": LOGGED_IN,
     "POST me/certificates": PARTICIPANTS,
     "GET me/status": LOGGED_IN,
-    "GET me/ssh-config": PARTICIPANTS,
-    "GET me/downloads": PARTICIPANTS,
+    "GET me/ssh-config": LOGGED_IN,
+    "GET me/downloads": LOGGED_IN,
     "GET me/downloads/<name>": PARTICIPANTS,
     "POST me/sites/<name>/selftest": PARTICIPANTS,
-    "GET submissions": REGISTERED | ORGANISER,
+    "GET submissions": LOGGED_IN,
     "POST submissions": PARTICIPANTS,
     "GET submissions/<int:number>": OWNER | ORGANISER,
     "PUT submissions/<int:number>/nomination": OWNER,

@@ -1,5 +1,6 @@
 """The forms on the portal's pages, filled in as a person would."""
 
+from base64 import urlsafe_b64encode
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from urllib.parse import urlencode, urljoin, urlsplit
@@ -72,7 +73,9 @@ class _Reader(HTMLParser):
                 pressed = {button["name"]: button.get("value", "")} if "name" in button else {}
                 path = urljoin(form.path, button.get("formaction", "")).partition("#")[0]
                 kinds = form.kinds | dict.fromkeys(pressed, "button")
-                self.forms.append(Form(form.role, form.method, path, form.values | pressed, kinds, form.required))
+                self.forms.append(
+                    Form(form.role, form.method, path, form.values | pressed, kinds, form.required)
+                )
             self.form = None
 
 
@@ -101,12 +104,36 @@ def collect(world, browser):
                 choices = [value for name, value in form.values.items() if _chooses(form, name)]
                 kind = (form.method, *form.kinds, *choices)
                 found.setdefault(form.route_name, {}).setdefault(kind, form)
-    return {name: [fill(form, world) for form in kinds.values()] for name, kinds in found.items()}
+    for route in routes.PAGES:
+        for values in _not_on_show(world).get(route.name, []):
+            role = best_role(expectations.PAGES[route.name].writes)
+            form = Form(role, "POST", world.path(route), values, dict.fromkeys(values, "hidden"))
+            found.setdefault(route.name, {})[str(values)] = form
+    samples = _samples(world)
+    return {
+        name: [_fill(form, world, samples.get(name, {})) for form in kinds.values()]
+        for name, kinds in found.items()
+    }
+
+
+def _not_on_show(world):
+    """Forms that appear only at a later step."""
+    return {
+        "catalogue-import": [{"previewed": urlsafe_b64encode(CATALOGUE).decode(), "pool": "delta"}],
+        "erase-me": [{"email": world.owner.email}],
+        "person-erase": [{"email": world.owner.email}],
+        "person-readiness": [{"site": world.site.name}],
+        "roster-import": [{"rows": "out of date"}],
+        "runoff": [{"promote": "1", "team": str(world.team.pk)}, {"cancel": "1"}, {"retry": "1"}],
+        "site-host-key": [{"offer": "out of date"}],
+        "site-plan": [{"approve": "out of date"}, {"overrule": "1"}, {"close_unlisted": "1"}],
+        "site-request": [{"verb": "plan"}],
+    }
 
 
 ALSO_SEEN_BY = {
     "register": ["stranger"],
-    "team": ["pending"],
+    "team": ["newcomer"],
     "mfa_activate_totp": ["stranger"],
     "announcements": ["organiser"],
     "submission": ["organiser"],
@@ -117,8 +144,7 @@ def _chooses(form, name):
     return form.kinds[name] == "button" or name == "action"
 
 
-def fill(form, world):
-    samples = _samples(world).get(form.route_name, {})
+def _fill(form, world, samples):
     for name, kind in form.kinds.items():
         if name in samples:
             form.values[name] = samples[name]
@@ -144,6 +170,7 @@ def _samples(world):
         "person": {"email": "corrected@example.org"},
         "problem": {"file": file("solve.c", b"int main(void) { return 0; } /* new */")},
         "profile": {"name": text("Renamed")},
+        "registrations-decide": {"selected": str(world.people["pending"].registrations.get().pk)},
         "registration-edit": {"affiliation": text("College")},
         "registration-rules": {"max_team_size": "3"},
         "roster": {"roster": file("roster.csv", b"name,email\nAda Example,ada@example.org\n")},

@@ -2,6 +2,7 @@
 
 import pytest
 
+from portal import urls
 from tests.portal.routes import expectations, routes
 from tests.portal.routes.forms import api_request, best_role
 
@@ -14,30 +15,36 @@ def test_the_expectations_name_every_route_and_no_other():
     assert sorted(route.name for route in routes.API) == sorted(expectations.API)
 
 
-def faults_in(answer, *, is_allowed, may_change, may_be_told_no=False):
+def faults_in(answer, *, is_allowed, may_change, may_be_told_no=False, harmless=frozenset()):
     if answer.status >= 500:
         yield f"Crashed. {answer}"
     elif is_allowed and answer.is_shut_out:
         yield f"Should get through. {answer}"
     elif not is_allowed and not (answer.is_shut_out or answer.errors or may_be_told_no):
         yield f"Should be refused. {answer}"
-    if answer.changed and not (is_allowed and may_change):
+    if answer.changed - harmless and not (is_allowed and may_change):
         yield f"Should change nothing. {answer}"
+    for words, who in expectations.PRIVATE.items():
+        if words.encode() in answer.body and answer.role not in who:
+            yield f"Should not show {words}. {answer}"
 
 
 @pytest.mark.parametrize("route", routes.PAGES, ids=str)
 def test_a_page_lets_in_its_roles_alone(route, world, browser, forms):
     rule, path, faults = expectations.PAGES[route.name], world.path(route), []
     posts = [form.values for form in forms.get(route.name, []) if form.method == "POST"] or [{}]
+    harmless = expectations.WRITTEN_ON_READING.get(route.name, set())
     for role in ROLES:
         answer = browser.ask(role, "GET", path)
         reads, writes = role in rule.reads, role in rule.writes
         is_allowed = reads and (rule.is_page or answer.status != 405)
-        faults += faults_in(answer, is_allowed=is_allowed, may_change=False)
+        faults += faults_in(answer, is_allowed=is_allowed, may_change=False, harmless=harmless)
         for values in posts:
             answer = browser.ask(role, "POST", path, values)
             # Whoever may read a page may be shown it again.
-            faults += faults_in(answer, is_allowed=writes, may_change=True, may_be_told_no=reads)
+            faults += faults_in(
+                answer, is_allowed=writes, may_change=True, may_be_told_no=reads, harmless=harmless
+            )
     assert not faults, "\n".join(faults)
 
 
@@ -53,6 +60,15 @@ def test_an_operation_lets_in_its_roles_tokens_alone(route, world, browser):
     if who and "visitor" not in who:
         assert browser.ask(best_role(who), method, path, values).status == 401, "A session is not a token."
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_refusal_is_a_page_that_says_so(role, browser, monkeypatch):
+    monkeypatch.delattr(urls, "handler403")
+    monkeypatch.delattr(urls, "handler404")
+    assert b"There is no such page" in browser.ask(role, "GET", "/events/none/").body
+    if role not in ("visitor", "organiser"):
+        assert b"This page is for organisers." in browser.ask(role, "GET", "/audit/").body
 
 
 def test_a_token_opens_no_page(world, browser):

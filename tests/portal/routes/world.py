@@ -64,31 +64,43 @@ class World:
         self._add_free_routine()
         self.announcement = Announcement(event=self.event, title=text("News"), text=text("Read this"))
         notices.announce(self.announcement, self.organiser, mailed=True)
-        self.question = notices.ask(self.owner, self.event, text("Why?"))
+        self.question = notices.ask(self.owner, self.event, text("private-question"))
         answered = notices.ask(self.people["rival"], self.event, text("How?"))
         notices.answer(answered, text("So"), self.organiser, public_text=text("How so?"))
         self.tokens = {role: tokens.create(who, text("Token")) for role, who in self.people.items()}
 
     def _add_people(self):
         self.people = {"organiser": self.organiser}
-        for role in ("owner", "rival", "suspended"):
+        for role in ("owner", "rival", "suspended", "newcomer"):  # Only the newcomer can still change teams.
             self.people[role] = factories.participant(self.event, text(role), key=factories.ssh_key())
         for role in ("stranger", "pending", "juror", "other_juror", "admin", "other_admin"):
             self.people[role] = factories.person(text(role))
         self.owner = self.people["owner"]
+        addresses.change(self.owner, "owner@example.org", self.owner)
+        self.owner.refresh_from_db()
         self.registration = self.owner.registrations.get()
         self.team = self.registration.team
         teams.invite(self.registration, self.people["rival"].email)
         registrations.register(self.people["pending"], self.event, text("University"))
-        registrations.suspend(self.people["suspended"].registrations.get(), self.organiser, text("Reason"))
-        self.event.registrations.update(affiliation=text("University"), student_id=text("17"))
+        registrations.suspend(
+            self.people["suspended"].registrations.get(), self.organiser, text("private-reason")
+        )
+        self.event.registrations.update(affiliation=text("University"))
+        self.owner.registrations.update(student_id=text("private-number"))
         self.event.jurors.add(self.people["juror"])
         self.other_event.jurors.add(self.people["other_juror"])
         self.invitation, _ = invitations.offer(
-            self.event, "new@example.org", "participant", self.organiser, name=text("New"), team_name=text("T")
+            self.event,
+            "new@example.org",
+            "participant",
+            self.organiser,
+            name=text("New"),
+            team_name=text("T"),
         )
         self.unconfirmed = Person.objects.create_user("late@example.org", factories.PASSWORD, name=text("L"))
-        self.address = EmailAddress.objects.create(user=self.unconfirmed, email="late@example.org", primary=True)
+        self.address = EmailAddress.objects.create(
+            user=self.unconfirmed, email="late@example.org", primary=True
+        )
 
     def _add_credentials(self):
         for event in (self.event, self.other_event):
@@ -111,25 +123,29 @@ class World:
         self.site.health.save()
         for role in ("owner", "rival", "suspended"):
             state = "suspended" if role == "suspended" else "ready"
-            self.site.accounts.create(person=self.people[role], name=f"gc{role}", state=state, message=text("M"))
+            self.site.accounts.create(
+                person=self.people[role], name=f"gc{role}", state=state, message=text("M")
+            )
         self.suspension = self.site.suspensions.create(
             person=self.people["suspended"], reason=text("Reason"), by_organiser=False
         )
         self.maintenance = MaintenanceWindow.objects.create(
             site=self.site, starts_at=hours(5), ends_at=hours(6), note=text("Power")
         )
-        Incident.objects.create(site=self.site, state="down", detail=text("Seen"), ended_at=timezone.now())
+        Incident.objects.create(
+            site=self.site, state="down", detail=text("private-incident"), ended_at=timezone.now()
+        )
 
     def _add_regular_routine(self):
         self.contest.schedule(preliminary=(-5, 5), final=(6, 10))
         self.problem = self.contest.problem
         self.problem.title = text("Objects")
         self.problem.save()
-        self.entry = self.contest.enter(self.owner, 0.1, name=f"{MARKUP}.c")
+        self.entry = self.contest.enter(self.owner, 0.1, name=f"{MARKUP}private-entry.c")
         self.contest.enter(self.people["rival"], 0.3)
         phases.extend(self.event.phases.first(), self.team, self.organiser, closes_at=None, extra_entries=1)
         self.disqualified = self.contest.team(self.people["suspended"])
-        entrants.disqualify(self.disqualified, text("Reason"), self.organiser)
+        entrants.disqualify(self.disqualified, text("private-reason"), self.organiser)
         self.runoff = Runoff.objects.create(
             problem=self.problem, stage="promotion", site=self.site, wall_seconds=60, state="cancelled"
         )
@@ -138,15 +154,19 @@ class World:
         self.rejudge = rejudging.begin(self.problem, self.organiser)
 
     def _add_free_routine(self):
-        def enter(person):
-            files = {"report": file(f"{MARKUP}.pdf"), "code": file("c.c"), "figures": [file("f.png", picture())]}
-            return free_routine.submit(person, self.event, text("Strips"), text("Abstract"), **files)
+        def enter(person, abstract):
+            files = {
+                "report": file(f"{MARKUP}.pdf"),
+                "code": file("c.c"),
+                "figures": [file("f.png", picture())],
+            }
+            return free_routine.submit(person, self.event, text("Strips"), text(abstract), **files)
 
-        self.free_entry = enter(self.owner)
+        self.free_entry = enter(self.owner, "private-abstract")
         marks = {criterion.pk: 7 for criterion in rubrics.of(self.event)}
-        jury.score(self.people["juror"], self.free_entry, marks, text("Feedback"))
+        jury.score(self.people["juror"], self.free_entry, marks, text("private-feedback"))
         self.conflict = JuryConflict.objects.create(
-            team=enter(self.people["rival"]).team, juror=self.people["juror"], reason=text("Friend")
+            team=enter(self.people["rival"], "Other").team, juror=self.people["juror"], reason=text("Friend")
         )
 
     @functools.cached_property
@@ -172,7 +192,7 @@ class World:
             "readiness/": self.owner.pk,
             "roles/": self.people["juror"].pk,
             "sites/": self.site.name,
-            "downloads/": "config",
+            "downloads/": "ssh_config",
             "maintenance/": self.maintenance.pk,
             "administrators/": self.people["admin"].pk,
             "accounts/": self.site.accounts.get(person=self.owner).pk,
