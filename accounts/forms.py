@@ -1,6 +1,7 @@
 import re
 import unicodedata
 import zoneinfo
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -9,6 +10,7 @@ from django.utils import timezone
 
 from accounts.models import Event
 
+FIRST_YEAR, LAST_YEAR = 1970, 2199
 PASSWORD_HELP = "At least 10 characters."
 UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
@@ -18,6 +20,18 @@ class LocalDateTimeInput(forms.DateTimeInput):
 
     def __init__(self) -> None:
         super().__init__(format="%Y-%m-%dT%H:%M")
+
+
+class MomentField(forms.DateTimeField):
+    """Refuses a mistyped year, with which time zones and sums of dates would overflow."""
+
+    widget = LocalDateTimeInput
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment = super().to_python(value)
+        if moment and not FIRST_YEAR <= moment.year <= LAST_YEAR:
+            raise forms.ValidationError(f"Give a year from {FIRST_YEAR} to {LAST_YEAR}.")
+        return moment
 
 
 class LineField(forms.CharField):
@@ -72,7 +86,7 @@ class EventForm(forms.ModelForm[Event]):
             *("name", "slug", "time_zone", "starts_at", "ends_at"),
             *("description", "use_policy", "uses_certificates"),
         ]
-        widgets = {"starts_at": LocalDateTimeInput, "ends_at": LocalDateTimeInput}
+        field_classes = {"starts_at": MomentField, "ends_at": MomentField}
 
     def full_clean(self) -> None:
         # The times are typed in the zone chosen on this very form.

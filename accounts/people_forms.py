@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 
 from accounts import roles, roster_reader
-from accounts.forms import AddressField, LineField, LocalDateTimeInput, name_field, new_password_field
+from accounts.forms import AddressField, LineField, MomentField, name_field, new_password_field
 from accounts.models import AuditEntry, Event, Role
 from accounts.roster_reader import cells
 
@@ -17,7 +17,7 @@ class RegistrationRulesForm(forms.ModelForm[Event]):
     class Meta:
         model = Event
         fields = ["registration_opens_at", "registration_closes_at", "max_participants", "max_team_size"]
-        widgets = {"registration_opens_at": LocalDateTimeInput, "registration_closes_at": LocalDateTimeInput}
+        field_classes = {"registration_opens_at": MomentField, "registration_closes_at": MomentField}
 
     def clean_registration_opens_at(self) -> Any:
         opens = self.cleaned_data["registration_opens_at"]

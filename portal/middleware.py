@@ -1,8 +1,9 @@
 """Rules that hold for every request."""
 
+import json
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import render
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -12,6 +13,12 @@ POLICY = (
 )
 # A free-routine entry is the largest request. Each form has its own limit too.
 MAX_REQUEST_BYTES = 200 * 1024 * 1024
+API_FAILURES = {
+    400: "The request is malformed.",
+    404: "There is no such route. /api/v1/openapi.json lists them.",
+    405: "This route doesn't take that method.",
+    500: "The portal failed. Its log has the cause.",
+}
 
 
 def content_security_policy(get_response: Handler) -> Handler:
@@ -30,9 +37,45 @@ def limit_request_size(get_response: Handler) -> Handler:
         length = request.headers.get("Content-Length", "")
         if not length.isdecimal() or int(length) <= MAX_REQUEST_BYTES:
             return get_response(request)
-        message = "This upload is too large. An entry may be at most 50 MB."
-        if request.path.startswith("/api/"):
-            return JsonResponse({"detail": message}, status=413)
-        return render(request, "error.html", {"title": "Too large", "message": message}, status=413)
+        return _refusal(request, 413, "Too large", "This upload is too large. An entry may be at most 50 MB.")
 
     return check
+
+
+def keep_nul_out_of_addresses(get_response: Handler) -> Handler:
+    """PostgreSQL can't so much as look for one. In a page's query it is taken for a slip in pasting."""
+
+    def check(request: HttpRequest) -> HttpResponse:
+        query = request.META.get("QUERY_STRING", "")
+        if "\0" in request.path or ("%00" in query and _is_for_api(request)):
+            return _refusal(request, 400, "Bad request", "The address has a NUL character (%00) in it.")
+        if "%00" in query:
+            vars(request)["GET"] = QueryDict(query.replace("%00", ""))
+        return get_response(request)
+
+    return check
+
+
+def api_failures_as_json(get_response: Handler) -> Handler:
+    """Covers those that Django answers itself, which would otherwise be pages."""
+
+    def convert(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        status = response.status_code
+        if status < 400 or not _is_for_api(request) or "json" in response.get("Content-Type", ""):
+            return response
+        response.content = json.dumps({"detail": API_FAILURES.get(status, response.reason_phrase)})
+        response["Content-Type"] = "application/json"
+        return response
+
+    return convert
+
+
+def _is_for_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")
+
+
+def _refusal(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    if _is_for_api(request):
+        return JsonResponse({"detail": message}, status=status)
+    return render(request, "error.html", {"title": title, "message": message}, status=status)

@@ -3,7 +3,7 @@
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError
+from ninja.errors import AuthenticationError, ValidationError
 
 from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
@@ -22,6 +22,12 @@ def _answer_with(kind: type[Exception], status: int, message: str = "") -> None:
         return api.create_response(request, {"detail": message or str(error)}, status=status)
 
     api.add_exception_handler(kind, handle)
+
+
+@api.exception_handler(ValidationError)
+def _name_wrong_arguments(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    detail = " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors)
+    return api.create_response(request, {"detail": detail}, status=422)
 
 
 _answer_with(Refused, 400)

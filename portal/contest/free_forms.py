@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from accounts.forms import LocalDateTimeInput
+from accounts.forms import MomentField
 from accounts.models import Event
 from portal.contest import rubrics
 from portal.contest.free_routine import MAX_FIGURE_MB, MAX_FIGURES, MAX_FILE_MB
@@ -86,14 +86,11 @@ class ConflictForm(forms.Form):
 
 
 class DeadlinesForm(forms.Form):
-    proposal_deadline = forms.DateTimeField(
+    proposal_deadline = MomentField(
         required=False,
-        widget=LocalDateTimeInput,
         help_text="A team that has sent no title and abstract by then can't enter.",
     )
-    entry_deadline = forms.DateTimeField(
-        required=False, widget=LocalDateTimeInput, help_text="If empty, entries close when the event ends."
-    )
+    entry_deadline = MomentField(required=False, help_text="If empty, entries close when the event ends.")
 
 
 class CriterionForm(forms.Form):

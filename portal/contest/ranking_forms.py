@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from accounts.forms import LocalDateTimeInput
+from accounts.forms import MomentField
 from accounts.models import Event
 from portal.contest import phases
 from portal.contest.models import BoardRules, Phase, Problem
@@ -13,8 +13,8 @@ from testbed.models import Site
 MOST_ENTRIES = 1_000_000
 
 
-def _moment(label: str, help_text: str = "") -> forms.DateTimeField:
-    return forms.DateTimeField(label=label, required=False, widget=LocalDateTimeInput, help_text=help_text)
+def _moment(label: str, help_text: str = "") -> MomentField:
+    return MomentField(label=label, required=False, help_text=help_text)
 
 
 def _count(label: str, help_text: str = "", least: int = 1) -> forms.IntegerField:

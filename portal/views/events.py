@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from accounts.forms import EventForm, LocalDateTimeInput
+from accounts.forms import EventForm, MomentField
 from accounts.middleware import event_of
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of, visitor
@@ -21,7 +21,7 @@ class CloneForm(forms.ModelForm[Event]):
     class Meta:
         model = Event
         fields = ["name", "slug", "starts_at"]
-        widgets = {"starts_at": LocalDateTimeInput}
+        field_classes = {"starts_at": MomentField}
         help_texts = {
             "starts_at": "The end, the phases and the deadlines move by as much, on the wall clock."
         }

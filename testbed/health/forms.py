@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from django import forms
 from django.utils import timezone
 
-from accounts.forms import LocalDateTimeInput
+from accounts.forms import MomentField
 from testbed.health import software
 from testbed.models import MaintenanceWindow, Monitoring, SiteMonitoring
 
@@ -66,7 +66,7 @@ class MaintenanceForm(forms.ModelForm[MaintenanceWindow]):
     class Meta:
         model = MaintenanceWindow
         fields = ["starts_at", "ends_at", "note"]
-        widgets = {"starts_at": LocalDateTimeInput, "ends_at": LocalDateTimeInput}
+        field_classes = {"starts_at": MomentField, "ends_at": MomentField}
 
     def clean_ends_at(self) -> datetime:
         end: datetime = self.cleaned_data["ends_at"]

@@ -103,7 +103,7 @@ class Browser:
 def _encoded(data):
     """A lone surrogate goes as the three bytes that a careless encoder makes of it."""
     data = {
-        name: value.encode(errors="surrogatepass") if isinstance(value, str) else value
+        name: [value.encode(errors="surrogatepass")] if isinstance(value, str) else value
         for name, value in data.items()
     }
     for value in data.values():
@@ -126,8 +126,7 @@ def _writes():
         elif sql.startswith("ROLLBACK TO"):
             del log[log.index(sql.removeprefix("ROLLBACK TO ")) + 1 :]
         elif (write := _WRITE.match(sql)) and not _BOOKKEEPING.search(sql):
-            if sql.startswith("INSERT") or context["cursor"].rowcount:
-                log.append(write[1])
+            log.extend([write[1]] if sql.startswith("INSERT") or context["cursor"].rowcount else [])
         return result
 
     with connection.execute_wrapper(watch):

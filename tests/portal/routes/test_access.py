@@ -71,6 +71,13 @@ def test_a_refusal_is_a_page_that_says_so(role, browser, monkeypatch):
         assert b"This page is for organisers." in browser.ask(role, "GET", "/audit/").body
 
 
+def test_the_forms_take_effect_for_the_right_role(browser, forms):
+    """Otherwise it would prove little that they change nothing for the others."""
+    for name in ("event-edit", "problem", "credentials", "jury-score", "site-edit", "registration-decide"):
+        answers = (browser.ask(form.role, form.method, form.path, form.values) for form in forms[name])
+        assert any(answer.changed for answer in answers), name
+
+
 def test_a_token_opens_no_page(world, browser):
     for route in routes.PAGES:
         role = best_role(expectations.PAGES[route.name].reads)

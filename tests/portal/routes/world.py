@@ -28,6 +28,7 @@ from portal.contest.models import Runoff
 from portal.contest.models.free_routine import JuryConflict
 from portal.contest.models.notices import Announcement
 from testbed.models import Incident, MaintenanceWindow, Site
+from testbed.provisioning import desired
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import new_request
 from tests.portal.contest.free.actors import file, picture
@@ -126,6 +127,10 @@ class World:
             self.site.accounts.create(
                 person=self.people[role], name=f"gc{role}", state=state, message=text("M")
             )
+        wishes = desired.wishes(self.site, desired.entitled(self.site))
+        for account in self.site.accounts.all():
+            account.answered_digest = desired.digest(wishes.get(account.person_id, desired.CLOSED))
+            account.save()
         self.suspension = self.site.suspensions.create(
             person=self.people["suspended"], reason=text("Reason"), by_organiser=False
         )
