@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
-from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import render
+from django.utils.deprecation import MiddlewareMixin
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -54,6 +56,14 @@ def keep_nul_out_of_addresses(get_response: Handler) -> Handler:
         return get_response(request)
 
     return check
+
+
+class HugeNumberMiddleware(MiddlewareMixin):
+    """A number in an address that no key can reach would overflow in a query."""
+
+    def process_view(self, request: HttpRequest, view: Any, args: Any, arguments: dict[str, Any]) -> None:
+        if any(isinstance(value, int) and value >= 2**63 for value in arguments.values()):
+            raise Http404
 
 
 def api_failures_as_json(get_response: Handler) -> Handler:

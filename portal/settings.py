@@ -67,6 +67,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "accounts.middleware.EventMiddleware",
     "accounts.middleware.SecondFactorMiddleware",
+    "portal.middleware.HugeNumberMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 
