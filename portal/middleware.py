@@ -59,11 +59,16 @@ def keep_nul_out_of_addresses(get_response: Handler) -> Handler:
 
 
 class HugeNumberMiddleware(MiddlewareMixin):
-    """A number in an address that no key can reach would overflow in a query."""
+    """A number that no key can reach overflows in some of SQLite's queries."""
 
     def process_view(self, request: HttpRequest, view: Any, args: Any, arguments: dict[str, Any]) -> None:
         if any(isinstance(value, int) and value >= 2**63 for value in arguments.values()):
             raise Http404
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, OverflowError) and "SQLite INTEGER" in str(error):
+            return _refusal(request, 400, "Bad request", "A number in the request is too large.")
+        return None
 
 
 def api_failures_as_json(get_response: Handler) -> Handler:

@@ -1,7 +1,12 @@
-"""What people and their scripts get wrong, sent by the role that a route is for."""
+"""What people and their scripts get wrong, sent by the role that a route is for.
+
+Each place gets one of its wrong values, drawn with a fixed seed. With ALL_WRONG_VALUES=1 it gets them all.
+"""
 
 import csv
 import io
+import os
+import random
 import re
 import zipfile
 from urllib.parse import quote, urlencode, urlsplit
@@ -38,6 +43,10 @@ def wrong_values(kind):
     }.get(kind, TEXTS)
 
 
+def some(values, place):
+    return values if os.environ.get("ALL_WRONG_VALUES") else [random.Random(place).choice(values)]
+
+
 def query(values):
     return urlencode(values, errors="surrogatepass")
 
@@ -64,7 +73,7 @@ def check(faults):
 def _addresses(world, route):
     for name in route.arguments:
         if name != "event" or route.name == "event":
-            for value in ("0", HUGE, ENDLESS, "a\0b", "\ud800"):
+            for value in [HUGE, *some(["0", ENDLESS, "a\0b", "\ud800"], route.name + name)]:
                 yield world.path(route, **{name: quote(value, errors="surrogatepass")})
 
 
@@ -84,7 +93,7 @@ def test_wrong_queries(world, browser):
         fault
         for route in routes.PAGES
         if (rule := expectations.PAGES[route.name]).is_page
-        for value in ("x\0\ud800" + MARKUP, "-1", HUGE, ENDLESS)
+        for value in some(["x\0\ud800" + MARKUP, "-1", HUGE, ENDLESS], route.name)
         for path in [f"{world.path(route)}?{query(dict.fromkeys(QUERY_NAMES, value))}"]
         for fault in faults_in(browser.ask(best_role(rule.reads), "GET", path))
     )
@@ -118,9 +127,24 @@ def test_wrong_fields(route, world, browser, forms):
     check(
         fault
         for form, name in fields.values()
-        for value in wrong_values(form.kinds[name])
+        for value in some(wrong_values(form.kinds[name]), route.name + name)
         for fault in _spoil(world, browser, form, name, value)
     )
+
+
+@pytest.mark.parametrize("moment", MOMENTS[:2])
+def test_a_mistyped_year_is_named(moment, browser, forms):
+    (form,) = (form for form in forms["event-edit"] if "ends_at" in form.kinds)
+    answer = browser.ask(form.role, "POST", form.path, form.values | {"ends_at": moment})
+    assert b"Give a year from 1970 to 2199." in answer.body
+    assert not answer.changed
+
+
+def test_a_huge_key_among_the_choices_is_named(browser, forms):
+    form = forms["site-new"][0]
+    answer = browser.ask(form.role, "POST", form.path, form.values | {"events": HUGE})
+    assert re.search(b"too large|Select a valid choice", answer.body)
+    assert not answer.changed
 
 
 def test_a_form_sent_twice(browser, forms):
