@@ -30,7 +30,9 @@ class MomentField(forms.DateTimeField):
     def to_python(self, value: Any) -> datetime | None:
         moment = super().to_python(value)
         if moment and not FIRST_YEAR <= moment.year <= LAST_YEAR:
-            raise forms.ValidationError(f"Give a year from {FIRST_YEAR} to {LAST_YEAR}.")
+            raise forms.ValidationError(
+                f"That year is too far away. Give one from {FIRST_YEAR} to {LAST_YEAR}."
+            )
         return moment
 
 

@@ -136,7 +136,7 @@ def test_wrong_fields(route, world, browser, forms):
 def test_a_mistyped_year_is_named(moment, browser, forms):
     (form,) = (form for form in forms["event-edit"] if "ends_at" in form.kinds)
     answer = browser.ask(form.role, "POST", form.path, form.values | {"ends_at": moment})
-    assert b"Give a year from 1970 to 2199." in answer.body
+    assert b"That year is too far away. Give one from 1970 to 2199." in answer.body
     assert not answer.changed
 
 
