@@ -120,7 +120,7 @@ def _not_on_show(world):
     """Forms that appear only at a later step."""
     return {
         "catalogue-import": [{"previewed": urlsafe_b64encode(CATALOGUE).decode(), "pool": "delta"}],
-        "erase-me": [{"email": world.owner.email}],
+        "erase-me": [{"email": "typed@example.org"}],
         "person-erase": [{"email": world.owner.email}],
         "person-readiness": [{"site": world.site.name}],
         "roster-import": [{"rows": "out of date"}],

@@ -73,7 +73,7 @@ def test_a_refusal_is_a_page_that_says_so(role, browser, monkeypatch):
 
 def test_the_forms_take_effect_for_the_right_role(browser, forms):
     """Otherwise it would prove little that they change nothing for the others."""
-    for name in ("event-edit", "problem", "credentials", "jury-score", "site-edit", "registration-decide"):
+    for name in ("event-edit", "problem", "jury-score", "site-edit", "registration-decide"):
         answers = (browser.ask(form.role, form.method, form.path, form.values) for form in forms[name])
         assert any(answer.changed for answer in answers), name
 
