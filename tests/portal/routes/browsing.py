@@ -12,6 +12,8 @@ from django.db import DataError, connection, transaction
 from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
+from accounts import second_factor
+
 CSRF_SECRET = "s" * 32
 _WRITE = re.compile(r'(?:INSERT (?:OR IGNORE )?INTO|UPDATE|DELETE FROM) "(\w+)"')
 _BOOKKEEPING = re.compile(r'"django_session"|SET "last_used_at"')
@@ -74,6 +76,7 @@ class Browser:
             session = client.session
             # As after typing the password, which some pages ask for again.
             session["account_authentication_methods"] = [{"method": "password", "at": time.time()}]
+            session[second_factor.SESSION_KEY] = second_factor._app_of(person)
             session.save()
             self.sessions[role] = client.cookies.output(attrs=[], header="", sep=";")
 
