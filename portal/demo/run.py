@@ -21,6 +21,7 @@ def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: b
         announcement = server.data_dir / "demo.json"
         announcement.unlink(missing_ok=True)  # Scripts wait for it, so an old one would mislead them.
         server.migrate()
+        server.start()
         from portal.demo import lab_sites, sample_event
 
         logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json")
@@ -31,7 +32,6 @@ def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: b
             sudo = bool(specs) and _explain_support(sudo=sudo)
         except LabError as error:
             raise CommandError(str(error)) from error
-        server.start()
         lab = stack.enter_context(Lab(server.data_dir / "lab", sudo=sudo))
         running: list[LabSite] = []
         try:
@@ -40,10 +40,10 @@ def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: b
         except LabError as error:
             running = []
             print(f"The lab didn't start, so the portal runs alone: {error}", file=sys.stderr)
-        if running:
-            sample_event.enter_samples()
         server.wait_until_answering()
         server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
+        if running:
+            sample_event.enter_samples()
         private_files.write(announcement, json.dumps({"url": server.url, **logins}, indent=2).encode())
         _announce(server, logins, running)
         server.run_until_stopped()

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.db import transaction
 from django.utils import timezone
 
@@ -61,10 +62,13 @@ def enter_samples() -> None:
 def _create() -> dict[str, Any]:
     logins, people = {}, {}
     for role in ("organiser", "participant", "juror"):
-        email, password = f"{role}@example.org", secrets.token_hex(8)
+        email, password = f"{role}@example.org", secrets.token_hex(12)
         person = first_start.create_verified_person(
-            f"Demo {role}", email, password, is_organiser=role == "organiser"
+            f"Demo {role}", email, None, is_organiser=role == "organiser"
         )
+        # A random password needs no slow hash, and three of those would delay the start by seconds.
+        person.password = PBKDF2PasswordHasher().encode(password, secrets.token_hex(16), iterations=1000)
+        person.save(update_fields=["password"])
         logins[role] = {"email": email, "password": password, "token": tokens.create(person, "demo")}
         people[role] = person
     start = timezone.now().replace(minute=0, second=0, microsecond=0)

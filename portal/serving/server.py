@@ -32,13 +32,14 @@ class Server:
     def migrate(self) -> None:
         """Load Django into this process, and bring the database up to date."""
         import django
-        from django.core.management import call_command
 
         django.setup()
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        from portal.serving import database
+
+        database.migrate()
 
     def start(self) -> None:
-        descriptor, celery = self.listener.fileno(), [*PYTHON, "celery", "--quiet", "--app", "portal.celery"]
+        descriptor, celery = self.listener.fileno(), [*PYTHON, "celery", "--quiet", "--app"]
         web = [*PYTHON, "gunicorn", "portal.wsgi", "--config", "python:portal.serving.gunicorn_settings"]
         worker = ["worker", "--pool=threads", f"--concurrency={WORKER_THREADS}"]
         worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
@@ -46,8 +47,10 @@ class Server:
         self.supervisor.add(
             Child("web server", [*web, f"--bind=fd://{descriptor}"], [descriptor], signal.SIGQUIT)
         )
-        self.supervisor.add(Child("worker", [*celery, *worker], stop_signal=signal.SIGKILL))
-        self.supervisor.add(Child("beat", [*celery, *beat], stop_signal=signal.SIGKILL))
+        self.supervisor.add(Child("worker", [*celery, "portal.celery", *worker], stop_signal=signal.SIGKILL))
+        self.supervisor.add(
+            Child("beat", [*celery, "portal.serving.beat", *beat], stop_signal=signal.SIGKILL)
+        )
 
     def wait_until_answering(self) -> None:
         if not self.wait_for(self._answers, START_SECONDS):

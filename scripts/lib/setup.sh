@@ -127,6 +127,8 @@ set_up_venv() {
         fi
     done
     [[ -x $VENV/bin/gridchallenge ]] || pip_install --no-deps --editable "$ROOT"
+    # Several processes load these at each start, and some images forbid Python to keep bytecode.
+    "$VENV/bin/python" -m compileall -qq -x problems/ "$ROOT"/{accounts,portal,testbed} >&2 || true
     export PATH=$VENV/bin:$PATH
 }
 

@@ -55,7 +55,9 @@ def run(argv: Sequence[str], *, seconds: float = 60, stdin: str = "", **options:
     deadline = time.monotonic() + seconds
     output, errors = _converse(child, stdin.encode(), deadline)
     try:
-        status = child.wait(max(deadline - time.monotonic(), 0))
+        if time.monotonic() >= deadline:  # Closing its pipes may have ended it, but not its children.
+            raise subprocess.TimeoutExpired(argv, seconds)
+        status = child.wait(deadline - time.monotonic())
     except subprocess.TimeoutExpired:
         with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(child.pid, 9)
