@@ -4,6 +4,7 @@ from celery import shared_task
 
 from accounts import tasks as account_tasks
 from portal.contest import tasks as contest_tasks
+from portal.workflows import erasure  # noqa: F401 (it defines a task)
 from testbed import tasks as testbed_tasks
 
 log = logging.getLogger(__name__)
