@@ -126,9 +126,11 @@ set_up_venv() {
             cp "$ROOT/$file" "$VENV/installed-$file"
         fi
     done
-    [[ -x $VENV/bin/gridchallenge ]] || pip_install --no-deps --editable "$ROOT"
-    # Several processes load these at each start, and some images forbid Python to keep bytecode.
-    "$VENV/bin/python" -m compileall -qq -x problems/ "$ROOT"/{accounts,portal,testbed} >&2 || true
+    if [[ ! -x $VENV/bin/gridchallenge ]]; then
+        pip_install --no-deps --editable "$ROOT"
+        # Several processes load these at each start, and some images forbid Python to keep bytecode.
+        "$VENV/bin/python" -m compileall -qq -x problems/ "$ROOT"/{accounts,portal,testbed} >&2 || true
+    fi
     export PATH=$VENV/bin:$PATH
 }
 
