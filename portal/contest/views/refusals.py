@@ -9,23 +9,15 @@ from django.contrib import messages
 from django.http import HttpRequest
 
 from accounts.errors import Refused
+from accounts.views import common
 
-
-@contextlib.contextmanager
-def on_form(form: forms.BaseForm) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        form.add_error(None, str(refusal))
+on_form = common.refusals
 
 
 @contextlib.contextmanager
 def as_message(request: HttpRequest, success: str = "") -> Iterator[None]:
-    try:
+    with common.refusals(request):
         yield
-    except Refused as refusal:
-        messages.error(request, str(refusal))
-    else:
         messages.success(request, success)  # An empty one isn't shown.
 
 
