@@ -7,7 +7,18 @@ from ninja.errors import AuthenticationError, ValidationError
 
 from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
-from portal.api import contest, credentials, sites
+from portal.api import (
+    blocks,
+    contest,
+    credentials,
+    interactive,
+    monitor,
+    practice,
+    reservations,
+    shapes,
+    sites,
+    spanning,
+)
 from portal.api.common import TokenAuth
 
 # No documentation page: it would load its scripts from a CDN. The schema is at openapi.json.
@@ -15,6 +26,13 @@ api = NinjaAPI(title="Grid Challenge", version="1", urls_namespace="api", auth=T
 api.add_router("", credentials.router)
 api.add_router("", sites.router)
 api.add_router("", contest.router)
+api.add_router("", blocks.router)
+api.add_router("", interactive.router)
+api.add_router("", monitor.router)
+api.add_router("", practice.router)
+api.add_router("", reservations.router)
+api.add_router("", shapes.router)
+api.add_router("", spanning.router)
 
 
 def _answer_with(kind: type[Exception], status: int, message: str = "") -> None:

@@ -5,6 +5,8 @@ import enum
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
+from testbed.jobs.shapes import Shape
+
 MAX_MESSAGE = 1000
 
 
@@ -20,6 +22,8 @@ class JobDescription:
     project: str = ""
     qos: str = ""
     directives: tuple[str, ...] = ()
+    shape: Shape = dataclasses.field(default_factory=Shape)
+    reservation: str = ""  # The scheduler's name for it.
 
 
 @dataclasses.dataclass(frozen=True)

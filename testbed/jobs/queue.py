@@ -11,6 +11,7 @@ from django.db import transaction
 
 from accounts import private_files, work
 from testbed.jobs import holds
+from testbed.jobs.shapes import Shape
 from testbed.models import Job, JobQueue, Site
 
 ORPHAN_SECONDS = 3600  # Far longer than from `prepare` to `enqueue`.
@@ -23,10 +24,17 @@ def prepare(
     *,
     wall_seconds: int,
     notify: str = "",
+    shape: Shape | None = None,
+    party: str = "",
+    reservation: str = "",
+    alone: bool = False,
 ) -> Job:
     """Store the files that `pack` adds, and return an unsaved job. Slow: use no transaction."""
     memory_mb = (spec.get("problem") or {}).get("limits", {}).get("memory_mb")
     job = Job(site=site, spec=spec, wall_seconds=wall_seconds, memory_mb=memory_mb, notify=notify)
+    shape = shape or Shape()
+    job.job_type, job.count, job.node_count = shape.type, shape.count, shape.nodes
+    job.party, job.reservation, job.alone = party, reservation, alone
     with (
         private_files.writing(job.bundle_path) as file,
         tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as bundle,

@@ -20,6 +20,8 @@ def describe(job: Job) -> JobDescription:
         queue=site.queue,
         project=site.project,
         qos=site.qos,
+        shape=job.shape,
+        reservation=job.reservation,
         directives=tuple(line.strip() for line in site.directives.splitlines() if line.strip()),
     )
 

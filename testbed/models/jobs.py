@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from accounts.models.work import Work
+from testbed.jobs.shapes import Shape
 from testbed.models.sites import Site
 
 
@@ -43,6 +44,12 @@ class Job(models.Model):
     spec = models.JSONField()  # The runner's job.json, less what the site's record supplies.
     wall_seconds = models.PositiveIntegerField()
     memory_mb = models.PositiveIntegerField(null=True, blank=True)  # What one run may use.
+    job_type = models.CharField(max_length=10, default="single")
+    count = models.PositiveIntegerField(default=1)
+    node_count = models.PositiveIntegerField(default=1)
+    party = models.CharField(max_length=40, blank=True)  # Whose turn it takes: team:N, or the portal's.
+    reservation = models.CharField(max_length=100, blank=True)
+    alone = models.BooleanField(default=False)  # Never packed into a block.
     is_test = models.BooleanField(default=False)  # The health check's own.
     notify = models.CharField(max_length=100, blank=True)  # A task that is sent the job's id when it ends.
     cancel_requested = models.BooleanField(default=False)
@@ -69,6 +76,10 @@ class Job(models.Model):
     def name(self) -> str:
         """What the site's scheduler knows it by."""
         return f"gc-{self.key.hex}"
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.job_type, self.count, self.node_count)
 
     @property
     def bundle_path(self) -> Path:

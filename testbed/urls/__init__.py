@@ -1,3 +1,11 @@
-from testbed.urls import health, provisioning
+from testbed.urls import blocks, health, interactive, provisioning, reservations, shapes, spanning
 
-urlpatterns = [*health.urlpatterns, *provisioning.urlpatterns]
+urlpatterns = [
+    *blocks.urlpatterns,
+    *health.urlpatterns,
+    *interactive.urlpatterns,
+    *provisioning.urlpatterns,
+    *reservations.urlpatterns,
+    *shapes.urlpatterns,
+    *spanning.urlpatterns,
+]

@@ -1,5 +1,12 @@
 """Routes below /events/<event>/."""
 
-from portal.contest.urls import organising, ranking
+from portal.contest.urls import monitor, organising, practice, ranking, reservations, spanning
 
-urlpatterns = [*organising.urlpatterns, *ranking.urlpatterns]
+urlpatterns = [
+    *monitor.urlpatterns,
+    *organising.urlpatterns,
+    *practice.urlpatterns,
+    *ranking.urlpatterns,
+    *reservations.urlpatterns,
+    *spanning.urlpatterns,
+]

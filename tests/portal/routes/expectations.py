@@ -3,124 +3,104 @@
 The objects in the addresses are the owner's, in a running event with public boards and unpublished results.
 """
 
-from dataclasses import dataclass
-
-VISITOR, STRANGER, PENDING, SUSPENDED = {"visitor"}, {"stranger"}, {"pending"}, {"suspended"}
-OWNER, RIVAL, JUROR, OTHER_JUROR = {"owner"}, {"rival"}, {"juror"}, {"other_juror"}
-ADMIN, OTHER_ADMIN, ORGANISER = {"admin"}, {"other_admin"}, {"organiser"}
-
-NOBODY = set()
-PARTICIPANTS = OWNER | RIVAL
-REGISTERED = PARTICIPANTS | PENDING | SUSPENDED
-MANAGERS = ADMIN | ORGANISER
-ANY_MANAGER = MANAGERS | OTHER_ADMIN
-LOGGED_IN = REGISTERED | STRANGER | JUROR | OTHER_JUROR | ANY_MANAGER
-ANYONE = LOGGED_IN | VISITOR
-
-
-@dataclass(frozen=True)
-class Rule:
-    reads: set  # Who gets an answer to GET.
-    writes: set  # Who gets past the door with the other methods.
-    is_page: bool = True  # Otherwise GET need not work for anyone.
-
-
-def page(who):
-    return Rule(who, NOBODY)
-
-
-def form(who, *, writes=None):
-    return Rule(who, who if writes is None else writes)
-
-
-def action(who):
-    return Rule(who, who, is_page=False)
-
-
-def _each(rule, names):
-    return dict.fromkeys(names.split(), rule)
-
+from tests.portal.routes import parts
+from tests.portal.routes.rules import (
+    ANY_MANAGER,
+    ANYONE,
+    JUROR,
+    LOGGED_IN,
+    MANAGERS,
+    NOBODY,
+    ORGANISER,
+    OWNER,
+    PARTICIPANTS,
+    REGISTERED,
+    RIVAL,
+    SUSPENDED,
+    action,
+    each,
+    form,
+    page,
+)
 
 PAGES = {
     # Logging in
-    **_each(form(ANYONE), "account_login account_logout account_signup account_reset_password"),
-    **_each(
-        form(ANYONE), "account_reset_password_from_key account_confirm_email invitation mfa_authenticate"
-    ),
-    **_each(page(ANYONE), "account_inactive account_email_verification_sent account_reset_password_done"),
-    **_each(page(ANYONE), "account_reset_password_from_key_done socialaccount_login_cancelled"),
-    **_each(form(LOGGED_IN), "account_reauthenticate account_email account_change_password"),
-    **_each(form(LOGGED_IN), "account_set_password mfa_activate_totp mfa_reauthenticate"),
-    **_each(form(LOGGED_IN), "mfa_generate_recovery_codes"),
-    **_each(form(OWNER), "address-change mfa_deactivate_totp"),
-    **_each(page(OWNER), "mfa_view_recovery_codes mfa_download_recovery_codes"),
+    **each(form(ANYONE), "account_login account_logout account_signup account_reset_password"),
+    **each(form(ANYONE), "account_reset_password_from_key account_confirm_email invitation mfa_authenticate"),
+    **each(page(ANYONE), "account_inactive account_email_verification_sent account_reset_password_done"),
+    **each(page(ANYONE), "account_reset_password_from_key_done socialaccount_login_cancelled"),
+    **each(form(LOGGED_IN), "account_reauthenticate account_email account_change_password"),
+    **each(form(LOGGED_IN), "account_set_password mfa_activate_totp mfa_reauthenticate"),
+    **each(form(LOGGED_IN), "mfa_generate_recovery_codes"),
+    **each(form(OWNER), "address-change mfa_deactivate_totp"),
+    **each(page(OWNER), "mfa_view_recovery_codes mfa_download_recovery_codes"),
     "mfa_index": page(LOGGED_IN),
     # There is an organiser already, and no provider is configured.
-    **_each(form(NOBODY), "first-start openid_connect_login openid_connect_callback"),
+    **each(form(NOBODY), "first-start openid_connect_login openid_connect_callback"),
     # One's own
-    **_each(form(LOGGED_IN), "profile credentials tokens erase-me register"),
-    **_each(page(LOGGED_IN), "my-data my-sites"),
-    **_each(action(OWNER), "key-remove subject-remove token-revoke"),
-    **_each(page(OWNER), "certificate certificate-download"),
+    **each(form(LOGGED_IN), "profile credentials tokens erase-me register"),
+    **each(page(LOGGED_IN), "my-data my-sites"),
+    **each(action(OWNER), "key-remove subject-remove token-revoke"),
+    **each(page(OWNER), "certificate certificate-download"),
     "my-download": page(PARTICIPANTS),
     "my-selftest": action(PARTICIPANTS),
     "team": form(REGISTERED),
     # Certificates
     "certificates": form(ORGANISER),
-    **_each(action(ORGANISER), "ca-trust ca-distrust subject-withdraw"),
+    **each(action(ORGANISER), "ca-trust ca-distrust subject-withdraw"),
     "subject-prove": form(LOGGED_IN),
     "certificate-request": form(LOGGED_IN, writes=PARTICIPANTS),
-    **_each(page(ANYONE), "event-ca event-ca-bundle event-ca-crl"),
+    **each(page(ANYONE), "event-ca event-ca-bundle event-ca-crl"),
     # Events and people
-    **_each(page(ANYONE), "home event"),
-    **_each(form(ORGANISER), "event-new event-edit event-clone registration-rules registration-edit"),
-    **_each(form(ORGANISER), "roster roles person person-erase outbox invitations"),
-    **_each(page(ORGANISER), "people people-export everyone audit audit-export readiness"),
-    **_each(action(ORGANISER), "registrations-decide registration-decide registration-alone roster-import"),
-    **_each(action(ORGANISER), "invitation-links invitation-change role-remove second-factor-rule"),
+    **each(page(ANYONE), "home event"),
+    **each(form(ORGANISER), "event-new event-edit event-clone registration-rules registration-edit"),
+    **each(form(ORGANISER), "roster roles person person-erase outbox invitations"),
+    **each(page(ORGANISER), "people people-export everyone audit audit-export readiness"),
+    **each(action(ORGANISER), "registrations-decide registration-decide registration-alone roster-import"),
+    **each(action(ORGANISER), "invitation-links invitation-change role-remove second-factor-rule"),
     "person-readiness": form(ORGANISER),
     # Sites
     "status": page(ANYONE),
     "site-overview": page(ANY_MANAGER),  # Their own sites.
     "catalogue-export": page(ORGANISER),
-    **_each(form(ORGANISER), "catalogue-import monitoring site-new portal-keys"),
+    **each(form(ORGANISER), "catalogue-import monitoring site-new portal-keys"),
     "agent-download": page(ANYONE),  # It holds no secret, and is fetched with curl.
-    **_each(page(MANAGERS), "site site-jobs site-incidents"),
-    **_each(form(MANAGERS), "site-accounts site-maintenance"),
-    **_each(form(MANAGERS), "site-edit site-monitoring site-connect site-plan site-teardown"),
+    **each(page(MANAGERS), "site site-jobs site-incidents"),
+    **each(form(MANAGERS), "site-accounts site-maintenance"),
+    **each(form(MANAGERS), "site-edit site-monitoring site-connect site-plan site-teardown"),
     "site-administrators": form(ORGANISER),
     "site-administrator-remove": action(ORGANISER),
-    **_each(action(MANAGERS), "site-check site-confirm-fork site-maintenance-end"),
-    **_each(action(MANAGERS), "site-host-key site-account-change site-suspension-lift site-request"),
+    **each(action(MANAGERS), "site-check site-confirm-fork site-maintenance-end"),
+    **each(action(MANAGERS), "site-host-key site-account-change site-suspension-lift site-request"),
     "site-reply": action(MANAGERS),
     # The regular routine
     "problem": form(ANYONE, writes=PARTICIPANTS),
-    **_each(page(ANYONE), "starter-kit leaderboard leaderboard-csv leaderboard-json"),
+    **each(page(ANYONE), "starter-kit leaderboard leaderboard-csv leaderboard-json"),
     "submissions": page(LOGGED_IN),  # Their own, if any.
-    **_each(page(OWNER | ORGANISER), "submission submission-source"),
+    **each(page(OWNER | ORGANISER), "submission submission-source"),
     "submission-nominate": action(OWNER),
-    **_each(action(ORGANISER), "submission-retry submission-rejudge extension-withdraw team-reinstate"),
-    **_each(form(ORGANISER), "runoff-start rejudge-start runoff rejudge schedule rulings results"),
-    **_each(page(ORGANISER), "results-grading results-sources results-archive results-archive-page"),
-    **_each(form(ORGANISER), "setup-problems setup-problem"),
+    **each(action(ORGANISER), "submission-retry submission-rejudge extension-withdraw team-reinstate"),
+    **each(form(ORGANISER), "runoff-start rejudge-start runoff rejudge schedule rulings results"),
+    **each(page(ORGANISER), "results-grading results-sources results-archive results-archive-page"),
+    **each(form(ORGANISER), "setup-problems setup-problem"),
     "setup-problem-version": page(ORGANISER),
-    **_each(action(ORGANISER), "setup-problem-validate setup-problem-switch setup-problem-open"),
-    **_each(action(ORGANISER), "setup-problem-close setup-problem-remove setup-bundled"),
+    **each(action(ORGANISER), "setup-problem-validate setup-problem-switch setup-problem-open"),
+    **each(action(ORGANISER), "setup-problem-close setup-problem-remove setup-bundled"),
     # The free routine
-    **_each(page(ANYONE), "free-board"),
-    **_each(page(ORGANISER), "free-board-csv free-board-json free-progress free-scores"),
-    **_each(page(ORGANISER), "free-people-csv free-scores-csv"),
+    **each(page(ANYONE), "free-board"),
+    **each(page(ORGANISER), "free-board-csv free-board-json free-progress free-scores"),
+    **each(page(ORGANISER), "free-people-csv free-scores-csv"),
     "free-settings": form(ORGANISER),
-    **_each(action(ORGANISER), "free-conflict free-conflict-lift free-publish free-withdraw"),
+    **each(action(ORGANISER), "free-conflict free-conflict-lift free-publish free-withdraw"),
     "free-entry": form(LOGGED_IN, writes=PARTICIPANTS),
-    **_each(page(OWNER | JUROR | ORGANISER), "free-file free-picture"),
+    **each(page(OWNER | JUROR | ORGANISER), "free-file free-picture"),
     "free-take-out": action(OWNER),
     "jury": page(JUROR),
     "jury-score": form(JUROR),
     "jury-conflict": action(JUROR),
     # Notices
     "announcements": page(ANYONE),
-    **_each(form(ORGANISER), "announcement-new announcement-edit question-answer"),
+    **each(form(ORGANISER), "announcement-new announcement-edit question-answer"),
     "announcement-delete": action(ORGANISER),
     "questions": form(LOGGED_IN, writes=REGISTERED | JUROR),
 }
@@ -174,3 +154,8 @@ API = {
     "PUT submissions/<int:number>/nomination": OWNER,
     "DELETE submissions/<int:number>/nomination": OWNER,
 }
+
+PAGES |= parts.merged("PAGES")
+API |= parts.merged("API")
+PRIVATE |= parts.merged("PRIVATE")
+WRITTEN_ON_READING |= parts.merged("WRITTEN_ON_READING")

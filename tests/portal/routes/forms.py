@@ -10,7 +10,7 @@ from django.urls import resolve
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import new_request
 from tests.portal.contest.free.actors import file, picture
-from tests.portal.routes import expectations, routes
+from tests.portal.routes import expectations, parts, routes
 from tests.portal.routes.world import text
 from tests.support import factories
 from tests.support.contest import hours
@@ -182,6 +182,8 @@ def _samples(world):
 
 def api_request(world, route):
     """The address and fields of a request that the route accepts."""
+    if values := parts.merged("API_VALUES").get(route.name):
+        return world.path(route), values(world)
     query = {
         "DELETE me/keys": {"fingerprint": world.owner.keys.get().fingerprint},
         "POST me/subjects/proof": {"signature": "AAAA"},

@@ -32,6 +32,7 @@ from testbed.provisioning import desired
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import new_request
 from tests.portal.contest.free.actors import file, picture
+from tests.portal.routes import parts
 from tests.support import factories
 from tests.support.contest import Contest, hours
 
@@ -68,6 +69,7 @@ class World:
         self.question = notices.ask(self.owner, self.event, text("private-question"))
         answered = notices.ask(self.people["rival"], self.event, text("How?"))
         notices.answer(answered, text("So"), self.organiser, public_text=text("How so?"))
+        self._parts = {lead: key for part in parts.MODULES for lead, key in part.add_objects(self).items()}
         self.tokens = {role: tokens.create(who, text("Token")) for role, who in self.people.items()}
 
     def _add_people(self):
@@ -179,6 +181,7 @@ class World:
         """What an argument stands for, by the text that comes before it."""
         change = [self.owner.pk, self.owner.email, "moved@example.org"]
         return {
+            **self._parts,
             "events/": self.event.slug,
             "keys/": self.owner.keys.get().pk,
             "subjects/": self.subject.pk,
