@@ -1,0 +1,111 @@
+"""Globus RSL: `&(executable=solve)(count=4)`, or a fragment without the ampersand."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from testbed.job_files import gram
+from testbed.job_files.records import Findings, JobFileError, quoted
+
+MAX_DEPTH = 10
+_TOKEN = re.compile(
+    r"""(?P<blank>\s+|\(\*.*?(?:\*\)|\Z))
+    |(?P<string>"(?:[^"]|"")*+"|'(?:[^']|'')*+'|\^(?P<mark>\S)(?:(?!(?P=mark)).|(?P=mark){2})*+(?P=mark))
+    |(?P<word>[^\s+&|()=<>!"'^\#$]+)
+    |(?P<sign>[<>!]=|.)""",
+    re.DOTALL | re.VERBOSE,
+)
+_ADVICE = {
+    "+": "A file can describe only one job. To use several sites, name them when you start the run.",
+    "|": "Alternatives can't be honoured. Keep one of them.",
+    "$": "Variables such as $(HOME) are not expanded. Write the value out.",
+    '"': "This quotation mark is never closed.",
+    "'": "This quotation mark is never closed.",
+    "": "The text ends too soon, so it may have been cut short.",
+}
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str
+    text: str
+    line: int
+
+    def is_sign(self, text: str) -> bool:
+        return self.kind == "sign" and self.text == text
+
+
+def read(text: str, found: Findings, *, first_line: int = 1, within: str = "") -> None:
+    parser = _Parser(text, first_line)
+    for name, values in parser.relations(0):
+        gram.record(found, name.text, values, f"{name.text[:60]} {within}on line {name.line}")
+    parser.expect("")
+
+
+class _Parser:
+    def __init__(self, text: str, first_line: int) -> None:
+        self.tokens = _tokens(text, first_line)
+        self.next = next(self.tokens)
+
+    def take(self) -> Token:
+        taken, self.next = self.next, next(self.tokens, self.next)
+        return taken
+
+    def expect(self, sign: str) -> None:
+        if not self.next.is_sign(sign):
+            raise self.unexpected(quoted(sign or "("))
+        self.take()
+
+    def unexpected(self, wanted: str) -> JobFileError:
+        token = self.next
+        advice = _ADVICE.get(token.text, "") if token.kind == "sign" else ""
+        said = advice or f"Expected {wanted}, but found {quoted(token.text)}."
+        return JobFileError(f"The RSL can't be read on line {token.line}. {said}")
+
+    def relations(self, depth: int) -> Iterator[tuple[Token, list[gram.Value]]]:
+        self._check(depth)
+        if self.next.is_sign("&"):
+            self.take()
+        while self.next.is_sign("("):
+            self.take()
+            if self.next.is_sign("&"):
+                yield from self.relations(depth + 1)
+                self.expect(")")
+            elif self.next.kind == "sign":
+                raise self.unexpected("an attribute's name")
+            else:
+                name = self.take()
+                self.expect("=")
+                values = self.values(depth)
+                self.expect(")")
+                yield name, values
+
+    def values(self, depth: int) -> list[gram.Value]:
+        self._check(depth)
+        values: list[gram.Value] = []
+        while self.next.kind != "sign" or self.next.is_sign("("):
+            token = self.take()
+            if token.kind == "sign":
+                values.append(self.values(depth + 1))
+                self.expect(")")
+            else:
+                values.append(token.text)
+        return values
+
+    def _check(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise JobFileError(f"Brackets are nested more than {MAX_DEPTH} deep on line {self.next.line}.")
+
+
+def _tokens(text: str, line: int) -> Iterator[Token]:
+    for match in _TOKEN.finditer(text):
+        kind, said = str(match.lastgroup), match[0]
+        if said.startswith("(*") and not (len(said) > 3 and said.endswith("*)")):
+            raise JobFileError(f"The comment on line {line} is never closed.")
+        if kind == "string":
+            said = said.removeprefix("^")
+            said = said[1:-1].replace(said[0] * 2, said[0])
+        if kind != "blank":
+            yield Token(kind, said, line)
+        line += match[0].count("\n")
+    yield Token("sign", "", line)
