@@ -47,7 +47,9 @@ class Server:
         self.supervisor.add(
             Child("web server", [*web, f"--bind=fd://{descriptor}"], [descriptor], signal.SIGQUIT)
         )
-        self.supervisor.add(Child("worker", [*celery, "portal.celery", *worker], stop_signal=signal.SIGKILL))
+        for number in range(_worker_count()):
+            argv = [*celery, "portal.celery", *worker, f"--hostname=worker{number + 1}@%h"]
+            self.supervisor.add(Child("worker", argv, stop_signal=signal.SIGKILL))
         self.supervisor.add(
             Child("beat", [*celery, "portal.serving.beat", *beat], stop_signal=signal.SIGKILL)
         )
@@ -103,6 +105,13 @@ def serving(data_dir: Path, bind: str, port: int) -> Iterator[Server]:
         if redis_socket and not server.wait_for(Path(redis_socket).exists, 30):
             raise CommandError("redis-server didn't start. Set GRIDCHALLENGE_BROKER=spool to do without it.")
         yield server
+
+
+def _worker_count() -> int:
+    said = os.environ.get("GRIDCHALLENGE_WORKERS") or "1"
+    if not said.isdecimal() or not 1 <= int(said) <= 64:
+        raise CommandError(f"GRIDCHALLENGE_WORKERS is {said!r}. Give a number from 1 to 64.")
+    return int(said)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """A real portal in its own processes: gunicorn, worker, beat and broker, and for the demo its lab."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import subprocess
 import sys
 
 from testbed.lab import Lab
+from tests.support.servers import Postgres, Redis
 from tests.support.waiting import until
 
 COMMAND = (sys.executable, "-m", "portal.cli")
@@ -14,8 +16,8 @@ COMMAND = (sys.executable, "-m", "portal.cli")
 
 def environment(**extra):
     """What a user's shell would have: nothing of the tests' own Django."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("DJANGO_", "GRIDCHALLENGE_", "CELERY_"))}
-    return kept | extra
+    ours = ("DJANGO_", "GRIDCHALLENGE_", "CELERY_", "DATABASE_URL", "REDIS_URL", "EMAIL_URL")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | extra
 
 
 class RunningPortal:
@@ -26,18 +28,29 @@ class RunningPortal:
             env or {}
         )
         self.lab = Lab(self.data / "lab")
+        self.servers, self.redis, self.process = contextlib.ExitStack(), None, None
 
     def __enter__(self):
         try:
+            if (postgres := Postgres.shared()) and "DATABASE_URL" not in self.env:
+                self._scale_out(postgres)
             return self.start()
         except BaseException:
             self.__exit__()
             raise
 
     def __exit__(self, *_):
-        self.stop()
-        print(self.output)  # pytest shows it if the test has failed.
-        self.lab.destroy()
+        with self.servers:
+            if self.process:
+                self.stop()
+                print(self.output)  # pytest shows it if the test has failed.
+            self.lab.destroy()
+
+    def _scale_out(self, postgres):
+        self.env |= {"DATABASE_URL": postgres.new_database(), "GRIDCHALLENGE_WORKERS": "2"}
+        if self.env.get("GRIDCHALLENGE_BROKER") != "spool":
+            self.redis = self.servers.enter_context(Redis())
+            self.env["REDIS_URL"] = self.redis.url
 
     def start(self):
         argv = [*self.command, *self.arguments, "--data", str(self.data), "--port", "0"]

@@ -37,7 +37,7 @@ def test_children_that_die_are_started_again(tmp_path):
 
     with RunningPortal(tmp_path, "serve") as portal:
         first = children()
-        assert len(first) == 4  # Broker, web server, worker and beat.
+        assert len(first) == 4  # Web server, worker, beat, and the broker or a second worker.
         for pid in first:
             os.kill(pid, signal.SIGKILL)
         until(lambda: len(children() - first) == 4)
