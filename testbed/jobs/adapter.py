@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import math
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
@@ -24,6 +25,11 @@ class JobDescription:
     directives: tuple[str, ...] = ()
     shape: Shape = dataclasses.field(default_factory=Shape)
     reservation: str = ""  # The scheduler's name for it.
+
+    @property
+    def cpus_per_node(self) -> int:
+        """The fewest that give each process its own."""
+        return math.ceil(self.shape.count / self.shape.nodes)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,9 +103,20 @@ class SubmitError(SchedulerError):
 
 class Adapter(Protocol):
     shares_front_end: bool  # Whether jobs need the machine lock to hold their node alone.
+    types: frozenset[str]  # The job types that it can express. A site may still lack what one needs.
 
     def directives(self, job: JobDescription) -> list[str]:
         """The lines that follow the script's first. Raises SubmitError for one that can't be used."""
+
+    def run_once(self, job: JobDescription) -> list[str]:
+        """Lines that end the script if it has already run in this folder."""
+
+    def on_each_node(self, job: JobDescription, command: str) -> list[str]:
+        """The script's last lines: run the shell `command` once on each node, and wait for all.
+
+        It runs in the job's folder, which is also `$run`, with the script's exported variables,
+        GRIDCHALLENGE_NODE_INDEX (from 0) and GRIDCHALLENGE_NODE_COUNT.
+        """
 
     def submit_command(self, job: JobDescription) -> list[str]: ...
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from testbed.jobs import launching
 from testbed.jobs.adapter import (
     CommandOutput,
     JobDescription,
@@ -12,6 +13,7 @@ from testbed.jobs.adapter import (
     SubmitError,
     Survey,
 )
+from testbed.jobs.shapes import TYPES
 
 PID_FILE = "pid"
 # The job's name is its id. It is in the command line, so a reused pid can't be taken for the job.
@@ -34,14 +36,24 @@ trap '' TERM; kill -s TERM -- -$2; sleep 10; kill -s KILL -- -$2"""
 
 class Fork:
     shares_front_end = True
+    types = frozenset(TYPES)
 
     def directives(self, job: JobDescription) -> list[str]:
+        if job.shape.nodes > 1:
+            message = f"A site with no batch system has one node, and the job needs {job.shape.nodes}."
+            raise SubmitError(message, permanent=True)
         return [
             f"echo $$ >{PID_FILE}",
             "trap 'exit 143' TERM  # Only once the runner has written its result.",
             "trap 'kill -s TERM -- -$$' EXIT",
             f"sh -c {shlex.quote(WATCHDOG)} watchdog {job.wall_seconds} $$ &",
         ]
+
+    def run_once(self, job: JobDescription) -> list[str]:
+        return [launching.RUN_ONCE]
+
+    def on_each_node(self, job: JobDescription, command: str) -> list[str]:
+        return launching.as_node("0", job, command)
 
     def submit_command(self, job: JobDescription) -> list[str]:
         return ["sh", "-c", DETACH, "sh", job.name]

@@ -2,8 +2,10 @@
 
 import math
 import re
+import shlex
 from collections.abc import Sequence
 
+from testbed.jobs import launching
 from testbed.jobs.adapter import (
     CommandOutput,
     JobDescription,
@@ -16,6 +18,7 @@ from testbed.jobs.adapter import (
     SubmitError,
     Survey,
 )
+from testbed.jobs.shapes import TYPES
 
 # A login profile's filters would hide our jobs, which would then look lost.
 OWN_JOBS = (
@@ -70,6 +73,7 @@ NODE_STATES: dict[NodeState, tuple[str, ...]] = {
 
 class Slurm:
     shares_front_end = False
+    types = frozenset(TYPES)
 
     def directives(self, job: JobDescription) -> list[str]:
         options = [option for line in job.directives if (option := _option(line))]
@@ -77,12 +81,33 @@ class Slurm:
             options.append(f"--mem={job.memory_mb}M")
         return [f"#SBATCH {option}" for option in options]
 
+    def run_once(self, job: JobDescription) -> list[str]:
+        return [launching.RUN_ONCE]
+
+    def on_each_node(self, job: JobDescription, command: str) -> list[str]:
+        if (nodes := job.shape.nodes) == 1:
+            return launching.as_node("0", job, command)
+        copy = shlex.quote("\n".join(launching.as_node('"$SLURM_PROCID"', job, command)))
+        return [
+            "unset SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK  # So that each copy gets its whole node.",
+            f"srun --nodes={nodes} --ntasks={nodes} --ntasks-per-node=1 --mpi=none --cpu-bind=none "
+            f"--export=ALL --kill-on-bad-exit=0 --wait=0 bash -c {copy}",
+            "exit $?",
+        ]
+
     def submit_command(self, job: JobDescription) -> list[str]:
         # The command line wins over both the site's directives and SBATCH_ variables.
-        chosen = {"partition": job.queue, "account": job.project, "qos": job.qos}
+        chosen = {
+            "partition": job.queue,
+            "account": job.project,
+            "qos": job.qos,
+            "reservation": job.reservation,
+        }
+        nodes, cpus = job.shape.nodes, job.cpus_per_node
         return [
             *("sbatch", "--parsable", f"--job-name={job.name}", f"--time={math.ceil(job.wall_seconds / 60)}"),
-            *("--nodes=1", "--ntasks=1", "--no-requeue", "--propagate=NONE"),
+            *(f"--nodes={nodes}", f"--ntasks={nodes}", "--no-requeue", "--propagate=NONE"),
+            *([f"--cpus-per-task={cpus}"] if cpus > 1 else []),
             *("--chdir=.", "--output=job.log", "--error=job.log"),
             *(["--exclusive"] if job.exclusive else []),
             *(f"--{name}={value}" for name, value in chosen.items() if value),
