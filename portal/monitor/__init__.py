@@ -1,0 +1,1 @@
+"""The task-graph monitor. Its drawing code is in portal/static/monitor."""

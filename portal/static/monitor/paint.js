@@ -1,0 +1,162 @@
+// Draws tasks and arrows. The less room a task has, the less is drawn of it, which bounds a frame's work.
+
+import { duration } from "./graph.js";
+
+export const RADIUS = 17;
+const HUES = [212, 32, 152, 282, 188, 326, 84, 250];
+const MAX_DETAILED = 1200;
+const MAX_ARROW_PIXELS = 400_000;
+const TURN = 2 * Math.PI;
+
+export function machineColour(index, darkness = 1) {
+  const hue = HUES[index] ?? (index * 137.5) % 360;
+  return `hsl(${hue} 62% ${Math.round(80 - 46 * darkness)}%)`;
+}
+
+/** How far along a running task seems: by its own word, or else by how long the others took. */
+function advance(task, graph) {
+  if (task.ended === undefined && task.progress) return task.progress;
+  const elapsed = graph.now - task.started?.time;
+  if (!graph.timed || !(elapsed > 0)) return 0.15;
+  return Math.min(1, duration(task) ? elapsed / duration(task) : elapsed / (elapsed + (graph.usual || 1)));
+}
+
+function fill(task, graph) {
+  const machine = graph.machines.get(task.machine) ?? 0;
+  if (task.shown === "done") return machineColour(machine);
+  if (task.shown === "running") return machineColour(machine, 0.45 * advance(task, graph));
+  return { ready: "#b4bdc7", failed: "#c62828" }[task.shown] ?? "#fff";
+}
+
+/** One task. Each state has a shape of its own: dashes, a plain ring, an arc, a tick, a cross, a dash. */
+export function paintTask(pen, task, graph, x, y, radius, theme) {
+  const state = task.shown;
+  pen.beginPath();
+  if (state === "failed") pen.roundRect(x - radius, y - radius, 2 * radius, 2 * radius, radius / 4);
+  else pen.arc(x, y, radius, 0, TURN);
+  pen.fillStyle = fill(task, graph);
+  pen.fill();
+  pen.setLineDash(state === "waiting" || state === "skipped" ? [radius / 4, radius / 4] : []);
+  pen.strokeStyle = theme.edge;
+  pen.lineWidth = 1.25;
+  pen.stroke();
+  pen.setLineDash([]);
+  if (state === "running") {
+    pen.beginPath();
+    pen.arc(x, y, radius, -TURN / 4, TURN * (Math.max(0.15, 0.9 * advance(task, graph)) - 0.25));
+    pen.strokeStyle = theme.text;
+    pen.lineWidth = Math.max(2, radius / 5);
+    pen.stroke();
+  }
+  const ink = state === "done" || state === "failed" ? "#fff" : "#17222e";
+  if (radius < 11 || !task.id) return paintSign(pen, state, x, y, radius * 0.45, ink);
+  pen.fillStyle = ink;
+  pen.font = `600 ${Math.round(radius * (task.id.length > 3 ? 0.56 : 0.74))}px ${theme.font}`;
+  pen.fillText(shorten(task.id, 5), x, y + 1, radius * 1.7);
+  if (state in SIGNS) {
+    const [left, top] = [x + radius * 0.8, y - radius * 0.8];
+    pen.beginPath();
+    pen.arc(left, top, radius * 0.4, 0, TURN);
+    pen.fillStyle = theme.text;
+    pen.fill();
+    paintSign(pen, state, left, top, radius * 0.19, theme.card);
+  }
+}
+
+const SIGNS = {
+  done: [[-1, 0, -0.25, 0.75], [-0.25, 0.75, 1, -0.75]],
+  failed: [[-1, -1, 1, 1], [-1, 1, 1, -1]],
+  skipped: [[-1, 0, 1, 0]],
+};
+
+function paintSign(pen, state, x, y, size, ink) {
+  pen.beginPath();
+  for (const [a, b, c, d] of SIGNS[state] ?? []) {
+    pen.moveTo(x + a * size, y + b * size);
+    pen.lineTo(x + c * size, y + d * size);
+  }
+  pen.strokeStyle = ink;
+  pen.lineWidth = Math.max(1.3, size / 2.5);
+  pen.stroke();
+}
+
+const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+export function paintGraph(pen, graph, camera, theme, { chosen, critical }) {
+  const { scale, width, height } = camera;
+  const radius = RADIUS * scale;
+  const margin = 4 * radius;
+  const visible = graph.tasks.filter((task) => {
+    [task.left, task.top] = [task.x * scale + camera.x, task.y * scale + camera.y];
+    return task.shown && task.left > -margin && task.left < width + margin && task.top > -margin && task.top < height + margin;
+  });
+  const detailed = visible.length <= MAX_DETAILED && radius >= 3;
+  let budget;
+  const arrow = (from, to, colour, thickness) => {
+    const [dx, dy] = [to.left - from.left, to.top - from.top];
+    const length = Math.hypot(dx, dy);
+    if (!from.shown || !to.shown || !length || budget < 0) return;
+    budget -= 20 + Math.min(length, width + height);
+    const [ux, uy] = [dx / length, dy / length];
+    const [x, y] = [to.left - ux * (radius + 2), to.top - uy * (radius + 2)];
+    const head = Math.min(8, radius * 0.42);
+    pen.beginPath();
+    pen.moveTo(from.left, from.top);
+    pen.lineTo(x, y);
+    if (detailed) {
+      pen.moveTo(x - head * (ux + uy / 2), y - head * (uy - ux / 2));
+      pen.lineTo(x, y);
+      pen.lineTo(x - head * (ux - uy / 2), y - head * (uy + ux / 2));
+    }
+    pen.strokeStyle = colour;
+    pen.lineWidth = thickness;
+    pen.stroke();
+  };
+  if (detailed) {
+    budget = MAX_ARROW_PIXELS;
+    const inView = new Set(visible);
+    pen.globalAlpha = critical ? 0.2 : 0.5;
+    for (const task of visible) {
+      for (const other of task.after) arrow(other, task, theme.edge, 1);
+      for (const other of task.before) if (!inView.has(other)) arrow(task, other, theme.edge, 1);
+    }
+    pen.globalAlpha = 1;
+  }
+  budget = MAX_ARROW_PIXELS / 4;
+  for (const task of visible) {
+    if (task.critical && task.via) arrow(task.via, task, theme.warn, 3);
+    if (task.inCycle) for (const other of task.after) if (other.inCycle) arrow(other, task, theme.bad, 3);
+  }
+  budget = MAX_ARROW_PIXELS / 8;
+  for (const other of chosen?.after ?? []) arrow(other, chosen, theme.accent, 2);
+  for (const other of chosen?.before ?? []) arrow(chosen, other, theme.accent, 2);
+
+  for (const task of visible) {
+    if (critical) pen.globalAlpha = task.critical || task === chosen ? 1 : 0.35;
+    if (detailed) {
+      paintTask(pen, task, graph, task.left, task.top, radius, theme);
+      if (radius >= 12) paintLabel(pen, shorten(task.name, 16), task.left, task.top + radius + 11 * scale, scale, theme);
+    } else {
+      const side = task.shown === "failed" ? Math.max(6, 2.6 * radius) : Math.max(1, 2.6 * radius);
+      pen.fillStyle = fill(task, graph);
+      pen.fillRect(task.left - side / 2, task.top - side / 2, side, side);
+    }
+  }
+  pen.globalAlpha = 1;
+  if (chosen?.shown) {
+    pen.beginPath();
+    pen.arc(chosen.left, chosen.top, radius + 5, 0, TURN);
+    pen.strokeStyle = theme.accent;
+    pen.lineWidth = 2.5;
+    pen.stroke();
+  }
+}
+
+function paintLabel(pen, text, x, y, scale, theme) {
+  pen.font = `${Math.max(10, Math.round(11.5 * scale))}px ${theme.font}`;
+  pen.strokeStyle = theme.inset;
+  pen.lineWidth = 4;
+  pen.strokeText(text, x, y, 84 * scale);
+  pen.fillStyle = theme.text;
+  pen.fillText(text, x, y, 84 * scale);
+}
