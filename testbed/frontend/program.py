@@ -6,6 +6,7 @@ the steps ask for. The reply is MARKER and a JSON list with one answer for each 
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import fcntl
 import io
@@ -15,6 +16,7 @@ import select
 import shutil
 import signal
 import socket
+import stat
 import subprocess
 import sys
 import threading
@@ -204,6 +206,19 @@ def collect(key: str) -> Answer:
     return answer
 
 
+def tail(key: str, name: str, offset: int, most: int) -> Answer:
+    """Part of a file that an entry may have made, so neither a link nor a pipe is read."""
+    try:
+        descriptor = os.open(f"runs/{key}/{name}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except FileNotFoundError:
+        return {}
+    try:
+        is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        return {"base64": base64.b64encode(os.pread(descriptor, most, offset)).decode()} if is_file else {}
+    finally:
+        os.close(descriptor)
+
+
 def remove(key: str) -> Answer:
     if os.path.exists(f"runs/{key}"):
         # A build can leave folders that their owner may not enter.
@@ -225,6 +240,7 @@ STEPS: dict[str, Any] = {
         put,
         start,
         collect,
+        tail,
         remove,
     )
 }

@@ -12,7 +12,7 @@ from accounts import work
 from testbed import ssh
 from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.jobs import glance, holds, reports, schedulers, scripts
+from testbed.jobs import following, glance, holds, reports, schedulers, scripts, waiting
 from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitError
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, JobQueue, Site
@@ -43,7 +43,9 @@ def advance(lease: work.Lease[JobQueue]) -> None:
     JobQueue.objects.filter(pk=lease.row.pk).exclude(error=error).update(error=error)
     jobs = site.jobs.filter(Q(left_on_site=True) | Q(state__in=Job.UNFINISHED))
     if not error and (on_site := jobs.filter(state__in=Job.ON_SITE)).exists():
-        lease.again_in(_wait(on_site, *POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end]))
+        wait = _wait(on_site, *POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end])
+        is_watched = on_site.filter(state=Job.State.RUNNING, spec__has_key="follow").exists()
+        lease.again_in(min(wait, following.POLL_SECONDS) if is_watched else wait)
     elif not error and jobs.filter(state=Job.State.QUEUED).exists():
         lease.again_in(RETRY_SECONDS[0])  # Held here, so looking again costs the site nothing.
     elif jobs.exists():
@@ -76,7 +78,9 @@ def _next_job(site: Site, *, is_test: bool) -> Job | None:
         return None
     affordable = queued.filter(wall_seconds__lte=min(holds.seconds_left(site), 2**31 - 1))
     # A job that may already be there comes first, so that it is counted.
-    return affordable.order_by("-left_on_site", "pk").first()
+    allowed = set(affordable.values_list("pk", flat=True))
+    turn = next((job.pk for job in waiting.in_turn(site) if job.pk in allowed), None)
+    return affordable.filter(left_on_site=True).first() or affordable.filter(pk=turn or 0).first()
 
 
 def _submit(site: Site, job: Job) -> None:
@@ -124,6 +128,7 @@ def _poll(site: Site) -> None:
         steps += [{"do": "collect", "key": job.key.hex} for job in jobs]
         listing, *found = client.call(site, steps, seconds=90)
         statuses = adapter.parse_status(answers.output(listing), native)
+    following.exchange(site, jobs)  # After the results were read, so a job that has one is read to its end.
     for job, status, files in zip(jobs, statuses, found, strict=True):
         unreadable = f"Its folder can't be read: {answers.text(files, 'error')}"
         seen = NativeStatus(status.state, unreadable) if "error" in files else status
@@ -195,6 +200,7 @@ def _finish(job: Job, state: Job.State, seconds: float | None = None, **fields: 
     with transaction.atomic():
         if _update(job, state=state, finished_at=now, node_seconds=used, **fields):
             JobQueue.objects.filter(site=job.site_id).update(node_seconds=F("node_seconds") + used)
+            job.parcels.all().delete()
             if job.notify:
                 work.nudge(job.notify, job.pk)
     job.bundle_path.unlink(missing_ok=True)

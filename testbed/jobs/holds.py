@@ -4,19 +4,29 @@ import math
 
 from testbed.jobs import schedulers
 from testbed.models import Job, JobQueue, Site
+from testbed.models.blocks import Block
 from testbed.models.health import State
 
 
 def reason(job: Job) -> str:
     site = job.site
     held = of_site(site, is_test=job.is_test)
-    if not held and job.wall_seconds > seconds_left(site):
+    if not held and job.wall_seconds * job.node_count > seconds_left(site):
         hours = cap(site, "max_node_hours")
         return f"This job could take the portal past the {hours:g} node-hours that {site} allows."
     return held
 
 
 def of_site(site: Site, *, is_test: bool) -> str:
+    held = closure(site, is_test=is_test)
+    if not held and free_slots(site) <= 0:
+        most = most_jobs(site)
+        return f"{site} allows the portal {most} job{'' if most == 1 else 's'} at a time."
+    return held
+
+
+def closure(site: Site, *, is_test: bool) -> str:
+    """Why nothing starts there, not even in a block that is running."""
     if not (site.enabled and site.host_key):
         return f"{site} is not in use at the moment."
     if schedulers.why_unusable(site):
@@ -29,9 +39,12 @@ def of_site(site: Site, *, is_test: bool) -> str:
         return f"Waiting for the first check of {site}."
     if not (site.health.takes_test_jobs if is_test else site.health.takes_runs):
         return f"Waiting for {site} to recover. Nothing is lost."
-    if site.jobs.filter(state__in=Job.ON_SITE).count() >= (most := most_jobs(site)):
-        return f"{site} allows the portal {most} job{'' if most == 1 else 's'} at a time."
     return ""
+
+
+def free_slots(site: Site) -> int:
+    own_jobs = site.jobs.filter(state__in=Job.ON_SITE, block=None)
+    return most_jobs(site) - own_jobs.count() - site.blocks.filter(state__in=Block.LIVE).count()
 
 
 def seconds_left(site: Site) -> float:
@@ -39,7 +52,10 @@ def seconds_left(site: Site) -> float:
     hours = cap(site, "max_node_hours")
     if hours is None:
         return math.inf
-    promised = sum(site.jobs.filter(state__in=Job.ON_SITE).values_list("wall_seconds", flat=True))
+    there = (site.jobs.filter(state__in=Job.ON_SITE, block=None), site.blocks.filter(state__in=Block.LIVE))
+    promised = sum(
+        wall * nodes for rows in there for wall, nodes in rows.values_list("wall_seconds", "node_count")
+    )
     return hours * 3600 - promised - JobQueue.objects.get(site=site).node_seconds
 
 

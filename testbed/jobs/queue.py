@@ -10,11 +10,13 @@ from django.conf import settings
 from django.db import transaction
 
 from accounts import private_files, work
-from testbed.jobs import holds
+from testbed.jobs import following, holds, waiting
 from testbed.jobs.shapes import Shape
 from testbed.models import Job, JobQueue, Site
+from testbed.models.jobs import Parcel
 
 ORPHAN_SECONDS = 3600  # Far longer than from `prepare` to `enqueue`.
+MAX_PARCEL_BYTES = 1 << 20
 
 
 def prepare(
@@ -28,13 +30,14 @@ def prepare(
     party: str = "",
     reservation: str = "",
     alone: bool = False,
+    timed: bool = True,
 ) -> Job:
     """Store the files that `pack` adds, and return an unsaved job. Slow: use no transaction."""
     memory_mb = (spec.get("problem") or {}).get("limits", {}).get("memory_mb")
     job = Job(site=site, spec=spec, wall_seconds=wall_seconds, memory_mb=memory_mb, notify=notify)
     shape = shape or Shape()
     job.job_type, job.count, job.node_count = shape.type, shape.count, shape.nodes
-    job.party, job.reservation, job.alone = party, reservation, alone
+    job.party, job.reservation, job.alone, job.timed = party, reservation, alone, timed
     with (
         private_files.writing(job.bundle_path) as file,
         tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as bundle,
@@ -55,8 +58,25 @@ def cancel(job: Job) -> None:
     work.request(JobQueue.objects.filter(site=job.site))
 
 
+@transaction.atomic
+def send(job: Job, name: str, data: bytes) -> None:
+    """Have a small file written, whole, into the job's folder at the next poll after it is on its site."""
+    if not following.is_file_name(name) or len(data) > MAX_PARCEL_BYTES:
+        raise ValueError(f"{name!r} must be a plain file name, with at most {MAX_PARCEL_BYTES} bytes")
+    if Job.objects.filter(pk=job.pk, state__in=Job.UNFINISHED).exists():
+        Parcel.objects.create(job=job, name=name, data=data)
+        work.request(JobQueue.objects.filter(site=job.site))
+
+
+def outlook(job: Job) -> waiting.Outlook:
+    return waiting.outlook(job)
+
+
 def jobs_ahead(job: Job) -> int:
-    return Job.objects.filter(site=job.site_id, state__in=Job.UNFINISHED, pk__lt=job.pk).count()
+    """Those that are running, and those whose turn comes first."""
+    running = Job.objects.filter(site=job.site_id, state=Job.State.RUNNING).exclude(pk=job.pk)
+    position = outlook(job).position
+    return running.count() + position - 1 if position else 0
 
 
 def why_waiting(job: Job) -> str:

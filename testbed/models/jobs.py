@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from accounts.models.work import Work
 from testbed.jobs.shapes import Shape
+from testbed.models.blocks import Block
 from testbed.models.sites import Site
 
 
@@ -50,6 +51,9 @@ class Job(models.Model):
     party = models.CharField(max_length=40, blank=True)  # Whose turn it takes: team:N, or the portal's.
     reservation = models.CharField(max_length=100, blank=True)
     alone = models.BooleanField(default=False)  # Never packed into a block.
+    timed = models.BooleanField(default=True)  # If not, it may share a block's node with other untimed jobs.
+    staged = models.BooleanField(default=False)  # Its folder on the site has a ticket for a block's worker.
+    block = models.ForeignKey(Block, models.SET_NULL, null=True, blank=True, related_name="jobs")  # Took it.
     is_test = models.BooleanField(default=False)  # The health check's own.
     notify = models.CharField(max_length=100, blank=True)  # A task that is sent the job's id when it ends.
     cancel_requested = models.BooleanField(default=False)
@@ -88,3 +92,29 @@ class Job(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in self.UNFINISHED
+
+
+class FollowedPiece(models.Model):
+    """What one poll found appended to a file in a job's folder."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="followed")
+    name = models.CharField(max_length=100)
+    end = models.PositiveIntegerField()  # The offset just past it.
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "name", "end"], name="one_piece_at_an_offset")]
+
+    def __str__(self) -> str:
+        return f"{self.name} of job {self.job_id}, up to byte {self.end}"
+
+
+class Parcel(models.Model):
+    """A small file that has yet to be written into a job's folder."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="parcels")
+    name = models.CharField(max_length=100)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"{self.name} for job {self.job_id}"

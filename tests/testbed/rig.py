@@ -86,7 +86,8 @@ def finished(job):
     return advance_until(job, lambda job: job.is_finished)
 
 
-def probe_job(site, wall_seconds=300):
-    job = queue.prepare(site, {"kind": "probe"}, lambda bundle: None, wall_seconds=wall_seconds)
+def probe_job(site, wall_seconds=300, *, alone=True, spec=None, **options):
+    spec = {"kind": "probe"} | (spec or {})
+    job = queue.prepare(site, spec, lambda bundle: None, wall_seconds=wall_seconds, alone=alone, **options)
     queue.enqueue(job)
     return job
