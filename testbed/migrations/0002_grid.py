@@ -1,3 +1,8 @@
+import uuid
+
+import django.core.validators
+import django.db.models.deletion
+import django.utils.timezone
 from django.db import migrations, models
 
 
@@ -36,5 +41,246 @@ class Migration(migrations.Migration):
             model_name="job",
             name="reservation",
             field=models.CharField(blank=True, max_length=100),
+        ),
+        migrations.AddField(
+            model_name="job",
+            name="staged",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="job",
+            name="timed",
+            field=models.BooleanField(default=True),
+        ),
+        migrations.CreateModel(
+            name="Block",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("planned", "Being submitted"),
+                            ("submitted", "In the site's queue"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("lost", "Lost"),
+                            ("failed", "Failed"),
+                        ],
+                        db_index=True,
+                        default="planned",
+                        max_length=10,
+                    ),
+                ),
+                ("node_count", models.PositiveIntegerField()),
+                ("workers_per_node", models.PositiveIntegerField()),
+                ("wall_seconds", models.PositiveIntegerField()),
+                ("memory_mb", models.PositiveIntegerField()),
+                ("reservation", models.CharField(blank=True, max_length=100)),
+                ("setup", models.CharField(blank=True, max_length=64)),
+                ("native_id", models.CharField(blank=True, max_length=100)),
+                ("closing", models.BooleanField(default=False)),
+                ("interrupted", models.BooleanField(default=False)),
+                ("registered", models.PositiveIntegerField(default=0)),
+                ("busy", models.PositiveIntegerField(default=0)),
+                ("message", models.TextField(blank=True)),
+                ("node_seconds", models.FloatField(default=0)),
+                ("planned_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("started_at", models.DateTimeField(blank=True, null=True)),
+                ("idle_since", models.DateTimeField(blank=True, null=True)),
+                ("missing_since", models.DateTimeField(blank=True, null=True)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+                ("left_on_site", models.BooleanField(default=True)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="blocks", to="testbed.site"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.AddField(
+            model_name="job",
+            name="block",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="jobs",
+                to="testbed.block",
+            ),
+        ),
+        migrations.CreateModel(
+            name="BlockSettings",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "enabled",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Otherwise each run is a job of its own.",
+                        verbose_name="pack waiting runs into blocks",
+                    ),
+                ),
+                (
+                    "max_nodes",
+                    models.PositiveIntegerField(
+                        default=1,
+                        help_text="Swift's maxNodes.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000),
+                        ],
+                        verbose_name="most nodes in a block",
+                    ),
+                ),
+                (
+                    "node_granularity",
+                    models.PositiveIntegerField(
+                        default=1,
+                        help_text="A block's nodes are a multiple of this.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000),
+                        ],
+                    ),
+                ),
+                (
+                    "workers_per_node",
+                    models.PositiveIntegerField(
+                        default=1,
+                        help_text="For untimed work. A timed run always has its node alone.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1024),
+                        ],
+                    ),
+                ),
+                (
+                    "max_seconds",
+                    models.PositiveIntegerField(
+                        default=3600,
+                        help_text="Swift's maxTime. Keep it within the queue's time limit.",
+                        validators=[
+                            django.core.validators.MinValueValidator(120),
+                            django.core.validators.MaxValueValidator(31104000),
+                        ],
+                        verbose_name="longest block, in seconds",
+                    ),
+                ),
+                (
+                    "low_overallocation",
+                    models.FloatField(
+                        default=10,
+                        help_text="A block asks for this many times the wall time of a very short run.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                        verbose_name="over-allocation for short runs",
+                    ),
+                ),
+                (
+                    "high_overallocation",
+                    models.FloatField(
+                        default=1,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                        verbose_name="over-allocation for long runs",
+                    ),
+                ),
+                (
+                    "overallocation_decay",
+                    models.FloatField(
+                        default=0.001,
+                        help_text="Per second of a run's wall time: how soon the first factor gives way to the second.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1000),
+                        ],
+                        verbose_name="over-allocation decay",
+                    ),
+                ),
+                (
+                    "idle_seconds",
+                    models.PositiveIntegerField(
+                        default=20,
+                        help_text="After that, an idle block gives its nodes back.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(3600),
+                        ],
+                        verbose_name="seconds to wait for more work",
+                    ),
+                ),
+                (
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="block_settings",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Parcel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("data", models.BinaryField()),
+                (
+                    "job",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="parcels", to="testbed.job"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="FollowedPiece",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("end", models.PositiveIntegerField()),
+                ("data", models.BinaryField()),
+                (
+                    "job",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="followed", to="testbed.job"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("job", "name", "end"), name="one_piece_at_an_offset")
+                ],
+            },
         ),
     ]
