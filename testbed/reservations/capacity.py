@@ -1,0 +1,23 @@
+"""How many nodes a site has, and how many of them it lets teams book."""
+
+from testbed.models import Site
+from testbed.models.reservations import SiteCalendar
+
+
+def calendar_of(site: Site) -> SiteCalendar:
+    """An unsaved row with the defaults, if the site has none."""
+    return getattr(site, "calendar", None) or SiteCalendar(site_id=site.pk)
+
+
+def total(site: Site) -> int:
+    if site.scheduler == Site.Scheduler.FORK:
+        return 1
+    health = getattr(site, "health", None)
+    return len(health.nodes if health else []) or len(site.node_names) or 1
+
+
+def bookable(site: Site) -> int:
+    limit = calendar_of(site).bookable_nodes
+    if not site.enabled:
+        return 0
+    return total(site) if limit is None else min(limit, total(site))
