@@ -8,6 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("accounts", "0001_initial"),
         ("testbed", "0001_initial"),
     ]
 
@@ -240,7 +241,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Parcel",
+            name="Booking",
             fields=[
                 (
                     "id",
@@ -248,12 +249,59 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=100)),
-                ("data", models.BinaryField()),
+                ("starts_at", models.DateTimeField()),
+                ("ends_at", models.DateTimeField(db_index=True)),
+                ("cancelled_at", models.DateTimeField(blank=True, null=True)),
+                ("reason", models.CharField(blank=True, max_length=200)),
+                ("node_seconds", models.PositiveBigIntegerField()),
                 (
-                    "job",
+                    "team",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="parcels", to="testbed.job"
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="bookings",
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["starts_at", "pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="BookingRules",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "node_hours",
+                    models.PositiveIntegerField(
+                        default=8,
+                        help_text="For the whole event. With 0, nobody can book. Bookings that exist are kept.",
+                        validators=[django.core.validators.MaxValueValidator(1000000)],
+                        verbose_name="node-hours for each team",
+                    ),
+                ),
+                (
+                    "longest_minutes",
+                    models.PositiveIntegerField(
+                        default=120,
+                        validators=[
+                            django.core.validators.MinValueValidator(5),
+                            django.core.validators.MaxValueValidator(1440),
+                        ],
+                        verbose_name="longest booking, in minutes",
+                    ),
+                ),
+                (
+                    "event",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="booking_rules",
+                        to="accounts.event",
                     ),
                 ),
             ],
@@ -277,10 +325,165 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Hold",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("nodes", models.PositiveIntegerField()),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Asking the scheduler"),
+                            ("reserved", "Reserved"),
+                            ("advisory", "Advisory"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("reservation", models.CharField(blank=True, max_length=100)),
+                ("message", models.TextField(blank=True)),
+                (
+                    "booking",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="holds",
+                        to="testbed.booking",
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="holds", to="testbed.site"
+                    ),
+                ),
+            ],
             options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("job", "name", "end"), name="one_piece_at_an_offset")
-                ],
+                "ordering": ["pk"],
             },
+        ),
+        migrations.CreateModel(
+            name="Parcel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("data", models.BinaryField()),
+                (
+                    "job",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="parcels", to="testbed.job"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SiteCalendar",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                (
+                    "bookable_nodes",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Left empty, all of them. With 0, the site takes no bookings.",
+                        null=True,
+                        validators=[django.core.validators.MaxValueValidator(1000000)],
+                        verbose_name="nodes that can be booked",
+                    ),
+                ),
+                (
+                    "stretch_minutes",
+                    models.PositiveIntegerField(
+                        default=240,
+                        help_text="Bookings that overlap or follow one another may last this long together.",
+                        validators=[
+                            django.core.validators.MinValueValidator(5),
+                            django.core.validators.MaxValueValidator(1440),
+                        ],
+                        verbose_name="longest run of bookings, in minutes",
+                    ),
+                ),
+                (
+                    "break_minutes",
+                    models.PositiveIntegerField(
+                        default=30,
+                        help_text="Nothing is booked then, so that ranked runs get their turn. On a batch site, make it longer than a ranked job's time limit.",
+                        validators=[
+                            django.core.validators.MinValueValidator(10),
+                            django.core.validators.MaxValueValidator(1440),
+                        ],
+                        verbose_name="break after it, in minutes",
+                    ),
+                ),
+                (
+                    "named_reservation",
+                    models.CharField(
+                        blank=True,
+                        help_text="One that you made for the event. The portal's jobs run in it, so it has to admit the judge account. Bookings then share it out, and are advisory.",
+                        max_length=100,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^[A-Za-z0-9_][A-Za-z0-9_.,@:+-]*\\Z", "Give one word, without blanks."
+                            )
+                        ],
+                        verbose_name="the site's own reservation",
+                    ),
+                ),
+                ("generation", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("has_reservations", models.BooleanField(default=False, editable=False)),
+                ("error", models.TextField(blank=True, editable=False)),
+                (
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="calendar",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="booking",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("ends_at__gt", models.F("starts_at"))),
+                name="booking_ends_after_it_starts",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="followedpiece",
+            constraint=models.UniqueConstraint(fields=("job", "name", "end"), name="one_piece_at_an_offset"),
+        ),
+        migrations.AddConstraint(
+            model_name="hold",
+            constraint=models.UniqueConstraint(
+                fields=("booking", "site"), name="one_hold_per_booking_and_site"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="hold",
+            constraint=models.CheckConstraint(condition=models.Q(("nodes__gt", 0)), name="a_hold_has_nodes"),
         ),
     ]
