@@ -109,7 +109,11 @@ _MARKS = {
 
 def sites_of(event: Event) -> list[Site]:
     connected = ~Q(host_key="") | Q(mode=Site.Mode.MANUAL)
-    return list(event.sites.filter(connected, enabled=True).select_related("health", "provisioning"))
+    return list(
+        event.sites.filter(connected, enabled=True).select_related(
+            "health", "provisioning", "interactive_policy"
+        )
+    )
 
 
 def logins(person: Person, event: Event) -> list[Login]:

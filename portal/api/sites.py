@@ -4,6 +4,7 @@ from ninja.errors import HttpError
 
 from accounts.permissions import person_of
 from portal.api.common import find_event
+from portal.api.interactive import Terms, terms_of
 from testbed import downloads, logins
 from testbed.provisioning import survey
 
@@ -27,6 +28,7 @@ class SiteStatus(Schema):
     selftest: str
     failed_step: FailedStep | None
     unverified: list[str]
+    interactive: Terms
 
 
 class Status(Schema):
@@ -66,6 +68,7 @@ def status(request: HttpRequest, event: str | None = None) -> Status:
             selftest=login.selftest,
             failed_step=FailedStep(**login.failed_step) if login.failed_step else None,
             unverified=login.unverified,
+            interactive=terms_of(login.site),
         )
         for login in logins.logins(person_of(request), found)
     ]

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 from pathlib import Path
+from typing import Any
 
 from accounts import private_files
 from portal.cli.client import Client, add_command
@@ -25,9 +26,11 @@ def _status(args: argparse.Namespace) -> int:
     if args.json:
         print_json(reply)
     else:
-        columns = ["name", "account", "state", "selftest", "health", "message"]
-        rows = [[site[column] for column in columns] for site in reply["sites"]]
-        headings = ["SITE", "ACCOUNT", "STATE", "SELF-TEST", "HEALTH", ""]
+        columns = ["name", "account", "state", "selftest", "health"]
+        rows = [
+            [*(site[column] for column in columns), _terms(site), site["message"]] for site in reply["sites"]
+        ]
+        headings = ["SITE", "ACCOUNT", "STATE", "SELF-TEST", "HEALTH", "INTERACTIVE", ""]
         print_table(headings, rows, empty="The event has no sites yet.")
         for site in reply["sites"]:
             if step := site["failed_step"]:
@@ -37,6 +40,13 @@ def _status(args: argparse.Namespace) -> int:
                     )
                 )
     return 0
+
+
+def _terms(site: dict[str, Any]) -> str:
+    if not (site["account"] and (terms := site.get("interactive"))):
+        return ""
+    cap = f", {terms['process_cap']} processes" if terms["process_cap"] else ""
+    return f"{terms['place'].replace('_', ' ')}, {terms['minutes']} min{cap}"
 
 
 def _ssh_config(args: argparse.Namespace) -> int:

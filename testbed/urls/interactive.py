@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from testbed.views import interactive
+
+urlpatterns = [path("sites/<slug:name>/interactive/", interactive.edit, name="site-interactive")]

@@ -1,0 +1,94 @@
+"""Sends the current folder to a site, and compiles it with the judge's command."""
+
+import argparse
+import os
+import shlex
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from portal.cli import own_ssh, sessions
+from portal.cli.errors import CommandError
+
+MAX_FILES, MAX_MB = 10_000, 500  # As for an entry.
+MPI_COMPILERS = {"c": "mpicc", "cpp": "mpicxx", "fortran": "mpifort"}
+
+
+def build(args: argparse.Namespace) -> int:
+    source = _source(args.file)
+    site = own_ssh.describe(args.site, args.event, args.problem)
+    line = _command(source, site["flags"], mpi=args.mpi or site["mpi"], optimise=not args.debug)
+    if args.debug and source is None:
+        sessions.say("The Makefile chooses the flags: put -g -O0 there.")
+    with tempfile.TemporaryFile() as archive:
+        _pack(archive)
+        with sessions.command(site, args, {"argv": ["sh", "-xc", line], "receive": True}) as ssh:
+            status = sessions.run(ssh, stdin=archive)
+    if status == 0:
+        print(f"Built in {args.site}:{sessions.folder(args)}")
+    return status
+
+
+def _source(named: str | None) -> str | None:
+    """None if make is to build."""
+    from testbed.runner.building import LANGUAGES, MAKEFILES, language_of
+
+    kinds = ", ".join(LANGUAGES)
+    if named:
+        name = os.path.relpath(named)
+        if not os.path.isfile(name) or any(part.startswith(".") for part in Path(name).parts):
+            raise CommandError(f"{named} is not a visible file in the current folder.")
+        if not language_of(name):
+            raise CommandError(f"{named} is none of {kinds}.")
+        return name
+    names = sorted(name for name in os.listdir() if not name.startswith(".") and os.path.isfile(name))
+    if any(name in MAKEFILES for name in names):
+        return None
+    sources = [name for name in names if language_of(name)]
+    if not sources:
+        raise CommandError(f"This folder has no Makefile and no source file ({kinds}).")
+    if len(sources) > 1:
+        raise CommandError(f"Add a Makefile, or choose with --file among {', '.join(sources[:8])}.")
+    return sources[0]
+
+
+def _command(source: str | None, flags: dict[str, list[str]], *, mpi: bool, optimise: bool) -> str:
+    from testbed.runner.building import CHECK_PYTHON, COMPILERS, MAKE, language_of
+
+    if source is None:
+        missing = "echo 'The build left no executable named solve, which the judge needs.' >&2; exit 1"
+        return f"{MAKE} && {{ test -x solve || {{ {missing}; }}; }}"
+    language, name = language_of(source) or "", f"./{source}" if source.startswith(("-", "@")) else source
+    if language == "python":
+        return shlex.join(["python3", "-I", "-c", CHECK_PYTHON, name])
+    if language == "java":
+        return shlex.join(["javac", "-encoding", "UTF-8", "-d", ".", name])
+    compiler = MPI_COMPILERS[language] if mpi else "${{{}:-{}}}".format(*COMPILERS[language])
+    options = [*flags.get(language, ["-O2"]), "-g", *([] if optimise else ["-O0"])]
+    # A failed build must not leave the last program to be taken for its own.
+    return (
+        f"rm -f solve; {compiler} {shlex.join([*options, '-o', 'solve', name, *flags.get('libraries', [])])}"
+    )
+
+
+def _pack(target: IO[bytes]) -> None:
+    count = size = 0
+
+    def admit(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        nonlocal count, size
+        if Path(member.name).name.startswith(".") or not (member.isfile() or member.isdir()):
+            return None
+        count, size = count + 1, size + member.size
+        if count > MAX_FILES or size > MAX_MB * 1024 * 1024:
+            raise CommandError(f"This folder holds more than {MAX_FILES:,} files or {MAX_MB} MB.")
+        member.mode |= 0o700 if member.isdir() else 0o600
+        return member
+
+    try:
+        with tarfile.open(fileobj=target, mode="w:gz", compresslevel=1, dereference=True) as archive:
+            for name in sorted(name for name in os.listdir() if not name.startswith(".")):
+                archive.add(name, filter=admit)
+    except OSError as error:
+        raise CommandError(f"Can't send {error.filename or 'this folder'}: {error.strerror}.") from error
+    target.seek(0)

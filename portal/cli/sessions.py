@@ -1,0 +1,138 @@
+"""What `shell`, `build` and `debug` share: where a session may run, and the ssh command that starts it."""
+
+import argparse
+import contextlib
+import random
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from portal.cli import lifeline, own_ssh
+from portal.cli.errors import CommandError
+from portal.cli.output import printable
+from testbed.interactive import commands
+
+SSH_FAILED = 255
+LONGEST_COMMAND = 120_000  # Linux takes 128 KiB in one argument.
+Site = dict[str, Any]
+
+
+def folder(args: argparse.Namespace) -> str:
+    """On the site, from the home folder."""
+    return str(args.dir or f"gridchallenge/{Path.cwd().name or 'root'}")
+
+
+def say(message: str) -> None:
+    print(f"gridchallenge: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def place(site: Site, args: argparse.Namespace) -> str:
+    """front_end, node or job."""
+    name, allowed, forks = site["name"], site["terms"]["place"], site["scheduler"] == "fork"
+    wants_job = args.job or args.job_option
+    if args.front_end and (args.node or wants_job):
+        raise CommandError("--front-end goes with none of --node, --job and --job-option.")
+    if args.node and not re.fullmatch(r"\w[\w.-]*", args.node, re.ASCII):
+        raise CommandError(f"{args.node} is not a node's name.")
+    if args.node and site["nodes"] and args.node not in site["nodes"]:
+        raise CommandError(f"{name} has no node {args.node}. Its first are: {', '.join(site['nodes'][:8])}.")
+    if allowed == "front_end" and (args.node or wants_job):
+        raise CommandError(f"{name} allows interactive use only on its front end.")
+    if allowed == "scheduler" and args.front_end:
+        raise CommandError(f"{name} allows interactive use only through its scheduler.")
+    if forks and wants_job:
+        raise CommandError(f"{name} has no scheduler to start a job.")
+    if allowed == "front_end" or args.front_end or (forks and not args.node):
+        return "front_end"
+    if not forks and (allowed == "scheduler" or wants_job):
+        return "job"
+    return "node" if args.node or (site["nodes"] and not site["reservation"]) else "job"
+
+
+@contextlib.contextmanager
+def command(
+    site: Site, args: argparse.Namespace, work: dict[str, Any], *, tty: bool = False, cpus: int = 1
+) -> Iterator[list[str]]:
+    """The whole argv of ssh. `work` is the part of `remote`'s plan that says what to run."""
+    where, seconds = place(site, args), 60 * _minutes(site, args)
+    is_shared = where != "job" and (where == "node" or site["scheduler"] == "fork")
+    plan = {
+        "folder": folder(args),
+        "folder_is_required": bool(args.dir),
+        "seconds": seconds,
+        "nice": is_shared,
+    }
+    script = commands.script(plan | work, site["python"], site["preamble"])
+    if where == "job":
+        if site["scheduler"] not in commands.SCHEDULERS:
+            raise CommandError(f"This gridchallenge doesn't know {site['scheduler']}. Upgrade it.")
+        request = commands.Request(
+            seconds,
+            60 * args.wait,
+            tty=tty,
+            unbuffered="debug" in work,
+            cpus=args.cpus or cpus,
+            node=args.node or "",
+            options=args.job_option,
+            **{field: site[field] for field in ("queue", "project", "qos", "reservation")},
+        )
+        job = commands.job_plan(site["scheduler"], request, script)
+        script = commands.script(job, site["python"], site["preamble"])
+    line = commands.for_login_shell(script)
+    if len(line) > LONGEST_COMMAND:
+        raise CommandError("The command is too long to send. Put it in a file on the site.")
+    with own_ssh.configured(site, args.key) as ssh:
+        host = site["name"]
+        if where == "node":
+            host = args.node or random.choice(site["nodes"])  # noqa: S311
+            ssh = [*ssh, *_way_to_node(ssh, site, host)]
+        if sys.stderr.isatty():
+            told = {
+                "front_end": f"On {host}'s front end",
+                "node": f"On {host}",
+                "job": f"Starting a job on {host}",
+            }
+            caution = " Entries are timed there too, so you have the lowest priority." if is_shared else ""
+            booking = (
+                f", in the reservation {site['reservation']}"
+                if where == "job" and site["reservation"]
+                else ""
+            )
+            say(f"{told[where]}{booking}, for up to {seconds / 60:g} min.{caution}")
+        yield [*ssh, "-tt" if tty else "-T", "--", host, line]
+
+
+def run(argv: list[str], **options: Any) -> int:
+    with lifeline.child(argv, **options) as ssh:
+        return exit_status(ssh.wait())
+
+
+def exit_status(returncode: int) -> int:
+    if returncode == SSH_FAILED:
+        say("If ssh couldn't log in, give -i KEY, and see `gridchallenge status`.")
+    return returncode if returncode >= 0 else 128 - returncode
+
+
+def _minutes(site: Site, args: argparse.Namespace) -> float:
+    limit = site["terms"]["minutes"]
+    if args.minutes and args.minutes > limit:
+        raise CommandError(f"{site['name']} limits a session to {limit} min.")
+    return float(args.minutes or limit)
+
+
+def _way_to_node(ssh: list[str], site: Site, node: str) -> list[str]:
+    """The portal doesn't know the nodes' host keys. The front end, whose key is pinned, vouches for them."""
+    scan = [*ssh, "-T", "--", site["name"], shlex.join(["ssh-keyscan", "-T", "30", node])]
+    done = subprocess.run(scan, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode == SSH_FAILED and "getaddrinfo" not in done.stderr:
+        raise CommandError(f"Can't log in to {site['name']}: {done.stderr.strip()}")
+    keys = [line for line in done.stdout.splitlines() if line.lower().startswith(f"{node.lower()} ")]
+    if not keys:
+        raise CommandError(f"{node} doesn't answer SSH. Choose another with --node, or give --job.")
+    with Path(ssh[-1]).with_name("known_hosts").open("a") as known_hosts:
+        known_hosts.writelines(f"{key}\n" for key in keys)
+    return ["-o", f"HostName={node}", "-p", "22", "-l", site["account"], "-J", site["name"]]

@@ -1,0 +1,1 @@
+"""Participants working on a site by hand. See docs/interactive.md."""
