@@ -370,6 +370,62 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="InteractivePolicy",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "place",
+                    models.CharField(
+                        choices=[
+                            ("anywhere", "Anywhere"),
+                            ("front_end", "On the front end only"),
+                            ("scheduler", "Only through the scheduler"),
+                        ],
+                        max_length=12,
+                        verbose_name="interactive use",
+                    ),
+                ),
+                (
+                    "minutes",
+                    models.PositiveIntegerField(
+                        default=60,
+                        help_text="For one shell, build or debugging session.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1440),
+                        ],
+                        verbose_name="time limit in minutes",
+                    ),
+                ),
+                (
+                    "process_cap",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Threads count, so Java needs at least 32. The agent sets it. Empty for no cap.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(32),
+                            django.core.validators.MaxValueValidator(1000000),
+                        ],
+                        verbose_name="processes per person",
+                    ),
+                ),
+                (
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="interactive_policy",
+                        to="testbed.site",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Parcel",
             fields=[
                 (
