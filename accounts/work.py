@@ -15,10 +15,12 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from celery import current_app
+from django.apps import apps
 from django.db import DatabaseError, connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from accounts import lanes
 from accounts.models.work import Work
 
 log = logging.getLogger(__name__)
@@ -49,18 +51,31 @@ def request(rows: QuerySet[W]) -> None:
 
 
 def sweep(model: type[W]) -> None:
-    for key in _claimable(model).order_by("due_at").values_list("pk", flat=True)[:100]:
+    for key in claimable(model).order_by("due_at").values_list("pk", flat=True)[:100]:
         nudge(model.task_name, key)
 
 
 @contextlib.contextmanager
 def claim(model: type[W], key: int) -> Iterator[Lease[W] | None]:
-    """Yield a lease on the row, or None if it isn't due or someone else has it.
+    """Yield a lease on the row, or None if it isn't due, someone else has it or its lane is full.
 
     Save the row with `update_fields`: its queue columns change underneath the holder.
     """
+    with (
+        lanes.entered(model.task_name) as has_place,
+        _leased(model, key) if has_place else contextlib.nullcontext() as lease,
+    ):
+        yield lease
+
+
+def kinds() -> list[type[Work]]:
+    return [model for model in apps.get_models() if issubclass(model, Work)]
+
+
+@contextlib.contextmanager
+def _leased(model: type[W], key: int) -> Iterator[Lease[W] | None]:
     holder = uuid.uuid4()
-    won = _claimable(model).filter(pk=key).update(lease_holder=holder, lease_until=timezone.now() + LEASE)
+    won = claimable(model).filter(pk=key).update(lease_holder=holder, lease_until=timezone.now() + LEASE)
     held = model._default_manager.filter(pk=key, lease_holder=holder)
     row = held.first() if won else None
     if row is None:
@@ -106,7 +121,7 @@ class _Broker:
 _broker = _Broker()
 
 
-def _claimable(model: type[W]) -> QuerySet[W]:
+def claimable(model: type[W]) -> QuerySet[W]:
     now = timezone.now()
     return model._default_manager.filter(Q(lease_until=None) | Q(lease_until__lt=now), due_at__lte=now)
 

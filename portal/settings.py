@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
-from accounts import private_files
+from accounts import lanes, private_files
 from accounts.auth_settings import oidc_providers
 from portal import spool
 from portal.runtime import Runtime
@@ -24,6 +24,13 @@ _runtime = Runtime.read(DATA_DIR)
 SECRET_KEY = private_files.read_or_create(
     DATA_DIR / "keys" / "secret-key", lambda: secrets.token_urlsafe(50).encode()
 ).decode()
+METRICS_TOKEN = (
+    private_files.read_or_create(
+        DATA_DIR / "keys" / "metrics-token", lambda: secrets.token_urlsafe(32).encode()
+    )
+    .decode()
+    .strip()
+)
 DEBUG = False
 PUBLIC_URL: str = env.str("GRIDCHALLENGE_PUBLIC_URL", default=_runtime.url).rstrip("/")
 _public = urlsplit(PUBLIC_URL)
@@ -31,6 +38,15 @@ ALLOWED_HOSTS = [f"[{_public.hostname}]" if ":" in str(_public.hostname) else _p
 ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]", *env.list("GRIDCHALLENGE_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+# Behind a proxy, rate limits need the client's address from X-Forwarded-For.
+ALLAUTH_TRUSTED_PROXY_COUNT = env.int("GRIDCHALLENGE_PROXIES", default=0)
+if _public.scheme == "https" and ALLAUTH_TRUSTED_PROXY_COUNT:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _public.netloc
+    # Browsers' preload lists, which are hard to leave, take a name only from 365 days up.
+    SECURE_HSTS_SECONDS = env.int("GRIDCHALLENGE_HSTS_DAYS", default=60) * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "accounts",
@@ -51,6 +67,7 @@ INSTALLED_APPS = [
     "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
+    "portal.operations.views.middleware",
     "django.middleware.security.SecurityMiddleware",
     "portal.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -137,6 +154,7 @@ CELERY_TASK_PUBLISH_RETRY = False  # The sweep finds whatever a lost message was
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_CONCURRENCY = lanes.THREADS
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "portal.sweep", "schedule": 1.0, "options": {"expires": 10}},
@@ -163,20 +181,23 @@ from accounts.auth_settings import *  # noqa: E402, F403
 
 ACCOUNT_EMAIL_VERIFICATION = "mandatory" if MAIL_IS_SENT else "optional"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
-# Behind a proxy, rate limits need the client's address from X-Forwarded-For.
-ALLAUTH_TRUSTED_PROXY_COUNT = env.int("GRIDCHALLENGE_PROXIES", default=0)
 SOCIALACCOUNT_PROVIDERS = oidc_providers(env.ENVIRON)
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "portal.operations.logs.Formatter",
+            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         # A site that is down is shown on its page; paramiko would add a traceback for each attempt.
         "paramiko": {"level": "CRITICAL"},
-        # Warnings quote the path, and a mistyped one-time link is nearly a secret.
+        # Its warnings are about every page that isn't found.
         "django.request": {"level": "ERROR"},
     },
 }

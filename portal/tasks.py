@@ -4,6 +4,7 @@ from celery import shared_task
 
 from accounts import tasks as account_tasks
 from portal.contest import tasks as contest_tasks
+from portal.operations import pulse
 from portal.workflows import erasure  # noqa: F401 (it defines a task)
 from testbed import tasks as testbed_tasks
 
@@ -18,3 +19,4 @@ def sweep() -> None:
             tasks.sweep()
         except Exception:
             log.exception("The sweep of %s failed", tasks.__name__)
+    pulse.record()

@@ -4,6 +4,16 @@ from testbed import ssh
 from tests.support import factories
 from tests.support.worker import Worker
 
+DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_marked = item.get_closest_marker("slow") or item.get_closest_marker("django_db")
+        if not (is_marked or DATABASE_FIXTURES & set(item.fixturenames)):
+            item.add_marker("quick")
+
 
 @pytest.fixture(autouse=True)
 def sent_tasks(monkeypatch):

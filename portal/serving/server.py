@@ -9,7 +9,6 @@ import secrets
 import shutil
 import signal
 import socket
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,12 +16,11 @@ from pathlib import Path
 
 from portal.cli.errors import CommandError
 from portal.runtime import Runtime
+from portal.serving import data_folder, processes
 from portal.serving.supervisor import Child, Supervisor
 
 MAX_SOCKET_PATH = 100
 START_SECONDS = 120
-WORKER_THREADS = 32  # They mostly wait for sites, and a site that hangs holds up to three.
-PYTHON = [sys.executable, "-P", "-m"]  # -P: a folder called `portal` where we were started is not ours.
 
 
 class Server:
@@ -31,28 +29,24 @@ class Server:
 
     def migrate(self) -> None:
         """Load Django into this process, and bring the database up to date."""
-        import django
+        data_folder.load_django()
+        from django.db import OperationalError
 
-        django.setup()
         from portal.serving import database
 
-        database.migrate()
+        try:
+            database.migrate()
+        except OperationalError as error:
+            raise CommandError(f"The database can't be used: {' '.join(str(error).split())}") from error
 
     def start(self) -> None:
-        descriptor, celery = self.listener.fileno(), [*PYTHON, "celery", "--quiet", "--app"]
-        web = [*PYTHON, "gunicorn", "portal.wsgi", "--config", "python:portal.serving.gunicorn_settings"]
-        worker = ["worker", "--pool=threads", f"--concurrency={WORKER_THREADS}"]
-        worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        beat = ["beat", "--scheduler=celery.beat:Scheduler"]  # This scheduler keeps no file.
+        descriptor = self.listener.fileno()
         self.supervisor.add(
-            Child("web server", [*web, f"--bind=fd://{descriptor}"], [descriptor], signal.SIGQUIT)
+            Child("web server", processes.web(f"fd://{descriptor}"), [descriptor], signal.SIGQUIT)
         )
-        for number in range(_worker_count()):
-            argv = [*celery, "portal.celery", *worker, f"--hostname=worker{number + 1}@%h"]
-            self.supervisor.add(Child("worker", argv, stop_signal=signal.SIGKILL))
-        self.supervisor.add(
-            Child("beat", [*celery, "portal.serving.beat", *beat], stop_signal=signal.SIGKILL)
-        )
+        for _ in range(_worker_count()):
+            self.supervisor.add(Child("worker", processes.worker(), stop_signal=signal.SIGKILL))
+        self.supervisor.add(Child("beat", processes.beat(), stop_signal=signal.SIGKILL))
 
     def wait_until_answering(self) -> None:
         if not self.wait_for(self._answers, START_SECONDS):
@@ -77,7 +71,7 @@ class Server:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         try:
             with contextlib.closing(http.client.HTTPConnection(host, port, timeout=5)) as connection:
-                connection.request("GET", "/", headers={"Host": "localhost"})
+                connection.request("GET", "/", headers={"Host": "localhost", "X-Forwarded-Proto": "https"})
                 return connection.getresponse().status == 200
         except (OSError, http.client.HTTPException):
             return False
@@ -94,9 +88,7 @@ def serving(data_dir: Path, bind: str, port: int) -> Iterator[Server]:
         stack.enter_context(_exclusive(data_dir))
         listener = stack.enter_context(_listen(bind, port))
         url = os.environ.get("GRIDCHALLENGE_PUBLIC_URL", "").rstrip("/") or _own_url(listener)
-        os.environ.update(
-            GRIDCHALLENGE_DATA=str(data_dir), DJANGO_SETTINGS_MODULE="portal.settings", CELERY_SKIP_CHECKS="1"
-        )
+        data_folder.use(data_dir)
         supervisor = Supervisor()
         redis_socket = _start_redis(data_dir, supervisor, stack)
         stack.callback(supervisor.stop)
@@ -128,9 +120,8 @@ def _exclusive(data_dir: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise CommandError(f"A portal is already running on {data_dir}.") from error
-        # SQLite gives its side files the database's mode.
-        if "DATABASE_URL" not in os.environ:
-            os.close(os.open(data_dir / "portal.sqlite3", os.O_WRONLY | os.O_CREAT, 0o600))
+        data_folder.require_whole(data_dir)
+        data_folder.create_database_file(data_dir)
         yield
 
 

@@ -22,6 +22,7 @@ TEST_PACKAGES=(
     chromium:chromium fonts-dejavu-core fonts-liberation git:git hyperfine:hyperfine
     default-jdk-headless:javac gfortran:gfortran libmpich-dev mpich
     gdb:gdb gdbserver:gdbserver gridengine-client gridengine-exec gridengine-master nginx:nginx postgresql
+    systemd:systemd-analyze
     mariadb-server:mariadbd munge:munged slurm-client:sbatch slurmctld:slurmctld slurmd:slurmd slurmdbd:slurmdbd
     globus-gatekeeper globus-gram-client-tools globus-gram-job-manager globus-gram-job-manager-fork-setup-poll
     globus-gsi-cert-utils-progs globus-proxy-utils libglobus-gss-assist3

@@ -120,7 +120,20 @@ def test_a_failed_check_fails_the_run_and_the_rest_still_run(checkout, tool):
     result = checkout.run("test", "-k", "x", FAILING=tool)
     assert result.returncode == 1
     assert f"These checks failed:\n    {tool}" in result.stderr
-    assert checkout.calls[-1] == "pytest -k x"
+    assert checkout.calls[-2:] == ["pytest -n 4 -k x", "python -m tests.support.servers pytest -n 4 -k x"]
+
+
+def test_a_part_of_the_tests_can_be_chosen(checkout):
+    checkout.run("test", "--on", "sqlite")
+    assert checkout.calls[-2:] == ["python scripts/requirements.py", "pytest -n 4"]
+    checkout.run("test", "--on", "postgresql")
+    assert checkout.calls[-2:] == [
+        "python scripts/requirements.py",
+        "python -m tests.support.servers pytest -n 4",
+    ]
+    checkout.run("test", "--quick")
+    assert [call.split()[0] for call in checkout.calls] == ["ruff", "ruff", "pytest"]
+    assert "sqlite or postgresql" in checkout.run("test", "--on", "oracle").stderr
 
 
 def test_benchmarks_are_run_by_name(checkout):

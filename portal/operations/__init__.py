@@ -1,0 +1,1 @@
+"""What the person who runs the portal needs: its pulse, metrics, a diagnosis, backups and clean logs."""
