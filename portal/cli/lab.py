@@ -16,6 +16,7 @@ from portal.cli.errors import CommandError
 
 if TYPE_CHECKING:
     from testbed.lab import Lab, SiteSpec
+    from testbed.lab.model import Scheduler
 
 DEFAULT_SITES = 3
 Action = Callable[["Lab", argparse.Namespace], int]
@@ -37,6 +38,8 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     for flag, text in {
         "--slurm": "make this new site a Slurm cluster",
         "--accounting": "make this new site a Slurm cluster that enforces associations",
+        "--sge": "make this new site a Grid Engine cluster",
+        "--condor": "make this new site an HTCondor pool (needs GRIDCHALLENGE_CONDOR_TREE)",
         "--gatekeeper": "give this new site a Globus gatekeeper",
     }.items():
         up.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
@@ -111,8 +114,17 @@ def _wanted(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
         names = site_names(args.sites)
     else:
         raise CommandError(f"--sites takes 1 to {MAX_SITES}, not {args.sites}.")
-    slurm = args.slurm + args.accounting
-    special = slurm + args.gatekeeper
+    asked: dict[Scheduler, list[str]] = {
+        "slurm": args.slurm + args.accounting,
+        "sge": args.sge,
+        "condor": args.condor,
+    }
+    schedulers: dict[str, Scheduler] = {}
+    for scheduler, chosen in asked.items():
+        for name in chosen:
+            if schedulers.setdefault(name, scheduler) != scheduler:
+                raise CommandError(f"{name} can't have both {schedulers[name]} and {scheduler}.")
+    special = [*schedulers, *args.gatekeeper]
     if unknown := [name for name in special if name not in names]:
         raise CommandError(f"The lab has no site {unknown[0]!r}; it has {', '.join(names)}.")
     return [
@@ -120,7 +132,7 @@ def _wanted(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
         if name in existing and name not in special
         else SiteSpec(
             name,
-            scheduler="slurm" if name in slurm else "fork",
+            scheduler=schedulers.get(name, "fork"),
             gatekeeper=name in args.gatekeeper,
             accounting=name in args.accounting,
         )

@@ -1,9 +1,7 @@
-from testbed.jobs.adapter import Adapter
-from testbed.jobs.fork import Fork
-from testbed.jobs.slurm import Slurm
+from testbed.jobs.submission import ADAPTERS
 from testbed.models import Site
 
-ADAPTERS: dict[str, Adapter] = {"fork": Fork(), "slurm": Slurm()}
+__all__ = ["ADAPTERS", "machine_lock", "why_unusable"]
 
 
 def machine_lock(site: Site) -> str | None:

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from testbed.jobs import launching
+from testbed.jobs import directives, launching
 from testbed.jobs.adapter import (
     CommandOutput,
     JobDescription,
@@ -47,9 +47,7 @@ NEVER_STARTS = re.compile(
     r"|(QOS|Assoc)(Max\w+Per(Job|Node)\w*|Min\w+)"
 )
 # These would hide the job from the portal, multiply it, or let it share its node.
-RESERVED_OPTION = re.compile(
-    r"(?:^|\s)(--(?:array|clusters?|oversubscribe|test-only|wait|wrap)(?![\w-])|-[aMsW])"
-)
+RESERVED_OPTION = r"(?:^|\s)(--(?:array|clusters?|oversubscribe|test-only|wait|wrap)(?![\w-])|-[aMsW])"
 JOB_STATES = {
     state: native
     for native, states in {
@@ -76,7 +74,13 @@ class Slurm:
     types = frozenset(TYPES)
 
     def directives(self, job: JobDescription) -> list[str]:
-        options = [option for line in job.directives if (option := _option(line))]
+        options = directives.options(
+            job.directives,
+            marker=r"SBATCH\b",
+            program="sbatch",
+            example="--constraint=skylake",
+            reserved=RESERVED_OPTION,
+        )
         if job.memory_mb and not any(re.search(r"--mem(-per-\w+)?[=\s]", option) for option in options):
             options.append(f"--mem={job.memory_mb}M")
         return [f"#SBATCH {option}" for option in options]
@@ -175,20 +179,6 @@ class Slurm:
 
 def _own_jobs(*argv: str) -> list[str]:
     return ["sh", "-c", OWN_JOBS, "sh", *argv]
-
-
-def _option(line: str) -> str:
-    """A directive as people paste it, with or without #SBATCH. Empty for a comment."""
-    option = re.sub(r"^#\s?SBATCH\b", "", " ".join(line.lstrip("\ufeff").split())).strip()
-    if not option or option.startswith("#"):
-        return ""
-    if not (option.startswith("-") and option.isprintable()):
-        problem = "is not an option of sbatch, such as --constraint=skylake"
-    elif reserved := RESERVED_OPTION.search(re.sub(r"\"[^\"]*\"|'[^']*'|\s#.*", "", option)):
-        problem = f"uses {reserved[1]}, which a timed job can't have"
-    else:
-        return option
-    raise SubmitError(f"The site's directive {line!r} {problem}.", permanent=True)
 
 
 def _rows(output: CommandOutput, width: int) -> list[list[str]]:

@@ -11,6 +11,12 @@ from testbed.lab.processes import START_SECONDS, descendants, listen_on_loopback
 from testbed.lab.relay import Relay
 from testbed.lab.syslog import Syslog
 
+# Each scheduler's service on the front end, and on a node.
+DAEMONS = {
+    "slurm": ("slurmctld", "slurmd"),
+    "sge": ("sge_qmaster", "sge_execd"),
+    "condor": ("condor", "condor_startd"),
+}
 # Unlike runuser, this works on accounts that a test has expired, and it leaves no process in between.
 AS_USER = f"""\
 entry=$(getent passwd -- "$1") || {{ echo "There is no account $1 on $(uname -n)." >&2; exit 126; }}
@@ -27,10 +33,11 @@ exec env -i HOME="$home" USER="$name" LOGNAME="$name" SHELL=/bin/bash LANG=C.UTF
 class Host:
     """One machine of a site. Killing its PID 1 removes its daemons, mounts and links."""
 
-    def __init__(self, name: str, root: Path, shared: Path, lock: Path, own_network: bool) -> None:
+    def __init__(self, name: str, root: Path, shared: Path, lock: Path, record: state.SiteRecord) -> None:
+        own_network = record.has_own_network
         self._namespaces = ["--mount", "--pid", "--uts", "--ipc", *(["--net"] if own_network else [])]
         network = "own" if own_network else "shared"
-        boot = ["sh", rootfs.SCRIPTS / "boot", name, root, shared, lock, network]
+        boot = ["sh", rootfs.SCRIPTS / "boot", name, root, shared, lock, network, record.system]
         self._unshare = subprocess.Popen(
             ["unshare", *self._namespaces, "--fork", "--kill-child", *map(str, boot)],
             stdout=subprocess.PIPE,
@@ -92,7 +99,7 @@ class Cluster:
         lock = rootfs.prepare_machine_lock(self._folder)
         for name in (record.name, *record.back_ends):
             rootfs.prepare_host(self._root(name))
-            self._hosts[name] = Host(name, self._root(name), shared, lock, record.has_own_network)
+            self._hosts[name] = Host(name, self._root(name), shared, lock, record)
         if record.has_own_network:
             self._connect_hosts()
         self._start_services()
@@ -144,14 +151,16 @@ class Cluster:
             host.check("lab-service", "sshd", "start")
         if spec.gatekeeper:
             front_end.check("lab-service", "gatekeeper", "start")
-        if spec.scheduler != "slurm":
+        if spec.scheduler == "fork":
             return
-        for host in self._hosts.values():
-            host.check("lab-service", "munge", "start")
-        for service in ("mariadb", "slurmdbd", "slurmctld") if spec.accounting else ("slurmctld",):
+        if spec.scheduler == "slurm":
+            for host in self._hosts.values():
+                host.check("lab-service", "munge", "start")
+        controller, node_daemon = DAEMONS[spec.scheduler]
+        for service in ("mariadb", "slurmdbd", controller) if spec.accounting else (controller,):
             front_end.check("lab-service", service, "start")
         for name in self._record.back_ends:
-            self._hosts[name].check("lab-service", "slurmd", "start")
+            self._hosts[name].check("lab-service", node_daemon, "start")
 
 
 def _raise_link(host: Host, address: str) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 from testbed.lab import client, launch, plain, rootfs, state
 from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec
 from testbed.lab.processes import listen_on_loopback, wait_until
-from testbed.lab.support import missing_packages
+from testbed.lab.support import missing_packages, system_tree
 
 if TYPE_CHECKING:
     from testbed.lab.authority import Authority, Credential
@@ -241,10 +241,13 @@ class Lab:
         new = [spec for spec in specs if spec.name not in record.sites]
         if len(record.sites) + len(new) > MAX_SITES:
             raise LabError(f"A lab has up to {MAX_SITES} sites.")
+        trees = {spec.name: system_tree(spec) for spec in new}
         state.save(self.folder, record)  # First claim the folder, in case this is cut short.
         for spec in new:
             port = _free_port({site.port for site in record.sites.values()})
-            record.sites[spec.name] = state.SiteRecord(spec, len(record.sites), port, self._make_keys(spec))
+            record.sites[spec.name] = state.SiteRecord(
+                spec, len(record.sites), port, self._make_keys(spec), trees[spec.name]
+            )
         state.save(self.folder, record)
 
     def _make_keys(self, spec: SiteSpec) -> str:

@@ -7,7 +7,8 @@ from typing import Literal
 NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu".split()  # noqa: SIM905
 MAX_SITES = len(NAMES)  # Their uid ranges have to fit in one allotment of 65,536 subuids.
 MAX_NODES = 8
-SCHEDULERS = ("fork", "slurm")
+SCHEDULERS = ("fork", "slurm", "sge", "condor")
+Scheduler = Literal["fork", "slurm", "sge", "condor"]
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -18,13 +19,13 @@ class LabError(Exception):
 @dataclass(frozen=True)
 class SiteSpec:
     name: str
-    scheduler: Literal["fork", "slurm"] = "fork"
+    scheduler: Scheduler = "fork"
     gatekeeper: bool = False
     work_tmpfs_mb: int | None = None
     accounting: bool = False
     """Run slurmdbd, and refuse the jobs of users who have no association."""
     node_count: int = 1
-    """Back-end nodes of a Slurm site. A fork site is its own only node."""
+    """Back-end nodes of a site with a batch system. A fork site is its own only node."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", self.name):
@@ -33,9 +34,13 @@ class SiteSpec:
                 "hyphens, starting with a letter."
             )
         if self.scheduler not in SCHEDULERS:
-            raise LabError(f"The lab has no scheduler {self.scheduler!r}: use {' or '.join(SCHEDULERS)}.")
-        if self.scheduler != "slurm" and (self.accounting or self.node_count != 1):
-            raise LabError("Only a Slurm site has accounting or back-end nodes.")
+            raise LabError(f"The lab has no scheduler {self.scheduler!r}: use {', '.join(SCHEDULERS)}.")
+        if self.scheduler != "slurm" and self.accounting:
+            raise LabError("Only a Slurm site has accounting.")
+        if self.scheduler == "fork" and self.node_count != 1:
+            raise LabError("Only a Slurm, Grid Engine or HTCondor site has back-end nodes.")
+        if self.scheduler == "condor" and self.gatekeeper:
+            raise LabError("An HTCondor site can't have a gatekeeper: its tree has no Globus.")
         if not 1 <= self.node_count <= MAX_NODES:
             raise LabError(f"A lab site has 1 to {MAX_NODES} nodes, not {self.node_count}.")
         if self.work_tmpfs_mb is not None and self.work_tmpfs_mb < 1:

@@ -27,9 +27,9 @@ SHARED_FOLDERS = (
 )
 # This machine's identity, people, policies and services. A site has its own, or none.
 NOT_COPIED = frozenset(
-    f"/etc/{name}"
-    for name in """
-    .pwd.lock environment fstab grid-security gridchallenge group group- gshadow gshadow- hostname hosts
+    """
+    .pwd.lock condor/config.d environment fstab grid-security gridchallenge gridengine
+    group group- gshadow gshadow- hostname hosts
     hosts.allow hosts.deny machine-id motd munge mysql nologin nsswitch.conf passwd passwd- profile.d
     security/limits.conf security/limits.d shadow shadow- slurm ssh subgid subgid- subuid subuid- sudoers
     sudoers.d
@@ -37,7 +37,7 @@ NOT_COPIED = frozenset(
 )
 # These describe /usr, which changes when packages are installed.
 FOLLOW_USR = ("alternatives", "ld.so.cache")
-SERVICE_ACCOUNTS = ("sshd", "munge", "slurm", "mysql")
+SERVICE_ACCOUNTS = ("sshd", "munge", "slurm", "mysql", "condor")
 
 
 def prepare_host(root: Path) -> None:
@@ -58,7 +58,7 @@ def prepare_front_end(root: Path, seed: Path, record: state.SiteRecord) -> None:
     if first_start and root.exists():
         shutil.rmtree(root)
     prepare_host(root)
-    _copy_etc(root / "etc")
+    _copy_etc(Path(record.system, "etc"), root / "etc")
     if first_start:
         for name in SHARED_FOLDERS.split():
             (root / name).mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,9 @@ def prepare_front_end(root: Path, seed: Path, record: state.SiteRecord) -> None:
         _create_accounts(root, record)
         if record.back_ends:
             _let_staff_reach_nodes(root, record)
-    _write(root / "usr/local/sbin/lab-service", (SCRIPTS / "lab-service").read_text(), 0o755)
+    for name in ("lab-service", "lab-grid-engine"):
+        _write(root / "usr/local/sbin" / name, (SCRIPTS / name).read_text(), 0o755)
+    _write(root / "etc/lab-nodes", "".join(f"{name}\n" for name in record.back_ends))
     (root / BUILT).touch()
 
 
@@ -87,22 +89,22 @@ def prepare_machine_lock(folder: Path) -> Path:
     return lock
 
 
-def _copy_etc(etc: Path) -> None:
-    for entry in os.scandir("/etc"):
+def _copy_etc(source: Path, etc: Path) -> None:
+    for entry in os.scandir(source):
         if entry.name in FOLLOW_USR or not os.path.lexists(etc / entry.name):
-            _copy_public(entry, str(etc / entry.name))
+            _copy_public(entry, str(etc / entry.name), f"{source}/")
 
 
-def _copy_public(entry: os.DirEntry[str], target: str) -> None:
+def _copy_public(entry: os.DirEntry[str], target: str, source: str) -> None:
     """Copy what any user can read, so that none of this machine's secrets reach a site."""
-    if entry.path in NOT_COPIED:
+    if entry.path.removeprefix(source) in NOT_COPIED:
         return
     try:
         mode = entry.stat(follow_symlinks=False).st_mode
         if stat.S_ISDIR(mode) and mode & stat.S_IROTH and mode & stat.S_IXOTH:
             os.makedirs(target, exist_ok=True)
             for child in os.scandir(entry.path):
-                _copy_public(child, f"{target}/{child.name}")
+                _copy_public(child, f"{target}/{child.name}", source)
             return
         if os.path.islink(target):
             os.unlink(target)

@@ -3,7 +3,7 @@
 import os
 import secrets
 
-from testbed.lab import state
+from testbed.lab import batch_settings, state
 from testbed.lab.model import SYSTEM_PATH
 
 Files = dict[str, tuple[str, int]]
@@ -38,6 +38,12 @@ def files(record: state.SiteRecord) -> Files:
         "etc/ssh/sshd_config": _sshd_config(record),
         "etc/ssh/ssh_known_hosts": f"{record.name},{record.name}-n*,10.77.0.* {record.host_key}\n",
     } | {f"etc/pam.d/{name}": text for name, text in PAM.items()}
+    if record.spec.scheduler == "sge":
+        texts |= batch_settings.grid_engine(record)
+    if record.spec.scheduler == "condor":
+        texts |= batch_settings.condor(record)
+        # Its newer sshd would shut out the relay, which is every client, after a few failed logins.
+        texts["etc/ssh/sshd_config.d/relay.conf"] = "PerSourcePenalties no\n"
     found = {name: (text, 0o644) for name, text in texts.items()} | {"etc/sudoers": (SUDOERS, 0o440)}
     if record.spec.scheduler == "slurm":
         found |= _slurm(record)

@@ -42,6 +42,7 @@ class SiteRecord:
     index: int
     port: int
     host_key: str
+    system: str = "/"  # The tree whose /usr and /etc the site has.
 
     @property
     def name(self) -> str:
@@ -62,13 +63,13 @@ class SiteRecord:
     @property
     def back_ends(self) -> dict[str, str]:
         """Each back-end node's name and private address."""
-        count = self.spec.node_count if self.spec.scheduler == "slurm" else 0
+        count = self.spec.node_count if self.spec.scheduler != "fork" else 0
         return {f"{self.name}-n{number}": f"10.77.0.{10 + number}" for number in range(1, count + 1)}
 
     @property
     def has_own_network(self) -> bool:
-        """Slurm and Globus listen on every address, so they never get the machine's network."""
-        return self.spec.scheduler == "slurm" or self.spec.gatekeeper
+        """Schedulers and Globus listen on every address, so they never get the machine's network."""
+        return self.spec.scheduler != "fork" or self.spec.gatekeeper
 
 
 @dataclass

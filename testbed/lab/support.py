@@ -14,6 +14,7 @@ from testbed.lab.model import SYSTEM_PATH, LabError, SiteSpec
 Mode = Literal["root", "rootless", "plain", "none"]
 MODES: tuple[Mode, ...] = ("root", "rootless", "plain", "none")  # Strongest first.
 MODE_VARIABLE = "GRIDCHALLENGE_LAB_MODE"
+CONDOR_TREE_VARIABLE = "GRIDCHALLENGE_CONDOR_TREE"
 AS_SUBORDINATE_ROOT = ["unshare", "--user", "--map-auto", "--map-root-user"]
 CAP_SYS_ADMIN = 21
 
@@ -33,6 +34,12 @@ SLURM_PROGRAMS = {
     "sbatch": "slurm-client",
     "slurmctld": "slurmctld",
     "slurmd": "slurmd",
+}
+GRID_ENGINE_PROGRAMS = {
+    "ip": "iproute2",
+    "qconf": "gridengine-client",
+    "sge_execd": "gridengine-exec",
+    "sge_qmaster": "gridengine-master",
 }
 ACCOUNTING_PROGRAMS = {"slurmdbd": "slurmdbd", "mariadb-install-db": "mariadb-server"}
 GATEKEEPER_PROGRAMS = {
@@ -89,11 +96,28 @@ def missing_packages(spec: SiteSpec) -> list[str]:
     programs = SSH_PROGRAMS | SITE_PROGRAMS
     if spec.scheduler == "slurm":
         programs |= SLURM_PROGRAMS
+    if spec.scheduler == "sge":
+        programs |= GRID_ENGINE_PROGRAMS
+    if spec.scheduler == "condor":
+        programs |= {"ip": "iproute2"}
     if spec.accounting:
         programs |= ACCOUNTING_PROGRAMS
     if spec.gatekeeper:
         programs |= GATEKEEPER_PROGRAMS
     return _missing(programs)
+
+
+def system_tree(spec: SiteSpec) -> str:
+    """The tree that gives such a site its programs."""
+    if spec.scheduler != "condor":
+        return "/"
+    tree = os.environ.get(CONDOR_TREE_VARIABLE, "")
+    if not (tree and Path(tree, "usr/sbin/condor_master").exists()):
+        raise LabError(
+            f"An HTCondor site needs a Debian 13 tree{f', and {tree} has no HTCondor' if tree else ''}. "
+            f"Build one with scripts/build-condor-tree DIR, and set {CONDOR_TREE_VARIABLE} to DIR."
+        )
+    return str(Path(tree).resolve())
 
 
 def find_program(name: str) -> str | None:

@@ -31,6 +31,9 @@ class Site(models.Model):
     class Scheduler(models.TextChoices):
         FORK = "fork", "None: run on the front end (fork)"
         SLURM = "slurm", "Slurm"
+        PBS = "pbs", "PBS: Torque or OpenPBS (hasn't met a live server)"
+        SGE = "sge", "Grid Engine"
+        CONDOR = "condor", "HTCondor"
 
     class Mode(models.TextChoices):
         AUTOMATIC = "automatic", "Automatic: the portal applies each change at once"

@@ -1,0 +1,219 @@
+"""PBS: Torque, and OpenPBS or PBS Professional. Written from their manuals; it hasn't met a live server."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from testbed.jobs import directives, launching
+from testbed.jobs.adapter import (
+    CommandOutput,
+    JobDescription,
+    NativeJob,
+    NativeState,
+    NativeStatus,
+    Node,
+    NodeState,
+    SchedulerError,
+    SubmitError,
+    Survey,
+)
+from testbed.jobs.shapes import TYPES
+
+# The two families ask for nodes in different words, and only OpenPBS's version says pbs_version.
+SUBMIT = """\
+version=$(qstat --version 2>&1) || {{ echo "Cannot connect to PBS: $version" >&2; exit 1; }}
+case $version in
+  *pbs_version*) exec {open_pbs};;
+  *) exec {torque};;
+esac"""
+OURS = 'qselect -u "$(id -un)"'
+FIND = f'{OURS} -N "$1"'
+# Torque's qstat -f ignores -u. If a job ends between the two commands, this poll fails and the next works.
+STATUS = f'ids=$({OURS}) || exit; [ -z "$ids" ] || qstat -f $ids'
+UNFINISHED = f"{FIND} -s HQRSTW"
+CANCEL = f'ids=$({UNFINISHED}) || exit; [ -z "$ids" ] || qdel $ids'
+# Torque's server only passes the request for whole nodes on, and its scheduler may ignore it.
+REFUSE_TO_SHARE = """\
+if ! qstat --version 2>&1 | grep -q pbs_version; then
+  for host in $(sort -u "$PBS_NODEFILE"); do
+    about=$(pbsnodes "$host") || { echo "Can't tell whether the job has $host to itself."; exit 1; }
+    others=$(printf '%s\\n' "$about" | sed -n 's/^ *jobs = //p' | grep -o '/[0-9]*' | grep -vx "/${PBS_JOBID%%.*}")
+    [ -z "$others" ] || { echo "The job has to share $host, so it can't be timed."; exit 1; }
+  done
+fi"""  # noqa: E501
+PASSING_FAULT = re.compile(
+    r"cannot connect|connection refused|communication|timed? ?out|trqauthd|munge|end of file|try again"
+    r"|not enabled|maximum number of jobs|would exceed .*limit|server .*shutting down",
+    re.IGNORECASE,
+)
+# These would hide the job from the portal, multiply it, or choose its nodes.
+RESERVED_OPTION = (
+    r"(?:^|[\s,]|-l)(-[tJIzdw](?![A-Za-z])|(?:nodes|select|place|procs|naccesspolicy|block)(?==))"
+)
+JOB_STATES = {
+    letter: native
+    for native, letters in {
+        NativeState.WAITING: "QHWT",
+        NativeState.RUNNING: "RE",
+        NativeState.INTERRUPTED: "SU",
+        NativeState.GONE: "CFX",
+    }.items()
+    for letter in letters
+}
+# The first row that has one of a node's states decides.
+NODE_STATES: dict[NodeState, str] = {
+    "drained": "offline maintenance",
+    "down": "down stale unresolvable state-unknown",
+    "asleep": "sleep",
+    "busy": "job-exclusive job-busy job-sharing busy reserve resv-exclusive provisioning wait-provisioning",
+    "idle": "free time-shared",
+}
+Record = dict[str, str]
+
+
+class Pbs:
+    shares_front_end = False
+    types = frozenset(TYPES)
+
+    def directives(self, job: JobDescription) -> list[str]:
+        options = directives.options(
+            job.directives, marker=r"PBS\b", program="qsub", example="-m n", reserved=RESERVED_OPTION
+        )
+        # PBS starts a job in the home folder, and hands over its output only when it has ended.
+        return [
+            *(f"#PBS {option}" for option in options),
+            'cd "$PBS_O_WORKDIR" || exit',
+            "exec >>job.log 2>&1",
+        ]
+
+    def run_once(self, job: JobDescription) -> list[str]:
+        return [launching.RUN_ONCE]
+
+    def on_each_node(self, job: JobDescription, command: str) -> list[str]:
+        # pbsdsh knows a node by its line in the node file, counted from 0.
+        hosts = "awk '!seen[$1]++ { print NR - 1 }' \"$PBS_NODEFILE\""
+        lines = launching.on_listed_hosts(job, command, hosts, 'pbsdsh -n "$host" --')
+        return [REFUSE_TO_SHARE, *lines] if job.exclusive else lines
+
+    def submit_command(self, job: JobDescription) -> list[str]:
+        hours, seconds = divmod(job.wall_seconds, 3600)
+        common = [
+            *("qsub", "-N", job.name, "-S", "/bin/bash", "-r", "n", "-j", "oe", "-o", "/dev/null"),
+            *("-l", f"walltime={hours:02}:{seconds // 60:02}:{seconds % 60:02}"),
+            *(["-A", job.project] if job.project else []),
+        ]
+        open_pbs, torque = (shlex.join([*common, *each(job), "job.sh"]) for each in (_open_pbs, _torque))
+        return ["sh", "-c", SUBMIT.format(open_pbs=open_pbs, torque=torque)]
+
+    def find_command(self, job: JobDescription) -> list[str]:
+        return ["sh", "-c", FIND, "sh", job.name]
+
+    def parse_submit(self, output: CommandOutput) -> str:
+        found = re.search(r"^[0-9]{1,20}(\.[\w.-]+)?$", output.stdout, re.MULTILINE)
+        if output.status == 0 and found:
+            return found[0][:100]
+        passing = output.status is None or output.status < 0 or PASSING_FAULT.search(output.stderr)
+        raise SubmitError(output.message, permanent=not passing)
+
+    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
+        return ["sh", "-c", STATUS]
+
+    def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
+        records = _records(output.stdout).values()
+        if output.status != 0 or (output.stdout.strip() and not any("Job_Name" in each for each in records)):
+            return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
+        listed = {record.get("Job_Name"): _status(record) for record in records}
+        return [listed.get(job.name, NativeStatus(NativeState.GONE)) for job in jobs]
+
+    def cancel_command(self, job: NativeJob) -> list[str]:
+        return ["sh", "-c", CANCEL, "sh", job.name]
+
+    def survey_commands(self, queue: str) -> list[list[str]]:
+        return [["pbsnodes", "-a"], ["qstat", "-Q", "-f", *([queue] if queue else [])]]
+
+    def parse_survey(self, outputs: Sequence[CommandOutput], queue: str) -> Survey | None:
+        for output in outputs:
+            if output.status != 0:
+                advice = (
+                    "Check that pbs_server is running, the queue exists, and qstat is on the judge's PATH."
+                )
+                raise SchedulerError(output.message, advice)
+        queues = _records(outputs[1].stdout).values()
+        if not any(each.get("enabled") == each.get("started") == "True" for each in queues):
+            raise SchedulerError(
+                f"The queue {queue} is disabled or stopped."
+                if queue
+                else "Every queue is disabled or stopped.",
+                "Bring it back with qenable NAME and qstart NAME.",
+            )
+        name = queue.partition("@")[0]
+        nodes = [
+            _node(node, record)
+            for node, record in _records(outputs[0].stdout).items()
+            if "state" in record and (not name or record.get("queue", name) == name)
+        ]
+        if not nodes:
+            raise SchedulerError("PBS lists no nodes for the site's queue.", "Compare it with pbsnodes -a.")
+        counts = " ".join(each.get("state_count", "") for each in queues)
+        waiting, running = (
+            sum(map(int, re.findall(rf"\b{state}:([0-9]{{1,9}})", counts))) for state in ("Queued", "Running")
+        )
+        return Survey(nodes, waiting, running)
+
+    def daemons_command(self, queue: str) -> list[str] | None:
+        return None
+
+
+def _open_pbs(job: JobDescription) -> list[str]:
+    memory = f":mem={job.memory_mb}mb" if job.memory_mb else ""
+    queue = job.reservation.partition(".")[0] or job.queue  # A reservation is a queue of its own.
+    return [
+        *("-l", f"select={job.shape.nodes}:ncpus={job.cpus_per_node}:mpiprocs=1{memory}"),
+        *("-l", "place=scatter:exclhost" if job.exclusive else "place=scatter"),
+        *(["-q", queue] if queue else []),
+    ]
+
+
+def _torque(job: JobDescription) -> list[str]:
+    # No mem: Torque may turn it into a limit on each process's data, which stops a JVM.
+    return [
+        *("-l", f"nodes={job.shape.nodes}:ppn={job.cpus_per_node}"),
+        *(["-n", "-l", "naccesspolicy=singlejob"] if job.exclusive else []),
+        *(["-l", f"advres={job.reservation}"] if job.reservation else []),
+        *(["-l", f"qos={job.qos}"] if job.qos else []),
+        *(["-q", job.queue] if job.queue else []),
+    ]
+
+
+def _records(text: str) -> dict[str, Record]:
+    """Each heading, with the indented `name = value` lines below it. A tab continues a long line."""
+    records: dict[str, Record] = {}
+    record: Record = {}
+    for line in text.replace("\n\t", "").splitlines():
+        name, equals, value = line.partition(" = ")
+        if line[:1].strip():
+            record = records.setdefault(line.strip(), {})
+        elif equals:
+            record.setdefault(name.strip(), value.strip())
+    return records
+
+
+def _status(record: Record) -> NativeStatus:
+    letter, comment = record.get("job_state", ""), record.get("comment", "")
+    state = JOB_STATES.get(letter, NativeState.UNKNOWN)
+    if letter == "Q" and comment.lower().startswith("can never run"):
+        state = NativeState.IMPOSSIBLE
+    said = f"{letter[:20]} ({comment[:300]})" if comment else letter[:20]
+    return NativeStatus(state, "" if letter == "R" else f"PBS says {said or 'nothing of its state'}.")
+
+
+def _node(name: str, record: Record) -> Node:
+    said = set(record["state"].lower().replace(",", " ").split())
+    state: NodeState = next(
+        (ours for ours, words in NODE_STATES.items() if said & set(words.split())), "unknown"
+    )
+    if state in ("idle", "unknown") and record.get("jobs"):
+        state = "busy"  # A node is called free while any of its CPUs is.
+    cpus = re.match("[0-9]{1,6}", record.get("np") or record.get("pcpus", ""))
+    note = record.get("note") or record.get("comment", "")
+    return Node(name[:100], state, int(cpus[0]) if cpus else 0, note[:200])
