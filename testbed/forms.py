@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 
 from testbed import node_lists
+from testbed.catalogue.contacts import read_gram_contact
 from testbed.models import Site, SiteAccount
 
 GROUPS = {
@@ -46,6 +47,13 @@ class SiteForm(forms.ModelForm[Site]):
     def __init__(self, *args: Any, as_organiser: bool = True, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["mode"].required = False
+        self.fields[
+            "host"
+        ].help_text = "Its name, or a GRAM contact string such as gate.example.org/jobmanager-pbs."
+        self.fields["scheduler"].help_text = (
+            "PBS support was written from its manuals and hasn't met a live server. "
+            "Grid Engine needs the complex exclusive, and HTCondor a slot with all of a machine's CPUs."
+        )
         if self.instance.scheduler not in Site.Scheduler.values:
             self._offer_imported_scheduler()
         for name in [] if as_organiser else ORGANISERS_ONLY:
@@ -91,6 +99,8 @@ class SiteForm(forms.ModelForm[Site]):
     def clean(self) -> dict[str, Any]:
         super().clean()
         values = self.cleaned_data
+        if "/" in values.get("host", ""):
+            self._read_contact(values)
         if values.get("jump_host") and not values.get("jump_user"):
             self.add_error("jump_user", "Name the account that the portal uses on the jump host.")
         if values.get("judge_user") == "root":
@@ -104,6 +114,27 @@ class SiteForm(forms.ModelForm[Site]):
                 "Take the site out of its events first, and wait until they are closed.",
             )
         return values
+
+    def _read_contact(self, values: dict[str, Any]) -> None:
+        contact = read_gram_contact(values["host"])
+        chosen = values.get("scheduler") if "scheduler" in self.changed_data else None
+        if contact is None:
+            self.add_error("host", "Give a host name, or a contact string such as HOST/jobmanager-pbs.")
+        elif contact.scheduler is None and values.get("scheduler") == Site.Scheduler.FORK:
+            self.add_error(
+                "host",
+                "That doesn't say which batch system the site has. Choose one below, "
+                "or write HOST/jobmanager-fork to run jobs on the front end.",
+            )
+        elif contact.scheduler not in (None, *Site.Scheduler.values):
+            known = ", ".join(Site.Scheduler.values)
+            self.add_error("host", f"The portal has no adapter for {contact.scheduler}. It has {known}.")
+        elif chosen and contact.scheduler not in (None, chosen):
+            self.add_error("scheduler", f"The front end's contact string names {contact.scheduler}.")
+        else:
+            values["host"], values["queue"] = contact.host, values.get("queue") or contact.queue
+            if contact.scheduler:
+                values["scheduler"] = contact.scheduler
 
     def _has_open_accounts(self) -> bool:
         site = self.instance

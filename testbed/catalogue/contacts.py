@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import unicodedata
 from typing import NamedTuple
 
 # Providers that only reach a machine. With nothing after them, the job runs on that machine itself.
@@ -12,6 +13,8 @@ _ALIASES = {
     **dict.fromkeys(["htcondor", "lcgcondor"], "condor"),
 }
 _URL = re.compile(r"(?:[\w+-]+://)?(?:[\w.-]+@)?(\[[0-9A-Fa-f:.]+\]|[^:/]*)(?::([0-9]{1,5}))?([:/].*)?")
+_SERVICE = re.compile(r":?/jobmanager(?:-([a-z]\w*)(?:-([\w.-]+))?)?/?(?::.*)?", re.IGNORECASE)
+_SERVICE_VARIANTS = ("poll", "seg")  # How a job manager watches its jobs. Any other last word is a queue.
 _HOST = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}(?:\.[a-z0-9][a-z0-9_-]{0,62})*")
 
 
@@ -19,6 +22,24 @@ class Contact(NamedTuple):
     host: str | None
     ssh_port: int | None
     scheduler: str | None
+
+
+class GramContact(NamedTuple):
+    host: str
+    scheduler: str | None  # None for the site's default job manager, which the string doesn't name.
+    queue: str
+
+
+def read_gram_contact(text: str) -> GramContact | None:
+    """Read `host[:port]/jobmanager[-scheduler[-queue]][:subject]`. The port is the gatekeeper's, not SSH's."""
+    parts = _URL.fullmatch(unicodedata.normalize("NFKC", text).strip().strip("\"'<>\ufeff"))
+    service = _SERVICE.fullmatch(parts[3] or "") if parts else None
+    if not (parts and service and (host := _host(parts[1]))):
+        return None
+    named = (service[1] or "").lower()
+    scheduler = "fork" if named in _TRANSPORTS else _ALIASES.get(named, named)
+    queue = service[2] or ""
+    return GramContact(host, scheduler or None, "" if queue in _SERVICE_VARIANTS else queue)
 
 
 def read_contact(attributes: dict[str, str]) -> Contact:

@@ -166,7 +166,7 @@ def test_a_pause_maintenance_or_failure_holds_jobs_and_says_so(site):
     window.delete()
     Health.objects.update(seen="down")
     assert "recover" in waiting_reason(job)
-    site(scheduler="pbs")
+    site(scheduler="cobalt")
     assert "can't run jobs" in waiting_reason(job)
     site(catalogue_settings={"scheduler": "pbs"})
     assert "can't run jobs" in waiting_reason(job)

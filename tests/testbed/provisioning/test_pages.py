@@ -71,11 +71,11 @@ def form_of(site):
     return {name: value for name, value in values.items() if value not in (None, False)}
 
 
-@pytest.mark.parametrize("imported", ["pbs", ""])
+@pytest.mark.parametrize("imported", ["cobalt", ""])
 def test_an_imported_scheduler_outlasts_an_edit(boss, event, imported):
     site = recorded_site("alpha", event, scheduler=imported)
     assert f'<option value="{imported}" selected>' in boss.get("/sites/alpha/edit/").content.decode()
-    assert boss.post("/sites/alpha/edit/", form_of(site) | {"scheduler": "sge"}).context["form"].errors
+    assert boss.post("/sites/alpha/edit/", form_of(site) | {"scheduler": "lsf"}).context["form"].errors
     for chosen in (imported, "slurm"):
         assert boss.post("/sites/alpha/edit/", form_of(site) | {"scheduler": chosen}).status_code == 302
         assert Site.objects.get().scheduler == chosen
