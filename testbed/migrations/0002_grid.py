@@ -53,6 +53,21 @@ class Migration(migrations.Migration):
             name="timed",
             field=models.BooleanField(default=True),
         ),
+        migrations.AlterField(
+            model_name="site",
+            name="scheduler",
+            field=models.CharField(
+                choices=[
+                    ("fork", "None: run on the front end (fork)"),
+                    ("slurm", "Slurm"),
+                    ("pbs", "PBS: Torque or OpenPBS (hasn't met a live server)"),
+                    ("sge", "Grid Engine"),
+                    ("condor", "HTCondor"),
+                ],
+                default="fork",
+                max_length=16,
+            ),
+        ),
         migrations.CreateModel(
             name="Block",
             fields=[
