@@ -8,6 +8,7 @@ from portal.contest.audiences import Audience
 from testbed import downloads, logins
 from testbed.interactive import policy
 from testbed.models import Site
+from testbed.reservations import admission
 from testbed.views.access import managed_site
 
 router = Router(tags=["sites"])
@@ -55,6 +56,8 @@ def workplace(
     manifest = next((one.package.manifest for one in problems if problem in (None, one.name)), None)
     if problem and manifest is None:
         raise HttpError(404, f"The event has no problem called {problem}.")
+    team = found.registrations.filter(person=person).values_list("team", flat=True).first()
+    party = f"team:{team}" if team else ""
     is_ours = not site.is_judge_only  # Elsewhere, people have projects of their own.
     return Workplace(
         name=site.name,
@@ -67,7 +70,7 @@ def workplace(
         queue=site.queue,
         project=site.project if is_ours else "",
         qos=site.qos if is_ours else "",
-        reservation="",
+        reservation=admission.reservation_for(site, party, nodes=1, wall_seconds=60),
         python=site.python,
         preamble=site.preamble,
         flags=manifest["build"] if manifest else {},

@@ -88,7 +88,7 @@ def command(
     with own_ssh.configured(site, args.key) as ssh:
         host = site["name"]
         if where == "node":
-            host = args.node or random.choice(site["nodes"])  # noqa: S311
+            host = args.node or random.choice(site["nodes"])
             ssh = [*ssh, *_way_to_node(ssh, site, host)]
         if sys.stderr.isatty():
             told = {

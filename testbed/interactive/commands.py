@@ -19,7 +19,10 @@ job=$(echo 'sleep {seconds}' | {submit}) || exit
 echo "Job $job is waiting for a node." >&2
 while :; do
   said=$(qstat -f "$job") || exit
-  case $said in *"job_state = R"*) break;; *"job_state = "[CEFH]*) echo "Job $job didn't start." >&2; exit 1;; esac
+  case $said in
+    *"job_state = R"*) break;;
+    *"job_state = "[CEFH]*) echo "Job $job didn't start." >&2; exit 1;;
+  esac
   sleep 2
 done
 node=$(echo "$said" | sed -n 's|^ *exec_host = \\([^/]*\\).*|\\1|p')

@@ -36,7 +36,8 @@ SCHEDULER_VARIABLES = ("SLURM_", "PBS_", "PE_HOSTFILE", "SGE_", "PMI_", "PMIX_")
 RANK = """\
 import json, os, socket, sys
 path, wanted, plain, debugged = json.loads(sys.argv[1])
-rank = next((os.environ[v] for v in ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK") if v in os.environ), None)
+names = "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"
+rank = next((os.environ[name] for name in names if name in os.environ), None)
 if rank is None:
     sys.exit("gridchallenge: This mpiexec doesn't tell processes their rank.")
 if int(rank) != wanted:

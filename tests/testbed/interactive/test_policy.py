@@ -1,0 +1,58 @@
+"""Stating a site's terms, and who sees them."""
+
+import pytest
+from django.urls import reverse
+
+from accounts import tokens
+from accounts.errors import Refused
+from testbed.interactive import policy
+from testbed.models import Provisioning
+from tests.support import factories
+from tests.testbed import rig
+
+
+def test_a_changed_cap_reaches_the_agent(client, organiser):
+    site = rig.record(scheduler="slurm", agent_user="root")
+    assert (policy.of(site).place, policy.process_cap(site)) == ("scheduler", None)
+    Provisioning.objects.update(due_at=None)
+    client.force_login(organiser)
+    url, terms = reverse("site-interactive", args=[site]), {"place": "anywhere", "minutes": 20}
+    assert "greater than or equal to 32" in client.post(url, terms | {"process_cap": 5}).text
+    page = client.post(url, terms | {"process_cap": 64}, follow=True).text
+    assert "Anywhere, 20 min at a time, up to 64 processes." in page
+    assert policy.process_cap(site) == 64
+    assert Provisioning.objects.get().due_at
+
+
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [
+        ({"place": "scheduler"}, "no scheduler"),
+        ({"place": "roof"}, "not a valid choice"),
+        ({"minutes": 0}, "minutes"),
+        ({"minutes": 10**30}, "minutes"),
+        ({"cap": 64}, "no agent"),
+    ],
+)
+def test_terms_that_cannot_hold_are_refused(db, terms, cause):
+    with pytest.raises(Refused, match=cause):
+        policy.change(rig.record(), None, **{"place": "anywhere", "minutes": 5, "cap": None} | terms)
+
+
+def test_participants_see_the_terms_and_only_account_holders_the_preamble(client, event):
+    site = rig.record(scheduler="slurm", host_key=factories.ssh_key(), preamble="module load gcc")
+    site.events.add(event)
+    person = factories.participant(event)
+    headers = {"Authorization": f"Bearer {tokens.create(person, 'test')}"}
+    assert client.get("/api/v1/me/sites/alpha/interactive", headers=headers).status_code == 403
+    event.registrations.update(cluster_user="ada")
+    assert (
+        client.get("/api/v1/me/sites/alpha/interactive", headers=headers).json()["preamble"] == site.preamble
+    )
+    assert (
+        "It has: alpha" in client.get("/api/v1/me/sites/alfa/interactive", headers=headers).json()["detail"]
+    )
+    [row] = client.get("/api/v1/me/status", headers=headers).json()["sites"]
+    assert row["interactive"] == {"place": "scheduler", "minutes": 60, "process_cap": None}
+    client.force_login(person)
+    assert "Only through the scheduler, 60 min at a time." in client.get(reverse("my-sites")).text
