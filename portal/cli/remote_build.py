@@ -12,7 +12,7 @@ from portal.cli import own_ssh, sessions
 from portal.cli.errors import CommandError
 
 MAX_FILES, MAX_MB = 10_000, 500  # As for an entry.
-MPI_COMPILERS = {"c": "mpicc", "cpp": "mpicxx", "fortran": "mpifort"}
+MPI_COMPILERS = {"c": ("MPICC", "mpicc"), "cpp": ("MPICXX", "mpicxx"), "fortran": ("MPIFC", "mpif90")}
 
 
 def build(args: argparse.Namespace) -> int:
@@ -58,13 +58,16 @@ def _command(source: str | None, flags: dict[str, list[str]], *, mpi: bool, opti
 
     if source is None:
         missing = "echo 'The build left no executable named solve, which the judge needs.' >&2; exit 1"
-        return f"{MAKE} && {{ test -x solve || {{ {missing}; }}; }}"
+        exports = (
+            f'export {COMPILERS[kind][0]}="${{{v}:-{tool}}}"; ' for kind, (v, tool) in MPI_COMPILERS.items()
+        )
+        return f"{''.join(exports) if mpi else ''}{MAKE} && {{ test -x solve || {{ {missing}; }}; }}"
     language, name = language_of(source) or "", f"./{source}" if source.startswith(("-", "@")) else source
     if language == "python":
         return shlex.join(["python3", "-I", "-c", CHECK_PYTHON, name])
     if language == "java":
         return shlex.join(["javac", "-encoding", "UTF-8", "-d", ".", name])
-    compiler = MPI_COMPILERS[language] if mpi else "${{{}:-{}}}".format(*COMPILERS[language])
+    compiler = "${{{}:-{}}}".format(*(MPI_COMPILERS if mpi else COMPILERS)[language])
     options = [*flags.get(language, ["-O2"]), "-g", *([] if optimise else ["-O0"])]
     # A failed build must not leave the last program to be taken for its own.
     return (

@@ -39,6 +39,11 @@ def change(site: Site, actor: Person | None, *, place: str, minutes: int, cap: i
     if cap and site.is_judge_only:
         raise Refused(f"{site} has no agent to set a process cap.")
     cap_has_changed = cap != process_cap(site)
+    if cap and cap_has_changed and (agents_policy := site.provisioning.policy):
+        if not (highest := agents_policy.get("max_process_cap")):
+            raise Refused(f"The agent on {site} sets no process cap until its policy has max_process_cap.")
+        if cap > highest:
+            raise Refused(f"The agent's policy on {site} allows a cap of up to {highest} processes.")
     values = {"place": place, "minutes": minutes, "process_cap": cap}
     site.interactive_policy, _ = InteractivePolicy.objects.update_or_create(site=site, defaults=values)
     audit.record(actor, "site.interactive_policy_changed", f"{site}: {wanted}")

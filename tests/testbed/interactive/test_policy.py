@@ -18,6 +18,10 @@ def test_a_changed_cap_reaches_the_agent(client, organiser):
     client.force_login(organiser)
     url, terms = reverse("site-interactive", args=[site]), {"place": "anywhere", "minutes": 20}
     assert "greater than or equal to 32" in client.post(url, terms | {"process_cap": 5}).text
+    for allowed, cause in [(0, "until its policy has max_process_cap"), (50, "up to 50 processes")]:
+        Provisioning.objects.update(policy={"max_process_cap": allowed})
+        assert cause in client.post(url, terms | {"process_cap": 64}).text
+    Provisioning.objects.update(policy={"max_process_cap": 64})
     page = client.post(url, terms | {"process_cap": 64}, follow=True).text
     assert "Anywhere, 20 min at a time, up to 64 processes." in page
     assert policy.process_cap(site) == 64

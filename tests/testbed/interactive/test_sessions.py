@@ -6,6 +6,7 @@ import pytest
 
 from testbed.lab import SiteSpec
 from testbed.models import Site
+from testbed.models.reservations import SiteCalendar
 from tests.support import factories
 from tests.support.waiting import until
 from tests.testbed import rig
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.slow
 
 AWKWARD = ["a b", "", "it's", '"$HOME"', "--", "*", "two\nlines", "é!\\", "-i"]
 ECHO = "import json, os, sys; print(json.dumps([os.uname()[1], os.environ['FROM_PREAMBLE'], input(), *sys.argv[1:]]))"
+RELEASE = ["scontrol", "delete", "reservation=contest"]
 ESCAPING = "(trap '' HUP TERM; setsid sleep 900 >/dev/null 2>&1 &); echo started"
 PROGRAM = """\
 #include <stdio.h>
@@ -82,11 +84,17 @@ def test_a_command_gets_its_arguments_and_input_and_runs_where_the_policy_says(d
     assert "only on its front end" in desk.run("shell", "--job").stderr
 
 
-def test_a_terminal_on_a_node(desk):
+def test_a_terminal_on_a_node_in_the_reservation(desk, request):
+    reserve = "scontrol create reservation=contest starttime=now duration=30 users=ada nodes=ALL"
+    rig.root(desk.lab, "alpha", reserve)
+    request.addfinalizer(lambda: until(lambda: not desk.lab.run("alpha", RELEASE).returncode))
+    SiteCalendar.objects.update_or_create(site=desk.site, defaults={"named_reservation": "contest"})
     with desk.terminal("shell") as terminal:
         terminal.expect("ada@alpha-n1")
-        terminal.type("stty size; echo $FROM_PREAMBLE; sh -c 'echo sl''eeping; exec sleep 900'\n")
-        for text in ("31 97", "yes", "sleeping"):
+        terminal.type(
+            "stty size; echo $FROM_PREAMBLE $SLURM_JOB_RESERVATION; sh -c 'echo sl''eeping; exec sleep 900'\n"
+        )
+        for text in ("31 97", "yes contest", "sleeping"):
             terminal.expect(text)
         terminal.type("\x03")
         terminal.expect("ada@alpha-n1")
@@ -123,6 +131,9 @@ def test_a_breakpoint_on_a_private_node_behind_a_jump_host(desk):
         terminal.expect("(gdb)")
         terminal.type("print answer\n")
         terminal.expect("$1 = 21")
+        terminal.type("continue\n")
+        terminal.expect("Continuing")
+    # Leaving the block kills the client, and the fixture checks that nothing is left.
 
 
 def test_one_mpi_rank_is_debugged(desk):
@@ -165,7 +176,7 @@ def test_a_fork_site_limits_time_and_priority_and_pins_its_key(desk):
 def test_a_build_mirrors_the_folder(desk):
     desk.allow("front_end")
     assert "no Makefile and no source file" in desk.run("build").stderr
-    files = {"Makefile": "solve:\n\tcp 'a b.sh' solve; chmod +x solve\n", "a b.sh": "true\n", ".secret": ""}
+    files = {"Makefile": "solve:\n\tcp 'a b.sh' solve && chmod +x solve\n", "a b.sh": "true\n", ".secret": ""}
     for name, text in files.items():
         (desk.folder / name).write_text(text)
     desk.output("build", "--dir=mirror")
