@@ -4,15 +4,18 @@ Each line is checked on its own. The browser joins them into a graph, so a reade
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 VERSION = 1
 STATES = ("waiting", "ready", "running", "skipped", "done", "failed")
-PIECE_BYTES = 256 * 1024  # What a browser takes in without a stall.
+PIECE_BYTES = 128 * 1024  # What a browser takes in without a stall.
 MAX_LINE_BYTES = 1024 * 1024
+WINDOW_BYTES = PIECE_BYTES + MAX_LINE_BYTES + 1  # The most that one piece looks at.
 MAX_TEXT = 200
 MAX_NUMBER = 1e15
+UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f]")  # With a terminal's colour codes.
 BAD_OFFSET = "The offset must be a whole number of bytes."
 
 Event = dict[str, Any]
@@ -51,7 +54,7 @@ def read_piece(data: bytes, offset: int, finished: bool) -> Piece:
         piece.error = "The file is in UTF-16. Write it in UTF-8."
         return piece
     used = 0
-    for line in data[: PIECE_BYTES + MAX_LINE_BYTES + 1].splitlines(keepends=True):
+    for line in data[:WINDOW_BYTES].splitlines(keepends=True):
         is_whole = finished or line.endswith((b"\n", b"\r")) or len(line) > MAX_LINE_BYTES
         if used >= PIECE_BYTES or not is_whole:
             break
@@ -112,7 +115,7 @@ def _event(record: dict[str, Any]) -> Event:
         after = record["after"]
         event["after"] = [_identifier(one) for one in (after if isinstance(after, list) else [after])]
     if "state" in record:
-        event["state"] = _text(record["state"], "state").strip().lower()
+        event["state"] = _text(record["state"], "state").lower()
         if event["state"] not in STATES:
             raise BadLine(f'"state" is not one of {", ".join(STATES)}')
     event |= {key: _text(record[key], key) for key in ("name", "machine", "detail") if key in record}
@@ -132,7 +135,7 @@ def _identifier(value: object) -> str:
 def _text(value: object, key: str) -> str:
     if not isinstance(value, str | int | float):
         raise BadLine(f'"{key}" is not a text')
-    return str(value)[:MAX_TEXT]
+    return " ".join(UNPRINTABLE.sub(" ", str(value)).split())[:MAX_TEXT]
 
 
 def _number(value: Any, key: str) -> float:

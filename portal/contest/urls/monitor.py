@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from portal.contest.views import submissions
+
+urlpatterns = [path("entries/<int:number>/graph/", submissions.graph, name="submission-graph")]

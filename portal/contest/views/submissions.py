@@ -10,6 +10,7 @@ from portal.contest import entrants, judging, nominations, rejudging, storage, s
 from portal.contest.audiences import Audience
 from portal.contest.models import Rejudge, Runoff, Submission
 from portal.contest.views.refusals import as_message
+from portal.monitor import feeds, pipeline
 
 
 @login_required
@@ -45,6 +46,11 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "is_hidden": rules.is_frozen and rules.freezes_at and submission.received_at >= rules.freezes_at,
     }
     return render(request, "contest/submission.html", context)
+
+
+@login_required
+def graph(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    return feeds.send(pipeline.piece(_visible(request, event, number)))
 
 
 @login_required

@@ -1,6 +1,6 @@
 // Asks a feed for what is new, until it has finished.
 
-const POLL_MS = 500;
+const POLL_MS = 1000;
 const RETRY_MS = 2000;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

@@ -6,6 +6,16 @@ const RANK = { waiting: 0, ready: 1, running: 2, skipped: 3, done: 4, failed: 5 
 
 export class TooLarge extends Error {}
 
+/** Every field is there from the start, which keeps loops over many tasks fast. */
+function newTask(id) {
+  return {
+    id, name: "", machine: undefined, detail: undefined, after: [], before: new Set(),
+    state: "waiting", shown: null, progress: 0, seconds: undefined, added: undefined, started: undefined, ended: undefined,
+    unmet: 0, layer: 0, pull: NaN, depth: 0, across: NaN, inCycle: false, critical: false, via: null, total: NaN,
+    x: NaN, y: NaN, left: NaN, top: NaN,
+  };
+}
+
 export class Graph {
   tasks = [];
   byId = new Map();
@@ -72,7 +82,7 @@ export class Graph {
     let task = this.byId.get(id);
     if (task) return task;
     if (this.tasks.length === MAX_TASKS) throw new TooLarge("This graph has more than 100,000 tasks, which is the limit.");
-    task = { id, name: "", state: "waiting", shown: null, progress: 0, after: [], before: new Set(), x: 0, y: 0 };
+    task = newTask(id);
     this.byId.set(id, task);
     this.tasks.push(task);
     this.reshaped = true;

@@ -12,7 +12,7 @@ export function layOut(tasks) {
   let breadth = 0;
   for (const layer of layers) {
     for (const task of layer) {
-      task.pull = task.after.reduce((sum, other) => sum + (other.across ?? 0), 0) / (task.after.length || 1);
+      task.pull = task.after.reduce((sum, other) => sum + (other.across || 0), 0) / (task.after.length || 1);
     }
     layer.sort((a, b) => a.pull - b.pull); // Near what it depends on, so that fewer arrows cross.
     const lines = Math.ceil(layer.length / widest); // A very wide layer is folded.
@@ -28,7 +28,11 @@ export function layOut(tasks) {
 }
 
 function sort(tasks) {
-  for (const task of tasks) Object.assign(task, { unmet: task.after.length, layer: 0, inCycle: false });
+  for (const task of tasks) {
+    task.unmet = task.after.length;
+    task.layer = 0;
+    task.inCycle = false;
+  }
   const order = tasks.filter((task) => !task.unmet);
   let cycle = [];
   let stuck = 0;

@@ -4,13 +4,17 @@ import { duration } from "./graph.js";
 
 export const RADIUS = 17;
 const HUES = [212, 32, 152, 282, 188, 326, 84, 250];
-const MAX_DETAILED = 1200;
-const MAX_ARROW_PIXELS = 400_000;
+const MAX_DETAILED = 600;
+const MAX_ARROW_PIXELS = 200_000;
 const TURN = 2 * Math.PI;
 
+const shades = [];
+const pixelValues = new Map();
+
 export function machineColour(index, darkness = 1) {
-  const hue = HUES[index] ?? (index * 137.5) % 360;
-  return `hsl(${hue} 62% ${Math.round(80 - 46 * darkness)}%)`;
+  const hue = HUES[index] ?? (index * 137) % 360;
+  const lightness = Math.round(80 - 48 * darkness);
+  return ((shades[hue] ??= [])[lightness] ??= `hsl(${hue} 62% ${lightness}%)`);
 }
 
 /** How far along a running task seems: by its own word, or else by how long the others took. */
@@ -25,7 +29,8 @@ function fill(task, graph) {
   const machine = graph.machines.get(task.machine) ?? 0;
   if (task.shown === "done") return machineColour(machine);
   if (task.shown === "running") return machineColour(machine, 0.45 * advance(task, graph));
-  return { ready: "#b4bdc7", failed: "#c62828" }[task.shown] ?? "#fff";
+  if (task.shown === "ready") return "#b4bdc7";
+  return task.shown === "failed" ? "#c62828" : "#fff";
 }
 
 /** One task. Each state has a shape of its own: dashes, a plain ring, an arc, a tick, a cross, a dash. */
@@ -36,9 +41,10 @@ export function paintTask(pen, task, graph, x, y, radius, theme) {
   else pen.arc(x, y, radius, 0, TURN);
   pen.fillStyle = fill(task, graph);
   pen.fill();
-  pen.setLineDash(state === "waiting" || state === "skipped" ? [radius / 4, radius / 4] : []);
-  pen.strokeStyle = theme.edge;
-  pen.lineWidth = 1.25;
+  const dashed = state === "waiting" || state === "skipped";
+  pen.setLineDash(dashed ? [radius / 3, radius / 3] : []);
+  pen.strokeStyle = dashed ? "#566575" : theme.edge;
+  pen.lineWidth = dashed ? Math.min(2, radius / 4) : 1;
   pen.stroke();
   pen.setLineDash([]);
   if (state === "running") {
@@ -87,10 +93,12 @@ export function paintGraph(pen, graph, camera, theme, { chosen, critical }) {
   const radius = RADIUS * scale;
   const margin = 4 * radius;
   const visible = graph.tasks.filter((task) => {
-    [task.left, task.top] = [task.x * scale + camera.x, task.y * scale + camera.y];
+    task.left = task.x * scale + camera.x;
+    task.top = task.y * scale + camera.y;
     return task.shown && task.left > -margin && task.left < width + margin && task.top > -margin && task.top < height + margin;
   });
   const detailed = visible.length <= MAX_DETAILED && radius >= 3;
+  const labelled = radius >= 11 && camera.cellY * scale > 2 * radius + 16;
   let budget;
   const arrow = (from, to, colour, thickness) => {
     const [dx, dy] = [to.left - from.left, to.top - from.top];
@@ -121,6 +129,8 @@ export function paintGraph(pen, graph, camera, theme, { chosen, critical }) {
       for (const other of task.before) if (!inView.has(other)) arrow(task, other, theme.edge, 1);
     }
     pen.globalAlpha = 1;
+  } else {
+    paintCrowd(pen, visible, graph, radius, critical);
   }
   budget = MAX_ARROW_PIXELS / 4;
   for (const task of visible) {
@@ -131,16 +141,10 @@ export function paintGraph(pen, graph, camera, theme, { chosen, critical }) {
   for (const other of chosen?.after ?? []) arrow(other, chosen, theme.accent, 2);
   for (const other of chosen?.before ?? []) arrow(chosen, other, theme.accent, 2);
 
-  for (const task of visible) {
+  for (const task of detailed ? visible : []) {
     if (critical) pen.globalAlpha = task.critical || task === chosen ? 1 : 0.35;
-    if (detailed) {
-      paintTask(pen, task, graph, task.left, task.top, radius, theme);
-      if (radius >= 12) paintLabel(pen, shorten(task.name, 16), task.left, task.top + radius + 11 * scale, scale, theme);
-    } else {
-      const side = task.shown === "failed" ? Math.max(6, 2.6 * radius) : Math.max(1, 2.6 * radius);
-      pen.fillStyle = fill(task, graph);
-      pen.fillRect(task.left - side / 2, task.top - side / 2, side, side);
-    }
+    paintTask(pen, task, graph, task.left, task.top, radius, theme);
+    if (labelled) paintLabel(pen, task, camera, theme);
   }
   pen.globalAlpha = 1;
   if (chosen?.shown) {
@@ -152,11 +156,43 @@ export function paintGraph(pen, graph, camera, theme, { chosen, critical }) {
   }
 }
 
-function paintLabel(pen, text, x, y, scale, theme) {
-  pen.font = `${Math.max(10, Math.round(11.5 * scale))}px ${theme.font}`;
+/** Too many tasks for a drawing call each: squares, written straight into the pixels. Failures are larger. */
+function paintCrowd(pen, tasks, graph, radius, critical) {
+  const { width, height } = pen.canvas;
+  const image = pen.createImageData(width, height);
+  const pixels = new Uint32Array(image.data.buffer);
+  const ratio = devicePixelRatio;
+  const square = (task, least) => {
+    const side = Math.max(least, Math.floor(2.4 * radius * ratio));
+    const left = Math.round(task.left * ratio - side / 2);
+    const top = Math.round(task.top * ratio - side / 2);
+    if (left + side <= 0) return;
+    const value = (critical && !task.critical ? 0x59000000 : 0xff000000) | pixelValue(pen, fill(task, graph));
+    for (let y = Math.max(0, top); y < Math.min(height, top + side); y++) {
+      pixels.fill(value, y * width + Math.max(0, left), y * width + Math.min(width, left + side));
+    }
+  };
+  for (const task of tasks) square(task, 1);
+  for (const task of tasks) if (task.shown === "failed") square(task, Math.round(7 * ratio));
+  pen.putImageData(image, 0, 0);
+}
+
+function pixelValue(pen, colour) {
+  if (!pixelValues.has(colour)) {
+    pen.fillStyle = colour; // It reads back as #rrggbb. Pixels hold the bytes the other way round.
+    pixelValues.set(colour, parseInt(pen.fillStyle.match(/\w\w/g).reverse().join(""), 16));
+  }
+  return pixelValues.get(colour);
+}
+
+function paintLabel(pen, task, { scale, cellX }, theme) {
+  const size = Math.max(11, Math.round(10 * scale));
+  const room = cellX * scale - 4;
+  const label = [shorten(task.name, Math.floor(room / (0.52 * size))), task.left, task.top + RADIUS * scale + size, room];
+  pen.font = `${size}px ${theme.font}`;
   pen.strokeStyle = theme.inset;
   pen.lineWidth = 4;
-  pen.strokeText(text, x, y, 84 * scale);
+  pen.strokeText(...label);
   pen.fillStyle = theme.text;
-  pen.fillText(text, x, y, 84 * scale);
+  pen.fillText(...label);
 }

@@ -2,6 +2,7 @@
 
 import { paintGraph, RADIUS } from "./paint.js";
 
+const CELL = { least: 46, most: 130 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export function themeOf(node) {
@@ -11,7 +12,7 @@ export function themeOf(node) {
 }
 
 export class Stage {
-  camera = { x: 0, y: 0, scale: 1, width: 0, height: 0 };
+  camera = { x: 0, y: 0, scale: 1, cellX: CELL.most, cellY: CELL.most, width: 0, height: 0 };
   fits = true;
   chosen = null;
   tasks = [];
@@ -45,18 +46,13 @@ export class Stage {
     Object.assign(camera, { width, height });
     this.tasks = layout.order;
     const sideways = width > height;
-    const [cellX, cellY] = this.tasks.length > 1200 ? [56, 56] : [92, 68];
+    if (this.fits) this.#fitTo(sideways ? [layout.depth, layout.breadth] : [layout.breadth, layout.depth]);
     for (const task of this.tasks) {
       const along = task.depth - (layout.depth - 1) / 2;
-      task.x = cellX * (sideways ? along : task.across);
-      task.y = cellY * (sideways ? task.across : along);
+      task.x = camera.cellX * (sideways ? along : task.across);
+      task.y = camera.cellY * (sideways ? task.across : along);
     }
-    if (this.fits) {
-      const [columns, rows] = sideways ? [layout.depth, layout.breadth] : [layout.breadth, layout.depth];
-      const scale = Math.min(1.25, (width - 16) / (columns * cellX), (height - 24) / (rows * cellY));
-      Object.assign(camera, { scale, x: width / 2, y: height / 2 - 6 * scale });
-    }
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio]; // Also clears it.
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(pen, { textAlign: "center", textBaseline: "middle", lineJoin: "round" });
@@ -73,6 +69,15 @@ export class Stage {
   fit(on) {
     this.fits = on;
     this.changed();
+  }
+
+  /** Tasks get as large as the tighter direction allows, and spread out in the other. */
+  #fitTo([columns, rows]) {
+    const { width, height } = this.camera;
+    const [roomX, roomY] = [(width - 16) / columns, (height - 24) / rows];
+    const scale = Math.min(1.25, roomX / CELL.least, roomY / CELL.least);
+    const [cellX, cellY] = [roomX, roomY].map((room) => Math.min(CELL.most, room / scale));
+    Object.assign(this.camera, { scale, cellX, cellY, x: width / 2, y: height / 2 - 4 * scale });
   }
 
   #pan(dx, dy) {

@@ -105,12 +105,17 @@ class TaskGraph extends HTMLElement {
   }
 
   changed() {
-    this.frame ??= requestAnimationFrame(() => {
-      this.frame = null;
-      this.play();
-      this.show();
-      this.drawnAt = performance.now();
-    });
+    // Resting for as long as the last frame took leaves the page half of the time, however large the graph.
+    this.frame ??= setTimeout(() => requestAnimationFrame(() => this.draw()), this.frameMs);
+  }
+
+  draw() {
+    const began = performance.now();
+    this.frame = null;
+    this.play();
+    this.show();
+    this.drawnAt = performance.now();
+    this.frameMs = this.drawnAt - began;
   }
 
   play() {
