@@ -28,7 +28,9 @@ def _judged(submission: Submission) -> tuple[str, Step, list[Step], list[Step], 
     build = _outcome(
         Verdict.ACCEPTED if built else submission.verdict, report.get("build", {}).get("seconds")
     )
-    checks = [_outcome(gate["verdict"]) | {"name": gate["kind"]} for gate in report.get("gates", [])]
+    checks = [
+        _outcome(gate["verdict"]) | {"name": f"Check: {gate['kind']}"} for gate in report.get("gates", [])
+    ]
     rounds = [_outcome(one["verdict"], one["seconds"]) for one in submission.rounds]
     if submission.seconds is None:
         rounds += [{"state": "skipped"}] * (ranking.LIVE_ROUNDS - len(rounds))

@@ -123,7 +123,7 @@ export function paintGraph(pen, graph, camera, theme, { chosen, critical }) {
   if (detailed) {
     budget = MAX_ARROW_PIXELS;
     const inView = new Set(visible);
-    pen.globalAlpha = critical ? 0.2 : 0.5;
+    pen.globalAlpha = critical ? 0.25 : 0.65;
     for (const task of visible) {
       for (const other of task.after) arrow(other, task, theme.edge, 1);
       for (const other of task.before) if (!inView.has(other)) arrow(task, other, theme.edge, 1);
