@@ -3,6 +3,8 @@ from django.urls import include, path
 from portal.api.v1 import api
 from portal.views import events
 
+handler500 = "portal.views.failures.server_error"
+
 urlpatterns = [
     path("", events.home, name="home"),
     path("add-event/", events.create, name="event-new"),

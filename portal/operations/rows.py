@@ -53,7 +53,10 @@ def tables(migrations: list[Migration]) -> dict[str, type[Model]]:
 
 
 def create_tables(migrations: list[Migration]) -> None:
-    MigrationExecutor(connection).migrate(migrations)
+    executor = MigrationExecutor(connection)
+    earlier = {parent.key for each in migrations for parent in executor.loader.graph.node_map[each].parents}
+    # A target that another has already brought in would be taken for a step back.
+    executor.migrate([each for each in migrations if each not in earlier])
 
 
 def dump(model: type[Model]) -> Iterator[bytes]:

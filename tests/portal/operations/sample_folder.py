@@ -1,7 +1,7 @@
 """Makes a small data folder with something of every kind in it, as this release stores it.
 
-`python -m tests.portal.operations.sample_folder tests/inputs/releases/VERSION.zip` keeps one, with its backup,
-for later releases to open. Its keys guard nothing.
+`python -m tests.portal.operations.sample_folder tests/inputs/releases/VERSION.zip` keeps one, with its
+backup, for later releases to open. Its keys guard nothing.
 """
 
 import json
@@ -72,8 +72,13 @@ def look():
         "pages": sorted({client.get(page).status_code for page in pages}),
         "people": list(Person.objects.order_by("pk").values_list("email", "name")),
         "entries": [
-            [entry.pk, entry.received_at.isoformat(), entry.verdict, entry.times]
-            + [hashlib.sha256(storage.path(entry.sha256).read_bytes()).hexdigest()]
+            [
+                entry.pk,
+                entry.received_at.isoformat(),
+                entry.verdict,
+                entry.times,
+                hashlib.sha256(storage.path(entry.sha256).read_bytes()).hexdigest(),
+            ]
             for entry in Submission.objects.order_by("pk")
         ],
         "keys": {site.name: site.portal_key("judge") for site in Site.objects.all()},

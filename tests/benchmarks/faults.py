@@ -1,0 +1,120 @@
+"""A seeded fault run: a real portal with two workers, a fork site and a Slurm site, broken while it is used."""
+
+import argparse
+import contextlib
+import json
+import os
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import django
+
+from testbed.lab import Lab, SiteSpec
+from tests.support.portal import RunningPortal
+from tests.support.servers import Postgres, Redis
+
+QUOTA = 1000
+SETTLE_SECONDS = 900
+
+
+def stage(lab):
+    """An event with the same problem on each site's own board."""
+    from portal.contest import phases
+    from portal.contest.models import Phase, Problem
+    from portal.demo import lab_sites
+    from tests.support import factories
+
+    organiser, event = factories.person(organiser=True), factories.event()
+    phase = Phase(kind="qualifying", opens_at=event.starts_at, closes_at=event.ends_at, quota=QUOTA)
+    phases.configure(event, [phase], visibility="public", freezes_at=None, actor=organiser)
+    first, second = (lab_sites.enrol(lab, site, event) for site in lab.sites())
+    event.problems.update(site=first)
+    copy = event.problems.get()
+    copy.pk, copy.name, copy.site = None, "objects-again", second
+    Problem.objects.bulk_create([copy])
+    return organiser, event
+
+
+def run(portal, lab, count, seed):
+    from portal.contest import judging
+    from tests.faults import mischief, reckoning
+    from tests.faults.crowd import Crowd
+
+    organiser, event = stage(lab)
+    dice, verdicts, done, released = random.Random(seed), reckoning.Verdicts(), Counter(), 0
+    crowd, imp = Crowd(portal.url, event, seed), mischief.Mischief(portal, lab, dice)
+    crowd.start()
+    while done.total() < count and not crowd.failure:
+        for kind in dice.sample(mischief.KINDS, len(mischief.KINDS))[: count - done.total()]:
+            time.sleep(dice.uniform(0.2, 3))
+            getattr(imp, kind)()
+            done[kind] += 1
+            verdicts.look()
+            released += judging.retry(event, organiser)  # After three faults an entry waits for a person.
+            print(
+                f"{done.total()} {kind}: {len(verdicts.seen)} of {len(crowd.acknowledged)} judged",
+                file=sys.stderr,
+            )
+    crowd.leaving.set()
+    crowd.join()
+    if crowd.failure:
+        raise crowd.failure
+    end = time.monotonic() + SETTLE_SECONDS
+    while True:
+        released += judging.retry(event, organiser)
+        verdicts.look()
+        is_late = time.monotonic() > end
+        if is_late or not verdicts.lost(crowd):
+            faults = {"drifted": reckoning.drifted(lab, crowd), "orphaned": reckoning.orphaned(lab)}
+            if is_late or not any(faults.values()):
+                break
+        time.sleep(2)
+    faults |= {
+        "lost": verdicts.lost(crowd),
+        "duplicated": verdicts.duplicated(),
+        "wrong": verdicts.wrong(crowd),
+    }
+    faults["overcharged"] = reckoning.overcharged(crowd, QUOTA)
+    return faults, {
+        "faults": done.total(),
+        "kinds": done,
+        "sites_lost_mid_job": imp.mid_job,
+        "people": len(crowd.clients),
+        "acknowledged": len(crowd.acknowledged),
+        "unanswered_requests": crowd.unanswered,
+        "released_by_organiser": released,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=203)
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        lab = Lab(folder / "lab")
+        stack.callback(lab.destroy)
+        lab.up([SiteSpec("alpha"), SiteSpec("beta", scheduler="slurm")])
+        redis = stack.enter_context(Redis())
+        env = {"REDIS_URL": redis.url, "GRIDCHALLENGE_WORKERS": "2", "GRIDCHALLENGE_HEALTH_SECONDS": "10"}
+        if postgres := Postgres.shared():
+            env["DATABASE_URL"] = postgres.new_database()
+        portal = stack.enter_context(RunningPortal(folder, "serve", env=env))
+        portal.redis = redis
+        os.environ.update(env, GRIDCHALLENGE_DATA=str(portal.data), DJANGO_SETTINGS_MODULE="portal.settings")
+        django.setup()
+        faults, figures = run(portal, lab, args.faults, args.seed)
+    for name, which in faults.items():
+        if which:
+            print(f"{name}: {which}")
+    print(json.dumps(figures | {"seed": args.seed} | {name: len(which) for name, which in faults.items()}))
+    return any(faults.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
