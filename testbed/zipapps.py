@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
 
-PACKAGES = ("agent", "runner")
+PACKAGES = ("agent", "pilot", "runner")
 SHEBANG = b"#!/usr/bin/env python3\n"
 ENTRY_POINT = "from {package}.__main__ import main\n\nraise SystemExit(main())\n"
 

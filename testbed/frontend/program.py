@@ -170,13 +170,7 @@ def start(
         if os.path.exists(f"{folder}/submitted.json"):
             return dict(json.loads(_read(f"{folder}/submitted.json")))
         if not os.path.exists(f"{folder}/job.sh"):
-            _unpack(data, folder)
-            job["cache_dir"] = os.path.abspath("cache")
-            job["machine_lock"] = job["machine_lock"] and os.path.abspath(
-                os.path.expanduser(job["machine_lock"])
-            )
-            shutil.copyfile(runner, f"{folder}/runner.pyz")
-            _write(f"{folder}/job.json", json.dumps(job).encode())
+            _fill(folder, job, runner, data)
             _write(f"{folder}/job.sh", script.encode())
         elif find:
             # An earlier call may have submitted it, and been killed or timed out before it heard so.
@@ -193,12 +187,40 @@ def start(
         return answer
 
 
+def stage(key: str, job: Answer, runner: str, data: bytes) -> Answer:
+    """Unpack a job, and leave a ticket for a block's worker to take. A second call does nothing."""
+    folder = os.path.abspath(f"runs/{key}")
+    os.makedirs(folder, exist_ok=True)
+    with _locked(f"{folder}/lock"):
+        if not os.path.exists(f"{folder}/staged"):
+            _fill(folder, job, runner, data)
+            _write(f"{folder}/staged", b"")
+            _write(f"{folder}/ticket", b"")
+    return {}
+
+
+def retract(key: str) -> Answer:
+    """Remove a staged job, unless a worker has taken it."""
+    with contextlib.suppress(FileNotFoundError), _locked(f"runs/{key}/lock"):
+        try:
+            os.rename(f"runs/{key}/ticket", f"runs/{key}/retracted")
+        except FileNotFoundError:
+            if _taker(os.listdir(f"runs/{key}")):
+                return {"retracted": False}
+    return {"retracted": True, **remove(key)}
+
+
 def collect(key: str) -> Answer:
     answer: Answer = {"started": os.path.exists(f"runs/{key}/started")}
     with contextlib.suppress(OSError):
         last = max(entry.stat().st_mtime for entry in os.scandir(f"runs/{key}"))
         answer["seconds"] = last - os.stat(f"runs/{key}/started").st_mtime
-    for name in ("progress", "result"):
+    with contextlib.suppress(OSError, ValueError):
+        names = os.listdir(f"runs/{key}")
+        answer.update(ticket="ticket" in names, taken=_taker(names))
+        nodes = [name for name in names if name.startswith("node-") and name.endswith(".json")]
+        answer["nodes"] = [json.loads(_read(f"runs/{key}/{name}")) for name in nodes]
+    for name in ("ended", "progress", "result"):  # A run that has ended then shows its result too.
         with contextlib.suppress(FileNotFoundError, ValueError):
             answer[name] = json.loads(_read(f"runs/{key}/{name}.json"))
     with contextlib.suppress(FileNotFoundError):
@@ -239,6 +261,8 @@ STEPS: dict[str, Any] = {
         exists,
         put,
         start,
+        stage,
+        retract,
         collect,
         tail,
         remove,
@@ -292,6 +316,20 @@ def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytes]:
                 if not chunk:
                     unfinished.remove(descriptor)
     return [bytes(stream) for stream in read.values()]
+
+
+def _fill(folder: str, job: Answer, runner: str, data: bytes) -> None:
+    if "workers" not in job:  # A block has no files of its own.
+        _unpack(data, folder)
+    job["cache_dir"] = os.path.abspath("cache")
+    job["machine_lock"] = job["machine_lock"] and os.path.abspath(os.path.expanduser(job["machine_lock"]))
+    shutil.copyfile(runner, f"{folder}/runner.pyz")
+    _write(f"{folder}/job.json", json.dumps(job).encode())
+
+
+def _taker(names: list[str]) -> str:
+    """The block whose worker renamed the ticket."""
+    return next((name.split("-")[1] for name in names if name.startswith("taken-")), "")
 
 
 def _unpack(data: bytes, folder: str) -> None:

@@ -1,10 +1,9 @@
 """Moves one site's jobs along: cancel, poll and collect, start, tidy up. It never waits for a job."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
-from django.db import transaction
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -12,17 +11,21 @@ from accounts import work
 from testbed import ssh
 from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.jobs import following, glance, holds, reports, schedulers, scripts, waiting
+from testbed.jobs import blocks, following, glance, holds, reports, scripts, starting, tickets
 from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitError
+from testbed.jobs.records import finish as _finish
+from testbed.jobs.records import note as _note
+from testbed.jobs.records import update as _update
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, JobQueue, Site
+from testbed.models.blocks import Block
 
 # By Adapter.shares_front_end. Polls slow down as a job ages, to spare timed runs and the scheduler.
 POLL_SECONDS = {True: (0.5, 5), False: (2, 30)}
 RETRY_SECONDS = (5, 60)  # Likewise: a site may ban an address that keeps failing.
 # A shared file system can show a result well after the scheduler has forgotten the job.
 RESULT_GRACE = {True: timedelta(seconds=2), False: timedelta(seconds=90)}  # By Adapter.shares_front_end.
-SLOWEST_UPLOAD_BYTES_PER_SECOND = 200_000
+BLOCK_POLL_SECONDS = (2, 5)  # A running block's workers live on offers, which each poll renews.
 
 
 def advance(lease: work.Lease[JobQueue]) -> None:
@@ -35,21 +38,38 @@ def advance(lease: work.Lease[JobQueue]) -> None:
         _cancel(site)
         _poll(site)
         try:
-            _start(site)
+            starting.start(site, _start)
         finally:
             _tidy(site)  # Above all when a full disk has stopped a job from starting.
     except (ssh.SshError, SubmitError) as failure:
         error = str(failure)
     JobQueue.objects.filter(pk=lease.row.pk).exclude(error=error).update(error=error)
+    if (wait := _next_round(site, has_failed=bool(error))) is not None:
+        lease.again_in(wait)
+
+
+def _next_round(site: Site, *, has_failed: bool) -> float | None:
     jobs = site.jobs.filter(Q(left_on_site=True) | Q(state__in=Job.UNFINISHED))
-    if not error and (on_site := jobs.filter(state__in=Job.ON_SITE)).exists():
-        wait = _wait(on_site, *POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end])
-        is_watched = on_site.filter(state=Job.State.RUNNING, spec__has_key="follow").exists()
-        lease.again_in(min(wait, following.POLL_SECONDS) if is_watched else wait)
-    elif not error and jobs.filter(state=Job.State.QUEUED).exists():
-        lease.again_in(RETRY_SECONDS[0])  # Held here, so looking again costs the site nothing.
-    elif jobs.exists():
-        lease.again_in(_wait(jobs, *RETRY_SECONDS))
+    block_states = set(site.blocks.filter(left_on_site=True).values_list("state", flat=True))
+    on_site, pace = (
+        jobs.filter(state__in=Job.ON_SITE),
+        POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end],
+    )
+    if not (block_states or jobs.exists()):
+        return None
+    if has_failed:
+        return _wait(jobs, *RETRY_SECONDS) if jobs.exists() else RETRY_SECONDS[1]
+    if on_site.filter(state=Job.State.RUNNING, spec__has_key="follow").exists():
+        return min(_wait(on_site, *pace), following.POLL_SECONDS)
+    if Block.State.RUNNING in block_states:
+        return _wait(jobs, *BLOCK_POLL_SECONDS)
+    if block_states & set(Block.LIVE):
+        return _wait(jobs, *pace)
+    if on_site.exists():
+        return _wait(on_site, *pace)
+    if jobs.filter(state=Job.State.QUEUED).exists():
+        return RETRY_SECONDS[0]  # Held here, so looking again costs the site nothing.
+    return _wait(jobs, *RETRY_SECONDS) if jobs.exists() else RETRY_SECONDS[1]
 
 
 def _wait(jobs: QuerySet[Job], shortest: float, longest: float) -> float:
@@ -59,55 +79,28 @@ def _wait(jobs: QuerySet[Job], shortest: float, longest: float) -> float:
     return min(longest, max(shortest, (now - latest).total_seconds() / 20))
 
 
-def _start(site: Site) -> None:
-    for is_test in (False, True):  # A test job can pass entries that are waiting for its verdict.
-        for _ in range(holds.most_jobs(site)):
-            if not (job := _next_job(site, is_test=is_test)):
-                break
-            try:
-                _submit(site, job)
-            except SubmitError as refusal:
-                if not refusal.permanent:
-                    raise
-                _finish(job, Job.State.REJECTED, message=str(refusal))
-
-
-def _next_job(site: Site, *, is_test: bool) -> Job | None:
-    queued = site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False, is_test=is_test)
-    if not queued.exists() or holds.of_site(site, is_test=is_test):
-        return None
-    affordable = queued.filter(wall_seconds__lte=min(holds.seconds_left(site), 2**31 - 1))
-    # A job that may already be there comes first, so that it is counted.
-    allowed = set(affordable.values_list("pk", flat=True))
-    turn = next((job.pk for job in waiting.in_turn(site) if job.pk in allowed), None)
-    return affordable.filter(left_on_site=True).first() or affordable.filter(pk=turn or 0).first()
+def _start(job: Job) -> None:
+    try:
+        _submit(job.site, job)
+    except SubmitError as refusal:
+        if not refusal.permanent:
+            raise
+        _finish(job, Job.State.REJECTED, message=str(refusal))
 
 
 def _submit(site: Site, job: Job) -> None:
     adapter, description = ADAPTERS[site.scheduler], scripts.describe(job)
-    try:
-        bundle = job.bundle_path.read_bytes()
-    except FileNotFoundError:
-        _finish(job, Job.State.LOST, message="The job's files are missing from the portal's data folder.")
+    if not (files := tickets.files_of(job)):
         return
-    from_site = {
-        "version": 1,
-        "sandbox": not site.trusts_entries,
-        "extra_paths": site.extra_path_list,
-        "machine_lock": schedulers.machine_lock(site),
-    }
     step = {
         "do": "start",
-        "key": job.key.hex,
-        "job": job.spec | from_site,
-        "script": scripts.script(job),
+        "script": scripts.render(site, description),
         "submit": adapter.submit_command(description),
         "find": adapter.find_command(description),
-        "runner": client.runner_name(),
-        "data": bundle,
+        **files,
     }
     Job.objects.filter(pk=job.pk).update(left_on_site=True)
-    seconds = 90 + len(bundle) / SLOWEST_UPLOAD_BYTES_PER_SECOND
+    seconds = tickets.upload_seconds(len(files["data"]))
     _, answer = client.call(site, [client.put_runner(), step], seconds=seconds)
     if "error" in answer:
         raise SubmitError(answers.text(answer, "error"), permanent=False)
@@ -116,23 +109,71 @@ def _submit(site: Site, job: Job) -> None:
 
 
 def _poll(site: Site) -> None:
-    jobs, adapter = list(site.jobs.filter(state__in=Job.ON_SITE)), ADAPTERS[site.scheduler]
-    if not jobs:
-        return
-    if adapter.shares_front_end and (found := glance.if_all_running(site, jobs)):
-        statuses = [NativeStatus(NativeState.RUNNING)] * len(jobs)
+    adapter, live = ADAPTERS[site.scheduler], list(site.blocks.filter(state__in=Block.LIVE))
+    own = list(site.jobs.filter(state__in=Job.ON_SITE, staged=False))
+    packed = list(site.jobs.filter(state__in=Job.UNFINISHED, staged=True))
+    if (
+        not live
+        and not site.jobs.filter(state__in=Job.ON_SITE).exists()
+        and holds.closure(site, is_test=False)
+    ):
+        packed = []  # No worker can take them meanwhile.
+    submitted = [block for block in live if block.state != Block.State.PLANNED]
+    statuses, files = _look(site, [*own, *submitted], packed)
+    grace = RESULT_GRACE[adapter.shares_front_end]
+    for job in packed:
+        tickets.note_taker(job, files[job.name])
+    # After the results were read, so that a job that has one is followed to its end.
+    following.exchange(site, [job for job in own + packed if job.state in Job.ON_SITE])
+    for job in own:
+        status, found = statuses[job.name], files[job.name]
+        unreadable = f"Its folder can't be read: {answers.text(found, 'error')}"
+        _observe(job, NativeStatus(status.state, unreadable) if "error" in found else status, found, grace)
+    for block in submitted:
+        blocks.observe(block, statuses[block.name], files[block.name])
+    for job in packed:
+        if job.block_id:
+            _observe_in_block(job, site.blocks.get(pk=job.block_id), files[job.name], grace)
+    # Their staging was cut short, or their folders have been removed.
+    tickets.retract(site, [job for job in packed if not job.block_id and not files[job.name].get("ticket")])
+    for block in live:
+        if block.closing and block.state in Block.LIVE:
+            blocks.release(block)
+
+
+def _look(
+    site: Site, submitted: Sequence[Job | Block], packed: Sequence[Job]
+) -> tuple[dict[str, NativeStatus], dict[str, Answer]]:
+    """What the scheduler says of its jobs, and what is in every folder, by name."""
+    adapter, rows = ADAPTERS[site.scheduler], [*submitted, *packed]
+    names, jobs = [row.name for row in rows], [row for row in submitted if isinstance(row, Job)]
+    if not rows:
+        return {}, {}
+    if adapter.shares_front_end and jobs == rows and (found := glance.if_all_running(site, jobs)):
+        return dict.fromkeys(names, NativeStatus(NativeState.RUNNING)), dict(zip(names, found, strict=True))
+    native = [NativeJob(row.name, row.native_id) for row in submitted]
+    # The scheduler first: a job that ends between the two looks then still has its result seen.
+    asking = [{"do": "command", "argv": adapter.status_command(native), "seconds": 30}] if native else []
+    found = client.call(site, [*asking, *({"do": "collect", "key": row.key.hex} for row in rows)], seconds=90)
+    statuses = adapter.parse_status(answers.output(found.pop(0)), native) if native else []
+    return dict(zip(names, statuses, strict=False)), dict(zip(names, found, strict=True))
+
+
+def _observe_in_block(job: Job, block: Block, files: Answer, grace: timedelta) -> None:
+    ended = answers.part(files, "ended")
+    seconds, stopped_for = answers.number(ended, "seconds"), ended.get("stopped_for")
+    if not ended and block.state in Block.LIVE:  # A result counts once its worker has vouched for it.
+        _note(job, progress=reports.progress(files))
+    elif job.cancel_requested:
+        _finish(job, Job.State.CANCELLED, seconds, message="")
+    elif block.interrupted or stopped_for == "interrupted":
+        message = "Its block was suspended or stopped, so its times can't be trusted."
+        _finish(job, Job.State.LOST, seconds, message=message)
+    elif stopped_for == "wall_time":
+        _finish(job, Job.State.LOST, seconds, message=f"It reached its wall time of {job.wall_seconds} s.")
     else:
-        native = [NativeJob(job.name, job.native_id) for job in jobs]
-        # The scheduler first: a job that ends between the two looks then still has its result seen.
-        steps: list[client.Step] = [{"do": "command", "argv": adapter.status_command(native), "seconds": 30}]
-        steps += [{"do": "collect", "key": job.key.hex} for job in jobs]
-        listing, *found = client.call(site, steps, seconds=90)
-        statuses = adapter.parse_status(answers.output(listing), native)
-    following.exchange(site, jobs)  # After the results were read, so a job that has one is read to its end.
-    for job, status, files in zip(jobs, statuses, found, strict=True):
-        unreadable = f"Its folder can't be read: {answers.text(files, 'error')}"
-        seen = NativeStatus(status.state, unreadable) if "error" in files else status
-        _observe(job, seen, files, RESULT_GRACE[adapter.shares_front_end])
+        gone = NativeStatus(NativeState.GONE, "" if ended else f"Its block has gone. {block.message}".strip())
+        _observe(job, gone, files | ({"seconds": seconds} if ended else {}), grace)
 
 
 def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) -> None:
@@ -171,45 +212,27 @@ def _cancel(site: Site) -> None:
         site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).exclude(message="").update(
             cancel_requested=True
         )
-    for job in site.jobs.filter(state__in=Job.UNFINISHED, cancel_requested=True):
-        if not job.left_on_site or _withdraw(job):
+    cancelled = list(site.jobs.filter(state__in=Job.UNFINISHED, cancel_requested=True))
+    tickets.retract(site, [job for job in cancelled if job.staged and not job.block_id])
+    if taken := [job for job in cancelled if job.staged]:  # Their workers stop them, and say when they have.
+        steps = [{"do": "put", "path": f"runs/{job.key.hex}/cancel", "data": b""} for job in taken]
+        client.call(site, steps, seconds=60)
+    for job in cancelled:
+        if not job.staged and (not job.left_on_site or _withdraw(job)):
             _finish(job, Job.State.CANCELLED, message="")
 
 
 def _withdraw(job: Job) -> bool:
-    """Whether the scheduler took the job back. If not, the next round tries again."""
-    argv = ADAPTERS[job.site.scheduler].cancel_command(NativeJob(job.name, job.native_id))
-    (answer,) = client.call(job.site, [{"do": "command", "argv": argv, "seconds": 30}], seconds=60)
-    return answer.get("status") == 0
+    return blocks.withdraw(job.site, NativeJob(job.name, job.native_id))
 
 
 def _tidy(site: Site) -> None:
-    jobs = list(site.jobs.filter(left_on_site=True).exclude(state__in=Job.UNFINISHED).defer("spec", "result"))
-    if jobs:
-        found = client.call(site, [{"do": "remove", "key": job.key.hex} for job in jobs], seconds=120)
-        removed = [job.pk for job, answer in zip(jobs, found, strict=True) if "error" not in answer]
-        Job.objects.filter(pk__in=removed).update(left_on_site=False)
-
-
-def _finish(job: Job, state: Job.State, seconds: float | None = None, **fields: Any) -> None:
-    """`seconds` is how long the job held its node, if the site could say."""
-    now = timezone.now()
-    if seconds is None:
-        seconds = (now - job.started_at).total_seconds() if job.started_at else 0
-    used = min(seconds, job.wall_seconds)
-    with transaction.atomic():
-        if _update(job, state=state, finished_at=now, node_seconds=used, **fields):
-            JobQueue.objects.filter(site=job.site_id).update(node_seconds=F("node_seconds") + used)
-            job.parcels.all().delete()
-            if job.notify:
-                work.nudge(job.notify, job.pk)
-    job.bundle_path.unlink(missing_ok=True)
-
-
-def _note(job: Job, **fields: Any) -> None:
-    if any(getattr(job, name) != value for name, value in fields.items()):
-        _update(job, **fields)
-
-
-def _update(job: Job, **fields: Any) -> bool:
-    return bool(Job.objects.filter(pk=job.pk, state=job.state).update(**fields))
+    rows: list[Job | Block] = [
+        *site.jobs.filter(left_on_site=True).exclude(state__in=Job.UNFINISHED).defer("spec", "result"),
+        *site.blocks.filter(left_on_site=True).exclude(state__in=Block.LIVE),
+    ]
+    if rows:
+        found = client.call(site, [{"do": "remove", "key": row.key.hex} for row in rows], seconds=120)
+        removed = [row.key for row, answer in zip(rows, found, strict=True) if "error" not in answer]
+        site.jobs.filter(key__in=removed).update(left_on_site=False)
+        site.blocks.filter(key__in=removed).update(left_on_site=False)

@@ -6,15 +6,28 @@ from testbed.jobs import schedulers
 from testbed.models import Job, JobQueue, Site
 from testbed.models.blocks import Block
 from testbed.models.health import State
+from testbed.reservations import admission
 
 
 def reason(job: Job) -> str:
     site = job.site
+    if held := closure(site, is_test=job.is_test) or booking(
+        site, job.node_count, job.wall_seconds, job.party
+    ):
+        return held
+    if job.staged and site.blocks.filter(state=Block.State.RUNNING).exists():
+        return ""
+    if job.staged:
+        return f"Waiting in the batch queue of {site}."
     held = of_site(site, is_test=job.is_test)
     if not held and job.wall_seconds * job.node_count > seconds_left(site):
         hours = cap(site, "max_node_hours")
         return f"This job could take the portal past the {hours:g} node-hours that {site} allows."
     return held
+
+
+def booking(site: Site, nodes: int, wall_seconds: int, party: str) -> str:
+    return admission.why_held(site, nodes=nodes, wall_seconds=wall_seconds, party=party)
 
 
 def of_site(site: Site, *, is_test: bool) -> str:

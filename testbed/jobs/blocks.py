@@ -1,0 +1,200 @@
+"""A block's life: submitted, offered runs, watched, closed and charged."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from testbed import zipapps
+from testbed.frontend import answers, client
+from testbed.frontend.program import Answer
+from testbed.jobs import block_settings, packing, scripts
+from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitError
+from testbed.jobs.schedulers import ADAPTERS
+from testbed.models import Job, JobQueue, Site
+from testbed.models.blocks import Block, BlockSettings
+
+FAILURES_BEFORE_REST, REST = 2, timedelta(minutes=10)
+SITE_SETUP = (
+    *("scheduler", "queue", "project", "qos", "directives", "python", "preamble"),
+    *("extra_paths", "machine_lock", "trusts_entries"),
+)
+
+
+def setup(site: Site, settings: BlockSettings) -> str:
+    values = [getattr(site, name) for name in SITE_SETUP]
+    values += [float(getattr(settings, name)) for name in block_settings.FIELDS]
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
+def why_unused(site: Site, settings: BlockSettings) -> str:
+    """Why every run is a job of its own just now, or nothing."""
+    adapter = ADAPTERS.get(site.scheduler)
+    if adapter is None or adapter.shares_front_end:
+        return "This site has no batch queue to wait in, so it needs no blocks."
+    if not settings.enabled:
+        return "Blocks are switched off, so each run is a job of its own."
+    ended = site.blocks.filter(setup=setup(site, settings)).exclude(finished_at=None).order_by("-finished_at")
+    latest = list(ended[:FAILURES_BEFORE_REST])
+    failed = [
+        block.finished_at for block in latest if block.state == Block.State.FAILED and block.finished_at
+    ]
+    if len(failed) == FAILURES_BEFORE_REST and timezone.now() - failed[0] < REST:
+        return f"Blocks keep failing, so for ten minutes each run is a job of its own. {latest[0].message}"
+    return ""
+
+
+def space(block: Block) -> packing.Space:
+    spent = (timezone.now() - block.started_at).total_seconds() if block.started_at else 0
+    running = block.jobs.filter(state=Job.State.RUNNING).values_list("timed", flat=True)
+    taken = sum(1 if timed else 1 / block.workers_per_node for timed in running)
+    return packing.Space(
+        block.pk, block.node_count, block.wall_seconds - spent, block.memory_mb, block.reservation, taken
+    )
+
+
+def create(site: Site, settings: BlockSettings, wanted: packing.Space) -> Block:
+    """It is recorded before it is submitted, so that a crash can't leave a job that nobody knows of."""
+    return site.blocks.create(
+        node_count=wanted.nodes,
+        workers_per_node=settings.workers_per_node,
+        wall_seconds=int(wanted.seconds),
+        memory_mb=wanted.memory_mb,
+        reservation=wanted.reservation,
+        setup=setup(site, settings),
+    )
+
+
+def submit(block: Block) -> None:
+    """Safe to repeat."""
+    site, pilot = block.site, zipapps.build("pilot")
+    adapter, description = ADAPTERS[site.scheduler], scripts.describe_block(block)
+    name = f"pilot-{hashlib.sha256(pilot).hexdigest()[:16]}.pyz"
+    spec = {
+        "wall_seconds": block.wall_seconds,
+        "workers": block.workers_per_node,
+        "memory_mb": block.memory_mb,
+    }
+    try:
+        step = {
+            "do": "start",
+            "key": block.key.hex,
+            "job": {"version": 1, "machine_lock": None, **spec},
+            "script": scripts.render(site, description),
+            "submit": adapter.submit_command(description),
+            "find": adapter.find_command(description),
+            "runner": name,
+            "data": b"",
+        }
+        _, answer = client.call(site, [{"do": "put", "path": name, "data": pilot}, step], seconds=90)
+        if "error" in answer:
+            raise SubmitError(answers.text(answer, "error"), permanent=False)
+        native_id = "" if answer.get("forgotten") else adapter.parse_submit(answers.output(answer))
+    except SubmitError as refusal:
+        if not refusal.permanent:
+            raise
+        _finish(block, Block.State.FAILED, str(refusal))
+    else:
+        _note(block, state=Block.State.SUBMITTED, native_id=native_id)
+
+
+def publish(site: Site, offers: Mapping[Block, Sequence[dict[str, Any]]]) -> None:
+    steps = [
+        {
+            "do": "put",
+            "path": f"runs/{block.key.hex}/offers.json",
+            # The time makes it differ: workers leave when the file grows old.
+            "data": json.dumps({"at": str(timezone.now()), "close": block.closing, "runs": runs}).encode(),
+        }
+        for block, runs in offers.items()
+        if block.state in (Block.State.SUBMITTED, Block.State.RUNNING)
+    ]
+    if steps:
+        client.call(site, steps, seconds=60)
+
+
+def close_if_idle(block: Block, *, has_offers: bool, patience: float) -> None:
+    now = timezone.now()
+    if has_offers or block.jobs.filter(state=Job.State.RUNNING).exists():
+        _note(block, idle_since=None)
+        return
+    since = block.idle_since or now
+    is_over = block.state != Block.State.RUNNING or (now - since).total_seconds() >= patience
+    _note(block, idle_since=since, closing=block.closing or is_over)
+
+
+def close(block: Block) -> None:
+    _note(block, closing=True)
+
+
+def release(block: Block) -> None:
+    """Take back a closing block that was told so before the last poll, and has nothing left to do."""
+    if not block.jobs.filter(state=Job.State.RUNNING).exists() and _withdraw(block):
+        _finish(block, Block.State.DONE, "")
+
+
+def observe(block: Block, status: NativeStatus, files: Answer) -> None:
+    listed = files.get("nodes")
+    nodes = [node for node in listed if isinstance(node, dict)] if isinstance(listed, list) else []
+    seconds = answers.number(files, "seconds")
+    if status.state is NativeState.INTERRUPTED or block.interrupted:
+        _note(block, interrupted=True, closing=True)
+        if _withdraw(block):
+            _finish(block, Block.State.LOST, f"It was suspended. {status.message}", seconds)
+    elif status.state is NativeState.IMPOSSIBLE:
+        if _withdraw(block):
+            _finish(block, Block.State.FAILED, f"It could never start. {status.message}")
+    elif status.state is NativeState.GONE:
+        if not _withdraw(block):  # In case the scheduler has merely lost sight of it.
+            return
+        has_worked, log = block.jobs.exists(), " ".join(answers.text(files, "log", 2000).split()[-60:])
+        if block.closing or (has_worked and nodes and all(node.get("finished") for node in nodes)):
+            _finish(block, Block.State.DONE, "", seconds)
+        elif has_worked:
+            _finish(block, Block.State.LOST, f"It ended early. {status.message} {log}", seconds)
+        else:
+            _finish(block, Block.State.FAILED, f"It ended before any run. {status.message} {log}", seconds)
+    elif status.state is NativeState.RUNNING:
+        most = block.node_count * block.workers_per_node
+        registered = min(most, sum(int(answers.number(node, "workers") or 0) for node in nodes))
+        busy = min(registered, sum(int(answers.number(node, "busy") or 0) for node in nodes))
+        running = {"state": Block.State.RUNNING, "started_at": block.started_at or timezone.now()}
+        _note(block, **running, registered=registered, busy=busy, message=status.message)
+    else:
+        _note(block, message=status.message)
+
+
+def _withdraw(block: Block) -> bool:
+    return withdraw(block.site, NativeJob(block.name, block.native_id))
+
+
+def withdraw(site: Site, job: NativeJob) -> bool:
+    """Whether the scheduler took the job back. If not, the next round tries again."""
+    argv = ADAPTERS[site.scheduler].cancel_command(job)
+    (answer,) = client.call(site, [{"do": "command", "argv": argv, "seconds": 30}], seconds=60)
+    return answer.get("status") == 0
+
+
+@transaction.atomic
+def _finish(block: Block, state: Block.State, message: str, seconds: float | None = None) -> None:
+    now = timezone.now()
+    if seconds is None:
+        seconds = (now - block.started_at).total_seconds() if block.started_at else 0
+    used = min(seconds, block.wall_seconds) * block.node_count
+    ended = {"state": state, "finished_at": now, "registered": 0, "busy": 0}
+    if _note(block, **ended, node_seconds=used, message=" ".join(message.split())):
+        JobQueue.objects.filter(site=block.site_id).update(node_seconds=F("node_seconds") + used)
+
+
+def _note(block: Block, **fields: Any) -> bool:
+    if all(getattr(block, name) == value for name, value in fields.items()):
+        return False
+    was_live = Block.objects.filter(pk=block.pk, state__in=Block.LIVE).update(**fields)
+    for name, value in fields.items():
+        setattr(block, name, value)
+    return bool(was_live)

@@ -1,0 +1,108 @@
+"""Starts what may start on a site: in a block where that pays, and otherwise as a job of its own."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from testbed.jobs import block_settings, blocks, holds, packing, scripts, tickets, waiting
+from testbed.jobs.schedulers import ADAPTERS
+from testbed.models import Job, Site
+from testbed.models.blocks import Block, BlockSettings
+from testbed.reservations import admission
+
+HORIZON = 500  # Jobs further back in line wait for a later round.
+
+
+def start(site: Site, submit: Callable[[Job], None]) -> None:
+    settings = block_settings.of(site)
+    live, setup = list(site.blocks.filter(state__in=Block.LIVE)), blocks.setup(site, settings)
+    for block in live:
+        if block.setup != setup:
+            blocks.close(block)
+    if (latest := site.blocks.last()) and latest.setup != setup:  # Their folders hold the old settings.
+        tickets.retract(site, list(site.jobs.filter(state=Job.State.QUEUED, staged=True)))
+    is_closed = bool(holds.closure(site, is_test=False))
+    jobs = {} if is_closed else {job.pk: job for job in waiting.in_turn(site)[:HORIZON] if not job.is_test}
+    made = _plan(site, settings, list(jobs.values()), [block for block in live if not block.closing])
+
+    offers: dict[Block, list[packing.Run]] = {block: [] for block in live}
+    by_id = {block.pk: block for block in live}
+    for space in made.blocks:
+        block = by_id[space.id] if space.id else blocks.create(site, settings, space)
+        offers[block] = space.offers[: tickets.MAX_STAGED]
+    # A job in the scheduler's queue may be waiting for the very nodes that an idle block holds.
+    is_needed = made.wants_slot or made.own_jobs or site.jobs.filter(state=Job.State.SUBMITTED).exists()
+    for block, runs in offers.items():
+        patience = 0 if is_closed or is_needed else settings.idle_seconds
+        blocks.close_if_idle(block, has_offers=bool(runs), patience=patience)
+    try:
+        for block in offers:
+            if block.state == Block.State.PLANNED and not block.closing:
+                blocks.submit(block)
+        offered = {
+            run.id: jobs[run.id] for block, runs in offers.items() for run in runs if not block.finished_at
+        }
+        tickets.stage(site, list(offered.values()))
+    finally:
+        blocks.publish(
+            site, {block: [_offer(jobs[run.id], run) for run in runs] for block, runs in offers.items()}
+        )
+    own = [jobs[run.id] for run in made.own_jobs]
+    tickets.retract(site, [job for job in own if job.staged])
+    for job in own:
+        if not job.staged:
+            submit(job)
+    # A test job can pass entries that are waiting for its verdict.
+    for job in site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False, is_test=True):
+        if not holds.reason(job):
+            submit(job)
+
+
+def _plan(site: Site, settings: BlockSettings, jobs: Sequence[Job], live: Sequence[Block]) -> packing.Plan:
+    packs = bool(jobs) and not blocks.why_unused(site, settings)
+    booked = functools.cache(functools.partial(holds.booking, site))
+    reservation = functools.cache(functools.partial(admission.reservation_for, site))
+    runs = [
+        packing.Run(
+            job.pk,
+            job.wall_seconds,
+            scripts.memory_mb(job),
+            job.node_count,
+            packs and _is_packable(job),
+            job.timed,
+            job.reservation or reservation(job.party),
+        )
+        # A job that may already be in the scheduler's queue comes first, so that it is counted.
+        for job in sorted(jobs, key=lambda job: not _may_be_submitted(job))
+        if not booked(job.node_count, job.wall_seconds, job.party)
+    ]
+    limits = block_settings.limits(settings)
+    if "multiple" not in ADAPTERS[site.scheduler].types:
+        limits = dataclasses.replace(limits, max_nodes=1)
+    usable = sum(node["state"] not in ("down", "drained") for node in site.health.nodes)
+    room = packing.Room(
+        holds.free_slots(site),
+        holds.seconds_left(site),
+        usable or len(site.node_names) or math.inf,
+        lambda nodes: admission.seconds_free(site, nodes=nodes),
+    )
+    return packing.plan(runs, [blocks.space(block) for block in live], limits, room)
+
+
+def _is_packable(job: Job) -> bool:
+    return not (job.alone or _may_be_submitted(job)) and (job.job_type, job.node_count) == ("single", 1)
+
+
+def _may_be_submitted(job: Job) -> bool:
+    return job.left_on_site and not job.staged
+
+
+def _offer(job: Job, run: packing.Run) -> dict[str, Any]:
+    return {
+        "key": job.key.hex,
+        "wall_seconds": run.wall_seconds,
+        "memory_mb": run.memory_mb,
+        "timed": run.timed,
+    }

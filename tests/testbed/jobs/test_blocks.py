@@ -1,0 +1,162 @@
+"""Blocks on a real Slurm site with two nodes."""
+
+import contextlib
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from testbed.jobs import blocks, dispatch, holds, queue
+from testbed.lab import SiteSpec
+from testbed.models import Job, JobQueue, Provisioning
+from testbed.models.blocks import Block, BlockSettings
+from tests.support.waiting import until
+from tests.testbed import rig
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("worker")]
+State = Job.State
+LOCK = "/work/judge/gate.lock"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    spec = SiteSpec("beta", scheduler="slurm", node_count=2)
+    with rig.running_lab(tmp_path_factory.mktemp("blocks"), spec) as lab:
+        yield lab
+
+
+@pytest.fixture
+def site(lab):
+    """Makes the site. Afterwards, nothing of the portal's may be left on it."""
+    made = []
+
+    def make(settings=None, **fields):
+        made.append(rig.assume_healthy(rig.enrol(lab, "beta", machine_lock=LOCK, **fields)))
+        BlockSettings.objects.update_or_create(site=made[0], defaults={"idle_seconds": 0, **(settings or {})})
+        return made[-1]
+
+    yield make
+    for job in Job.objects.filter(state__in=Job.UNFINISHED):
+        queue.cancel(job)
+    settle(
+        made[0],
+        lambda: not (Block.objects.filter(left_on_site=True) or Job.objects.filter(left_on_site=True)),
+    )
+    assert rig.root(lab, "beta", "ls /work/judge/runs") == ""
+    until(lambda: not rig.root(lab, "beta", "squeue -h"))
+
+
+@contextlib.contextmanager
+def gate(lab):
+    """Keeps runs waiting for the machine's lock."""
+    hold = "touch /work/held; while [ -e /work/held ]; do sleep .1; done"
+    rig.root(lab, "beta", f"umask 0; setsid flock {LOCK} sh -c '{hold}' >/dev/null 2>&1 </dev/null &")
+    until(lambda: lab.run("beta", ["test", "-e", "/work/held"]).returncode == 0)
+    try:
+        yield
+    finally:
+        rig.root(lab, "beta", "rm /work/held")
+
+
+def runs(site, count, **options):
+    return [rig.probe_job(site, alone=False, **options) for _ in range(count)]
+
+
+def settle(site, condition):
+    return until(lambda: rig.advance(site) or condition(), 120, condition.__code__)
+
+
+def states():
+    return list(Job.objects.values_list("state", flat=True))
+
+
+def all_end(site):
+    settle(site, lambda: not Job.objects.filter(state__in=Job.UNFINISHED))
+    return states()
+
+
+def test_timed_runs_share_a_block_but_never_a_node(lab, site):
+    beta = site({"max_nodes": 2, "workers_per_node": 2})
+    with gate(lab):
+        jobs = runs(beta, 5)
+        settle(beta, lambda: Block.objects.filter(busy=2) and states().count(State.RUNNING) == 2)
+        block = Block.objects.get()
+        assert (block.node_count, block.registered, block.idle) == (2, 4, 2)
+        assert "OverSubscribe=NO" in rig.root(lab, "beta", f"scontrol show job {block.native_id}")
+        for job in (jobs[0], jobs[4]):  # One is running, and one is waiting.
+            queue.cancel(job)
+            assert rig.finished(job).state == State.CANCELLED
+        settle(beta, lambda: states().count(State.RUNNING) == 2)
+    assert all_end(beta) == [State.CANCELLED, *[State.DONE] * 3, State.CANCELLED]
+    results = [job.result for job in Job.objects.filter(state=State.DONE, block=block)]
+    assert [result["status"] for result in results] == ["done"] * 3
+    assert {result["node"] for result in results} == {"beta-n1", "beta-n2"}
+    block = settle(beta, lambda: Block.objects.filter(state="done").first())
+    assert 0 < block.node_seconds == JobQueue.objects.get().node_seconds
+
+
+def test_untimed_runs_share_a_node_and_a_job_of_its_own_gets_its_turn(lab, site, monkeypatch):
+    monkeypatch.setattr("testbed.jobs.scripts.BUILD_MEMORY_MB", 0)
+    beta = site({"workers_per_node": 2, "idle_seconds": 3600})
+    with gate(lab):
+        runs(beta, 2, timed=False), runs(beta, 1)
+        lone = rig.probe_job(beta)
+        settle(beta, lambda: states().count(State.RUNNING) == 2)
+        assert states() == [State.RUNNING] * 2 + [State.QUEUED] * 2
+    assert all_end(beta) == [State.DONE] * 4
+    assert list(Job.objects.filter(block=None)) == [lone]
+
+
+@pytest.mark.parametrize(
+    "blow", ["scancel {0}", "scontrol suspend {0}", "scontrol suspend {0}; scontrol resume {0}"]
+)
+def test_a_new_block_takes_what_a_lost_one_left(lab, site, blow, monkeypatch):
+    monkeypatch.setitem(dispatch.RESULT_GRACE, False, timedelta(0))
+    beta = site()
+    with gate(lab):
+        first, *rest = runs(beta, 3)
+        rig.advance_until(first, lambda job: job.state == State.RUNNING)
+        rig.root(lab, "beta", blow.format(first.block.native_id))
+        rig.finished(first)
+        assert first.state == State.LOST or first.result["fault"]["kind"] == "site"
+    assert [rig.finished(job).result["status"] for job in rest] == ["done", "done"]
+    assert rest[0].block == rest[1].block != first.block
+
+
+def test_a_pause_ends_the_block_after_its_run_and_the_cap_sizes_the_next(lab, site):
+    beta = site()
+    with gate(lab):
+        first, *_ = runs(beta, 3)
+        rig.advance_until(first, lambda job: job.state == State.RUNNING)
+        Provisioning.objects.update(policy={"paused": True})
+        rig.advance(beta)
+    settle(beta, lambda: Block.objects.filter(state="done"))
+    assert states() == [State.DONE, State.QUEUED, State.QUEUED]
+    assert "paused" in holds.reason(Job.objects.last())
+    Provisioning.objects.update(policy={"max_node_hours": 1})
+    JobQueue.objects.update(node_seconds=3000)
+    assert all_end(beta) == [State.DONE] * 3
+    assert Block.objects.last().wall_seconds == 600
+
+
+def test_a_crash_makes_no_second_block_and_maintenance_takes_it_back(lab, site, monkeypatch):
+    beta = site(directives="--hold")
+    runs(beta, 2)
+    with monkeypatch.context() as patch, contextlib.suppress(ZeroDivisionError):
+        patch.setattr(blocks, "_note", lambda block, **fields: "native_id" in fields and 1 / 0)
+        rig.advance(beta)
+    assert Block.objects.get().state == "planned"
+    rig.advance(beta)
+    assert rig.root(lab, "beta", "squeue -h -o %i").split() == [Block.objects.get().native_id]
+    beta.maintenance_windows.create(starts_at=timezone.now(), ends_at=timezone.now() + timedelta(hours=1))
+    settle(beta, lambda: Block.objects.filter(state="done"))
+    assert states() == [State.QUEUED] * 2
+
+
+def test_runs_go_one_by_one_where_blocks_cannot_start(lab, site):
+    rig.root(lab, "beta", "scontrol create partitionname=short nodes=beta-n1 maxtime=6")
+    beta = site(queue="short")
+    runs(beta, 2)
+    assert all_end(beta) == [State.DONE] * 2
+    assert [block.state for block in Block.objects.all()] == ["failed"] * 2
+    assert "PartitionTimeLimit" in blocks.why_unused(beta, beta.block_settings)
