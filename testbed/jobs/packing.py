@@ -112,8 +112,9 @@ def _add_block(made: Plan, runs: Sequence[Run], limits: Limits, room: Room, spar
         return False
     alike = [run for run in runs if run.packable and run.reservation == first.reservation]
     wanted = math.ceil(sum(_share(run, limits) for run in alike) / step - 1e-9) * step
+    held = sum(block.nodes for block in made.blocks)
     for nodes in range(int(min(wanted, limits.max_nodes, spare_nodes)) // step * step, 0, -step):
-        longest = min(limits.max_seconds, room.node_seconds / nodes, room.seconds_free(nodes))
+        longest = min(limits.max_seconds, room.node_seconds / nodes, room.seconds_free(held + nodes))
         if first.wall_seconds + RESERVE_SECONDS > longest:
             continue
         fitting = [run for run in alike if run.wall_seconds + RESERVE_SECONDS <= longest]

@@ -20,7 +20,9 @@ def memory_mb(job: Job) -> int:
 
 
 def describe(job: Job) -> JobDescription:
-    reservation = job.reservation or admission.reservation_for(job.site, job.party)
+    reservation = job.reservation or admission.reservation_for(
+        job.site, job.party, nodes=job.node_count, wall_seconds=job.wall_seconds
+    )
     return _on(job.site, job.name, job.wall_seconds, memory_mb(job), job.shape, reservation)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from testbed.jobs import block_settings, blocks, holds, packing, scripts, tickets, waiting
@@ -25,7 +25,7 @@ def start(site: Site, submit: Callable[[Job], None]) -> None:
         tickets.retract(site, list(site.jobs.filter(state=Job.State.QUEUED, staged=True)))
     is_closed = bool(holds.closure(site, is_test=False))
     jobs = {} if is_closed else {job.pk: job for job in waiting.in_turn(site)[:HORIZON] if not job.is_test}
-    made = _plan(site, settings, list(jobs.values()), [block for block in live if not block.closing])
+    made = _plan(site, settings, list(jobs.values()), live)
 
     offers: dict[Block, list[packing.Run]] = {block: [] for block in live}
     by_id = {block.pk: block for block in live}
@@ -33,7 +33,11 @@ def start(site: Site, submit: Callable[[Job], None]) -> None:
         block = by_id[space.id] if space.id else blocks.create(site, settings, space)
         offers[block] = space.offers[: tickets.MAX_STAGED]
     # A job in the scheduler's queue may be waiting for the very nodes that an idle block holds.
-    is_needed = made.wants_slot or made.own_jobs or site.jobs.filter(state=Job.State.SUBMITTED).exists()
+    is_needed = made.wants_slot or bool(made.own_jobs) or site.jobs.filter(state=Job.State.SUBMITTED).exists()
+    if live and not is_needed:
+        is_needed = (
+            admission.seconds_free(site, nodes=sum(one.node_count for one in live)) <= settings.idle_seconds
+        )
     for block, runs in offers.items():
         patience = 0 if is_closed or is_needed else settings.idle_seconds
         blocks.close_if_idle(block, has_offers=bool(runs), patience=patience)
@@ -52,7 +56,9 @@ def start(site: Site, submit: Callable[[Job], None]) -> None:
     own = [jobs[run.id] for run in made.own_jobs]
     tickets.retract(site, [job for job in own if job.staged])
     for job in own:
-        if not job.staged:
+        # Bookings are asked again, since the jobs before it now count.
+        is_held = holds.booking(site, job.node_count, job.wall_seconds, job.party)
+        if _may_be_submitted(job) or not (job.staged or is_held):
             submit(job)
     # A test job can pass entries that are waiting for its verdict.
     for job in site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False, is_test=True):
@@ -61,34 +67,46 @@ def start(site: Site, submit: Callable[[Job], None]) -> None:
 
 
 def _plan(site: Site, settings: BlockSettings, jobs: Sequence[Job], live: Sequence[Block]) -> packing.Plan:
-    packs = bool(jobs) and not blocks.why_unused(site, settings)
-    booked = functools.cache(functools.partial(holds.booking, site))
-    reservation = functools.cache(functools.partial(admission.reservation_for, site))
-    runs = [
-        packing.Run(
-            job.pk,
-            job.wall_seconds,
-            scripts.memory_mb(job),
-            job.node_count,
-            packs and _is_packable(job),
-            job.timed,
-            job.reservation or reservation(job.party),
-        )
-        # A job that may already be in the scheduler's queue comes first, so that it is counted.
-        for job in sorted(jobs, key=lambda job: not _may_be_submitted(job))
-        if not booked(job.node_count, job.wall_seconds, job.party)
-    ]
-    limits = block_settings.limits(settings)
+    spaces = [blocks.space(block) for block in live if not block.closing]
+    if not jobs:
+        return packing.Plan(spaces)
+    limits, held_nodes = block_settings.limits(settings), sum(block.node_count for block in live)
     if "multiple" not in ADAPTERS[site.scheduler].types:
         limits = dataclasses.replace(limits, max_nodes=1)
+    seconds_free = functools.cache(lambda nodes: admission.seconds_free(site, nodes=nodes))
+    for space in spaces:  # A booking may be newer than the block.
+        space.seconds = min(space.seconds, seconds_free(held_nodes))
     usable = sum(node["state"] not in ("down", "drained") for node in site.health.nodes)
     room = packing.Room(
         holds.free_slots(site),
         holds.seconds_left(site),
         usable or len(site.node_names) or math.inf,
-        lambda nodes: admission.seconds_free(site, nodes=nodes),
+        seconds_free,
     )
-    return packing.plan(runs, [blocks.space(block) for block in live], limits, room)
+    return packing.plan(
+        list(_runs(site, jobs, packs=not blocks.why_unused(site, settings))), spaces, limits, room
+    )
+
+
+def _runs(site: Site, jobs: Sequence[Job], *, packs: bool) -> Iterator[packing.Run]:
+    booked = functools.cache(functools.partial(holds.booking, site))
+    reservation = functools.cache(functools.partial(admission.reservation_for, site))
+    # A job that may already be in the scheduler's queue comes first, so that it is counted.
+    for job in sorted(jobs, key=lambda job: not _may_be_submitted(job)):
+        if _may_be_submitted(job) or not booked(job.node_count, job.wall_seconds, job.party):
+            # A block could outlast a team's own reservation, and would be killed with it.
+            is_booked = reservation(
+                job.party, nodes=job.node_count, wall_seconds=job.wall_seconds
+            ) != reservation("")
+            yield packing.Run(
+                job.pk,
+                job.wall_seconds,
+                scripts.memory_mb(job),
+                job.node_count,
+                packs and _is_packable(job) and not is_booked,
+                job.timed,
+                job.reservation or reservation(""),
+            )
 
 
 def _is_packable(job: Job) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 from . import files
 
 KILL_SECONDS = 10
+BLOCKS_OWN = ("GRIDCHALLENGE_NODE_INDEX", "GRIDCHALLENGE_NODE_COUNT")  # The run has this node alone.
 
 
 def claim(folder: Path, block: str, node: int) -> bool:
@@ -40,7 +41,7 @@ class Run:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=dict(os.environ, GRIDCHALLENGE_NODE_INDEX="0", GRIDCHALLENGE_NODE_COUNT="1"),
+                env={name: value for name, value in os.environ.items() if name not in BLOCKS_OWN},
             )
 
     def watch(self) -> None:
