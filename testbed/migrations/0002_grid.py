@@ -110,7 +110,6 @@ class Migration(migrations.Migration):
                 ("planned_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("started_at", models.DateTimeField(blank=True, null=True)),
                 ("idle_since", models.DateTimeField(blank=True, null=True)),
-                ("missing_since", models.DateTimeField(blank=True, null=True)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
                 ("left_on_site", models.BooleanField(default=True)),
                 (
