@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import json
 import os
+import pwd
 import select
 import shlex
 import shutil
@@ -111,7 +112,7 @@ def _start_work(plan: dict[str, Any], cleanup: contextlib.ExitStack) -> subproce
     os.environ["PWD"] = str(folder)
     if plan["nice"]:
         os.nice(19)
-    argv = plan["argv"] or [os.environ.get("SHELL") or "/bin/sh"]
+    argv = plan["argv"] or [pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"]  # Jobs may have another $SHELL.
     if "debug" in plan:
         return _start_debugger(argv, cleanup, **plan["debug"])
     return subprocess.Popen(argv, executable=_find(argv[0]))

@@ -1,4 +1,4 @@
-"""PBS and HTCondor have no lab site here: stand-ins for their commands show what they are asked."""
+"""Sessions on PBS and HTCondor: stand-ins for their commands show what they are asked."""
 
 import subprocess
 

@@ -16,7 +16,10 @@ from tests.testbed.lab.helpers import require_sites
 pytestmark = pytest.mark.slow
 
 AWKWARD = ["a b", "", "it's", '"$HOME"', "--", "*", "two\nlines", "é!\\", "-i"]
-ECHO = "import json, os, sys; print(json.dumps([os.uname()[1], os.environ['FROM_PREAMBLE'], input(), *sys.argv[1:]]))"
+ECHO = """\
+import json, os, sys
+print(json.dumps([os.uname()[1], os.environ["FROM_PREAMBLE"], input(), *sys.argv[1:]]))
+"""
 RELEASE = ["scontrol", "delete", "reservation=contest"]
 ESCAPING = "(trap '' HUP TERM; setsid sleep 900 >/dev/null 2>&1 &); echo started"
 PROGRAM = """\
