@@ -9,9 +9,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from testbed.jobs import shapes
+
 FILE_NAME = "problem.toml"
 FORMAT = 1
-SHAPE_TYPES = ("single", "multiple", "mpi")
+SHAPE_TYPES = shapes.TYPES
 PROGRAM_SUFFIXES = (".c", ".cpp", ".f90", ".py")
 NAME = re.compile(r"[a-z][a-z0-9-]{0,39}")
 WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -88,7 +90,10 @@ SCHEMA: dict[str, Any] = {
     "shape": {
         "type": _text(f"one of {', '.join(SHAPE_TYPES)}", "|".join(SHAPE_TYPES), "single"),
         "count": _whole(1, 65_536, 1),
+        "nodes": _whole(1, 4096, 1),
         "cpus": _whole(0, 65_536, 0),
+        "network": Setting("true or false", lambda value: type(value) is bool, default=False),
+        "sites": _whole(1, 16, 1),
     },
     "inputs": {
         "ranked": _text(_KIND, WORD, "ranked"),
@@ -112,9 +117,36 @@ def read_manifest(text: str) -> dict[str, Any]:
     if type(given.get("format")) is int and given["format"] > FORMAT:
         raise PackageError(f"{FILE_NAME} is in a newer format than this release reads, which is {FORMAT}.")
     manifest = _read_table(given, SCHEMA, "")
-    if manifest["shape"]["type"] == "single" and manifest["shape"]["count"] != 1:
-        raise PackageError(f'{FILE_NAME}: shape.count must be 1 when shape.type is "single".')
+    if fault := _shape_fault(manifest):
+        raise PackageError(f"{FILE_NAME}: {fault}")
     return manifest
+
+
+def shape_of(manifest: dict[str, Any]) -> shapes.Shape:
+    return shapes.Shape(*(manifest["shape"][key] for key in ("type", "count", "nodes")))
+
+
+def _shape_fault(manifest: dict[str, Any]) -> str:
+    shape, settings = shape_of(manifest), manifest["shape"]
+    if shape.type == "single" and shape.count != 1:
+        return 'shape.count must be 1 when shape.type is "single".'
+    if shape.fault:
+        return f"[shape] can't be run. {shape.fault}"
+    if settings["sites"] > 1 and (shape.type in ("mpi", "java") or shape.count != shape.nodes):
+        return (
+            "a problem on several sites has one process on each node. shape.type must be "
+            '"single" or "multiple", and shape.count the same as shape.nodes.'
+        )
+    if shape.needs_network and not settings["network"]:
+        return (
+            "MPI on several nodes needs the network, through which an entry can reach whatever the nodes "
+            "can. To accept that, set shape.network = true. The board will say so."
+        )
+    if 0 < settings["cpus"] < shape.per_node:
+        return f"shape.cpus is {settings['cpus']}, too few for {shape.per_node} processes on a node."
+    if manifest["limits"]["processes"] < shape.per_node:
+        return f"limits.processes is too low for {shape.per_node} processes on a node."
+    return ""
 
 
 def suggestion(wrong: str, known: Collection[str]) -> str:

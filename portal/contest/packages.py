@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from portal.contest import manifests, sources, unpacking
 from portal.contest.manifests import PackageError
 from portal.contest.unpacking import MB, ArchiveError, quoted
+from testbed.jobs.shapes import Shape
 
 __all__ = [
     "LIMITS",
@@ -45,6 +46,15 @@ class Package:
     @property
     def title(self) -> str:
         return str(self.manifest["title"])
+
+    @property
+    def shape(self) -> Shape:
+        """Of a ranked run; at each site, if it has several."""
+        return manifests.shape_of(self.manifest)
+
+    @property
+    def uses_network(self) -> bool:
+        return bool(self.manifest["shape"]["network"])
 
     @property
     def statement(self) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 
 TYPES = ("single", "multiple", "mpi", "java")
+MAX_PER_NODE = 256  # As in the runner.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -10,3 +11,32 @@ class Shape:
     type: str = "single"
     count: int = 1  # Processes, over all the nodes.
     nodes: int = 1
+
+    def __str__(self) -> str:
+        kind = {"mpi": "MPI ", "java": "Java "}.get(self.type, "")
+        processes = f"{self.count} {kind}process{'' if self.count == 1 else 'es'}"
+        return f"{processes} on {self.nodes} node{'' if self.nodes == 1 else 's'}"
+
+    @property
+    def per_node(self) -> int:
+        """The most processes that one node gets."""
+        return -(-self.count // self.nodes)
+
+    @property
+    def needs_network(self) -> bool:
+        return self.type == "mpi" and self.nodes > 1
+
+    @property
+    def fault(self) -> str:
+        """Why no site could run it, or nothing."""
+        if self.type not in TYPES:
+            return f"{self.type[:40]!r} is not a job type. The types are {', '.join(TYPES)}."
+        if min(self.count, self.nodes) < 1:
+            return "A job has at least one process and one node."
+        if self.type == "single" and self.count > 1:
+            return f"A job of type single is one process, not {self.count}. Use multiple or mpi."
+        if self.nodes > self.count:
+            return f"A job of {self} would leave a node empty."
+        if self.per_node > MAX_PER_NODE:
+            return f"A job has at most {MAX_PER_NODE} processes on a node, not {self.per_node}."
+        return ""

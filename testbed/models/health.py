@@ -44,6 +44,12 @@ class Health(Work):
     test_job_due_at = models.DateTimeField(null=True, blank=True)
     sandbox_failed_at = models.DateTimeField(null=True, blank=True)  # On a batch site's front end.
 
+    # For each job type that a test job has tried: why it failed, or nothing.
+    types_on_one_node = models.JSONField(default=dict, blank=True)
+    types_across_nodes = models.JSONField(default=dict, blank=True)
+    one_node_tested_at = models.DateTimeField(null=True, blank=True)
+    across_nodes_tested_at = models.DateTimeField(null=True, blank=True)
+
     # What people were last told: a state, and the checks that were failing.
     alerted_state = models.CharField(max_length=10, choices=State, default=State.OK)
     alerted_checks = models.JSONField(default=list, blank=True)

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
 import os
 import platform
 import signal
 import sys
-import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import files, job, node, probe
+from . import files, hosting, job, node, probe
 from .execution import Executor
-from .faults import Fault, SiteFault
+from .faults import Fault, SiteFault, Stopped
 from .judging import Judge
+from .launching import Launcher
 
 # Schedulers send these before they kill a job.
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGXCPU, signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP)
@@ -64,6 +65,10 @@ def run(folder: Path) -> int:
         fault = _as_fault(error)
         details = {"kind": fault.kind, "message": str(fault), "log": fault.log, "entry": fault.entry}
         result.update(status="fault", fault=details)
+    if not hosting.leads():  # Node 0 gives the job's result. What goes wrong elsewhere is in the job's log.
+        if result["fault"]:
+            print(f"{result['node']}: {result['fault']['message']}", file=sys.stderr)
+        return 0
     try:
         files.write_json(folder / "result.json", result, durable=True)
     except OSError as error:
@@ -74,7 +79,7 @@ def run(folder: Path) -> int:
 
 def sandbox_check(extra_paths: list[str]) -> int:
     try:
-        with _work_folder(Path.cwd()) as work:
+        with hosting.work_folder(Path.cwd()) as work:
             probe.start_clock(Executor(work, sandbox=True, extra_paths=extra_paths, private=[]))
         ok, message = True, "The sandbox works."
     except Exception as error:
@@ -85,41 +90,30 @@ def sandbox_check(extra_paths: list[str]) -> int:
 
 def _work(folder: Path, result: dict[str, Any]) -> None:
     def progress(stage: str, done: int, total: int) -> None:
-        files.write_json(folder / "progress.json", {"stage": stage, "done": done, "total": total})
+        if hosting.leads():
+            files.write_json(folder / "progress.json", {"stage": stage, "done": done, "total": total})
 
     result["cpu"] = node.cpu_model()
     task = job.read(folder)
     result["isolation"] = "sandbox" if task.sandbox else "none"
     progress("waiting", 0, 1)
-    with node.held(task.machine_lock), _work_folder(folder) as work:
-        executor = Executor(
-            work,
-            sandbox=task.sandbox,
-            extra_paths=task.extra_paths,
-            private=[folder, folder.parent, *([task.cache_dir] if task.cache_dir else [])],
-            cpus=task.problem.cpus if task.problem else 0,
-        )
-        result["cpus"] = len(executor.cpus)
-        if task.problem:
-            result.update(Judge(task, task.problem, executor, progress).run())
-        else:
-            progress("building", 0, 1)
-            result["probe"] = probe.build_and_run(executor)
+
+    def judge_or_probe(launcher: Launcher) -> None:
+        if task.kind == "judge" and task.problem:
+            if task.shape.type == "java" and not task.labels:  # No entry will show that Java works.
+                probe.call_roll(launcher)
+            result.update(Judge(task, task.problem, launcher.executor, progress, launcher).run())
+            return
+        progress("building", 0, 1)
+        result["probe"] = probe.build_and_run(launcher.executor)
+        if "types" in task.data:
+            result["probe"]["types"] = probe.try_types(launcher, task.data["types"])
+
+    if task.kind in ("judge", "probe"):
+        hosting.lead(task, result, judge_or_probe)
+    else:
+        importlib.import_module(f"{__package__}.{task.kind}").run(task, result, progress)
     progress("done", 1, 1)
-
-
-@contextmanager
-def _work_folder(last_resort: Path) -> Iterator[Path]:
-    """On the node's own disk if programs can run there, so that no timed run waits for a file server."""
-    places = [Path(tempfile.gettempdir()), Path("/var/tmp"), last_resort]
-    usable = [place for place in places if os.access(place, os.W_OK) and files.allows_programs(place)]
-    if not usable:
-        raise SiteFault("No temporary folder allows programs to run. Set TMPDIR in the site's preamble.")
-    work = Path(tempfile.mkdtemp(prefix="gridchallenge-runner-", dir=usable[0])).resolve()
-    try:
-        yield work
-    finally:
-        files.remove(work)
 
 
 @contextmanager
@@ -132,7 +126,7 @@ def _stoppable() -> Iterator[None]:
 
     def stop(number: int, _frame: object) -> None:
         ignore_signals()
-        raise SiteFault(f"The runner was stopped by {signal.Signals(number).name}.")
+        raise Stopped(f"The runner was stopped by {signal.Signals(number).name}.")
 
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves SIGHUP.

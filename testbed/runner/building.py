@@ -12,11 +12,12 @@ from . import files
 from .census import PAGE
 from .execution import Executor, Outcome, describe
 from .faults import SiteFault
-from .job import MB, Limits
+from .job import MB, Limits, Shape
 
 LANGUAGES = {".c": "c", ".cpp": "cpp", ".f90": "fortran", ".java": "java", ".py": "python"}
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 COMPILERS = {"c": ("CC", "gcc"), "cpp": ("CXX", "g++"), "fortran": ("FC", "gfortran")}
+MPI_COMPILERS = {"c": ("MPICC", "mpicc"), "cpp": ("MPICXX", "mpicxx"), "fortran": ("MPIFC", "mpif90")}
 TOOLS = {"java": "javac", "python": "python3", "make": "make"}
 # -B, as an archive often holds a solve or object files that were built on another machine.
 MAKE = "make -B && { test -e solve || make solve; }"
@@ -51,14 +52,27 @@ class Build:
 
 
 class Builder:
-    def __init__(self, executor: Executor, flags: dict[str, list[str]], seconds: float, memory: int) -> None:
-        """`seconds` limits a build, and `memory` is what the program will have when it runs."""
+    def __init__(
+        self,
+        executor: Executor,
+        flags: dict[str, list[str]],
+        seconds: float,
+        memory: int,
+        shape: Shape | None = None,
+    ) -> None:
+        """`seconds` limits a build, and `memory` is what the program will have on a node when it runs."""
+        self.shape = shape or Shape()
         self.executor, self.flags = executor, flags
         self.seconds, self.memory = seconds, memory
         self.versions: dict[str, str] = {}
 
     def entry(self, source: Path, target: Path) -> Build:
         names = os.listdir(source)
+        is_java = len(names) == 1 and language_of(names[0]) == "java"
+        if self.shape.type == "java" and not is_java:
+            return Build(None, "A job of type java takes one .java file.")
+        if self.shape.type == "mpi" and is_java:
+            return Build(None, "A job of type mpi can't be in Java, which has no MPI here.")
         if any(name in MAKEFILES for name in names):
             return self.build(source, None, target)
         if len(names) == 1 and language_of(names[0]):
@@ -68,7 +82,7 @@ class Builder:
     def version(self, language: str) -> str:
         """What the compiler calls itself. A compiler that is missing is the site's fault."""
         if language not in self.versions:
-            tool = _tool(language)
+            tool = self._tool(language)
             empty = self.executor.work / "empty"
             empty.mkdir(exist_ok=True)
             limits = Limits(60, BUILD_MEMORY, MB, BUILD_SCRATCH, 256)
@@ -93,7 +107,9 @@ class Builder:
         argv = self._command(language, name) if name else ["/bin/sh", "-c", MAKE]
         scratch = BUILD_SCRATCH + _size_in_memory(source)
         limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, scratch, 256)
-        outcome = self.executor.run(argv, source, limits, building=True)
+        for_make = self.shape.type == "mpi" and not name
+        wrappers = {COMPILERS[one][0]: shlex.join(self._tool(one)) for one in COMPILERS if for_make}
+        outcome = self.executor.run(argv, source, limits, building=True, environment=wrappers)
         program, failure = None, ""
         try:
             if not outcome.succeeded:
@@ -106,6 +122,12 @@ class Builder:
         log += "\n[The log was cut at 1 MB.]\n" if outcome.errors_cut else ""
         return Build(program, failure, shlex.join(argv) if name else MAKE, compiler, log, outcome.seconds)
 
+    def _tool(self, language: str) -> list[str]:
+        if language in COMPILERS:
+            variable, default = (MPI_COMPILERS if self.shape.type == "mpi" else COMPILERS)[language]
+            return shlex.split(os.environ.get(variable, "")) or [default]
+        return [TOOLS[language]]
+
     def _command(self, language: str, name: str) -> list[str]:
         name = _operand(name)
         if language == "python":
@@ -113,13 +135,13 @@ class Builder:
         if language == "java":
             return ["javac", "-encoding", "UTF-8", "-d", ".", name]
         flags, libraries = self.flags.get(language, ["-O2"]), self.flags.get("libraries", [])
-        return [*_tool(language), *flags, "-o", "solve", name, *libraries]
+        return [*self._tool(language), *flags, "-o", "solve", name, *libraries]
 
     def _start(self, language: str, name: str, built: Outcome) -> list[str]:
         if language == "python":
             return ["python3", _operand(name)]
         if language == "java":
-            heap = f"-Xmx{max(self.memory * 3 // 4 // MB, 8)}m"
+            heap = f"-Xmx{max(self.memory * 3 // 4 // len(self.shape.ranks(0)) // MB, 8)}m"
             return ["java", *JAVA_OPTIONS, heap, "-cp", ".", _main_class(name, built)]
         mode = next((mode for path, mode, _ in built.files if path == "solve"), None)
         if mode is None or stat.S_ISDIR(mode):
@@ -140,13 +162,6 @@ def _size_in_memory(folder: Path) -> int:
 def _operand(name: str) -> str:
     """Compilers take these for an option, or for a file of options."""
     return f"./{name}" if name.startswith(("-", "@")) else name
-
-
-def _tool(language: str) -> list[str]:
-    if language in COMPILERS:
-        variable, default = COMPILERS[language]
-        return shlex.split(os.environ.get(variable, "")) or [default]
-    return [TOOLS[language]]
 
 
 def _main_class(name: str, built: Outcome) -> str:

@@ -4,6 +4,9 @@ The time ends when the program's last process does. The report goes to standard 
 can't reach, as frames that each start with their length on a line: "started", the figures, the program's
 output and errors, then a path, a mode and the content for each file that a build left, and "ended".
 
+A run on several nodes has a clock on each, with a control socket. The clock says READY, starts the program
+on GO, says ENDED when its time ends, and stops the program if it hears anything else.
+
 A job starts dozens of clocks, so this module imports only what loads at once.
 """
 
@@ -30,16 +33,17 @@ MAX_ERRORS = 1024 * 1024
 MAX_STACK = 256 * 1024 * 1024
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
 WAIT_FOR_ALL = 0x40000000  # __WALL: also children that were cloned to send no SIGCHLD.
+READY, GO, ENDED, STOP = b"r", b"g", b"e", b"s"
 
 
 class Stream:
-    """A pipe from the program, of which the first `limit` bytes are kept."""
+    """A pipe from the program, of which the first `limit` bytes are kept, and copied to `live`."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, live: int = 0) -> None:
         # The reading end stays open and the writing end too, so a read never meets the end of the file.
         self.reader, self.writer = os.pipe()
         os.set_blocking(self.reader, False)
-        self.limit = limit
+        self.limit, self.live = limit, live
         self.kept = bytearray()
         self.overflowed = False
 
@@ -51,40 +55,65 @@ class Stream:
         room = self.limit - len(self.kept)
         self.kept += chunk[:room]
         self.overflowed |= len(chunk) > room
+        unsent = chunk[:room] if self.live else b""
+        while unsent:
+            unsent = unsent[os.write(self.live, unsent) :]
         return True
 
 
 class Clock:
     def __init__(
-        self, seconds: float, memory: int, output: int, scratch: int, processes: int, filesystems: list[str]
+        self,
+        seconds: float,
+        memory: int,
+        output: int,
+        scratch: int,
+        processes: int,
+        filesystems: list[str],
+        live: int = 0,
+        control: int = 0,
+        drops_output: bool = False,
     ) -> None:
         self.time_limit, self.memory_limit = seconds, memory
         self.scratch_limit, self.process_limit = scratch, processes
         self.filesystems = filesystems
-        self.output, self.errors = Stream(output), Stream(MAX_ERRORS)
-        self.first = 0
+        self.output_limit, self.live, self.control = output, live, control
+        self.drops_output = drops_output
+        self.outputs: list[Stream] = []  # One for each copy, so that their lines never mix.
+        self.errors = Stream(MAX_ERRORS, live)
+        self.started: set[int] = set()
         self.status = 0
         self.seconds = self.cpu_seconds = 0.0
         self.peak_memory = 0
         self.stopped = ""
 
-    def run(self, argv: list[str]) -> None:
+    def run(self, argv: list[str], copies: list[dict[str, str]]) -> None:
+        """Start `argv` once for each of `copies`, with those further variables."""
+        self.outputs = [Stream(self.output_limit, self.live) for _ in copies]
         wakeups = Stream(0)
         os.set_blocking(wakeups.writer, False)
         signal.set_wakeup_fd(wakeups.writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-        streams = {stream.reader: stream for stream in (wakeups, self.output, self.errors)}
-        redirections = [
-            (os.POSIX_SPAWN_DUP2, self.output.writer, 1),
-            (os.POSIX_SPAWN_DUP2, self.errors.writer, 2),
-        ]
-        environment, defaults = dict(os.environ), range(1, 32)
+        streams = {stream.reader: stream for stream in (wakeups, *self.outputs, self.errors)}
+        watched = [*streams, self.control] if self.control else list(streams)
+        environments, defaults = [{**os.environ, **variables} for variables in copies], range(1, 32)
+        if self.control:
+            os.write(self.control, READY)
+            if os.read(self.control, 1) != GO:
+                self._stop("called_off")
+                return
 
         start = time.monotonic()
-        self.first = os.posix_spawnp(
-            argv[0], argv, environment, file_actions=redirections, setpgroup=0, setsigdef=defaults
-        )
+        for index, output in enumerate(self.outputs):
+            redirections = [
+                (os.POSIX_SPAWN_DUP2, output.writer, 1),
+                (os.POSIX_SPAWN_DUP2, self.errors.writer, 2),
+            ]
+            pid = os.posix_spawnp(
+                argv[0], argv, environments[index], file_actions=redirections, setpgroup=0, setsigdef=defaults
+            )
+            self.started.add(pid)
         next_sample = start + SAMPLE_EVERY
         while self._reap() and not self.stopped:
             now = time.monotonic()
@@ -92,14 +121,20 @@ class Clock:
                 self._sample()
                 next_sample = time.monotonic() + SAMPLE_EVERY
             else:
-                for reader in select.select(list(streams), [], [], next_sample - now)[0]:
-                    streams[reader].read()
+                for reader in select.select(watched, [], [], next_sample - now)[0]:
+                    if reader in streams:
+                        streams[reader].read()
+                    else:
+                        self._stop("called_off")
             self._check(now - start)
         self.seconds = time.monotonic() - start
+        if self.control and not self.stopped:
+            os.write(self.control, ENDED)
 
         self.end_all()
-        while self.output.read() or self.errors.read():
-            pass
+        for stream in (*self.outputs, self.errors):
+            while stream.read():
+                pass
         self._sample()
         self._check(self.seconds)
 
@@ -125,8 +160,9 @@ class Clock:
                 break
             self.cpu_seconds += usage.ru_utime + usage.ru_stime
             self.peak_memory = max(self.peak_memory, usage.ru_maxrss * 1024)
-            if pid == self.first:
-                self.first, self.status = 0, os.waitstatus_to_exitcode(status)
+            if pid in self.started:
+                self.started.remove(pid)
+                self.status = self.status or os.waitstatus_to_exitcode(status)
         return True
 
     def _sample(self) -> None:
@@ -145,7 +181,9 @@ class Clock:
     def _check(self, elapsed: float) -> None:
         if self.peak_memory > self.memory_limit:
             self._stop("memory")
-        if self.output.overflowed:
+        kept = sum(len(stream.kept) for stream in self.outputs)
+        overflowed = kept > self.output_limit or any(stream.overflowed for stream in self.outputs)
+        if overflowed and not self.drops_output:
             self._stop("output")
         if elapsed > self.time_limit:
             self._stop("time")
@@ -167,7 +205,13 @@ def main(
     output: int,
     scratch: int,
     processes: int,
+    drops_output: bool,
+    copies: list[dict[str, str]],
+    live: int,
+    control: int,
 ) -> None:
+    for descriptor in filter(None, (live, control)):
+        os.set_inheritable(descriptor, False)
     os.umask(0o022)
     os.mkdir(work)
     os.chdir(work)
@@ -185,11 +229,11 @@ def main(
         _limit(resource.RLIMIT_NPROC, max_tasks)
     _protect()
 
-    clock = Clock(seconds, memory, output, scratch, processes, filesystems)
+    clock = Clock(seconds, memory, output, scratch, processes, filesystems, live, control, drops_output)
     _send([b"started"])
     unstarted = 0
     try:
-        clock.run(argv)
+        clock.run(argv, copies)
     except OSError as error:
         if error.filename != argv[0]:
             raise
@@ -207,7 +251,8 @@ def main(
         f"peak_memory={clock.peak_memory} stopped={clock.stopped} unstarted={unstarted} "
         f"errors_cut={int(clock.errors.overflowed)}"
     )
-    _send([figures.encode(), bytes(clock.output.kept), bytes(clock.errors.kept), *files, b"ended"])
+    printed = b"".join(stream.kept for stream in clock.outputs)[:output]
+    _send([figures.encode(), printed, bytes(clock.errors.kept), *files, b"ended"])
     os._exit(0)  # Skips the interpreter's slow shutdown.
 
 

@@ -15,6 +15,7 @@ from .building import Builder, Program, language_of
 from .execution import Executor, Outcome, describe
 from .faults import ProblemFault, SiteFault
 from .job import MB, ROLES, Job, Limits, Problem
+from .launching import Launcher
 
 RIGHT, WRONG = 0, 42
 MAX_INPUT = 1024 * MB
@@ -28,8 +29,16 @@ class Case:
 
 
 class Examiner:
-    def __init__(self, job: Job, problem: Problem, executor: Executor, builder: Builder) -> None:
-        self.problem, self.executor = problem, executor
+    def __init__(
+        self,
+        job: Job,
+        problem: Problem,
+        executor: Executor,
+        builder: Builder,
+        launcher: Launcher | None = None,
+    ) -> None:
+        """`launcher` starts the entries. The problem's own programs are always one plain process."""
+        self.problem, self.executor, self.launcher = problem, executor, launcher
         self.generator, self.checker, self.reference = (_built(job, problem, builder, role) for role in ROLES)
         limits = problem.limits
         self.generous = Limits(
@@ -50,6 +59,9 @@ class Examiner:
 
     def solve(self, program: Program, case: Case) -> Outcome:
         name = self.problem.file_name
+        if self.launcher and program is not self.reference:
+            arguments, inputs = [self.launcher.input_path(name)], {name: case.content}
+            return self.launcher.run(program, self.problem.limits, arguments=arguments, inputs=inputs)
         argv = [*program.argv, self.executor.input_path(name)]
         return self.executor.run(argv, program.folder, self.problem.limits, inputs={name: case.content})
 

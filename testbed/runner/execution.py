@@ -11,8 +11,9 @@ import py_compile
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ INHERITED = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
     *("CC", "CXX", "FC", "JAVA_HOME", "PYTHONHOME", "PYTHONPATH"),
 )
+INHERITED_PREFIXES = ("MPICH_", "MPIR_CVAR_", "UCX_", "FI_")  # How a site tunes its MPI.
 CLOCK_MODULES = ("clock", "census")
 CLOCK_MEMORY = 16 * MB
 GRACE_SECONDS = 60  # For starting the sandbox and reporting, on a node that is struggling.
@@ -34,11 +36,12 @@ NAMESPACE_ADVICE = (
     " The judge account must be allowed to create user namespaces: see user.max_user_namespaces,"
     " kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns."
 )
+Sink = Callable[[bytes], object]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    status: int = 0  # The first process's exit status, or minus the signal that ended it.
+    status: int = 0  # The first started process to fail: its exit status, or minus its signal.
     stopped: str = ""  # The limit that was passed: time, memory, output, scratch or processes.
     unstarted: int = 0  # The errno, if the program couldn't be executed.
     seconds: float = 0.0
@@ -49,6 +52,7 @@ class Outcome:
     errors: bytes = b""
     errors_cut: bool = False
     files: list[tuple[str, int, bytes]] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)  # What disturbed it on other nodes.
 
     @property
     def succeeded(self) -> bool:
@@ -61,6 +65,7 @@ class Executor:
     ) -> None:
         """`private` folders are never shown to a program. It gets `cpus` CPUs, or all if that is 0."""
         self.work = work
+        self.sandbox, self.extra_paths, self.private = sandbox, extra_paths, private
         self.cpus = node.choose_cpus(cpus)
         self.cgroup = cgroups.delegated()
         clock = _install_clock(work / "clock")
@@ -70,6 +75,11 @@ class Executor:
             self.isolation = Sandbox(clock, extra_paths, hidden, fixed_cpus=cpus > 0)
         else:
             self.isolation = Unconfined(clock)
+
+    def another(self, work: Path) -> Executor:
+        """For a program that runs at the same time as this one's."""
+        private = [*self.private, self.work]
+        return Executor(work, sandbox=self.sandbox, extra_paths=self.extra_paths, private=private)
 
     def input_path(self, name: str) -> str:
         return f"{self.isolation.root}/input/{name}"
@@ -83,15 +93,29 @@ class Executor:
         inputs: Mapping[str, bytes] | None = None,
         stdin: bytes = b"",
         building: bool = False,
+        environment: Mapping[str, str] | None = None,
+        network: bool = False,
+        live: Sink | None = None,
+        shared: Mapping[str, Path] | None = None,
+        copies: Sequence[Mapping[str, str]] = ({},),
+        control: int = 0,
     ) -> Outcome:
-        """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves."""
-        inputs = inputs or {}
+        """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
+
+        `live` gets the output and errors as they come, in another thread. Each of `shared` is a file that
+        the program may write, by the variable that gives it the path. One process is started for each of
+        `copies`, with those variables. `control` is the clock's control socket.
+        """
+        inputs, shared = inputs or {}, shared or {}
+        for file in shared.values():
+            file.touch()
         # OpenMP and the JVM start threads by the number of CPUs, which a problem's author can't know.
         limits = dataclasses.replace(limits, processes=limits.processes + 2 * len(self.cpus))
         sandboxed = isinstance(self.isolation, Sandbox)
         scratch = f"{self.isolation.root}/tmp"
         with ExitStack() as stack:
-            room = self.isolation.room(stack, program, inputs, limits.scratch)
+            room = self.isolation.room(stack, program, inputs, limits.scratch, network=network, shared=shared)
+            tap = stack.enter_context(_tapped(live)) if live else 0
             orders = {
                 "argv": argv,
                 "program": room.program,
@@ -100,6 +124,10 @@ class Executor:
                 # A little above the limit, so that the clock sees it passed and can name it.
                 "max_tasks": limits.processes + 8 + node.tasks_charged_to_sandbox() if sandboxed else 0,
                 "filesystems": room.filesystems,
+                # Set by the clock: LD_PRELOAD, say, must not reach bubblewrap or the clock itself.
+                "copies": [{**(environment or {}), **room.shared, **own} for own in copies],
+                "live": tap,
+                "control": control,
                 **dataclasses.asdict(limits),
             }
             code = (
@@ -113,7 +141,7 @@ class Executor:
             report, complaint = self._communicate(
                 [*room.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
                 stdin=stack.enter_context(opened(stdin, self.work)),
-                descriptors=room.descriptors,
+                descriptors=[*room.descriptors, *filter(None, (tap, control))],
                 seconds=limits.seconds + GRACE_SECONDS,
                 join=group.join if group else None,
             )
@@ -142,6 +170,7 @@ class Executor:
         environment = {
             "PATH": os.defpath,
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
+            **{name: value for name, value in os.environ.items() if name.startswith(INHERITED_PREFIXES)},
             "HOME": scratch,
             "TMPDIR": scratch,
             "LANG": "C.UTF-8",
@@ -187,6 +216,32 @@ def describe(outcome: Outcome, limits: Limits) -> str:
     if outcome.status < 0:
         return f"was ended by signal {-outcome.status} ({signal.strsignal(-outcome.status)})"
     return f"exited with status {outcome.status}"
+
+
+@contextmanager
+def _tapped(sink: Sink) -> Iterator[int]:
+    """A descriptor whose bytes go to `sink`. If that fails, the clock still isn't kept waiting."""
+    reader, writer = os.pipe()
+    failures: list[Exception] = []
+
+    def pump() -> None:
+        while chunk := os.read(reader, 1 << 16):
+            try:
+                if not failures:
+                    sink(chunk)
+            except Exception as error:
+                failures.append(error)
+        os.close(reader)
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    try:
+        yield writer
+    finally:
+        os.close(writer)
+        thread.join(GRACE_SECONDS)
+    if failures:
+        raise failures[0]
 
 
 def _install_clock(folder: Path) -> Path:

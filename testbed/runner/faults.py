@@ -14,6 +14,10 @@ class SiteFault(Fault):
     """The node can't do the job as asked. Another attempt, or another site, may."""
 
 
+class Stopped(SiteFault):
+    """The scheduler is ending the job, or one of its nodes has gone. Nothing more can be tried."""
+
+
 class ProblemFault(Fault):
     """The problem's generator, checker or reference failed."""
 

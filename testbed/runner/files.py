@@ -12,6 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from .faults import ClockLost
 
+Member = tuple[str, int, bytes]  # A path, its mode, and its content or where it links to.
+
 
 def write_json(path: Path, content: object, *, durable: bool = False) -> None:
     """Replace `path` in one step, so that a reader never sees half of it."""
@@ -24,7 +26,7 @@ def write_json(path: Path, content: object, *, durable: bool = False) -> None:
     draft.replace(path)
 
 
-def write_tree(folder: Path, members: Iterable[tuple[str, int, bytes]]) -> None:
+def write_tree(folder: Path, members: Iterable[Member]) -> None:
     """Write what a build left. Nothing is written through a link: a parent must be a folder made here."""
     folder.mkdir(parents=True)
     made = {PurePosixPath()}
@@ -42,6 +44,19 @@ def write_tree(folder: Path, members: Iterable[tuple[str, int, bytes]]) -> None:
             with path.open("xb") as file:
                 file.write(content)
             path.chmod(0o700 if mode & stat.S_IXUSR else 0o600)
+
+
+def read_tree(folder: Path, prefix: str = "") -> list[Member]:
+    """What `write_tree` needs to make a copy. No link is followed."""
+    members = []
+    for path in folder.iterdir():
+        name, mode = prefix + path.name, path.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            members += [(name, mode, b""), *read_tree(path, f"{name}/")]
+        else:
+            content = os.fsencode(os.readlink(path)) if stat.S_ISLNK(mode) else path.read_bytes()
+            members.append((name, mode, content))
+    return members
 
 
 def allows_programs(folder: Path) -> bool:

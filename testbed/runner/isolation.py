@@ -23,6 +23,8 @@ SYSTEM_PATTERNS = (
     *("etc/alternatives", "etc/ld.so.cache", "etc/java*", "etc/crypto-policies"),
     *("sys/devices/system/cpu", "sys/devices/system/node", "sys/kernel/mm"),
 )
+# To find other nodes by name, and for MPI to find the interfaces.
+NETWORK_PATHS = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/sys")
 NEEDED_OPTIONS = ("--as-pid-1", "--cap-drop", "--die-with-parent", "--new-session", "--unshare-all")
 
 
@@ -35,13 +37,23 @@ class Room:
     launcher: list[str] = field(default_factory=list)
     descriptors: list[int] = field(default_factory=list)
     filesystems: list[str] = field(default_factory=list)
+    shared: dict[str, str] = field(default_factory=dict)  # The shared files, by the variables that name them.
 
 
 class Isolation(Protocol):
     name: str
     root: str  # Holds input/ and tmp/, as the program sees them.
 
-    def room(self, stack: ExitStack, program: Path, inputs: Mapping[str, bytes], scratch: int) -> Room: ...
+    def room(
+        self,
+        stack: ExitStack,
+        program: Path,
+        inputs: Mapping[str, bytes],
+        scratch: int,
+        *,
+        network: bool,
+        shared: Mapping[str, Path],
+    ) -> Room: ...
 
 
 class Sandbox:
@@ -56,22 +68,26 @@ class Sandbox:
         self.bwrap, self.options = _find_bubblewrap()
         self.mounts = _mounts(extra_paths, private)
 
-    def room(self, stack: ExitStack, program: Path, inputs: Mapping[str, bytes], scratch: int) -> Room:
+    def room(
+        self,
+        stack: ExitStack,
+        program: Path,
+        inputs: Mapping[str, bytes],
+        scratch: int,
+        *,
+        network: bool,
+        shared: Mapping[str, Path],
+    ) -> Room:
         descriptors = []
 
         def passed(content: bytes) -> str:
             descriptors.append(stack.enter_context(opened(content, self.clock.parent)))
             return str(descriptors[-1])
 
-        command = [
-            self.bwrap,
-            "--unshare-all",
-            "--unshare-user",
-            "--cap-drop",
-            "ALL",
-            "--hostname",
-            "sandbox",
-        ]
+        command = [self.bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        command += ["--share-net"] if network else ["--hostname", "sandbox"]
+        for path in NETWORK_PATHS if network else ():
+            command += ["--ro-bind-try", path, path]
         command += ["--die-with-parent", "--new-session", "--as-pid-1", "--seccomp", passed(self.filter)]
         if "--disable-userns" in self.options:  # From 0.8. The filter does the same.
             command.append("--disable-userns")
@@ -93,8 +109,11 @@ class Sandbox:
         for name, content in inputs.items():
             # A copy in memory: no run can evict, lock or change the file that another will read.
             command += ["--file", passed(content), f"/input/{name}"]
+        inside = {variable: f"/shared/{file.name}" for variable, file in shared.items()}
+        for variable, file in shared.items():  # The file alone, so it can't be replaced by a link.
+            command += ["--bind", str(file), inside[variable]]
         command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/tmp"]
-        return Room("/program", "/clock", command, descriptors, filesystems)
+        return Room("/program", "/clock", command, descriptors, filesystems, inside)
 
 
 class Unconfined:
@@ -104,7 +123,16 @@ class Unconfined:
         self.clock = clock
         self.root = str(clock.parent / "room")
 
-    def room(self, stack: ExitStack, program: Path, inputs: Mapping[str, bytes], scratch: int) -> Room:
+    def room(
+        self,
+        stack: ExitStack,
+        program: Path,
+        inputs: Mapping[str, bytes],
+        scratch: int,
+        *,
+        network: bool,
+        shared: Mapping[str, Path],
+    ) -> Room:
         root = Path(self.root)
         stack.callback(files.remove, root)
         (root / "tmp").mkdir(parents=True)
@@ -112,7 +140,7 @@ class Unconfined:
             path = root / "input" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        return Room(str(program), str(self.clock))
+        return Room(str(program), str(self.clock), shared={name: str(file) for name, file in shared.items()})
 
 
 @contextmanager

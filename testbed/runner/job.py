@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,9 @@ from .faults import SiteFault
 VERSION = 1
 KB, MB = 1024, 1024 * 1024
 ROLES = ("generator", "checker", "reference")
+KINDS = ("judge", "probe", "practice", "spanning")
+TYPES = ("single", "multiple", "mpi", "java")
+MAX_PER_NODE = 256  # A clock keeps a pipe for each process, among its 1,024 files.
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,21 @@ class Limits:
     output: int
     scratch: int
     processes: int
+    drops_output: bool = False  # Whether output past the limit is dropped, and the program goes on.
+
+
+@dataclass(frozen=True)
+class Shape:
+    type: str = "single"
+    count: int = 1  # Processes, over all the nodes.
+    nodes: int = 1
+    network: bool = False
+
+    def ranks(self, index: int) -> range:
+        """The processes on a node. If they don't divide evenly, the first nodes have one more."""
+        each, extra = divmod(self.count, self.nodes)
+        first = index * each + min(index, extra)
+        return range(first, first + each + (index < extra))
 
 
 @dataclass(frozen=True)
@@ -30,8 +48,6 @@ class Problem:
     flags: dict[str, list[str]]
     limits: Limits
     build_seconds: float
-    shape: str
-    count: int
     cpus: int
     ranked: str
     gates: list[str]
@@ -53,6 +69,9 @@ class Job:
     gate_seed: str
     remeasure: int
     order_seed: str
+    kind: str = "judge"
+    shape: Shape = Shape()
+    data: dict[str, Any] = field(default_factory=dict)  # All of job.json.
 
 
 def read(folder: Path) -> Job:
@@ -67,7 +86,7 @@ def read(folder: Path) -> Job:
 def _job(folder: Path, data: dict[str, Any]) -> Job:
     if data["version"] != VERSION:
         raise ValueError(f"it has version {data['version']!r}, and this runner reads version {VERSION}")
-    if data["kind"] not in ("judge", "probe"):
+    if data["kind"] not in KINDS:
         raise ValueError(f"{data['kind']!r} is not a kind of job")
     judging = data["kind"] == "judge"
     labels = [_name(entry["label"]) for entry in data["entries"]] if judging else []
@@ -78,10 +97,12 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         raise ValueError("it has entries but no seeds")
     if not isinstance(data.get("sandbox", True), bool):
         raise ValueError("sandbox must be true or false")
+    has_problem = judging or bool(data.get("problem"))
+    shape = data["problem"].get("shape", {}) if judging else data.get("shape", {})
     return Job(
         folder=folder,
-        problem=_problem(data["problem"]) if judging else None,
-        problem_hash=_name(data["problem_hash"]) if judging else "",
+        problem=_problem(data["problem"]) if has_problem else None,
+        problem_hash=_name(data["problem_hash"]) if judging or data.get("problem_hash") else "",
         cache_dir=_path(folder, data.get("cache_dir")),
         machine_lock=_path(folder, data.get("machine_lock")),
         sandbox=data.get("sandbox", True),
@@ -91,7 +112,21 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         gate_seed=_strings([data["gate_seed"]])[0] if judging else "",
         remeasure=int(data.get("remeasure", 0)),
         order_seed=str(data.get("order_seed", "")),
+        kind=data["kind"],
+        # Here a problem that runs across sites is only being validated.
+        shape=Shape() if judging and shape.get("sites", 1) > 1 else _shape(shape),
+        data=data,
     )
+
+
+def _shape(data: dict[str, Any]) -> Shape:
+    count, nodes = int(data.get("count", 1)), int(data.get("nodes", 1))
+    shape = Shape(data.get("type", "single"), count, nodes, data.get("network") is True)
+    if shape.type not in TYPES:
+        raise ValueError(f"{shape.type!r} is not a type of job")
+    if not 1 <= nodes <= count <= (1 if shape.type == "single" else nodes * MAX_PER_NODE):
+        raise ValueError(f"{count} processes of type {shape.type} can't run on {nodes} nodes")
+    return shape
 
 
 def _problem(data: dict[str, Any]) -> Problem:
@@ -109,8 +144,6 @@ def _problem(data: dict[str, Any]) -> Problem:
             processes=int(limits["processes"]),
         ),
         build_seconds=float(limits["build_seconds"]),
-        shape=shape.get("type", "single"),
-        count=int(shape.get("count", 1)),
         cpus=int(shape.get("cpus", 0)),
         ranked=inputs["ranked"],
         gates=_strings(inputs.get("gate", [])),

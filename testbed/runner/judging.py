@@ -15,6 +15,7 @@ from .examiner import Case, Examiner
 from .execution import Executor, Outcome, describe
 from .faults import Fault, ProblemFault, SiteFault
 from .job import MB, Job, Problem
+from .launching import Launcher
 
 ACCEPTED = "accepted"
 VERDICTS = {
@@ -47,12 +48,21 @@ class Entry:
 
 
 class Judge:
-    def __init__(self, job: Job, problem: Problem, executor: Executor, progress: Progress) -> None:
+    def __init__(
+        self,
+        job: Job,
+        problem: Problem,
+        executor: Executor,
+        progress: Progress,
+        launcher: Launcher | None = None,
+    ) -> None:
         _require_fit(problem)
         self.job, self.problem, self.executor, self.progress = job, problem, executor, progress
-        self.builder = Builder(executor, problem.flags, problem.build_seconds, problem.limits.memory)
+        recipe = (problem.flags, problem.build_seconds, problem.limits.memory)
+        self.builder = Builder(executor, *recipe)
+        self.entry_builder = launcher.builder(*recipe) if launcher else self.builder
         progress("preparing", 0, 1)
-        self.examiner = Examiner(job, problem, executor, self.builder)
+        self.examiner = Examiner(job, problem, executor, self.builder, launcher)
         self.order = random.Random(job.order_seed)
         self.entries: list[Entry] = []
         self.reference_gates: list[dict[str, str]] = []
@@ -80,7 +90,7 @@ class Judge:
             self.progress("building", index, len(self.job.labels))
             with _about(label):
                 source = self.job.folder / "entries" / label
-                build = self.builder.entry(source, self.executor.work / "entries" / label)
+                build = self.entry_builder.entry(source, self.executor.work / "entries" / label)
             verdict = ACCEPTED if build.program else "build_failed"
             self.entries.append(Entry(label, build, self.job.remeasure, verdict, build.failure))
 
@@ -158,7 +168,7 @@ class Judge:
         assert program
         watch = disturbance.Watch()
         outcome = self.examiner.solve(program, case)
-        causes = watch.causes()
+        causes = watch.causes() + outcome.causes
         if program.argv[0] == "java" and outcome.status == JAVA_OUT_OF_MEMORY and not outcome.stopped:
             return Measurement(outcome, "memory_limit", "ran out of Java heap space", causes)
         if program.argv[0] != "./solve" and outcome.unstarted:
@@ -211,8 +221,6 @@ def _settle(entry: Entry, measurement: Measurement, where: str) -> None:
 
 
 def _require_fit(problem: Problem) -> None:
-    if (problem.shape, problem.count) != ("single", 1):
-        raise ProblemFault(f"This runner starts one program, not {problem.count} of type {problem.shape!r}.")
     allowed = cgroups.allowance()
     if allowed is not None and allowed < problem.limits.memory:
         raise SiteFault(

@@ -55,7 +55,14 @@ def test_defaults_are_filled():
         "scratch_mb": 256,
         "build_seconds": 60,
     }
-    assert package.manifest["shape"] == {"type": "single", "count": 1, "cpus": 0}
+    assert package.manifest["shape"] == {
+        "type": "single",
+        "count": 1,
+        "nodes": 1,
+        "cpus": 0,
+        "network": False,
+        "sites": 1,
+    }
     assert package.manifest["inputs"] == {
         "ranked": "ranked",
         "gate": [],
@@ -124,6 +131,12 @@ def test_a_mistake_in_the_manifest_is_named(old, new, reason):
         ('[build]\nc = "-O2"', "build.c must be a list"),
         ('[build]\nc = ["-O2 -g"]', "single arguments"),
         ("[shape]\ncount = 4", "shape.count must be 1"),
+        ('[shape]\ntype = "mpi"\ncount = 2\nnodes = 2', "set shape.network = true"),
+        ('[shape]\ntype = "multiple"\ncount = 2\nnodes = 3', "leave a node empty"),
+        ('[shape]\ntype = "mpi"\ncount = 4\ncpus = 2', "too few for 4 processes"),
+        ('[shape]\ntype = "mpi"\ncount = 200', "limits.processes is too low"),
+        ('[shape]\ntype = "mpi"\nsites = 2', "one process on each node"),
+        ('[shape]\nnetwork = "no"', "true or false"),
         ('[shape]\ntype = "MPI"', "one of single, multiple, mpi"),
         ('[inputs]\nfile_name = "../x"', "plain file name"),
         ('[inputs]\ngate = ["--help"]', "inputs.gate must be"),

@@ -117,7 +117,6 @@ def test_a_job_without_entries_validates_the_problem(node):
         ),
         ({"edit": {"limits": {"output_kb": 0}}}, "reference printed more than"),
         ({"edit": {"programs": {"checker": "absent.py"}}}, "not in the problem's package"),
-        ({"edit": {"shape": {"type": "mpi", "count": 2}}}, "not 2 of type 'mpi'"),
     ],
 )
 def test_a_broken_problem_is_the_problems_fault(node, job, message):
@@ -146,6 +145,7 @@ def test_what_a_failing_checker_says_is_kept_out_of_the_message(node):
         ({"extra_paths": ["/"]}, "can't be shown"),
         ({"machine_lock": "/proc/lock"}, "lock /proc/lock"),
         ({"cache_dir": "/usr/cache"}, "/usr/cache"),
+        ({"edit": {"shape": {"type": "multiple", "count": 2, "nodes": 2}}}, "needs 2 nodes"),
         ({"edit": {"shape": {"cpus": 100_000}}}, "needs 100000 CPUs"),
         ({"prefix": ["env", "PATH=/nowhere"]}, "bubblewrap is not installed"),
         ({"prefix": ["env", "GRIDCHALLENGE_CGROUP=/tmp"]}, "not a cgroup"),

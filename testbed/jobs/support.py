@@ -1,0 +1,129 @@
+"""The job types and sizes that a site can run, from its test jobs and its scheduler's list of nodes."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from accounts.errors import Refused
+from testbed.jobs import schedulers
+from testbed.jobs.shapes import MAX_PER_NODE, TYPES, Shape
+from testbed.models import Site
+
+WORKS, FAILS, UNTESTED, IMPOSSIBLE = "works", "fails", "untested", "impossible"
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    state: str
+    detail: str = ""  # What the test job saw. For the site's managers: it may name paths.
+
+
+@dataclasses.dataclass(frozen=True)
+class Support:
+    one_node: dict[str, Finding]
+    across_nodes: dict[str, Finding]
+    node_cpus: list[int]  # Of each node that a job could get; 0 if unknown. Empty if none is known.
+
+    @property
+    def types(self) -> list[str]:
+        """Those that a test has shown to work."""
+        return [name for name, found in self.one_node.items() if found.state == WORKS]
+
+    @property
+    def types_across_nodes(self) -> list[str]:
+        return [name for name, found in self.across_nodes.items() if found.state == WORKS]
+
+    @property
+    def nodes(self) -> int:
+        return len(self.node_cpus)
+
+    @property
+    def cpus(self) -> int:
+        """Of the largest node."""
+        return max(self.node_cpus, default=0)
+
+    @property
+    def size(self) -> str:
+        if not self.nodes:
+            return ""
+        nodes = "1 node" if self.nodes == 1 else f"up to {self.nodes} nodes"
+        return f"{nodes} of {self.cpus} CPU{'' if self.cpus == 1 else 's'}" if self.cpus else nodes
+
+    @property
+    def summary(self) -> str:
+        """In words for anyone."""
+        if not self.types:
+            return ""
+        across = self.types_across_nodes
+        return f"Runs {', '.join(self.types)} jobs{f' on {self.size}' if self.size else ''}." + (
+            f" Across nodes: {', '.join(across)}." if across else ""
+        )
+
+    def finding(self, shape: Shape) -> Finding:
+        alone = self.one_node[shape.type]
+        return (
+            alone if shape.nodes == 1 or alone.state in (FAILS, IMPOSSIBLE) else self.across_nodes[shape.type]
+        )
+
+    def obstacle(self, shape: Shape) -> str:
+        """Why the site can't run it, in words for anyone. What is only untested may be tried."""
+        if shape == Shape():  # Whether the site works at all is a matter for its health.
+            return ""
+        if self.nodes and shape.nodes > self.nodes:
+            return f"it has {self.nodes} node{'' if self.nodes == 1 else 's'} for jobs"
+        large_enough = sum((cpus or MAX_PER_NODE) >= shape.per_node for cpus in self.node_cpus)
+        if self.nodes and large_enough < shape.nodes:
+            few = f"only {large_enough} of its nodes can" if large_enough else "none of its nodes can"
+            return f"{few} give {shape.per_node} processes a CPU each"
+        found = self.finding(shape)
+        where = " across nodes" if found is not self.one_node[shape.type] else ""
+        return {
+            FAILS: f"its test job of type {shape.type}{where} failed",
+            IMPOSSIBLE: f"its batch system can't start jobs of type {shape.type}{where}",
+        }.get(found.state, "")
+
+
+def of(site: Site) -> Support:
+    """Makes no query, if the site came with its health."""
+    health, adapter = site.health, schedulers.ADAPTERS.get(site.scheduler)
+    expressed = adapter.types if adapter else frozenset()
+    # A node that is down counts: a job waits for it.
+    cpus = [node["cpus"] for node in health.nodes] or [site.cpus_per_node or 0] * len(site.node_names)
+    if not adapter or adapter.shares_front_end:
+        cpus = cpus[:1] or [site.cpus_per_node or 0]
+
+    def finding(name: str, tested: dict[str, str], *, is_possible: bool) -> Finding:
+        if not is_possible or name not in expressed:
+            return Finding(IMPOSSIBLE)
+        if name in tested:
+            return Finding(FAILS if tested[name] else WORKS, tested[name])
+        return Finding(WORKS if name == "single" and health.takes_runs else UNTESTED)
+
+    return Support(
+        {name: finding(name, health.types_on_one_node, is_possible=True) for name in TYPES},
+        {
+            name: finding(name, health.types_across_nodes, is_possible=name != "single" and len(cpus) != 1)
+            for name in TYPES
+        },
+        cpus,
+    )
+
+
+def can_run(site: Site, shape: Shape) -> bool:
+    return not (shape.fault or of(site).obstacle(shape))
+
+
+def require(site: Site, shape: Shape, among: Iterable[Site] = ()) -> None:
+    """Refuse what the site can't run, and name those `among` the others that can."""
+    if shape.fault:
+        raise Refused(shape.fault)
+    if obstacle := of(site).obstacle(shape):
+        raise Refused(f"{site} can't run {shape}: {obstacle}. {alternatives(shape, among)}")
+
+
+def alternatives(shape: Shape, among: Iterable[Site]) -> str:
+    able = {site.name: of(site).finding(shape).state for site in among if can_run(site, shape)}
+    if verified := [name for name, state in able.items() if state == WORKS]:
+        return f"Sites that can: {', '.join(verified)}."
+    if able:
+        return f"Sites that may, though no test job has shown it yet: {', '.join(able)}."
+    return "No other site can."

@@ -1,0 +1,128 @@
+"""Run a built program in a shape: as one process or several, on one node or several."""
+
+from __future__ import annotations
+
+import dataclasses
+import platform
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import files, hydra, parts
+from .building import Builder, Program
+from .conducting import Conductor, within_output_limit
+from .crew import Link
+from .execution import GRACE_SECONDS, Executor, Outcome, Sink, describe
+from .faults import SiteFault
+from .job import MB, Limits, Shape
+from .parts import Order
+
+MPI_ADVICE = "MPI jobs need the mpiexec of MPICH, or of an MPI that is built on it."
+
+
+@dataclass(frozen=True)
+class Launcher:
+    executor: Executor
+    shape: Shape
+    others: Sequence[Link] = ()  # To nodes 1 and up.
+
+    def builder(self, flags: dict[str, list[str]], seconds: float, memory: int) -> Builder:
+        return Builder(self.executor, flags, seconds, memory, self.shape)
+
+    def input_path(self, name: str) -> str:
+        """Where every process finds an input. With no sandbox, only a relative path suits every node."""
+        if self.shape.nodes > 1 and not self.executor.sandbox:
+            return f"../../input/{name}"
+        return self.executor.input_path(name)
+
+    def run(
+        self,
+        program: Program,
+        limits: Limits,
+        *,
+        arguments: Sequence[str] = (),
+        inputs: Mapping[str, bytes] | None = None,
+        environment: Mapping[str, str] | None = None,
+        live: Sink | None = None,
+        shared: Mapping[str, Path] | None = None,
+    ) -> Outcome:
+        """As `Executor.run`. Time and output are limited for the whole run, and the rest on each node."""
+        shape = self.shape
+        threads = max(len(self.executor.cpus) // len(shape.ranks(0)), 1)
+        variables = {"OMP_NUM_THREADS": str(threads), **(environment or {})}
+        variables["GRIDCHALLENGE_SIZE"] = str(shape.count)
+        if shape.type == "mpi":
+            limits = dataclasses.replace(limits, processes=limits.processes + hydra.OWN_PROCESSES)
+        argv = [*program.argv, *arguments]
+        if shape.nodes > 1:
+            tree = files.read_tree(program.folder)
+            order = Order(
+                argv, limits, tree, inputs or {}, variables, shared or {}, shape.network, bool(live)
+            )
+            return within_output_limit(self._across_nodes(order, live), limits)
+        is_mpi = shape.type == "mpi"
+        outcome = self.executor.run(
+            hydra.on_one_node(argv, shape.count) if is_mpi else argv,
+            program.folder,
+            limits,
+            inputs=inputs,
+            environment=variables,
+            network=shape.network,
+            live=live,
+            shared=shared,
+            copies=[{}] if is_mpi else self._copies(0),
+        )
+        if is_mpi and outcome.unstarted:
+            raise SiteFault(f"{hydra.MPIEXEC} {describe(outcome, limits)}. {MPI_ADVICE}")
+        return outcome
+
+    def _copies(self, index: int) -> list[dict[str, str]]:
+        return [{"GRIDCHALLENGE_RANK": str(rank)} for rank in self.shape.ranks(index)]
+
+    def _across_nodes(self, order: Order, live: Sink | None) -> Outcome:
+        with parts.local(self.executor) as here:
+            links = [here, *self.others[: self.shape.nodes - 1]]
+            if self.shape.type == "mpi":
+                return self._mpi(order, links, live)
+            conductor = Conductor()
+            orders = {
+                link: dataclasses.replace(order, copies=self._copies(index))
+                for index, link in enumerate(links)
+            }
+            conductor.prepare(orders, live)
+            return conductor.finish(conductor.go(), order.limits)
+
+    def _mpi(self, order: Order, links: list[Link], live: Sink | None) -> Outcome:
+        """mpiexec has a sandbox of its own, without the entry's files, and is started before the time."""
+        ranks = [(link.name, len(self.shape.ranks(index))) for index, link in enumerate(links)]
+        if len(dict(ranks)) < len(ranks):
+            raise SiteFault(f"The job's nodes are not all different machines: {', '.join(dict(ranks))}.")
+        room = order.limits.output + hydra.HEADING_BYTES_PER_NODE * len(links)
+        limits = Limits(
+            order.limits.seconds + 2 * GRACE_SECONDS, 512 * MB, room, MB, 16, order.limits.drops_output
+        )
+        mpiexec = Order(hydra.across_nodes(order.argv, ranks), limits, [], {}, {}, {}, order.network, True)
+        conductor, heading = Conductor(), hydra.Heading(live)
+        work = Path(tempfile.mkdtemp(dir=self.executor.work))
+        with parts.local(self.executor.another(work)) as launcher:
+            conductor.prepare({launcher: mpiexec}, heading)
+            conductor.go()
+            conductor.require(lambda: heading.is_complete or not conductor.running)
+            commands = heading.commands
+            is_started = heading.is_complete and len(commands) == len(links)
+            if is_started:
+                proxies = {
+                    link: dataclasses.replace(order, argv=commands[at]) for at, link in enumerate(links)
+                }
+                conductor.prepare(proxies, live)
+            else:
+                conductor.call_off()
+            outcome = conductor.finish(conductor.go(), order.limits)
+        files.remove(work)
+        if not is_started or outcome.unstarted:
+            said = " ".join(outcome.errors.decode(errors="replace").split())[:300]
+            raise SiteFault(
+                f"{hydra.MPIEXEC} on {platform.node()} started no ranks. {MPI_ADVICE} {said}".strip()
+            )
+        return dataclasses.replace(outcome, output=outcome.output.partition(hydra.LAUNCH_END)[2])
