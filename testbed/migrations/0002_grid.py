@@ -14,6 +14,26 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="health",
+            name="across_nodes_tested_at",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="health",
+            name="one_node_tested_at",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="health",
+            name="types_across_nodes",
+            field=models.JSONField(blank=True, default=dict),
+        ),
+        migrations.AddField(
+            model_name="health",
+            name="types_on_one_node",
+            field=models.JSONField(blank=True, default=dict),
+        ),
+        migrations.AddField(
             model_name="job",
             name="alone",
             field=models.BooleanField(default=False),
