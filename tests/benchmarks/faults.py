@@ -1,4 +1,4 @@
-"""A seeded fault run: a real portal with two workers, a fork site and a Slurm site, broken while it is used."""
+"""A seeded fault run: a portal with two workers, a fork site and a Slurm site, broken while it is used."""
 
 import argparse
 import contextlib
@@ -29,7 +29,7 @@ def stage(lab):
     from tests.support import factories
 
     organiser, event = factories.person(organiser=True), factories.event()
-    phase = Phase(kind="qualifying", opens_at=event.starts_at, closes_at=event.ends_at, quota=QUOTA)
+    phase = Phase(kind="preliminary", opens_at=event.starts_at, closes_at=event.ends_at, quota=QUOTA)
     phases.configure(event, [phase], visibility="public", freezes_at=None, actor=organiser)
     first, second = (lab_sites.enrol(lab, site, event) for site in lab.sites())
     event.problems.update(site=first)

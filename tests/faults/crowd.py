@@ -1,4 +1,4 @@
-"""People who register, change their keys and submit over HTTP, and try again when the portal doesn't answer."""
+"""People who register, change their keys and submit over HTTP, and try again if there is no answer."""
 
 import random
 import threading
@@ -61,7 +61,7 @@ class Crowd(threading.Thread):
         cookies = f"sessionid={browser.cookies['sessionid'].value}; csrftoken={CSRF}"
         form = urllib.request.Request(
             self.url + reverse("register", args=[self.event.slug]),
-            data=b"accepts_policy=on&name=Person",
+            data=b"accept_policy=on",
             headers={"Cookie": cookies, "X-CSRFToken": CSRF},
         )
         self.insist(lambda: urllib.request.urlopen(form, timeout=120).read())
