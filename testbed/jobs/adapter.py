@@ -109,7 +109,7 @@ class Adapter(Protocol):
         """The lines that follow the script's first. Raises SubmitError for one that can't be used."""
 
     def run_once(self, job: JobDescription) -> list[str]:
-        """Lines that end the script if it has already run in this folder."""
+        """Lines that end the script if it has already run in this folder, or can't run in one piece."""
 
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         """The script's last lines: run the shell `command` once on each node, and wait for all.

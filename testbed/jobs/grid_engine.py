@@ -35,8 +35,7 @@ printf '%s\\n' "$all"
 printf '%s\\n' "$all" | awk -F '[<>]' '$2 == "JB_job_number" {{ id = $3 }} $2 == "state" && $3 ~ /E/ {{ print id }}' |
 while read -r id; do qstat -j "$id" </dev/null | sed -n "s/^error reason[ 0-9]*: */$id /p" >&2; done"""  # noqa: E501
 PASSING_FAULT = re.compile(
-    r"commlib|unable to (send|contact)|failed receiving|timeout|timed out|jobs are allowed|try again"
-    r"|no suitable queues",  # Also what a cluster whose hosts are all away says.
+    r"commlib|unable to (send|contact)|failed receiving|timeout|timed out|jobs are allowed|try again",
     re.IGNORECASE,
 )
 # These would hide the job from the portal, multiply it, or keep it from being a script.
@@ -79,7 +78,7 @@ class GridEngine:
         return [f"#$ {option}" for option in options]
 
     def run_once(self, job: JobDescription) -> list[str]:
-        return [launching.RUN_ONCE]
+        return [launching.RUN_ONCE, launching.END_IF_RESUMED]
 
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         hosts = "awk '!seen[$1]++ { print $1 }' \"$PE_HOSTFILE\""
@@ -87,11 +86,12 @@ class GridEngine:
 
     def submit_command(self, job: JobDescription) -> list[str]:
         # No h_vmem: it limits address space, which stops a JVM, and the job has its nodes alone.
+        # No -w e: it refuses an exclusive job whenever the hosts are busy.
         chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation}
         environment = next(filter(None, map(_environment, job.directives)), DEFAULT_ENVIRONMENT)
         return [
             *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
-            *("-r", "n", "-w", "e", "-hard", "-l", f"h_rt={job.wall_seconds}"),
+            *("-r", "n", "-w", "n", "-hard", "-l", f"h_rt={job.wall_seconds}"),
             *(["-l", "exclusive=true"] if job.exclusive else []),
             *(["-pe", environment, str(job.shape.nodes)] if job.shape.nodes > 1 else []),
             *(word for option, value in chosen.items() if value for word in (option, value)),

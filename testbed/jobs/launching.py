@@ -28,7 +28,7 @@ def on_listed_hosts(job: JobDescription, command: str, hosts: str, launcher: str
     `hosts` prints the job's hosts, each once and this one first. `launcher` runs a command on `$host`.
     """
     if job.shape.nodes == 1:
-        return [END_IF_RESUMED, *as_node("0", job, command)]
+        return as_node("0", job, command)
     node = ['cd "${0%/*}" || exit', "umask 077", "source ./node.env", END_IF_RESUMED]
     text = "\n".join([*node, *as_node('"$1"', job, command)])
     return [

@@ -87,7 +87,7 @@ class Pbs:
         ]
 
     def run_once(self, job: JobDescription) -> list[str]:
-        return [launching.RUN_ONCE]
+        return [launching.RUN_ONCE, launching.END_IF_RESUMED]
 
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         # pbsdsh knows a node by its line in the node file, counted from 0.
