@@ -12,6 +12,7 @@ from django.utils.text import slugify
 from accounts.models import Person
 from testbed import sites
 from testbed.catalogue import Catalogue, CatalogueSite, write_catalogue
+from testbed.jobs import block_settings
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Site
 
@@ -93,4 +94,4 @@ def _pool(site: Site) -> CatalogueSite:
         is_default = value == getattr(Site(), ours) and (site.catalogue_settings or ours == "port")
         if not (is_default and getattr(pool, theirs) is None):
             setattr(pool, theirs, value or None)
-    return pool
+    return block_settings.exported(site, pool)

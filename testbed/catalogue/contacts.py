@@ -31,7 +31,7 @@ class GramContact(NamedTuple):
 
 
 def read_gram_contact(text: str) -> GramContact | None:
-    """Read `host[:port]/jobmanager[-scheduler[-queue]][:subject]`. The port is the gatekeeper's, not SSH's."""
+    """Read `host[:port]/jobmanager[-scheduler[-queue]][:subject]`. Its port is never SSH's."""
     parts = _URL.fullmatch(unicodedata.normalize("NFKC", text).strip().strip("\"'<>\ufeff"))
     service = _SERVICE.fullmatch(parts[3] or "") if parts else None
     if not (parts and service and (host := _host(parts[1]))):

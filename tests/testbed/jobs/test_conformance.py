@@ -1,4 +1,4 @@
-"""What every batch system has to do, on real ones. HTCondor joins in when GRIDCHALLENGE_CONDOR_TREE is set."""
+"""What every batch system has to do, on real ones. GRIDCHALLENGE_CONDOR_TREE adds HTCondor."""
 
 import contextlib
 import dataclasses
@@ -313,7 +313,10 @@ def test_a_command_runs_once_on_each_node(cluster, kind):
 
 @on_batch_systems
 def test_exclusive_jobs_never_share_a_node(cluster):
-    command = "mkdir ../on.$(uname -n) || echo shared; until [ -e ../free ]; do sleep .1; done; rmdir ../on.$(uname -n)"
+    command = (
+        "mkdir ../on.$(uname -n) || echo shared; "
+        "until [ -e ../free ]; do sleep .1; done; rmdir ../on.$(uname -n)"
+    )
     jobs = [cluster.submit(JobDescription(f"gc-alone-{number}", 300), command) for number in range(3)]
     until(lambda: cluster.root("ls /work/judge").count("on.") == 2)
     assert sorted(cluster.state(job).value for job in jobs) == ["running", "running", "waiting"]
