@@ -15,6 +15,7 @@ from portal.cli.output import print_json, printable
 # Just over the largest limit of any reader, so that a huge file is refused without being loaded.
 READ_AT_MOST = 6_000_000
 PROBLEMS_IN_MESSAGE = 20
+EXAMPLE_WALL_SECONDS = 600
 
 
 @dataclass
@@ -48,6 +49,13 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     roster.add_argument("--encoding", help="the encoding of a file that is not in Unicode, such as cp932")
     roster.add_argument("--sheet", help="the sheet of a workbook to read")
     add("sites", "a Swift sites.xml", check_sites)
+    job = add("job", "a job description in Globus RSL, WS-GRAM XML or a Condor submit file", check_job)
+    job.add_argument(
+        "--scheduler",
+        choices=["fork", "slurm", "pbs", "sge", "condor"],
+        default="slurm",
+        help="whose script to show; default: %(default)s",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -142,6 +150,39 @@ def check_sites(data: bytes, args: argparse.Namespace) -> Report:
             for s in sites
         ],
     )
+
+
+def check_job(data: bytes, args: argparse.Namespace) -> Report:
+    import shlex
+
+    from testbed.job_files import JobFileError, read_job
+    from testbed.jobs.adapter import JobDescription, SubmitError
+    from testbed.jobs.submission import render
+
+    try:
+        job = read_job(data)
+        wall_seconds = job.wall_seconds or EXAMPLE_WALL_SECONDS
+        shown = render(
+            args.scheduler, JobDescription("gc-example", wall_seconds, job.memory_mb, shape=job.shape)
+        )
+    except (JobFileError, SubmitError) as error:
+        result = "ambiguous" if isinstance(error, JobFileError) and error.ambiguous else "refuse"
+        return Report(result, str(error), fields={"type": None, "count": None})
+    fields = asdict(job)
+    fields |= fields.pop("shape") | {
+        "notes": list(job.notes),
+        "script": shown.script,
+        "command": shown.command,
+    }
+    program = [*(f"{name}={value}" for name, value in job.environment.items()), job.executable or "solve"]
+    lines = [
+        f"Each process runs: {shlex.join([*program, *job.arguments])}",
+        f"Submitted with: {shlex.join(shown.command)}",
+        "job.sh, whose runner builds the program and starts its processes in the sandbox:",
+        *(f"  {line}" for line in shown.script.splitlines()),
+        "A real run adds the site's queue, directives and preamble, and time and memory for the build.",
+    ]
+    return Report("accept", f"A job of type {job.shape.type}: {job.shape}.", list(job.notes), fields, lines)
 
 
 def _read(path: str) -> bytes:

@@ -3,7 +3,7 @@ import re
 from accounts.credentials.text import INVISIBLE, unicode_encoding
 from testbed.job_files import condor, rsl, ws_gram
 from testbed.job_files.records import Findings, JobFile, JobFileError
-from testbed.jobs.shapes import Shape
+from testbed.jobs.shapes import MAX_PER_NODE, Shape
 
 MAX_BYTES = 1_000_000
 MAX_NOTES = 30
@@ -55,6 +55,9 @@ def _shape(found: Findings) -> Shape:
     count = found.values.get("count", nodes)
     if "type" not in found.values and count > 1:
         found.notes.append(f"No type is given, so it is multiple, as in Globus: {count} separate processes.")
-    if nodes > count:
-        raise JobFileError(f"{found.sources['nodes']} asks for more nodes than the count of {count} can use.")
-    return Shape(found.values.get("type", "multiple" if count > 1 else "single"), count, nodes)
+    if "nodes" not in found.values:
+        nodes = -(-count // MAX_PER_NODE)
+    shape = Shape(found.values.get("type", "multiple" if count > 1 else "single"), count, nodes)
+    if shape.fault:
+        raise JobFileError(shape.fault)
+    return shape
