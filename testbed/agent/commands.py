@@ -7,7 +7,7 @@ import os
 import sys
 import uuid
 
-from . import VERSION, files, install, policy, record, request, system
+from . import VERSION, files, install, limits, policy, record, request, reservations, system
 from .apply import apply, note_doubts
 from .errors import SiteError
 from .plan import Plan
@@ -66,10 +66,11 @@ def _parser() -> argparse.ArgumentParser:
     first.add_argument(
         "--grid-mapfile", metavar="PATH|none", help=f"default {policy.DEFAULTS['grid_mapfile']}"
     )
+    first.add_argument("--max-reserved-nodes", metavar="N", help="for bookings, on Slurm; default 0")
     first.add_argument("--scheduler", choices=policy.SCHEDULERS, help="default: the one that is running")
 
     command = commands.add_parser(
-        "enforce", help="suspend accounts that are vetoed or past the end date, now"
+        "enforce", help="suspend accounts that are vetoed or past the end date, and delete reservations if none is allowed"
     )
     command.set_defaults(run=_enforce)
 
@@ -91,7 +92,17 @@ def _key(text: str) -> str:
 
 
 def _enforce(args: argparse.Namespace) -> int:
-    return 0 if _suspend(policy.load(), Record(), []) else 1
+    rules, known = policy.load(), Record()
+    finished = _suspend(rules, known, [])
+    if "reserve" not in rules.verbs or not rules.max_reserved_nodes:
+        finished = _release(known) and finished
+    return 0 if finished else 1
+
+
+def _release(known: Record) -> bool:
+    for name, why in reservations.remove(known, known.reservations).items():
+        print(f"{name} is still reserved: {why}")
+    return not known.reservations
 
 
 def _suspend(rules: policy.Policy, known: Record, names: list[str]) -> bool:
@@ -114,7 +125,8 @@ def _uninstall(args: argparse.Namespace) -> int:
         finished = not known.live()
     else:
         finished = _suspend(rules, known, sorted(known.live()))
-    if not finished:
+    limits.set_cap(rules, known, None)
+    if not (_release(known) and finished):
         raise SiteError(
             "the portal is shut out, but the steps above failed. Put them right and run this again."
         )

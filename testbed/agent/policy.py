@@ -30,6 +30,11 @@ DEFAULTS = {
     "vetoed": "",
     "max_jobs": "",
     "max_node_hours": "",
+    "max_process_cap": "4096",
+    "max_reserved_nodes": "0",
+    "max_reservation_minutes": "240",
+    "max_reservations": "50",
+    "reservation_partitions": "",
     "homes": "/home",
     "shell": "/bin/bash",
     "keys_file": ".ssh/authorized_keys",
@@ -52,13 +57,18 @@ class Policy:
             "prefix", r"[a-z][a-z0-9_-]{0,15}", "up to 16 of a-z 0-9 _ -, a letter first"
         )
         self.uids: range = self._read("uid_range", _uids, "FIRST-LAST, from 1000 up and without 65534-65535")
-        self.max_accounts = int(self._match("max_accounts", r"[0-9]+", "a whole number"))
+        self.max_accounts = self._count("max_accounts")
         self.end_date: datetime.date | None = self._read("end_date", _date, "a date such as 2030-03-31")
         self.vetoed = set(_words(values["vetoed"].lower()))
         jobs = self._match("max_jobs", r"[0-9]*", "a whole number")
         hours = self._match("max_node_hours", r"([0-9]+(\.[0-9]+)?)?", "a number")
         self.max_jobs = int(jobs) if jobs else None
         self.max_node_hours = float(hours) if hours else None
+        self.max_process_cap = self._count("max_process_cap")
+        self.max_reserved_nodes = self._count("max_reserved_nodes")
+        self.max_reservation_minutes = self._count("max_reservation_minutes")
+        self.max_reservations = self._count("max_reservations")
+        self.reservation_partitions = _words(values["reservation_partitions"])
         self.homes = self._match("homes", r"/[^:\n]+", "an absolute path").rstrip("/")
         self.shell = self._match("shell", r"/[^:\n]+", "an absolute path")
         self.keys_file = self._match(
@@ -109,6 +119,9 @@ class Policy:
             return convert(self.values[option])
         except ValueError:
             raise SiteError(f"{FILE}: {option} is {self.values[option]!r}; expected {expected}.") from None
+
+    def _count(self, option: str) -> int:
+        return int(self._match(option, r"[0-9]+", "a whole number"))
 
     def _match(self, option: str, pattern: str, expected: str) -> str:
         self._read(option, lambda value: _check(re.fullmatch(pattern, value, re.ASCII)), expected)

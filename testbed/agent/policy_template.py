@@ -18,6 +18,15 @@ vetoed = {vetoed}
 # Caps on the portal's own batch jobs: how many at a time, and node-hours in all. Empty means no cap.
 max_jobs = {max_jobs}
 max_node_hours = {max_node_hours}
+# The highest limit on each participant's processes that the portal may put in limits.d. With 0 it sets none.
+max_process_cap = {max_process_cap}
+
+# Slurm reservations for teams' bookings: the most nodes at one time (with 0, bookings are advisory), the
+# longest, how many may exist, and in which partitions (empty means any).
+max_reserved_nodes = {max_reserved_nodes}
+max_reservation_minutes = {max_reservation_minutes}
+max_reservations = {max_reservations}
+reservation_partitions = {reservation_partitions}
 
 homes = {homes}
 shell = {shell}

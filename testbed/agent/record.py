@@ -42,6 +42,10 @@ class Record:
         self.judge_login: str = stored.get("judge_login", "")
         self.used_uids: list[int] = stored.get("used_uids", [])
         self.accounts: dict[str, Entry] = stored.get("accounts", {})
+        self.process_cap: int = stored.get("process_cap", 0)
+        self.reservations: dict[str, list[str]] = stored.get("reservations", {})  # Accounts, by name.
+        self.reserve_generation: int = stored.get("reserve_generation", 0)
+        self.reserve_digest: str = stored.get("reserve_digest", "")
 
     def live(self) -> dict[str, Entry]:
         return {name: entry for name, entry in self.accounts.items() if entry["state"] != "removed"}

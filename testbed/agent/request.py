@@ -11,8 +11,11 @@ from . import gridmap
 from .errors import Refusal
 
 PROTOCOL = 1
-VERBS = ("hello", "plan", "apply", "selftest", "usage", "teardown")
+VERBS = ("hello", "plan", "apply", "selftest", "usage", "reserve", "teardown")
+COUNTED = ("plan", "apply", "reserve", "teardown")  # These carry a generation, and take the lock.
 MAX_BYTES = 32_000_000
+MAX_BOOKINGS = 1000
+LAST_MOMENT = 2**33
 MAX_CREDENTIALS = 100
 MAX_CREDENTIAL_LENGTH = 65536
 NAME = re.compile(r"[a-z][a-z0-9_.-]{0,31}")
@@ -30,6 +33,8 @@ FIELDS = {
     "expect_plan",
     "names",
     "id",
+    "process_cap",
+    "reservations",
 }
 
 
@@ -38,6 +43,15 @@ class Wanted(NamedTuple):
     active: bool
     keys: list[str]
     subjects: list[tuple[str, str]]  # As OpenSSL 3 and OpenSSL 1 spell each.
+
+
+class Booking(NamedTuple):
+    id: int
+    start: int
+    end: int
+    nodes: int
+    partition: str
+    accounts: list[str]
 
 
 class Request(NamedTuple):
@@ -49,6 +63,8 @@ class Request(NamedTuple):
     preflight: bool
     expect_plan: str | None
     id: str
+    process_cap: int | None
+    reservations: list[Booking]
 
 
 def parse(data: bytes) -> Request:
@@ -65,7 +81,7 @@ def parse(data: bytes) -> Request:
     _only(body, FIELDS, "The request")
     verb = _field(body, "verb", str)
     _require(verb in VERBS, "Unknown verb", verb)
-    generation = _field(body, "generation", int, None if verb in ("plan", "apply", "teardown") else 0)
+    generation = _field(body, "generation", int, None if verb in COUNTED else 0)
     _require(0 <= generation < 2**63, "The generation is out of range")
     listed = _field(body, "accounts", list, None if verb in ("plan", "apply") else [])
     accounts = sorted((_account(account) for account in listed), key=lambda account: account.name)
@@ -74,6 +90,12 @@ def parse(data: bytes) -> Request:
     names = _field(body, "names", list, None if verb in ("selftest", "teardown") else [])
     label = _field(body, "id", str, "")
     _require(re.fullmatch(r"[A-Za-z0-9-]{0,64}", label), "Not a request's id", label)
+    cap = None if body.get("process_cap") is None else _field(body, "process_cap", int)
+    _require(cap is None or cap > 0, "The process cap must be positive", cap)
+    wished = _field(body, "reservations", list, None if verb == "reserve" else [])
+    _require(len(wished) <= MAX_BOOKINGS, f"There are over {MAX_BOOKINGS} reservations")
+    bookings = sorted(map(_booking, wished))
+    _require(len({booking.id for booking in bookings}) == len(bookings), "A reservation is listed twice")
     return Request(
         installation=_field(body, "installation", str),
         verb=verb,
@@ -83,6 +105,8 @@ def parse(data: bytes) -> Request:
         preflight=_field(body, "preflight", bool, False),
         expect_plan=None if body.get("expect_plan") is None else _field(body, "expect_plan", str),
         id=label,
+        process_cap=cap,
+        reservations=bookings,
     )
 
 
@@ -107,6 +131,16 @@ def _account(body: Any) -> Wanted:
     _require(all(map(is_key, keys)), f"{name}: a key is not of the form 'TYPE BASE64'")
     spellings = {_subject(subject, name) for subject in subjects}
     return Wanted(name, state == "active", sorted(set(keys)), sorted(spellings))
+
+
+def _booking(body: Any) -> Booking:
+    _only(body, set(Booking._fields), "A reservation")
+    key, start, end, nodes = (_field(body, name, int) for name in ("id", "start", "end", "nodes"))
+    _require(0 < key < 2**63 and 0 < nodes < 2**31, "A reservation's id or nodes are out of range")
+    _require(0 < start < end < LAST_MOMENT, f"Reservation {key}: its times are out of order or range")
+    partition = _field(body, "partition", str, "")
+    _require(re.fullmatch(r"[A-Za-z0-9_.@:+-]{0,100}", partition), "Not a partition's name", partition)
+    return Booking(key, start, end, nodes, partition, sorted(set(map(_name, _field(body, "accounts", list)))))
 
 
 def _subject(body: Any, name: str) -> tuple[str, str]:

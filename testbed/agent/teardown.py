@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from . import files, gridmap, homes, keys, nodes, passwd, processes, system
+from . import files, gridmap, homes, keys, limits, nodes, passwd, processes, reservations, system
 from .account import Account
 from .apply import apply, blaming
 from .plan import Plan
@@ -27,10 +27,15 @@ def teardown(policy: Policy, record: Record, names: list[str]) -> dict[str, Any]
         if entry := record.accounts.get(account.name):  # A repeat goes after whatever was left before.
             account.uid, account.home = entry["uid"], entry["home"]
     ours = [a for a in accounts if a.name in record.accounts and plan.database.owner(a.uid) in (None, a.name)]
+    booked = {name: users for name, users in record.reservations.items() if set(users) & set(names)}
+    kept = reservations.remove(record, booked)
     # An account that couldn't be suspended is kept whole for the next attempt.
     _find_files(policy, [account for account in ours if not account.failed], "-delete")
     _delete(policy, record, [account for account in ours if account.owned and not account.failed])
+    limits.write(record)
     remains = list(_remains(policy, record, accounts, ours))
+    for name, why in kept.items():
+        remains += [(user, "error", f"{name} is still reserved: {why}") for user in booked[name] if user in names]
     left = {name for name, _, _ in remains}
     return {
         "gone": [name for name in names if name not in left],

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from . import VERSION, files, mappings, record, request, system
-from .apply import apply, note_doubts
+from . import VERSION, files, limits, mappings, record, request, system
+from .apply import apply, blaming, note_doubts
 from .errors import Refusal
 from .plan import Plan, digest
 from .policy import FILE as POLICY_FILE
@@ -37,7 +37,7 @@ def answer(data: bytes) -> dict[str, Any]:
 def _answer(asked: Request) -> dict[str, Any]:
     if not os.path.exists(record.FILE):
         raise Refusal("internal", f"The agent is not installed: {record.FILE} is missing.")
-    if asked.verb in ("plan", "apply", "teardown"):
+    if asked.verb in request.COUNTED:
         with files.locked(record.LOCK_FILE, record.LOCK_SECONDS):
             return _dispatch(asked, load_policy(), Record())
     return _dispatch(asked, load_policy(), Record())
@@ -56,17 +56,24 @@ def _dispatch(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
         from .usage import usage
 
         return {"usage": usage(policy, known)}
+    if asked.verb == "reserve":
+        from .reservations import reserve
+
+        return reserve(policy, known, asked.generation, asked.reservations)
     if asked.verb == "teardown":
         from .teardown import teardown
 
         known.advance(asked.generation, None)
         return teardown(policy, known, asked.names)
-    known.advance(asked.generation, digest(asked.accounts))
+    wish = [asked.accounts, asked.process_cap] if asked.process_cap else asked.accounts
+    known.advance(asked.generation, digest(wish))
     plan = Plan(policy, known, asked.accounts)
     if asked.verb == "apply":
         if asked.expect_plan not in (None, plan.digest):
             raise Refusal("plan_changed", "The site or the request has changed since that plan was made.")
         apply(plan)
+        with blaming([account for account in plan.owned if account.active]):
+            limits.set_cap(policy, known, asked.process_cap)
     note_doubts(plan)
     return plan.report()
 
@@ -101,6 +108,8 @@ def _hello(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
             "paused": policy.paused,
             "max_jobs": policy.max_jobs,
             "max_node_hours": policy.max_node_hours,
+            "max_process_cap": policy.max_process_cap,
+            "max_reserved_nodes": policy.max_reserved_nodes,
         },
         "generation": known.generation,
         "openssl": mappings.openssl(policy),

@@ -33,6 +33,7 @@ class SiteCalendar(Work):
     """A site's settings for bookings, and the work of keeping its scheduler's reservations in step."""
 
     task_name = "testbed.reserve"
+    SETTINGS = ("bookable_nodes", "stretch_minutes", "break_minutes", "named_reservation")
 
     site = models.OneToOneField(Site, models.CASCADE, related_name="calendar")
     bookable_nodes = models.PositiveIntegerField(

@@ -68,6 +68,9 @@ class Policy(BaseModel):
     paused: bool
     max_jobs: Count | None
     max_node_hours: Amount | None
+    # An agent before 1.1 gives neither.
+    max_process_cap: Count | None = None
+    max_reserved_nodes: Count | None = None
 
 
 class Finding(TypedDict):
@@ -105,6 +108,19 @@ class Outcome(Reply):
     plan_digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     accounts: Annotated[dict[str, Answer], FailFast()]
     unlisted: Names
+
+
+ReservationName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,99}$")]
+
+
+class Reservation(TypedDict):
+    name: ReservationName | None
+    message: Line
+
+
+class Reserved(Reply):
+    reservations: Annotated[dict[str, Reservation], FailFast()]
+    held: Annotated[list[ReservationName], Field(max_length=MAX_ACCOUNTS)]
 
 
 class Step(TypedDict):

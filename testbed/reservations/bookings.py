@@ -1,0 +1,283 @@
+"""Making and cancelling bookings.
+
+Whoever adds to a site's calendar first locks its row, in the order of the sites' keys. PostgreSQL then
+makes rivals wait, and on SQLite every transaction already has the database to itself.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet, Sum
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts import audit, mail, work
+from accounts.errors import Refused
+from accounts.models import Event, Person, Registration, Team
+from accounts.permissions import registration_of
+from testbed.models import MaintenanceWindow, Site
+from testbed.models.reservations import Booking, BookingRules, Hold, SiteCalendar
+from testbed.reservations import capacity, planner, scheduler
+from testbed.reservations.planner import Diary, Span
+
+SHORTEST_MINUTES = 5
+GRACE = timedelta(minutes=5)  # A start that passed while the form was open means now.
+Needs = dict[Site, int]
+
+
+def rules_of(event: Event) -> BookingRules:
+    return BookingRules.objects.filter(event=event).first() or BookingRules(event=event)
+
+
+def sites_of(event: Event) -> QuerySet[Site]:
+    return event.sites.select_related("calendar", "health", "provisioning")
+
+
+def of_event(event: Event) -> QuerySet[Booking]:
+    rows = Booking.objects.filter(team__event=event).select_related("team__event")
+    return rows.prefetch_related("holds__site")
+
+
+def node_hours_left(team: Team) -> float:
+    return _node_seconds_left(team) / 3600
+
+
+def team_of(person: Person, event: Event) -> Team:
+    registration = registration_of(person, event)
+    if registration is None or not registration.is_approved:
+        raise Refused("Only an approved participant can book nodes.")
+    return registration.team
+
+
+def earliest(
+    person: Person, event: Event, nodes: Mapping[str, int], minutes: int, not_before: datetime | None = None
+) -> datetime:
+    needs = _needs(team_of(person, event), nodes, minutes)
+    return _earliest(event, _diaries(needs), needs, minutes, not_before)
+
+
+@transaction.atomic
+def book(
+    person: Person, event: Event, nodes: Mapping[str, int], minutes: int, starts_at: datetime | None = None
+) -> Booking:
+    """Book `nodes`, by site name, on all the sites or none. With no start, take the earliest."""
+    event = event.locked()  # For the quota, and so that the team stays as it is.
+    team = team_of(person, event)
+    needs = _needs(team, nodes, minutes)
+    if barred := person.site_suspensions.filter(site__in=needs).first():
+        raise Refused(f"Your account on {barred.site} is suspended.")
+    _lock(needs)
+    diaries, length = _diaries(needs), timedelta(minutes=minutes)
+    if starts_at is None:
+        start = _earliest(event, diaries, needs, minutes, None)
+    else:
+        start = _checked_start(event, starts_at, length)
+        _refuse_obstacles(event, diaries, needs, start, minutes)
+    booking = Booking.objects.create(
+        team=team, starts_at=start, ends_at=start + length, node_seconds=sum(needs.values()) * minutes * 60
+    )
+    for site, count in needs.items():
+        reason = scheduler.why_advisory(site)
+        state = Hold.State.ADVISORY if reason else Hold.State.PENDING
+        booking.holds.create(site=site, nodes=count, state=state, message=reason)
+    Team.objects.filter(pk=team.pk).update(is_fixed=True)  # Or a new team would bring a new quota.
+    where = " ".join(f"{site}={count}" for site, count in needs.items())
+    detail = f"{booking.pk}: {where}, {minutes} minutes from {start.isoformat()}"
+    audit.record(person, "booking.made", detail, event=event)
+    work.request(SiteCalendar.objects.filter(site__in=needs))
+    return booking
+
+
+def may_cancel(person: Person, booking: Booking) -> bool:
+    members = booking.team.registrations.filter(person=person, state=Registration.State.APPROVED)
+    return members.exists() or _manages(person, booking)
+
+
+@transaction.atomic
+def cancel(booking: Booking, actor: Person) -> None:
+    """The time that is left goes back to the team's quota."""
+    if not may_cancel(actor, booking):
+        raise Refused("That is another team's booking.")
+    is_member = booking.team.registrations.filter(person=actor).exists()
+    who = "an organiser" if actor.is_organiser else "a site's administrator"
+    if not _release(booking, actor, "" if is_member else f"Cancelled by {who}."):
+        raise Refused(f"{booking} is already over or cancelled.")
+
+
+@transaction.atomic
+def make_way(window: MaintenanceWindow, actor: Person) -> str:
+    """Cancel the bookings that a new window overlaps. Return a sentence about them for its planner."""
+    site = window.site
+    _lock([site])
+    holds = Hold.objects.live().filter(
+        site=site, booking__starts_at__lt=window.ends_at, booking__ends_at__gt=window.starts_at
+    )
+    overlapped = [hold.booking for hold in holds.select_related("booking__team__event")]
+    lost = [booking for booking in overlapped if _release(booking, actor, f"Maintenance of {site}.")]
+    if not lost:
+        return ""
+    listed = ", ".join(f"{booking.pk} ({_clock(booking.starts_at, booking.team.event)})" for booking in lost)
+    news = f"The maintenance of {site} cancelled these bookings, and their teams have been told: {listed}."
+    recipients = [actor.email, *site.administrators.values_list("email", flat=True)]
+    mail.send(recipients, f"Maintenance of {site} cancelled bookings", news)
+    return news
+
+
+@transaction.atomic
+def save_rules(rules: BookingRules, actor: Person) -> None:
+    values = {"node_hours": rules.node_hours, "longest_minutes": rules.longest_minutes}
+    BookingRules.objects.update_or_create(event=rules.event, defaults=values)
+    audit.record(actor, "booking.rules_changed", _listed(values), event=rules.event)
+
+
+@transaction.atomic
+def save_calendar(calendar: SiteCalendar, actor: Person) -> None:
+    """Bookings that exist are kept."""
+    values = {name: getattr(calendar, name) for name in SiteCalendar.SETTINGS}
+    _lock([calendar.site])
+    rows = SiteCalendar.objects.filter(site=calendar.site)
+    rows.update(**values)
+    audit.record(actor, "site.changed", f"{calendar.site} bookings: {_listed(values)}")
+    work.request(rows)
+
+
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _manages(person: Person, booking: Booking) -> bool:
+    return person.is_organiser or booking.holds.filter(site__administrators=person).exists()
+
+
+def _lock(sites: Iterable[Site]) -> None:
+    for key in sorted(site.pk for site in sites):
+        SiteCalendar.objects.select_for_update(no_key=True).get_or_create(site_id=key)
+
+
+def _node_seconds_left(team: Team) -> int:
+    used = team.bookings.aggregate(seconds=Sum("node_seconds"))["seconds"] or 0
+    return max(0, rules_of(team.event).node_hours * 3600 - int(used))
+
+
+def _needs(team: Team, nodes: Mapping[str, int], minutes: int) -> Needs:
+    rules, sites = rules_of(team.event), {site.name: site for site in sites_of(team.event)}
+    if not rules.node_hours:
+        raise Refused("This event takes no bookings.")
+    if not SHORTEST_MINUTES <= minutes <= rules.longest_minutes:
+        raise Refused(f"A booking lasts from {SHORTEST_MINUTES} to {rules.longest_minutes} minutes.")
+    if not nodes:
+        raise Refused("Ask for at least one node.")
+    for name, count in nodes.items():
+        if name not in sites:
+            raise Refused(f"The event has no site called {name:.40}. It has: {', '.join(sites) or 'none'}.")
+        if not (most := capacity.bookable(sites[name])):
+            raise Refused(f"{name} takes no bookings.")
+        if not 1 <= count <= most:
+            raise Refused(f"On {name} you can book {'1 node' if most == 1 else f'from 1 to {most} nodes'}.")
+        if minutes > (longest := capacity.calendar_of(sites[name]).stretch_minutes):
+            raise Refused(f"{name} can be booked for {longest} minutes at a time.")
+    cost, left = sum(nodes.values()) * minutes * 60, _node_seconds_left(team)
+    if cost > left:
+        raise Refused(
+            f"That takes {math.ceil(cost / 36) / 100:g} node-hours, and your team has "
+            f"{left // 36 / 100:g} of its {rules.node_hours} left."
+        )
+    return {sites[name]: nodes[name] for name in sorted(nodes)}
+
+
+def _diaries(sites: Iterable[Site]) -> dict[Site, Diary]:
+    diaries = {}
+    for site in sites:
+        calendar = capacity.calendar_of(site)
+        stretch, rest = timedelta(minutes=calendar.stretch_minutes), timedelta(minutes=calendar.break_minutes)
+        # Bookings that are over still count towards the length of a run.
+        holds = site.holds.filter(booking__ends_at__gt=timezone.now() - stretch - rest)
+        fields = ("booking__starts_at", "booking__ends_at", "booking__cancelled_at", "nodes")
+        spans = (Span(start, min(end, cut or end), n) for start, end, cut, n in holds.values_list(*fields))
+        windows = MaintenanceWindow.objects.unfinished().filter(site=site)
+        closed = [Span(window.starts_at, window.ends_at) for window in windows]
+        booked = [span for span in spans if span.start < span.end]
+        diaries[site] = Diary(capacity.bookable(site), stretch, rest, booked, closed)
+    return diaries
+
+
+def _this_minute() -> datetime:
+    return timezone.now().replace(second=0, microsecond=0)
+
+
+def _round_up(moment: datetime) -> datetime:
+    floor = moment.replace(second=0, microsecond=0)
+    return floor if floor == moment else floor + timedelta(minutes=1)
+
+
+def _earliest(
+    event: Event, diaries: dict[Site, Diary], needs: Needs, minutes: int, not_before: datetime | None
+) -> datetime:
+    wanted = [(diaries[site], count) for site, count in needs.items()]
+    start = min(max(timezone.now(), event.starts_at, not_before or event.starts_at), event.ends_at)
+    # Bookings start on the minute, which maintenance need not end on.
+    while found := planner.earliest(wanted, timedelta(minutes=minutes), _round_up(start), event.ends_at):
+        if found == _round_up(found):
+            return found
+        start = found
+    raise Refused("There is no such slot before the event ends. Try fewer nodes or a shorter time.")
+
+
+def _checked_start(event: Event, asked: datetime, length: timedelta) -> datetime:
+    if asked < timezone.now() - GRACE:
+        raise Refused(f"That start has passed: it is now {_clock(timezone.now(), event)}.")
+    start = max(asked.replace(second=0, microsecond=0), _this_minute())
+    if not event.starts_at <= start <= event.ends_at - length:
+        window = f"{_clock(event.starts_at, event)} to {_clock(event.ends_at, event)}"
+        raise Refused(f"A booking has to lie within the event: {window}.")
+    return start.astimezone(event.starts_at.tzinfo)  # In UTC, adding a length is safe from clock changes.
+
+
+def _refuse_obstacles(
+    event: Event, diaries: dict[Site, Diary], needs: Needs, start: datetime, minutes: int
+) -> None:
+    end, faults = start + timedelta(minutes=minutes), []
+    for site, count in needs.items():
+        diary = diaries[site]
+        match planner.obstacle(diary, Span(start, end, count)):
+            case "maintenance":
+                faults.append(f"{site} is under maintenance then.")
+            case "full":
+                free = max(0, diary.capacity - planner.peak(diary.booked, start, end))
+                faults.append(f"{site} has {free} of {diary.capacity} nodes free then.")
+            case "break":
+                faults.append(f"{site} needs a break between bookings then, for ranked runs.")
+    if faults:
+        try:
+            advice = f"The next slot is at {_clock(_earliest(event, diaries, needs, minutes, start), event)}."
+        except Refused:
+            advice = "There is no later slot."
+        raise Refused(" ".join(["Nothing was booked.", *faults, advice]))
+
+
+def _release(booking: Booking, actor: Person, reason: str) -> bool:
+    now, event = timezone.now(), booking.team.event
+    _lock(Site.objects.filter(holds__booking=booking))
+    used = max(0, (now - booking.starts_at) / (booking.ends_at - booking.starts_at))
+    live = Booking.objects.filter(pk=booking.pk, cancelled_at=None, ends_at__gt=now)
+    if not live.update(cancelled_at=now, reason=reason, node_seconds=round(booking.node_seconds * used)):
+        return False
+    booking.refresh_from_db(fields=["cancelled_at", "reason", "node_seconds"])
+    audit.record(actor, "booking.cancelled", f"{booking.pk} {reason}".strip(), event=event)
+    work.request(SiteCalendar.objects.filter(site__holds__booking=booking))
+    if reason:
+        members = booking.team.registrations.filter(state=Registration.State.APPROVED)
+        mail.send(
+            members.values_list("person__email", flat=True),
+            f"Your team's booking for {_clock(booking.starts_at, event)} is cancelled",
+            f"{reason} The nodes are released on every site, and the unused time is back in your quota.\n\n"
+            f"Book again: {mail.link(reverse('bookings', args=[event.slug]))}",
+        )
+    return True
+
+
+def _clock(moment: datetime, event: Event) -> str:
+    local = moment.astimezone(event.zone)
+    return f"{local.day} {local:%b %Y, %H:%M %Z}"
