@@ -70,7 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     first.add_argument("--scheduler", choices=policy.SCHEDULERS, help="default: the one that is running")
 
     command = commands.add_parser(
-        "enforce", help="suspend accounts that are vetoed or past the end date, and delete reservations if none is allowed"
+        "enforce",
+        help="suspend accounts that are vetoed or past the end date, and delete reservations if none is allowed",
     )
     command.set_defaults(run=_enforce)
 

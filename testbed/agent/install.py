@@ -22,7 +22,15 @@ from .record import Record
 PROGRAM = "/usr/local/sbin/gridchallenge-agent"
 SUDO_RULE = "/etc/sudoers.d/gridchallenge-agent"
 PORTAL_TAG, JUDGE_TAG = "gridchallenge-portal", "gridchallenge-judge"
-POLICY_FLAGS = ("max_reserved_nodes", "prefix", "uid_range", "max_accounts", "end_date", "grid_mapfile", "scheduler")
+POLICY_FLAGS = (
+    "max_reserved_nodes",
+    "prefix",
+    "uid_range",
+    "max_accounts",
+    "end_date",
+    "grid_mapfile",
+    "scheduler",
+)
 
 
 def check_arguments(args: argparse.Namespace) -> None:

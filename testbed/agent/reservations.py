@@ -119,7 +119,10 @@ def _ensure(name: str, booking: Booking, accounts: list[str], record: Record, sh
         _delete(name)
     start = "now" if booking.start <= time.time() + 1 else _stamp(booking.start)
     fields = [f"StartTime={start}", f"EndTime={_stamp(booking.end)}", f"NodeCnt={booking.nodes}"]
-    fields += [f"Users={','.join(users)}", *([f"PartitionName={booking.partition}"] * bool(booking.partition))]
+    fields += [
+        f"Users={','.join(users)}",
+        *([f"PartitionName={booking.partition}"] * bool(booking.partition)),
+    ]
     system.log(f"reservation {name}: create: {' '.join(fields)}")
     try:
         _scontrol("create", "reservation", f"ReservationName={name}", *fields)
@@ -133,7 +136,10 @@ def _ensure(name: str, booking: Booking, accounts: list[str], record: Record, sh
 def _matches(shown: Shown, booking: Booking) -> bool:
     start, now = shown.get("StartTime", ""), int(time.time())
     on_time = _stamp(booking.start - 2) <= start <= _stamp(max(booking.start, now + 2))
-    return on_time and (shown.get("EndTime"), shown.get("NodeCnt")) == (_stamp(booking.end), str(booking.nodes))
+    return on_time and (shown.get("EndTime"), shown.get("NodeCnt")) == (
+        _stamp(booking.end),
+        str(booking.nodes),
+    )
 
 
 def _delete(name: str) -> None:

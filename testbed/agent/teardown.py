@@ -35,7 +35,9 @@ def teardown(policy: Policy, record: Record, names: list[str]) -> dict[str, Any]
     limits.write(record)
     remains = list(_remains(policy, record, accounts, ours))
     for name, why in kept.items():
-        remains += [(user, "error", f"{name} is still reserved: {why}") for user in booked[name] if user in names]
+        remains += [
+            (user, "error", f"{name} is still reserved: {why}") for user in booked[name] if user in names
+        ]
     left = {name for name, _, _ in remains}
     return {
         "gone": [name for name in names if name not in left],

@@ -106,6 +106,10 @@ class Booking(models.Model):
         return self.state in ("upcoming", "running")
 
     @property
+    def minutes(self) -> int:
+        return round((self.ends_at - self.starts_at).total_seconds() / 60)
+
+    @property
     def node_hours(self) -> float:
         return self.node_seconds / 3600
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from accounts import keyring
 from accounts.models import Person, Registration, SshKey
+from testbed.interactive import policy as interactive
 from testbed.models import Provisioning, Site
 
 Wish = dict[str, Any]  # An account in the agent's request, less its name.
@@ -22,10 +23,17 @@ class Desired:
     accounts: list[Wish]  # With their names.
     digests: dict[str, str]  # Of each wish, by account name.
     closures: list[int]  # Those that this carries out.
+    process_cap: int | None = None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """For `plan` and `apply`. An agent that can't set a cap would refuse the field."""
+        return {"accounts": self.accounts} | ({"process_cap": self.process_cap} if self.process_cap else {})
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.digests).encode()).hexdigest()
+        whole = [self.digests, self.process_cap] if self.process_cap else self.digests
+        return hashlib.sha256(json.dumps(whole).encode()).hexdigest()
 
 
 def entitled(site: Site) -> QuerySet[Person]:
@@ -70,7 +78,13 @@ def state(status: Provisioning) -> Desired:
         [{"name": name, **wish} for name, wish in wanted.items()],
         {name: digest(wish) for name, wish in wanted.items()},
         closures,
+        interactive.process_cap(site) if status.policy.get("max_process_cap") else None,
     )
+
+
+def lacks_process_cap(status: Provisioning) -> bool:
+    """Whether a cap is wanted that the agent, when last asked, couldn't or wouldn't set."""
+    return not status.policy.get("max_process_cap") and bool(interactive.process_cap(status.site))
 
 
 def next_change(site: Site) -> datetime | None:

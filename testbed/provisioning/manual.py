@@ -55,7 +55,7 @@ def make_request(site: Site, verb: str, actor: Person) -> bytes:
             generation = reconcile.generation_for(status, wanted)
         else:
             generation = max(status.generation, status.newer_generation or 0) + 1
-        fields = {"generation": generation, "accounts": wanted.accounts}
+        fields = {"generation": generation, **wanted.fields}
         context = {"digests": wanted.digests, "closures": wanted.closures}
     elif verb == "selftest":
         due = site.accounts.filter(state=SiteAccount.State.READY).exclude(selftest_due_at=None)

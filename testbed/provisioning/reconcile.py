@@ -79,6 +79,7 @@ def _reconcile(status: Provisioning) -> bool:
     site = status.site
     is_routine = status.policy and not status.error and status.newer_generation is None
     greeted = not is_routine or site.teardowns.filter(finished_at=None).exists()
+    greeted = greeted or desired.lacks_process_cap(status)
     if greeted:
         _greet(status)
     try:
@@ -140,8 +141,8 @@ def _ask(
         replies.Outcome,
         seconds=60 + len(wanted.accounts) / 4,
         generation=generation,
-        accounts=wanted.accounts,
         expect_plan=expected,
+        **wanted.fields,
     )
 
 

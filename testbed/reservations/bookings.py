@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.urls import reverse
 from django.utils import timezone
 
@@ -38,6 +38,15 @@ def sites_of(event: Event) -> QuerySet[Site]:
 def of_event(event: Event) -> QuerySet[Booking]:
     rows = Booking.objects.filter(team__event=event).select_related("team__event")
     return rows.prefetch_related("holds__site")
+
+
+def visible_to(person: Person, event: Event) -> QuerySet[Booking]:
+    """Other teams' bookings show only as numbers of nodes."""
+    if person.is_organiser:
+        return of_event(event)
+    teams = person.registrations.values("team")
+    managed = Hold.objects.filter(site__administrators=person).values("booking")
+    return of_event(event).filter(Q(team__in=teams) | Q(pk__in=managed))
 
 
 def node_hours_left(team: Team) -> float:

@@ -40,7 +40,9 @@ def run(lease: work.Lease[SiteCalendar]) -> None:
     except ssh.SshError as error:
         row.update(error=replies.clean(str(error)))
         # One that was made is presumably still there.
-        _advise([hold for hold in holds if not hold.reservation], "The site could not be asked to reserve it.")
+        _advise(
+            [hold for hold in holds if not hold.reservation], "The site could not be asked to reserve it."
+        )
     else:
         row.update(error="")
 
@@ -82,6 +84,8 @@ def _reconcile(calendar: SiteCalendar, holds: list[Hold]) -> None:
         if error.code == "stale" and error.generation is not None:  # A restored portal: its calendar rules.
             row.update(generation=error.generation)
             work.request(row)
+        if error.code == "forbidden":  # Only the site's administrator can delete them now.
+            row.update(has_reservations=False)
         raise
     row.update(has_reservations=bool(reply.held))
     for hold in holds:

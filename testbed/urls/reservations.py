@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from testbed.views import reservations
+
+urlpatterns = [path("sites/<slug:name>/bookings/", reservations.edit_calendar, name="site-bookings")]

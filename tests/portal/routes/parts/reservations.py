@@ -1,8 +1,41 @@
 """Who may use these routes. See the package's docstring."""
 
-PAGES = {}
-API = {}
+from datetime import timedelta
+
+from django.utils import timezone
+
+from testbed.reservations import bookings
+from tests.portal.routes.rules import (
+    ANY_MANAGER,
+    MANAGERS,
+    ORGANISER,
+    OWNER,
+    PARTICIPANTS,
+    REGISTERED,
+    action,
+    form,
+)
+
+PAGES = {
+    "bookings": form(REGISTERED | ANY_MANAGER, writes=PARTICIPANTS),
+    "booking-cancel": action(OWNER | MANAGERS),
+    "booking-rules": form(ORGANISER),
+    "site-bookings": form(MANAGERS),
+}
+API = {
+    "GET calendar": REGISTERED | ANY_MANAGER,
+    "GET bookings": REGISTERED | ANY_MANAGER,
+    "GET bookings/earliest": PARTICIPANTS,
+    "POST bookings": PARTICIPANTS,
+    "DELETE bookings/<int:number>": OWNER | MANAGERS,
+    "POST bookings/rules": ORGANISER,
+    "POST sites/<name>/bookings": MANAGERS,
+}
+API_VALUES = dict.fromkeys(
+    ["GET bookings/earliest", "POST bookings"], lambda world: {"nodes": "beta", "minutes": "10"}
+)
 
 
 def add_objects(world):
-    return {}
+    start = timezone.now() + timedelta(days=5)
+    return {"bookings/": bookings.book(world.owner, world.event, {world.site.name: 1}, 30, start).pk}

@@ -1,0 +1,25 @@
+"""What the contest adds to the testbed's rules for bookings."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from accounts.errors import Refused
+from accounts.models import Event, Person
+from accounts.permissions import registration_of
+from portal.contest.models import Disqualification
+from testbed.models.reservations import Booking
+from testbed.reservations import bookings
+
+
+def may_see(person: Person, event: Event) -> bool:
+    if person.is_organiser or event.sites.filter(administrators=person).exists():
+        return True
+    return registration_of(person, event) is not None
+
+
+def book(
+    person: Person, event: Event, nodes: Mapping[str, int], minutes: int, starts_at: datetime | None
+) -> Booking:
+    if Disqualification.objects.filter(team=bookings.team_of(person, event)).exists():
+        raise Refused("Your team is disqualified, so it can't book nodes.")
+    return bookings.book(person, event, nodes, minutes, starts_at)
