@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser(
         "enforce",
-        help="suspend accounts that are vetoed or past the end date, and delete reservations if none is allowed",
+        help="suspend vetoed or expired accounts, and delete reservations if none is allowed",
     )
     command.set_defaults(run=_enforce)
 

@@ -6,7 +6,7 @@ makes rivals wait, and on SQLite every transaction already has the database to i
 
 import math
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
@@ -204,7 +204,10 @@ def _diaries(sites: Iterable[Site]) -> dict[Site, Diary]:
         # Bookings that are over still count towards the length of a run.
         holds = site.holds.filter(booking__ends_at__gt=timezone.now() - stretch - rest)
         fields = ("booking__starts_at", "booking__ends_at", "booking__cancelled_at", "nodes")
-        spans = (Span(start, min(end, cut or end), n) for start, end, cut, n in holds.values_list(*fields))
+        spans = (
+            Span(start, _round_down(cancelled) if cancelled else end, nodes)
+            for start, end, cancelled, nodes in holds.values_list(*fields)
+        )
         windows = MaintenanceWindow.objects.unfinished().filter(site=site)
         closed = [Span(window.starts_at, window.ends_at) for window in windows]
         booked = [span for span in spans if span.start < span.end]
@@ -212,12 +215,12 @@ def _diaries(sites: Iterable[Site]) -> dict[Site, Diary]:
     return diaries
 
 
-def _this_minute() -> datetime:
-    return timezone.now().replace(second=0, microsecond=0)
+def _round_down(moment: datetime) -> datetime:
+    return moment.replace(second=0, microsecond=0)
 
 
 def _round_up(moment: datetime) -> datetime:
-    floor = moment.replace(second=0, microsecond=0)
+    floor = _round_down(moment)
     return floor if floor == moment else floor + timedelta(minutes=1)
 
 
@@ -226,6 +229,7 @@ def _earliest(
 ) -> datetime:
     wanted = [(diaries[site], count) for site, count in needs.items()]
     start = min(max(timezone.now(), event.starts_at, not_before or event.starts_at), event.ends_at)
+    start = start.astimezone(UTC)
     # Bookings start on the minute, which maintenance need not end on.
     while found := planner.earliest(wanted, timedelta(minutes=minutes), _round_up(start), event.ends_at):
         if found == _round_up(found):
@@ -237,11 +241,11 @@ def _earliest(
 def _checked_start(event: Event, asked: datetime, length: timedelta) -> datetime:
     if asked < timezone.now() - GRACE:
         raise Refused(f"That start has passed: it is now {_clock(timezone.now(), event)}.")
-    start = max(asked.replace(second=0, microsecond=0), _this_minute())
+    start = _round_down(max(asked, timezone.now())).astimezone(UTC)  # A change of clocks alters no length.
     if not event.starts_at <= start <= event.ends_at - length:
         window = f"{_clock(event.starts_at, event)} to {_clock(event.ends_at, event)}"
         raise Refused(f"A booking has to lie within the event: {window}.")
-    return start.astimezone(event.starts_at.tzinfo)  # In UTC, adding a length is safe from clock changes.
+    return start
 
 
 def _refuse_obstacles(

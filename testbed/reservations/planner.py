@@ -1,6 +1,7 @@
 """Whether an interval can be booked, and the first one that can. Pure. Intervals exclude their ends."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -33,7 +34,7 @@ def levels(spans: Iterable[Span], start: datetime, end: datetime) -> Iterator[Sp
             for moment, step in ((max(span.start, start), span.nodes), (min(span.end, end), -span.nodes)):
                 steps[moment] = steps.get(moment, 0) + step
     moments, taken = sorted(steps), 0
-    for first, second in zip(moments, moments[1:], strict=False):
+    for first, second in itertools.pairwise(moments):
         taken += steps[first]
         yield Span(first, second, taken)
 

@@ -1,7 +1,9 @@
+import itertools
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import connection
@@ -86,6 +88,21 @@ def test_cancelling_frees_the_nodes_and_refunds_what_is_unused(grid, monkeypatch
     assert bookings.book(grid.bob, grid.event, {"alpha": 4}, 60).starts_at == grid.at(15)
 
 
+def test_nodes_can_be_booked_again_in_the_minute_of_their_release(grid, monkeypatch):
+    set_clock(monkeypatch, grid.noon + timedelta(seconds=40))
+    bookings.cancel(bookings.book(grid.ada, grid.event, {"beta": 1}, 60, timezone.now()), grid.ada)
+    assert bookings.book(grid.bob, grid.event, {"beta": 1}, 60, timezone.now()).state == "running"
+
+
+def test_a_change_of_clocks_alters_no_length(grid, monkeypatch):
+    grid.event.ends_at = datetime(2090, 12, 1, tzinfo=UTC)
+    grid.event.save()
+    night = datetime(2090, 10, 29, 1, 30, tzinfo=ZoneInfo("Europe/Berlin"))  # 03:00 becomes 02:00.
+    set_clock(monkeypatch, datetime(2090, 10, 1, tzinfo=UTC))
+    bookings.book(grid.ada, grid.event, {"beta": 1}, 120, night)
+    assert Booking.objects.get().minutes == 120
+
+
 def test_rivals_from_two_events_never_share_a_node(grid):
     other = factories.event()
     other.sites.add(grid.alpha, grid.beta)
@@ -102,7 +119,7 @@ def test_rivals_from_two_events_never_share_a_node(grid):
     made = at_once(*(lambda p=p, e=e: bookings.book(p, e, {"alpha": 3}, 10) for p, e in rivals))
     made.sort(key=lambda booking: booking.starts_at)
     assert len(made) == 6
-    assert all(a.ends_at <= b.starts_at for a, b in zip(made, made[1:], strict=False))
+    assert all(a.ends_at <= b.starts_at for a, b in itertools.pairwise(made))
 
 
 def test_one_team_can_not_spend_its_quota_twice(grid):
@@ -128,7 +145,7 @@ def test_maintenance_cancels_bookings_tells_people_and_takes_none(grid):
     assert told.keys() == {grid.ada.email, admin.email}
     assert "Maintenance of beta" in told[grid.ada.email]
     assert left(grid.ada) == 8
-    with pytest.raises(Refused, match="beta is under maintenance then. The next slot is at .* 13:31"):
+    with pytest.raises(Refused, match=r"beta is under maintenance then\. The next slot is at .* 13:31"):
         bookings.book(grid.ada, grid.event, {"beta": 1}, 60, grid.noon)
 
 
@@ -146,7 +163,7 @@ def test_jobs_keep_off_booked_nodes(grid, monkeypatch):
     assert [admission.seconds_free(grid.alpha, nodes=n) for n in (1, 2)] == [math.inf, 600]
     set_clock(monkeypatch, grid.at(10))
     Job.objects.create(site=grid.alpha, spec={}, wall_seconds=60, party=bob, state="running")
-    assert held(bob, 1) and held("", 1) and not held(ada, 3)
+    assert [bool(held(*asked)) for asked in ((bob, 1), ("", 1), (ada, 3))] == [True, True, False]
 
     Hold.objects.update(reservation="gc-booking-1")
     SiteCalendar.objects.update(named_reservation="contest")
