@@ -42,7 +42,7 @@ def calendar(request: HttpRequest, event: Event) -> HttpResponse:
                 booking = reservations.book(person, event, nodes, minutes, start)
                 messages.success(request, f"{booking} is made.")
                 first_day = booking.starts_at.astimezone(event.zone).date()
-                return redirect(f"{reverse('bookings', args=[event.slug])}?day={first_day}")
+                return redirect(f"{reverse('bookings', args=[event.slug])}?day={first_day}#main")
             found = bookings.earliest(person, event, nodes, minutes, start)
             proposal = {name: Span(found, found + timedelta(minutes=minutes), n) for name, n in nodes.items()}
             wanted = found.astimezone(event.zone).date()

@@ -90,3 +90,13 @@ def test_finding_booking_and_cancelling_in_a_browser(grid, live_server):
         browser.look(page, "bookings-made")
         page.get_by_role("button", name="Release the nodes").click()
         expect(page.locator(".booking-form")).to_contain_text("6 of 8 node-hours")
+
+        page = browser.log_in(new_page(), factories.person("Olga", organiser=True).email, factories.PASSWORD)
+        page.goto("/sites/alpha/")
+        expect(page.locator("main")).to_contain_text("Bob: 3 nodes for 90 minutes")
+        browser.look(page, "bookings-site")
+        page.get_by_role("link", name="Booking settings").click()
+        browser.look(page, "bookings-site-settings")
+        page.goto(f"/events/{grid.event.slug}/bookings/")
+        expect(page.locator(".booking-list li")).to_have_count(3)
+        browser.look(page, "bookings-organiser")
