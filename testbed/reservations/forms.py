@@ -15,7 +15,8 @@ class BookingForm(forms.Form):
     starts_at = MomentField(label="Starts", required=False, help_text="Left empty, as early as possible.")
 
     def __init__(self, *args: Any, sites: Sequence[Site], longest: int, **options: Any) -> None:
-        super().__init__(*args, label_suffix="", **options)
+        super().__init__(*args, **options)
+        self.label_suffix = ""
         self.sites = [site for site in sites if capacity.bookable(site)]
         self.initial.setdefault("minutes", min(30, longest))
         self.fields["minutes"].widget.attrs["max"] = longest
