@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from testbed.views import blocks
+
+urlpatterns = [
+    path("sites/<slug:name>/blocks/", blocks.blocks, name="site-blocks"),
+    path("sites/<slug:name>/blocks/settings/", blocks.settings, name="site-block-settings"),
+]

@@ -1,0 +1,74 @@
+import pytest
+from django.forms import model_to_dict
+
+from accounts import tokens
+from accounts.models import AuditEntry
+from testbed import site_catalogues
+from testbed.catalogue import read_catalogue
+from testbed.jobs import block_settings
+from testbed.models.blocks import BlockSettings
+from tests.testbed import rig
+
+CATALOGUE = b"""<config><pool handle="beta">
+  <execution provider="coaster" url="beta.invalid" jobmanager="ssh:slurm"/>
+  <profile namespace="globus" key="nodeGranularity">4</profile>
+  <profile namespace="globus" key="lowOverAllocation">100</profile>
+  <profile namespace="globus" key="highOverAllocation">nan</profile>
+</pool></config>"""
+
+
+@pytest.fixture
+def api(client, organiser):
+    client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {tokens.create(organiser, 'tests')}"
+    return client
+
+
+def test_a_catalogues_settings_are_used_and_edits_are_exported(client, organiser):
+    (site,) = site_catalogues.add(read_catalogue(CATALOGUE), ["beta"], organiser)
+    values = model_to_dict(block_settings.of(site), block_settings.FIELDS)
+    assert [values[name] for name in ("max_nodes", "low_overallocation", "high_overallocation")] == [
+        4,
+        100,
+        1,
+    ]
+    client.force_login(organiser)
+    edited = values | {"max_nodes": 8, "low_overallocation": 2.5}
+    assert client.post("/sites/beta/blocks/settings/", edited).status_code == 302
+    assert (
+        AuditEntry.objects.get(action="site.blocks_changed").detail
+        == "beta: max_nodes = 8, low_overallocation = 2.5"
+    )
+    (pool,) = read_catalogue(site_catalogues.export([rig.fresh(site)])).sites
+    assert (pool.max_nodes, pool.node_granularity, pool.workers_per_node) == (8, 4, None)
+    assert pool.profiles["globus"] == {"highOverAllocation": "nan", "lowOverallocation": "2.5"}
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("max_nodes=0", "max_nodes"),
+        ("node_granularity=2", "can't have 2"),
+        ("low_overallocation=nan", "numbers"),
+    ],
+)
+def test_a_senseless_setting_is_refused(api, query, cause):
+    rig.record("beta", scheduler="slurm")
+    answer = api.post(f"/api/v1/sites/beta/blocks?{query}")
+    assert 400 <= answer.status_code < 500
+    assert cause in answer.content.decode()
+    assert not BlockSettings.objects.exists()
+
+
+def test_workers_are_counted_on_the_sites_page_and_in_the_api(api, organiser):
+    site = rig.record("beta", scheduler="slurm")
+    size = {"node_count": 2, "workers_per_node": 2, "wall_seconds": 600, "memory_mb": 1}
+    site.blocks.create(state="running", registered=4, busy=1, **size)
+    site.blocks.create(state="lost", message="<b>gone", **size)
+    found = api.post("/api/v1/sites/beta/blocks?enabled=false").json()
+    assert (found["registered"], found["idle"], found["busy"], len(found["live"])) == (4, 3, 1, 1)
+    assert "switched off" in found["why_unused"]
+    api.force_login(organiser)
+    for address in ("/sites/beta/", "/sites/beta/blocks/"):
+        page = api.get(address).content.decode()
+        assert "4 registered, 3 idle, 1 busy" in page
+        assert "&lt;b&gt;gone" in page
