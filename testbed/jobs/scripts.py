@@ -3,8 +3,8 @@
 import shlex
 
 from testbed.frontend import client
+from testbed.jobs import submission
 from testbed.jobs.adapter import JobDescription
-from testbed.jobs.schedulers import ADAPTERS
 from testbed.jobs.shapes import Shape
 from testbed.models import Job, Site
 from testbed.models.blocks import Block
@@ -38,17 +38,9 @@ def script(job: Job) -> str:
 
 def render(site: Site, job: JobDescription) -> str:
     """Runs the folder's `runner.pyz`, which in a block's is the pilot, on each node."""
-    adapter = ADAPTERS[site.scheduler]
-    lines = [
-        "#!/bin/bash -l",
-        *adapter.directives(job),
-        "umask 077",
-        *adapter.run_once(job),
-        'run="$PWD"',
-        *(["source /etc/profile >/dev/null 2>&1", client.environment(site)] if site.preamble.strip() else []),
-        *adapter.on_each_node(job, f'{shlex.quote(site.python)} -I "$run/runner.pyz" run "$run"'),
-    ]
-    return "\n".join(lines) + "\n"
+    setup = ["source /etc/profile >/dev/null 2>&1", client.environment(site)] if site.preamble.strip() else []
+    command = f'{shlex.quote(site.python)} -I "$run/runner.pyz" run "$run"'
+    return submission.render(site.scheduler, job, command, setup).script
 
 
 def _on(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import files
+from .launcher import Launcher
 from .run import Run, claim
 
 VERSION = 1
@@ -29,6 +30,7 @@ class Node:
         self.block = files.read(folder / "job.json")
         if self.block.get("version") != VERSION:
             sys.exit(f"The block's job.json can't be read, or doesn't have version {VERSION}.")
+        self.launcher = Launcher(folder / f"runner-of-node-{index}.pyz")
         self.runs: list[Run] = []
         self.is_closing = self.is_interrupted = False
         self.reported: dict[str, Any] = {}
@@ -59,7 +61,7 @@ class Node:
         """Until a run ends, or it is time to look again."""
         awaited = {signal.SIGCHLD, *STOP_SIGNALS}
         signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-        if all(run.process.poll() is None for run in self.runs):
+        if all(run.process.is_alive() for run in self.runs):
             woken = signal.sigtimedwait(awaited, BUSY_TICK if self.runs else IDLE_TICK)
             if woken and woken.si_signo in STOP_SIGNALS:
                 self.interrupt()
@@ -67,7 +69,7 @@ class Node:
 
     def reap(self) -> None:
         for run in list(self.runs):
-            has_ended = run.process.poll() is not None
+            has_ended = not run.process.is_alive()
             if self.is_interrupted:
                 run.stop("interrupted")
             if has_ended:
@@ -98,7 +100,7 @@ class Node:
             elif not self.has_room(offer):
                 return  # Later runs don't pass it, or untimed work could keep a timed run out for ever.
             elif claim(folder, self.folder.name, self.index):
-                self.runs.append(Run(folder, offer))
+                self.runs.append(Run(folder, offer, self.launcher))
                 if offer["timed"]:
                     return
         self.is_closing |= is_too_late and not self.runs

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Any
 
 from . import files
+from .launcher import Launcher
 
 KILL_SECONDS = 10
-BLOCKS_OWN = ("GRIDCHALLENGE_NODE_INDEX", "GRIDCHALLENGE_NODE_COUNT")  # The run has this node alone.
 
 
 def claim(folder: Path, block: str, node: int) -> bool:
@@ -28,21 +25,13 @@ def claim(folder: Path, block: str, node: int) -> bool:
 
 
 class Run:
-    def __init__(self, folder: Path, offer: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, offer: dict[str, Any], launcher: Launcher) -> None:
         self.folder, self.offer = folder, offer
         self.began = self.counted_from = time.monotonic()
         self.has_machine = self.was_killed = False
         self.stopped_for, self.stopped_at = "", 0.0
         (folder / "started").mkdir()
-        with open(folder / "job.log", "ab") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-I", str(folder / "runner.pyz"), "run", str(folder)],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env={name: value for name, value in os.environ.items() if name not in BLOCKS_OWN},
-            )
+        self.process = launcher.start(folder)
 
     def watch(self) -> None:
         now = time.monotonic()

@@ -130,8 +130,9 @@ def main():
         django.setup()
         from django.core.management import call_command
 
-        import portal.celery  # noqa: F401
+        from accounts import work
 
+        work.nudge = lambda *_: None  # This process is the worker, so there is nobody to prompt.
         call_command("migrate", verbosity=0)
         print(json.dumps(measure(Path(name), args.runs)))
 
