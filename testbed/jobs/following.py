@@ -8,6 +8,8 @@ from django.db.models import Max
 
 from testbed.frontend import client
 from testbed.frontend.program import Answer
+from testbed.jobs import glance
+from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, Site
 from testbed.models.jobs import FollowedPiece, Parcel
 
@@ -48,6 +50,11 @@ def exchange(site: Site, jobs: Sequence[Job]) -> None:
         for name in dict.fromkeys(filter(is_file_name, job.spec.get("follow") or []))
         if (offset := ends.get((job.pk, name), 0)) <= cap(name)
     ]
+    if (
+        wanted and not parcels and ADAPTERS[site.scheduler].shares_front_end
+    ):  # Another run may be being timed.
+        sizes = {f"runs/{job.key.hex}/{name}": offset for job, name, offset in wanted}
+        wanted = wanted if glance.has_grown(site, sizes) else []
     while wanted or parcels:
         most = min(PIECE_BYTES, REPLY_BYTES // max(len(wanted), 1))
         steps: list[client.Step] = [

@@ -5,7 +5,7 @@ leaves all else to a full poll.
 """
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from testbed import link
 from testbed.frontend import answers
@@ -35,3 +35,16 @@ def if_all_running(site: Site, jobs: Sequence[Job]) -> list[Answer] | None:
     output = link.run(site, "judge", ["sh"], "\n".join(lines).encode(), seconds=90)
     _, marked, reply = output.stdout.rpartition(f"\n{MARKER}".encode())
     return answers.parse(reply.partition(b"\n")[0], len(jobs)) if marked else None
+
+
+def has_grown(site: Site, sizes: Mapping[str, int]) -> bool:
+    """Whether any of these files in the work folder may be longer than its given size."""
+    lines = [
+        'same() { [ ! -f "$1" ] || [ -h "$1" ] || [ $(wc -c <"$1") -le "$2" ] || exit; }',
+        f"cd -- {shlex.quote(site.work_dir.removeprefix('~/'))} || exit",
+        *(f"same {shlex.quote(path)} {size}" for path, size in sizes.items()),
+        f"echo {MARKER}\n",
+    ]
+    return (
+        MARKER.encode() not in link.run(site, "judge", ["sh"], "\n".join(lines).encode(), seconds=90).stdout
+    )

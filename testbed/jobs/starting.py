@@ -34,6 +34,7 @@ def start(site: Site, submit: Callable[[Job], None]) -> None:
         offers[block] = space.offers[: tickets.MAX_STAGED]
     # A job in the scheduler's queue may be waiting for the very nodes that an idle block holds.
     is_needed = made.wants_slot or bool(made.own_jobs) or site.jobs.filter(state=Job.State.SUBMITTED).exists()
+    is_needed |= any(block.state != Block.State.RUNNING for block in offers)
     if live and not is_needed:
         is_needed = (
             admission.seconds_free(site, nodes=sum(one.node_count for one in live)) <= settings.idle_seconds

@@ -2,7 +2,7 @@
 
 import pytest
 
-from testbed.jobs import following, queue
+from testbed.jobs import following, glance, queue
 from testbed.lab import SiteSpec
 from tests.testbed import rig
 
@@ -20,6 +20,8 @@ def test_files_are_followed_to_their_end_or_cap_and_a_parcel_arrives(tmp_path):
         names = ["output.log", "big.log", "big.jsonl", "link", "pipe", "missing", "../x"]
         job = rig.probe_job(site, spec={"follow": names})
         rig.advance_until(job, lambda job: following.read(job, "output.log"))
+        path = f"runs/{job.key.hex}/output.log"
+        assert [glance.has_grown(site, {path: size, "missing": 0}) for size in (4, 5)] == [True, False]
         with pytest.raises(ValueError, match="plain file name"):
             queue.send(job, "../reply", b"")
         queue.send(job, "reply", b"two")

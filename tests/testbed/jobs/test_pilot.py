@@ -18,8 +18,9 @@ def main():
     began = time.monotonic()
     while pathlib.Path("stall").exists():
         time.sleep(0.05)
+    index = os.environ.get("GRIDCHALLENGE_NODE_INDEX")
     with open("ran", "a") as file:
-        print(json.dumps([VERSION, began, time.monotonic(), os.environ.get("GRIDCHALLENGE_NODE_INDEX")]), file=file)
+        print(json.dumps([VERSION, began, time.monotonic(), index]), file=file)
 """
 
 
