@@ -70,5 +70,5 @@ def test_workers_are_counted_on_the_sites_page_and_in_the_api(api, organiser):
     api.force_login(organiser)
     for address in ("/sites/beta/", "/sites/beta/blocks/"):
         page = api.get(address).content.decode()
-        assert "4 registered, 3 idle, 1 busy" in page
+        assert "4 registered, 3 idle, 1 busy" in page.replace("&nbsp;", " ")
         assert "&lt;b&gt;gone" in page
