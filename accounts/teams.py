@@ -30,7 +30,7 @@ def obstacle(registration: Registration) -> str:
     if registration.event.has_ended:
         return f"{registration.event} has ended."
     if registration.team.is_fixed:
-        return "Your team has submitted, so its name and members are fixed."
+        return "Your team has submitted or booked nodes, so its name and members are fixed."
     if not registration.is_approved:
         return f"You can't change teams: your registration is {registration.get_state_display().lower()}."
     return ""
@@ -125,7 +125,7 @@ def move(registration: Registration, team: Team, actor: Person | None) -> None:
         return
     for one in (old, new):
         if one.is_fixed:
-            raise Refused(f"“{one}” has submitted, so its members are fixed.")
+            raise Refused(f"“{one}” has submitted or booked nodes, so its members are fixed.")
     if new.registrations.count() >= event.max_team_size:
         raise Refused(f"“{new}” is full: the largest team allowed is {event.max_team_size}.")
     _pass_on_name(old, registration)

@@ -1,5 +1,6 @@
 """Rules that hold for every request."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +39,10 @@ def limit_request_size(get_response: Handler) -> Handler:
     def check(request: HttpRequest) -> HttpResponse:
         length = request.headers.get("Content-Length", "")
         if not length.isdecimal() or int(length) <= MAX_REQUEST_BYTES:
-            return get_response(request)
+            response = get_response(request)
+            if response.status_code >= 400:
+                _read_the_rest(request)
+            return response
         return _refusal(request, 413, "Too large", "This upload is too large. An entry may be at most 50 MB.")
 
     return check
@@ -84,6 +88,13 @@ def api_failures_as_json(get_response: Handler) -> Handler:
         return response
 
     return convert
+
+
+def _read_the_rest(request: HttpRequest) -> None:
+    """A client that is still sending would see a broken connection, and not the reason for the refusal."""
+    with contextlib.suppress(OSError):
+        while request.read(1 << 16):
+            pass
 
 
 def _is_for_api(request: HttpRequest) -> bool:

@@ -57,6 +57,9 @@ def create_tables(migrations: list[Migration]) -> None:
     earlier = {parent.key for each in migrations for parent in executor.loader.graph.node_map[each].parents}
     # A target that another has already brought in would be taken for a step back.
     executor.migrate([each for each in migrations if each not in earlier])
+    if connection.vendor == "postgresql":  # Adding a column makes its foreign key immediate.
+        with connection.cursor() as cursor:
+            cursor.execute("SET CONSTRAINTS ALL DEFERRED")
 
 
 def dump(model: type[Model]) -> Iterator[bytes]:

@@ -30,7 +30,7 @@ def test_a_restored_portal_changes_no_account_until_a_person_confirms(tmp_path):
         (old / "lab").rename(portal.data / "lab")
         portal.start()
         with chromium(portal.url) as new_page:
-            page = log_in(new_page(), portal.demo["organiser"])
+            page = log_in(new_page(), **portal.demo["organiser"])
             page.goto("/sites/alpha/plan/")
             page.get_by_text("The site is ahead of the portal").wait_for()
             look(page, "restored-site")
