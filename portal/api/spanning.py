@@ -1,3 +1,39 @@
-from ninja import Router
+from django.http import HttpRequest
+from ninja import Router, Schema
+from ninja.errors import HttpError
 
-router = Router()
+from accounts.errors import Refused
+from accounts.permissions import person_of
+from portal.api.common import find_event
+from portal.contest import placements, placing
+
+router = Router(tags=["contest"])
+
+
+class SiteChoice(Schema):
+    problem: str
+    sites: list[str]
+    event: str | None = None
+
+
+class ChosenSites(Schema):
+    sites: list[str]
+    rejudge: int | None
+
+
+@router.put("/problem-sites", response=ChosenSites)
+def choose_problem_sites(request: HttpRequest, choice: SiteChoice) -> ChosenSites:
+    """Choose the sites across which a problem is timed. With a `rejudge`, they change when it is applied."""
+    person = person_of(request)
+    if not person.is_organiser:
+        raise HttpError(403, "Only an organiser can choose a problem's sites.")
+    event = find_event(choice.event)
+    problem = next((one for one in event.problems.all() if one.name == choice.problem), None)
+    if problem is None:
+        raise HttpError(404, "This event has no such problem.")
+    known = {site.name: site for site in event.sites.all()}
+    if not known.keys() >= set(choice.sites):
+        raise Refused(f"Choose among this event's sites: {', '.join(known) or 'it has none'}.")
+    rejudge = placing.choose(problem, [known[name] for name in choice.sites], person)
+    names = [site.name for site in placements.current(problem)]
+    return ChosenSites(sites=names, rejudge=rejudge.pk if rejudge else None)

@@ -106,7 +106,7 @@ class Rejudge(models.Model):
 
     @property
     def changes_site(self) -> bool:
-        return self.site_id not in (None, self.problem.site_id)
+        return self.site_id not in (None, self.problem.site_id) or hasattr(self, "placement")
 
     @property
     def changes_board(self) -> bool:

@@ -9,6 +9,7 @@ from accounts.models.work import Work
 from portal.contest.models.problems import Problem
 from portal.contest.models.rules import Phase
 from testbed.models import Job
+from testbed.models.spanning import SpanningRun
 
 
 class Verdict(models.TextChoices):
@@ -63,6 +64,8 @@ class Attempts(Work):
     """Work that needs one job to succeed, and tries a bounded number of times."""
 
     job = models.ForeignKey(Job, models.PROTECT, null=True, blank=True, related_name="+")
+    # For a problem that spans sites. Once it is done, `job` is its leader's, which has the result.
+    spanning_run = models.ForeignKey(SpanningRun, models.PROTECT, null=True, blank=True, related_name="+")
     faults = models.PositiveIntegerField(default=0)
     fault = models.TextField(blank=True)  # The last one, for the organiser.
     held = models.BooleanField(default=False)  # Retries are used up, so it waits for the organiser.

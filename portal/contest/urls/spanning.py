@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from portal.contest.views import spanning
+
+urlpatterns = [
+    path("organise/problems/<slug:name>/sites/", spanning.choose_sites, name="setup-problem-sites")
+]

@@ -87,9 +87,11 @@ def test_the_queue_is_not_counted_aloud_during_a_freeze(contest, client):
     contest.step((entry := contest.send(ada := contest.person("Ada"))).judging)
     type(contest.problem.site.health).objects.update(seen="ok", checked_at=timezone.now())
     client.force_login(ada)
-    assert "ahead of it" in client.get(entry.get_absolute_url()).text
+    assert "Next in line" in client.get(entry.get_absolute_url()).text
     contest.schedule(freezes_at=hours(-1))
-    assert "Queued for alpha." in client.get(entry.get_absolute_url()).text
+    page = client.get(entry.get_absolute_url()).text
+    assert "Queued for alpha." in page
+    assert "in line" not in page
 
 
 def test_promotion_nomination_and_the_final_phase(contest):

@@ -1,0 +1,29 @@
+"""Where a problem that spans sites is timed."""
+
+from django.db.models import Q
+
+from portal.contest.models import Problem, Rejudge
+from portal.contest.packages import Package
+from testbed.models import Site
+
+
+def site_count(package: Package) -> int:
+    return int(package.manifest["shape"]["sites"])
+
+
+def sites(problem: Problem, leader: Site | None, count: int, rejudge: Rejudge | None = None) -> list[Site]:
+    """`count` sites in the order of their ranks, or none until the organiser has chosen that many.
+
+    A board that moves to another `leader` keeps its other sites.
+    """
+    holding = Q(rejudge=None) | Q(rejudge__state=Rejudge.State.APPLIED) | Q(rejudge=rejudge)
+    placement = problem.placements.filter(holding).first()
+    if placement is None or leader is None:
+        return []
+    others = [place.site for place in placement.places.select_related("site") if place.site != leader]
+    return [leader, *others[1 - count :]] if len(others) >= count - 1 else []
+
+
+def current(problem: Problem) -> list[Site]:
+    count = site_count(problem.package)
+    return sites(problem, problem.site, count) if count > 1 else []

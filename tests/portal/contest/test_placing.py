@@ -1,0 +1,73 @@
+"""Choosing the sites of a problem that spans several."""
+
+import io
+
+import pytest
+from django.urls import reverse
+
+from accounts.errors import Refused
+from portal.contest import packages, placements, placing, problems, rejudging, submissions, tasks
+from portal.contest.models import Judging
+from testbed.models.spanning import SpanningRun
+from testbed.spanning import runs as spanning
+from tests.support import factories
+from tests.testbed import rig
+
+
+@pytest.fixture
+def sites(event):
+    sites = [rig.record(name, host_key="ssh-ed25519 AAAA") for name in ("alpha", "beta", "gamma")]
+    event.sites.set(sites)
+    return sites
+
+
+@pytest.fixture
+def problem(event):
+    return problems.add(event, packages.bundled()["objects-across-sites"], None)
+
+
+def test_the_organiser_chooses_on_a_page(client, organiser, event, problem, sites):
+    client.force_login(organiser)
+    page = reverse("setup-problem-sites", args=[event.slug, problem.name])
+    assert "needs 2 different sites" in client.post(page, {"site_1": sites[0].pk, "site_2": sites[0].pk}).text
+    chosen = client.post(page, {"site_1": sites[2].pk, "site_2": sites[0].pk}, follow=True)
+    assert "The sites are saved." in chosen.text
+    problem.refresh_from_db()
+    assert placements.current(problem) == [sites[2], sites[0]]
+
+
+def test_other_sites_take_effect_only_with_their_rejudge(organiser, event, problem, sites):
+    alpha, beta, gamma = sites
+    placing.choose(problem, [alpha, beta], organiser)
+    submissions.submit(factories.participant(event), problem, "a.py", io.BytesIO(b"print(1)"))
+    assert placing.choose(problem, [alpha, beta], organiser) is None
+    rejudge = placing.choose(problem, [alpha, gamma], organiser)
+    assert rejudge.changes_board
+    tasks.ranking.judge(Judging.objects.get().pk)
+    tasks.ranking.rejudge(rejudge.entries.get().pk)
+    live, again = Judging.objects.get().spanning_run, rejudge.entries.get().spanning_run
+    assert [part.site for part in live.parts.all()] == [alpha, beta]
+    assert [part.site for part in again.parts.all()] == [alpha, gamma]
+    assert live.minimum is None
+
+    rejudge.entries.update(verdict="wrong_answer")
+    assert placements.current(problem) == [alpha, beta]
+    rejudging.apply(rejudge, organiser)
+    assert placements.current(problem) == [alpha, gamma]
+    assert SpanningRun.objects.get(pk=live.pk).cancel_requested
+
+
+@pytest.mark.parametrize(
+    ("chosen", "options", "reason"),
+    [
+        ([0], {}, "takes 2 to 16"),
+        ([0, 0], {}, "each site once"),
+        ([0, 1], {"minimum": 3}, "1 to 2 sites"),
+        ([0, 1], {"minimum": 0}, "1 to 2 sites"),
+        ([0, 1], {"nodes": 0}, "at least one node"),
+    ],
+)
+def test_an_impossible_run_is_refused(sites, chosen, options, reason):
+    with pytest.raises(Refused, match=reason):
+        spanning.start([sites[at] for at in chosen], spanning.Program(1), lambda bundle: None, **options)
+    assert not SpanningRun.objects.exists()

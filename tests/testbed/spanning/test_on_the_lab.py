@@ -1,0 +1,212 @@
+"""Runs across real lab sites: alpha and beta share this machine's network, and island has its own."""
+
+import io
+import json
+import tarfile
+
+import pytest
+from django.urls import reverse
+
+from accounts import work
+from portal.contest import judging, packages, placing, problems, ranking, runs, submissions
+from portal.contest.models import Judging, Runoff, Submission
+from testbed.lab import SiteSpec
+from testbed.models import Job, Site
+from testbed.models.spanning import SpanningRun
+from testbed.spanning import coordination
+from testbed.spanning import runs as spanning
+from tests.support import factories
+from tests.support.waiting import until
+from tests.testbed import rig
+
+pytestmark = pytest.mark.slow
+GREETING = """
+import os, socket, sys, time
+rank, size = int(os.environ["GRIDCHALLENGE_RANK"]), int(os.environ["GRIDCHALLENGE_SIZE"])
+peers = [peer.split(":") for peer in os.environ["GRIDCHALLENGE_PEERS"].split(",")]
+peers = [(address, int(port)) for address, port in peers]
+print(f"rank {rank} of {size}", *sys.argv[1:], os.environ.get("WORD"), flush=True)
+if rank == 0:
+    server = socket.create_server(peers[0])
+    for _ in peers[1:]:
+        print("heard", server.accept()[0].recv(10).decode())
+while rank:
+    with socket.socket() as link:
+        if link.connect_ex(peers[0]) == 0:
+            link.sendall(b"hello")
+            break
+    time.sleep(0.01)
+"""
+# Sleeps until its neighbour is lost, as a program that waits for an answer would.
+LINGERING = "import time; print('started', flush=True); time.sleep(600)"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    specs = SiteSpec("alpha"), SiteSpec("beta"), SiteSpec("island", scheduler="slurm")
+    with rig.running_lab(tmp_path_factory.mktemp("spanning"), *specs) as lab:
+        yield lab
+
+
+@pytest.fixture
+def event(worker):
+    return factories.event()
+
+
+@pytest.fixture
+def sites(lab, event):
+    return [rig.assume_healthy(rig.enrol(lab, name, event)) for name in ("alpha", "beta")]
+
+
+def start(sites, source=GREETING, **options):
+    def pack(bundle):
+        member = tarfile.TarInfo("entries/program/main.py")
+        member.size = len(source)
+        bundle.addfile(member, io.BytesIO(source.encode()))
+
+    program = spanning.Program(seconds=600, arguments=["says"], environment={"WORD": "hi"})
+    return spanning.start(sites, program, pack, **options)
+
+
+def finish(worker, *started):
+    worker.run_until(lambda: not SpanningRun.objects.filter(state__in=SpanningRun.UNFINISHED).exists())
+    for run in started:
+        run.refresh_from_db()
+
+
+def outputs(run):
+    return [spanning.output(part).decode() for part in run.parts.all()]
+
+
+def runners(lab, name):
+    return rig.root(lab, name, "pgrep -f 'runner[.]pyz|inside[.]clock' || true").split()
+
+
+def assert_nothing_is_left(worker, lab, names=("alpha", "beta")):
+    worker.run_until(lambda: not Job.objects.filter(state__in=Job.UNFINISHED).exists())
+    worker.run_until(lambda: not Job.objects.filter(left_on_site=True).exists())
+    until(lambda: not any(runners(lab, name) for name in names))
+
+
+def test_the_sample_is_ranked_and_measured_in_a_final(worker, lab, event, sites, client, monkeypatch):
+    monkeypatch.setattr(ranking, "LIVE_ROUNDS", 2)
+    monkeypatch.setattr(runs, "REMEASUREMENTS", 0)
+    files = dict(packages.bundled()["objects-across-sites"].files)
+    files["problem.toml"] = files["problem.toml"].replace(b"seconds = 10", b"seconds = 100")
+    files["problem.toml"] = files["problem.toml"].replace(
+        b'"empty", "full", "diagonal", "spiral", "rings", ', b""
+    )
+    files["problem.toml"] = files["problem.toml"].replace(b'"column", ', b"")
+    package = packages.read_package(io.BytesIO(packages.zip_files(files)))
+    problem, person = problems.add(event, package, None), factories.participant(event)
+    sample = package.samples()["bands.c"]
+    sources = {
+        "right": sample,
+        "half": sample.replace(b"objects += below[-1];", b""),
+        "crashing": b'#include <stdlib.h>\nint main(void) { return atoi(getenv("GRIDCHALLENGE_RANK")); }',
+    }
+    entries = {
+        name: submissions.submit(person, problem, "a.c", io.BytesIO(text)) for name, text in sources.items()
+    }
+    worker.run()
+    assert judging.progress(Submission.objects.get(pk=entries["right"].pk)) == runs.UNPLACED
+
+    organiser = factories.person("Olga Organiser", organiser=True)
+    placing.choose(problem, sites, organiser)
+    worker.run_until(lambda: Judging.objects.filter(faults=1) or not Submission.objects.filter(verdict=""))
+    assert list(Judging.objects.values_list("fault", flat=True)) == [""] * 3
+    right, half, crashing = (Submission.objects.get(pk=entry.pk) for entry in entries.values())
+    assert (right.verdict, half.verdict, crashing.verdict) == ("accepted", "wrong_answer", "crashed")
+    assert right.report["sites"] == ["alpha", "beta"]
+    assert len({one["input_sha256"] for one in right.rounds}) == len(right.times) == 2
+    assert set(Job.objects.filter(is_test=False).values_list("party", "alone")) == {
+        (f"team:{right.team_id}", True)
+    }
+    board = client.get(reverse("leaderboard", args=[event.slug, problem.name])).text
+    assert right.team.name in board
+    assert (right.is_isolated, right.report["isolation"]) == (False, "network")
+
+    monkeypatch.setattr(ranking, "FINAL_ROUNDS", 1)
+    final = problem.runoffs.create(stage="final", site=sites[0], wall_seconds=600)
+    final.entries.create(submission=right)
+    work.request(Runoff.objects.filter(pk=final.pk))
+    worker.run_until(lambda: Runoff.objects.filter(state="done") or Runoff.objects.filter(faults=1))
+    assert final.entries.get().report["sites"] == ["alpha", "beta"]
+    assert_nothing_is_left(worker, lab)
+
+
+def test_runs_that_want_the_sites_in_opposite_orders_both_finish(worker, lab, sites):
+    Site.objects.update(slots=1)
+    first, second, unbuildable = start(sites), start(sites[::-1]), start(sites, "def (")
+    finish(worker, first, second, unbuildable)
+    for run in (first, second):
+        assert spanning.succeeded(run), (run.message, outputs(run))
+        leader, follower = outputs(run)
+        assert leader.startswith("rank 0 of 2 says hi\nheard hello\n[Rank 0 of 2 ended after")
+        assert follower.startswith("rank 1 of 2 says hi\n")
+    assert first.finished_at <= second.gathering_since
+    assert (unbuildable.state, spanning.succeeded(unbuildable)) == ("done", False)
+    assert "SyntaxError" in "".join(outputs(unbuildable))
+    assert_nothing_is_left(worker, lab)
+
+
+@pytest.mark.parametrize("minimum", [1, None], ids=["as-is", "all-or-nothing"])
+def test_a_site_is_lost_before_the_start(worker, lab, sites, minimum):
+    with rig.stopped(lab, "alpha", "sshd"):
+        run = start(sites, minimum=minimum)
+        worker.run_until(lambda: run.parts.filter(state="ready").exists())
+        assert spanning.progress(SpanningRun.objects.get()) == (
+            "Gathering nodes (alpha: getting nodes; beta: at the barrier)."
+        )
+        SpanningRun.objects.update(wait_seconds=0)
+        finish(worker, run)
+    assert "alpha had no nodes ready" in run.message
+    if minimum:
+        assert spanning.succeeded(run)
+        assert outputs(run)[1].startswith("rank 0 of 1 says hi\n")
+    else:
+        assert (run.state, outputs(run)) == ("failed", ["", ""])
+    worker.run_everything()
+    assert_nothing_is_left(worker, lab)
+
+
+@pytest.mark.parametrize("minimum", [1, None], ids=["as-is", "all-or-nothing"])
+def test_a_site_is_lost_while_the_program_runs(worker, lab, sites, minimum):
+    run = start(sites, LINGERING, minimum=minimum)
+    worker.run_until(lambda: outputs(run) == ["started\n"] * 2)
+    rig.root(lab, "beta", f"kill -9 {' '.join(runners(lab, 'beta'))} || true")
+    if minimum:
+        worker.run_until(lambda: run.parts.filter(state="lost").exists())
+        assert [part.state for part in run.parts.all()] == ["running", "lost"]
+        rig.root(lab, "alpha", "kill $(pgrep -f '^python3 main[.]py')")
+    else:
+        until(lambda: not runners(lab, "alpha"))  # With no word from the portal.
+    finish(worker, run)
+    assert run.state == ("done" if minimum else "failed")
+    assert "beta" in run.message
+    assert_nothing_is_left(worker, lab)
+
+
+def test_nodes_leave_the_barrier_if_the_portal_dies(worker, lab, sites, monkeypatch):
+    monkeypatch.setattr(coordination, "BARRIER_SLACK_SECONDS", 2 - spanning.WAIT_SECONDS)
+    monkeypatch.setattr(coordination, "_gather", lambda *_: None)
+    Site.objects.update(machine_lock="own.lock")
+    run = start(sites)
+    worker.run_until(lambda: run.parts.filter(job__state="done").count() == 2)
+    for part in run.parts.all():
+        assert "The order to start never came" in json.dumps(part.job.result)
+    assert_nothing_is_left(worker, lab)
+
+
+def test_nodes_that_cannot_reach_one_another_are_the_sites_fault(worker, lab, event, sites):
+    island = rig.assume_healthy(rig.enrol(lab, "island", event))
+    problem = problems.add(event, packages.bundled()["objects-across-sites"], None)
+    placing.choose(problem, [sites[0], island], factories.person("Olga Organiser", organiser=True))
+    entry = submissions.submit(factories.participant(event), problem, "a.py", io.BytesIO(b"print(1)"))
+    Judging.objects.update(faults=runs.MAX_FAULTS - 1)
+    worker.run_until(lambda: Judging.objects.get().held)
+    entry = Submission.objects.get(pk=entry.pk)
+    assert entry.verdict == ""
+    assert "can't reach those of" in entry.judging.fault
+    assert "no fault of this entry" in judging.progress(entry)
+    assert_nothing_is_left(worker, lab, ("alpha", "island"))
