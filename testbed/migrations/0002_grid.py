@@ -13,6 +13,55 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="SpanningRun",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
+                ("requests", models.PositiveBigIntegerField(default=0, editable=False)),
+                ("lease_until", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("lease_holder", models.UUIDField(blank=True, editable=False, null=True)),
+                ("key", models.UUIDField(default=uuid.uuid4, editable=False, unique=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting for its turn"),
+                            ("gathering", "Gathering nodes"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("failed", "The sites failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        db_index=True,
+                        default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("spec", models.JSONField()),
+                ("nodes", models.PositiveIntegerField(default=1)),
+                ("minimum", models.PositiveIntegerField(blank=True, null=True)),
+                ("wait_seconds", models.PositiveIntegerField()),
+                ("wall_seconds", models.PositiveIntegerField()),
+                ("party", models.CharField(blank=True, max_length=40)),
+                ("notify", models.CharField(blank=True, max_length=100)),
+                ("cancel_requested", models.BooleanField(default=False)),
+                ("is_stalled", models.BooleanField(default=False)),
+                ("message", models.TextField(blank=True)),
+                ("queued_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("gathering_since", models.DateTimeField(blank=True, null=True)),
+                ("started_at", models.DateTimeField(blank=True, null=True)),
+                ("finished_at", models.DateTimeField(blank=True, null=True)),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
         migrations.AddField(
             model_name="health",
             name="across_nodes_tested_at",
@@ -555,6 +604,61 @@ class Migration(migrations.Migration):
                 "abstract": False,
             },
         ),
+        migrations.CreateModel(
+            name="SpanningPart",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Getting nodes"),
+                            ("ready", "At the barrier"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("lost", "Lost"),
+                            ("released", "Released"),
+                        ],
+                        default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("members", models.JSONField(blank=True, default=list)),
+                ("message", models.TextField(blank=True)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="testbed.job",
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="testbed.site"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="parts",
+                        to="testbed.spanningrun",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
         migrations.AddConstraint(
             model_name="booking",
             constraint=models.CheckConstraint(
@@ -575,5 +679,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="hold",
             constraint=models.CheckConstraint(condition=models.Q(("nodes__gt", 0)), name="a_hold_has_nodes"),
+        ),
+        migrations.AddConstraint(
+            model_name="spanningpart",
+            constraint=models.UniqueConstraint(fields=("run", "site"), name="one_part_per_site"),
         ),
     ]
