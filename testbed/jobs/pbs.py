@@ -147,11 +147,17 @@ class Pbs:
                 "Bring it back with qenable NAME and qstart NAME.",
             )
         name = queue.partition("@")[0]
-        nodes = [
-            _node(node, record)
+        ours = {
+            node: record
             for node, record in _records(outputs[0].stdout).items()
             if "state" in record and (not name or record.get("queue", name) == name)
-        ]
+        }
+        if shared := [node for node, record in ours.items() if record.get("sharing") == "ignore_excl"]:
+            raise SchedulerError(
+                f"The node {shared[0][:100]} ignores a job's request to have it alone, so none can be timed.",
+                "Change its sharing from ignore_excl, or choose a queue that doesn't have it.",
+            )
+        nodes = [_node(node, record) for node, record in ours.items()]
         if not nodes:
             raise SchedulerError("PBS lists no nodes for the site's queue.", "Compare it with pbsnodes -a.")
         counts = " ".join(each.get("state_count", "") for each in queues)

@@ -146,6 +146,7 @@ class Slurm:
         return [
             ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%E"],
             ["squeue", "--noheader", "--all", "--states=PENDING,RUNNING", "--format=%t|%P"],
+            ["sinfo", "--noheader", "--all", "--format=%R|%h"],
         ]
 
     def parse_survey(self, outputs: Sequence[CommandOutput], queue: str) -> Survey | None:
@@ -168,6 +169,12 @@ class Slurm:
                 f"The partition {rows[0][1].rstrip('*')[:100]} is {rows[0][2][:20]}.",
                 "Bring it back with scontrol update PartitionName=NAME State=UP.",
             )
+        for partition, sharing in (row for output in outputs[2:] for row in _rows(output, 2)):
+            if partition in wanted and sharing.startswith("FORCE") and sharing != "FORCE:1":
+                raise SchedulerError(
+                    f"The partition {partition[:100]} makes jobs share nodes, so none can be timed.",
+                    "OverSubscribe=FORCE overrides --exclusive. Choose another partition, or set it to NO.",
+                )
         nodes = {row[0]: _node(row[0], *row[3:]) for row in rows}
         states = [state for state, places in _rows(outputs[1], 2) if wanted & set(places.split(","))]
         return Survey(list(nodes.values()), waiting=states.count("PD"), running=states.count("R"))

@@ -13,7 +13,14 @@ from django.utils import timezone
 from portal.contest import packages, submissions
 from testbed.frontend import client
 from testbed.jobs import dispatch, queue, submission
-from testbed.jobs.adapter import CommandOutput, JobDescription, NativeJob, NativeState, SubmitError
+from testbed.jobs.adapter import (
+    CommandOutput,
+    JobDescription,
+    NativeJob,
+    NativeState,
+    SchedulerError,
+    SubmitError,
+)
 from testbed.jobs.shapes import Shape
 from testbed.lab import SiteSpec
 from testbed.lab.support import CONDOR_TREE_VARIABLE
@@ -336,6 +343,15 @@ def test_a_job_runs_in_its_reservation(cluster):
         assert "inside" in cluster.log_at_end(cluster.submit(job, "echo inside"))
         release = cluster.manager.unreserve.format(name=job.reservation)
         until(lambda: cluster.lab.run(cluster.name, ["sh", "-c", release]).returncode == 0)
+
+
+@pytest.mark.parametrize("name", ["slurm"])
+def test_a_partition_that_forces_sharing_takes_no_jobs(cluster):
+    cluster.root("scontrol create partitionname=crowded nodes=ALL oversubscribe=FORCE:2")
+    outputs = [cluster.as_judge("/work/judge/survey", argv) for argv in cluster.adapter.survey_commands("")]
+    assert len(cluster.adapter.parse_survey(outputs, "batch").nodes) == 2
+    with pytest.raises(SchedulerError, match="makes jobs share nodes"):
+        cluster.adapter.parse_survey(outputs, "crowded")
 
 
 # Last, because nodes are slow to find a controller that has returned.

@@ -134,6 +134,8 @@ def test_survey():
         ("n5", "idle", 16),
     ]
     assert (survey.waiting, survey.running) == (48, 34)
+    with pytest.raises(SchedulerError, match="n5 ignores"):
+        PBS.parse_survey([said(f"{NODES}     sharing = ignore_excl\n"), said(QUEUE.format("True"))], "batch")
     with pytest.raises(SchedulerError, match="disabled or stopped"):
         PBS.parse_survey([said(NODES), said(QUEUE.format("False"))], "batch")
 
