@@ -138,7 +138,7 @@ class Cluster:
         until(lambda: not self.do("ids", job))
 
     def as_judge(self, folder, argv, script=""):
-        line = f"mkdir -p {folder}; cd {folder}; [ -e job.sh ] || cat >job.sh; {shlex.join(argv)}"
+        line = f"mkdir -p {folder}; cd {folder}; [ -e job.sh ] || cat >job.sh; exec {shlex.join(argv)}"
         done = self.lab.run(self.name, ["sh", "-c", line], user="judge", input=script.encode())
         return CommandOutput(done.returncode, done.stdout.decode(), done.stderr.decode())
 
