@@ -27,3 +27,17 @@ def sites(problem: Problem, leader: Site | None, count: int, rejudge: Rejudge | 
 def current(problem: Problem) -> list[Site]:
     count = site_count(problem.package)
     return sites(problem, problem.site, count) if count > 1 else []
+
+
+def stranded_rejudge(problem: Problem) -> Rejudge | None:
+    """An open rejudge to a package that needs more sites than have been chosen."""
+    for rejudge in problem.rejudges.filter(state=Rejudge.State.OPEN, placement=None):
+        count = site_count(Problem(package_file=rejudge.package_file).package)
+        if rejudge.changes_package and count > 1 and not sites(problem, rejudge.site or problem.site, count):
+            return rejudge
+    return None
+
+
+def to_choose(problem: Problem) -> int:
+    rejudge = stranded_rejudge(problem)
+    return site_count(Problem(package_file=(rejudge or problem).package_file).package)

@@ -17,7 +17,7 @@ from testbed.models import Site
 def choose(problem: Problem, sites: Sequence[Site], actor: Person) -> Rejudge | None:
     """The first site leads. If entries were timed elsewhere, this waits for the rejudge that it returns."""
     guards.lock(problem)
-    count, before = placements.site_count(problem.package), placements.current(problem)
+    count, before = placements.to_choose(problem), placements.current(problem)
     if count == 1:
         raise Refused(f"“{problem}” is timed on one site.")
     if len(sites) != count or len(set(sites)) != count:
@@ -27,10 +27,12 @@ def choose(problem: Problem, sites: Sequence[Site], actor: Person) -> Rejudge | 
         raise Refused(f"{strangers[0]} is not one of this event's connected sites.")
     for site in sites:
         support.require(site, problem.package.shape, among=usable)
-    if list(sites) == before:
+    if rejudge := placements.stranded_rejudge(problem):
+        rejudge.site = sites[0]
+        rejudge.save(update_fields=["site"])
+    elif list(sites) == before:
         return None
-    rejudge = None
-    if before and problem.submissions.exists():
+    elif before and problem.submissions.exists():
         rejudge = rejudging.begin(problem, actor, site=sites[0])
     else:
         problem.site = sites[0]

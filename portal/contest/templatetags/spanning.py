@@ -7,8 +7,8 @@ register = template.Library()
 
 
 @register.filter
-def site_count(problem: Problem | str) -> int:
-    return placements.site_count(problem.package) if isinstance(problem, Problem) else 1
+def sites_to_choose(problem: Problem) -> int:
+    return placements.to_choose(problem)
 
 
 @register.filter

@@ -18,7 +18,7 @@ class SitesForm(forms.Form):
     def __init__(self, data: Any, problem: Problem) -> None:
         chosen = {f"site_{number}": site for number, site in enumerate(placements.current(problem), 1)}
         super().__init__(data, initial={"site_1": problem.site} | chosen)
-        for number in range(1, placements.site_count(problem.package) + 1):
+        for number in range(1, placements.to_choose(problem) + 1):
             self.fields[f"site_{number}"] = forms.ModelChoiceField(
                 problem.event.sites.contactable(),
                 label=f"Site {number}",

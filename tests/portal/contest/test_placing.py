@@ -57,6 +57,17 @@ def test_other_sites_take_effect_only_with_their_rejudge(organiser, event, probl
     assert SpanningRun.objects.get(pk=live.pk).cancel_requested
 
 
+def test_a_problem_that_grows_to_two_sites_gets_them_for_its_rejudge(organiser, event, problem, sites):
+    plain = event.problems.get(name="objects")
+    submissions.submit(factories.participant(event), plain, "a.py", io.BytesIO(b"print(1)"))
+    with pytest.raises(Refused, match="timed on one site"):
+        placing.choose(plain, sites[:2], organiser)
+    rejudge = rejudging.begin(plain, organiser, package_file=problem.package_file, site=sites[2])
+    assert placing.choose(plain, sites[:2], organiser) == rejudge
+    tasks.ranking.rejudge(rejudge.entries.get().pk)
+    assert [part.site for part in rejudge.entries.get().spanning_run.parts.all()] == sites[:2]
+
+
 @pytest.mark.parametrize(
     ("chosen", "options", "reason"),
     [
