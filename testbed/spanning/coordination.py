@@ -19,7 +19,8 @@ from testbed.runner.practice import OUTPUT, TASKS
 from testbed.runner.spanning_crew import GO, READY
 from testbed.spanning import runs
 
-State, Part = SpanningRun.State, SpanningPart.State
+State = SpanningRun.State
+Part = SpanningPart.State
 LOOK_SECONDS = {State.WAITING: 2, State.GATHERING: 0.5, State.RUNNING: 1}
 # Nodes outwait the portal by this much, so that they leave unasked only if it has died.
 BARRIER_SLACK_SECONDS = 60
