@@ -1,6 +1,7 @@
 """The regular routine's boards, as one audience may see them."""
 
 import dataclasses
+import functools
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -35,6 +36,19 @@ class Board:
     @property
     def is_isolated(self) -> bool:
         return all(row.result.is_isolated for row in self.rows)
+
+    @property
+    def uses_network(self) -> bool:
+        return self.problem.package.uses_network
+
+    @functools.cached_property
+    def lacks_sandbox(self) -> bool:
+        """A run with the network doesn't count as isolated either, though it had a sandbox."""
+        if self.is_isolated or not self.uses_network:
+            return not self.is_isolated
+        results = self.runoff.entries if self.runoff else self.problem.submissions
+        bare = set(results.filter(report__isolation="none").values_list("pk", flat=True))
+        return any(row.result.pk in bare for row in self.rows)
 
 
 def stages(problem: Problem, audience: Audience) -> dict[str, Runoff | None]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from portal.contest import sources
 from portal.contest.packages import KIT, Package, zip_files
+from testbed.jobs.shapes import Shape
 
 LOCAL_CHECK = Path(__file__).with_name("local_check.py")
 
@@ -59,8 +60,10 @@ def _readme(package: Package, settings: dict[str, Any], public: dict[str, bytes]
         settings["generator"]: "Makes inputs like the hidden ones: `generate KIND`, with any seed on stdin",
         settings["checker"]: "Decides whether an output is right, as the judge does",
     }
+    start = next((name for name in public if PurePosixPath(name).with_suffix("").as_posix() == "start"), None)
+    purposes[start] = "A correct but slow entry to start from"
     table = "".join(f"| `{name}` | {purpose} |\n" for name, purpose in purposes.items() if name in public)
-    slow = settings["answers_from"]
+    slow = start or settings["answers_from"]
     mine = "solve" + (PurePosixPath(slow).suffix if slow else ".c")
     copy = f"cp {slow} {mine}\n" if slow else ""
     flags = "".join(
@@ -93,4 +96,24 @@ one argument, and prints its answer. A single file is compiled with these flags:
 The judge allows a run {limits["seconds"]} s, {limits["memory_mb"]} MB of memory,
 {limits["processes"]} processes or threads, and {limits["output_kb"]} KB of output.
 `try.py` applies only the time limit, and its times are those of your own machine.
+{_about_shape(package.shape)}"""
+
+
+def _about_shape(shape: Shape) -> str:
+    if shape.type == "single":
+        return ""
+    how = (
+        "It is built with `mpicc`, `mpicxx` or `mpif90`, which a Makefile finds in `CC`, `CXX` and `FC`.\n"
+        "Have one rank print the answer. You need an MPI, such as MPICH, to try it."
+        if shape.type == "mpi"
+        else "Each finds its number, from 0, in `GRIDCHALLENGE_RANK`, and how many there are in\n"
+        "`GRIDCHALLENGE_SIZE`. What they print is joined in that order."
+    )
+    java = "Only a `.java` file is taken. " if shape.type == "java" else ""
+    return f"""
+## Processes
+
+{java}An entry runs as {shape}. The limits on memory and processes are for each node.
+{how}
+`try.py` starts them all on your own machine.
 """

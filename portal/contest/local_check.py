@@ -26,6 +26,14 @@ KIT = Path(__file__).resolve().parent
 WRONG = 42
 # As on the sites.
 MAKE = "make -B && { test -e solve || make solve; }"
+# Starts $1 copies of a command together, and then prints their outputs in order.
+COPIES = """export GRIDCHALLENGE_SIZE=$1; printed=$2; shift 2; rank=0; status=0; started=
+while [ $rank -lt $GRIDCHALLENGE_SIZE ]; do
+  GRIDCHALLENGE_RANK=$rank "$@" >"$printed.$rank" & started="$started $!"; rank=$((rank + 1))
+done
+rank=0
+for pid in $started; do wait $pid || status=$?; cat "$printed.$rank"; rank=$((rank + 1)); done
+exit $status"""
 STACK_BYTES = 256 * 1024 * 1024
 # For each suffix: the key of its flags, the variable that names its compiler, the compiler, and MPI's.
 COMPILERS = {
@@ -50,7 +58,13 @@ class Trial:
         """Return the command that starts the program."""
         shape = self.settings["shape"]
         uses_mpi = is_entry and shape["type"] == "mpi"
-        launcher = ["mpiexec", "-n", str(shape["count"])] if uses_mpi else []
+        launcher = self.launcher() if is_entry else []
+        if is_entry and shape["type"] == "java" and source.suffix.lower() != ".java":
+            raise Stop("This problem takes one .java file.")
+        environment = dict(os.environ)
+        if uses_mpi:
+            for _, variable, _, wrapper in COMPILERS.values():
+                environment[variable] = os.environ.get(f"MPI{variable}") or wrapper
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         start = [str(folder / "solve")]
         suffix = source.suffix.lower()
@@ -63,21 +77,38 @@ class Trial:
             package = re.search(rb"^\s*package\s+([\w.]+)", source.read_bytes(), re.MULTILINE)
             start = ["java", "-cp", str(folder), (f"{package[1].decode()}." if package else "") + source.stem]
         elif suffix in COMPILERS:
-            key, variable, compiler, mpi_compiler = COMPILERS[suffix]
+            key, variable, compiler, _ = COMPILERS[suffix]
             flags = self.settings["build"]
-            chosen = shlex.split(os.environ.get(variable) or (mpi_compiler if uses_mpi else compiler))
+            chosen = shlex.split(environment.get(variable) or compiler)
             command = [*chosen, *flags[key], "-o", start[0], str(source), *flags["libraries"]]
         else:
             raise Stop(
                 f"Give a .c, .cpp, .f90, .java or .py file, or a folder with a Makefile, not {source.name}."
             )
         if not shutil.which(command[0]):
-            raise Stop(f"{command[0]} is not installed. CC, CXX and FC can name other compilers.")
-        if subprocess.run(command, cwd=folder).returncode:
+            variables = "MPICC, MPICXX and MPIFC" if uses_mpi else "CC, CXX and FC"
+            raise Stop(f"{command[0]} is not installed. {variables} can name other compilers.")
+        if subprocess.run(command, cwd=folder, env=environment).returncode:
             raise Stop(f"The build failed: {shlex.join(command)}")
         if source.is_dir() and not os.access(start[0], os.X_OK):
             raise Stop("The Makefile built no program called solve.")
         return launcher + start
+
+    def launcher(self) -> list[str]:
+        """What goes before an entry's command, to start as many processes as the judge does."""
+        shape = self.settings["shape"]
+        if shape["type"] == "single":
+            return []
+        if shape["type"] != "mpi":
+            return ["sh", "-c", COPIES, "sh", str(shape["count"]), str(self.scratch / "printed")]
+        if not shutil.which("mpiexec"):
+            raise Stop("mpiexec is not installed. This problem needs an MPI, such as MPICH.")
+        # Open MPI would refuse more ranks than this machine has cores.
+        crowded = [
+            "OMPI_MCA_rmaps_base_oversubscribe=1",
+            "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+        ]
+        return ["env", *crowded, "mpiexec", "-n", str(shape["count"])]
 
     def tool(self, role: str) -> list[str]:
         if role not in self.tools:

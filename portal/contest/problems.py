@@ -9,6 +9,8 @@ from accounts.models import Event, Person
 from portal.contest import guards, rejudging, runs, storage, validating
 from portal.contest.models import Problem, ProblemVersion, Rejudge, Validation
 from portal.contest.packages import Package
+from testbed.jobs import support
+from testbed.jobs.shapes import Shape
 from testbed.models import Site
 
 
@@ -42,16 +44,25 @@ def upload(event: Event, package: Package, actor: Person) -> ProblemVersion:
             )
             action = "problem.added" if is_new else "problem.version_added"
             audit.record(actor, action, f"{package.name} {package.digest}", event=event)
-        if site := event.sites.contactable().filter(problems=problem).first() or suggested_site(event):
+        if site := suggested_site(event, package.shape, current=problem.site):
             validate(version, site, actor)
         elif _is_draft(problem):
             _put_in_use(version, None, actor)
     return version
 
 
-def suggested_site(event: Event) -> Site | None:
-    sites = list(event.sites.contactable().select_related("health"))
-    return next((site for site in sites if site.health.takes_runs), sites[0] if sites else None)
+def suggested_site(event: Event, shape: Shape | None = None, current: Site | None = None) -> Site | None:
+    """Of those that can run the shape: the current one, or else a healthy one, verified if there is one."""
+    wanted = shape or Shape()
+
+    def merit(site: Site) -> tuple[bool, ...]:
+        return (
+            site == current,
+            site.health.takes_runs,
+            support.of(site).finding(wanted).state == support.WORKS,
+        )
+
+    return max((site for site in _sites(event) if support.can_run(site, wanted)), key=merit, default=None)
 
 
 @transaction.atomic
@@ -61,6 +72,7 @@ def validate(version: ProblemVersion, site: Site, actor: Person) -> Validation:
     guards.lock(problem)
     if not problem.event.sites.contactable().filter(pk=site.pk).exists():
         raise Refused(f"{site} is not one of this event's connected sites.")
+    support.require(site, version.package.shape, among=_sites(problem.event))
     if _is_draft(problem):
         _put_in_use(version, site, actor)
     return validating.start(version, site)
@@ -75,6 +87,7 @@ def switch(validation: Validation, actor: Person) -> Rejudge | None:
         raise Refused(f"{version} has not passed validation on {validation.site}.")
     if validation.is_in_use:
         return None
+    support.require(validation.site, version.package.shape, among=_sites(problem.event))
     if problem.submissions.exists():
         return rejudging.begin(problem, actor, package_file=version.package_file, site=validation.site)
     _put_in_use(version, validation.site, actor)
@@ -87,6 +100,9 @@ def obstacle_to_opening(problem: Problem) -> str:
         return ""
     validation = version.validations.filter(site=problem.site).first() if problem.site else None
     if validation is None:
+        shape, sites = version.package.shape, _sites(problem.event)
+        if sites and not any(support.can_run(site, shape) for site in sites):
+            return f"None of this event's sites can run {shape}."
         return f"{version} has to be validated on the board's site first."
     if validation.has_passed:
         return ""
@@ -123,6 +139,7 @@ def copy(source: Problem, event: Event, actor: Person) -> Problem:
     """The version in use, for another event. It is validated afresh, since sites change."""
     version = source.versions.get(package_file=source.package_file)
     site = event.sites.contactable().filter(pk=source.site.pk).first() if source.site else None
+    site = site if site and support.can_run(site, version.package.shape) else None
     problem = event.problems.create(
         name=source.name,
         title=source.title,
@@ -140,6 +157,10 @@ def copy(source: Problem, event: Event, actor: Person) -> Problem:
     if site and first.needs_validation:
         validating.start(first, site)
     return problem
+
+
+def _sites(event: Event) -> list[Site]:
+    return list(event.sites.contactable().select_related("health"))
 
 
 def _is_draft(problem: Problem) -> bool:

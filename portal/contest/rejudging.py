@@ -11,6 +11,7 @@ from accounts.errors import Refused
 from accounts.models import Person, Team
 from portal.contest import entrants, guards, ranking, runs
 from portal.contest.models import Judging, Problem, Rejudge, RejudgedEntry, Runoff, Submission
+from testbed.jobs import support
 from testbed.models import Site
 
 
@@ -49,6 +50,9 @@ def begin(
         raise Refused(f"“{problem}” has an open rejudge. Apply or discard it first.")
     if only and (package_file or site):
         raise Refused("A change of place or package rejudges every entry.")
+    if (package_file or site) and (place := site or problem.site):
+        shape = Problem(package_file=package_file or problem.package_file).package.shape
+        support.require(place, shape, among=problem.event.sites.contactable().select_related("health"))
     entries = problem.submissions.filter(pk=only.pk) if only else problem.submissions.order_by("received_at")
     erased = entries.exclude(team__in=entrants.unerased(problem.event))
     if only and erased.exists():

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from accounts import work
 from testbed import link, sites
-from testbed.health import alerts, history, trial, visit
+from testbed.health import alerts, history, job_types, trial, visit
 from testbed.health.checks import Check
 from testbed.models import Health, Site
 from testbed.models.health import State
@@ -35,6 +35,7 @@ def check_thoroughly(site: Site) -> None:
     """Make every check as soon as possible, the slower ones too."""
     Health.objects.filter(site=site).update(software_checked_at=None)
     trial.request(site)
+    job_types.request(site)
     sites.look_again(site)
 
 

@@ -8,10 +8,12 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from testbed.frontend import answers
+from testbed.health import job_types
 from testbed.health.checks import Check
 from testbed.jobs import holds, queue
 from testbed.models import Health, Job, Site
 from testbed.models.health import TEST_JOB
+from testbed.reservations import admission
 
 INTERVAL = timedelta(hours=1)
 RETRY = timedelta(minutes=5)
@@ -30,7 +32,7 @@ def passed_since(site: Site, when: datetime) -> bool:
 def check(site: Site) -> Check | None:
     """One failure may be chance. A second, or the scheduler's refusal, would meet every entry too."""
     latest, plain = _latest(site), "A test job through the queue fails."
-    waiting = site.jobs.filter(is_test=True, state=Job.State.SUBMITTED).first()
+    waiting = site.jobs.filter(is_test=True, node_count=1, state=Job.State.SUBMITTED).first()
     if latest and latest[0].state == Job.State.REJECTED:
         advice = "Correct the site's queue, project, QOS or directives, or fix the site and use Check now."
         return Check(
@@ -42,7 +44,7 @@ def check(site: Site) -> Check | None:
         return Check(TEST_JOB, "down" if twice else "warning", latest[0].message, advice, plain)
     if waiting:
         seen = f"Waiting in the queue for {timesince(waiting.queued_at)}. {waiting.message}".strip()
-        if timezone.now() - waiting.queued_at < LONG_WAIT:
+        if timezone.now() - waiting.queued_at < LONG_WAIT or _is_booked(site):
             return Check(TEST_JOB, "ok", seen)
         advice = "Entries will wait as long. Look for a full or stopped queue, or a held job."
         return Check(TEST_JOB, "warning", seen, advice, "Jobs wait over an hour in the queue.")
@@ -55,22 +57,44 @@ def check(site: Site) -> Check | None:
 def start_if_due(site: Site) -> None:
     health, now, row = site.health, timezone.now(), Health.objects.filter(site=site)
     due = row.values_list("test_job_due_at", flat=True).get()
-    if due is None:  # A new fork site: the other checks have just tried what a job would.
-        row.update(test_job_due_at=now + INTERVAL)
+    if due is None:  # A new fork site: the other checks have just tried all but the job types.
+        row.update(test_job_due_at=now + RETRY)
         return
-    unfinished = site.jobs.filter(state__in=Job.UNFINISHED)
+    job_types.record(site)
+    unfinished, is_due = site.jobs.filter(state__in=Job.UNFINISHED), due <= now or _is_suspect(site)
+    if is_due:  # A job that waits for two nodes must not hold up the one that says whether the site works.
+        for wide in unfinished.filter(is_test=True, node_count__gt=1).exclude(state=Job.State.RUNNING):
+            queue.cancel(wide)
     # Entries come first, unless they are waiting for this very test.
     if (unfinished if health.takes_runs else unfinished.filter(is_test=True)).exists():
         return
-    if due > now and not _is_suspect(site):
+    if not is_due:
+        _start_across_nodes(site)
         return
-    if holds.reason(Job(site=site, is_test=True, wall_seconds=WALL_SECONDS)):
+    if holds.reason(Job(site=site, is_test=True, wall_seconds=WALL_SECONDS)) or _is_booked(site):
         return
-    job = queue.prepare(site, {"kind": "probe"}, lambda bundle: None, wall_seconds=WALL_SECONDS)
+    types = job_types.to_try(site)
+    spec = {"kind": "probe", "types": types} if types else {"kind": "probe"}
+    job = queue.prepare(site, spec, lambda bundle: None, wall_seconds=WALL_SECONDS)
     job.is_test = True
     with transaction.atomic():
         queue.enqueue(job)
         row.update(test_job_due_at=now + INTERVAL)
+
+
+def _start_across_nodes(site: Site) -> None:
+    latest = _latest(site)
+    if not (latest and _passed(latest[0]) and site.health.takes_runs) or _is_booked(site, nodes=2):
+        return
+    if holds.reason(Job(site=site, is_test=True, wall_seconds=job_types.WALL_SECONDS, node_count=2)):
+        return
+    if job := job_types.job_across_nodes(site, after=latest[0]):
+        job.is_test = True
+        queue.enqueue(job)
+
+
+def _is_booked(site: Site, nodes: int = 1) -> bool:
+    return bool(admission.why_held(site, nodes=nodes, wall_seconds=WALL_SECONDS, party=""))
 
 
 def _is_suspect(site: Site) -> bool:
@@ -87,8 +111,7 @@ def _is_suspect(site: Site) -> bool:
 
 
 def _latest(site: Site) -> list[Job]:
-    ended = (Job.State.DONE, Job.State.LOST, Job.State.REJECTED)
-    return list(site.jobs.filter(is_test=True, state__in=ended).order_by("-pk")[:2])
+    return list(site.jobs.filter(is_test=True, node_count=1, state__in=job_types.ENDED).order_by("-pk")[:2])
 
 
 def _passed(job: Job) -> bool:

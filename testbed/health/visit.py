@@ -11,7 +11,7 @@ from django.utils import timezone
 from testbed import agent, ssh
 from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.health import checks, software, trial
+from testbed.health import checks, job_types, software, trial
 from testbed.health.checks import Check
 from testbed.jobs import holds, schedulers
 from testbed.jobs.adapter import Node, SchedulerError
@@ -92,6 +92,7 @@ class Visit:
         if digest != self.health.settings_digest:
             if self.is_batch or site.jobs.filter(is_test=True).exists():
                 trial.request(site)
+            job_types.forget(site)
             self.health.settings_digest, self.health.software_checked_at = digest, None
             self.earlier.pop(SANDBOX, None)
 

@@ -33,6 +33,11 @@ class Support:
         return [name for name, found in self.across_nodes.items() if found.state == WORKS]
 
     @property
+    def rows(self) -> list[tuple[str, Finding, Finding]]:
+        """Each type, on one node and across nodes."""
+        return [(name, self.one_node[name], self.finding(Shape(name, 2, 2))) for name in TYPES]
+
+    @property
     def nodes(self) -> int:
         return len(self.node_cpus)
 
@@ -59,10 +64,10 @@ class Support:
         )
 
     def finding(self, shape: Shape) -> Finding:
-        alone = self.one_node[shape.type]
-        return (
-            alone if shape.nodes == 1 or alone.state in (FAILS, IMPOSSIBLE) else self.across_nodes[shape.type]
-        )
+        alone, across = self.one_node[shape.type], self.across_nodes[shape.type]
+        if shape.nodes > 1 and across.state == IMPOSSIBLE:
+            return across
+        return alone if shape.nodes == 1 or alone.state in (FAILS, IMPOSSIBLE) else across
 
     def obstacle(self, shape: Shape) -> str:
         """Why the site can't run it, in words for anyone. What is only untested may be tried."""

@@ -25,11 +25,13 @@ def judge(package, uploads, tmp_path):
         for name, content in uploads.items():
             entry_of(content, name).write_tar(tar, f"entries/{name}")
     subprocess.run(["tar", "-xf", tmp_path / "entries.tar", "-C", run], check=True)
+    limits = package.manifest["limits"] | {"seconds": 120}
+    shape = package.manifest["shape"] | {"nodes": 1, "network": False}  # This machine is the only node.
     job = {
         "version": 1,
         "kind": "judge",
         # The tests may share the machine with anything.
-        "problem": package.manifest | {"limits": package.manifest["limits"] | {"seconds": 120}},
+        "problem": package.manifest | {"limits": limits, "shape": shape},
         "problem_hash": package.digest,
         "entries": [{"label": name} for name in uploads],
         "seeds": ["first round"],
@@ -50,9 +52,9 @@ def test_the_problem_validates(package, tmp_path):
 
 @pytest.mark.parametrize("package", PACKAGES.values(), ids=PACKAGES)
 def test_right_entries_are_accepted_and_a_wrong_one_is_not(package, tmp_path):
-    slow = package.files[package.manifest["kit"]["answers_from"]].decode()
+    slow = package.files.get("kit/start.c", package.files[package.manifest["kit"]["answers_from"]]).decode()
     from_windows = {
-        "Meine Lösung\\Makefile.txt".encode("cp850"): "solve:\r\n\tcc -O2 -o solve lösung.c -lm\r\n",
+        "Meine Lösung\\Makefile.txt".encode("cp850"): "solve:\r\n\t$(CC) -O2 -o solve lösung.c -lm\r\n",
         "Meine Lösung\\lösung.c".encode("cp850"): slow.replace("\n", "\r\n").encode("utf-16"),
     }
     right = package.samples() | {"slow.zip": zip_of(from_windows)}

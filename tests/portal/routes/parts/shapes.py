@@ -1,7 +1,9 @@
 """Who may use these routes. See the package's docstring."""
 
+from tests.portal.routes.rules import LOGGED_IN
+
 PAGES = {}
-API = {}
+API = {"GET job-types": LOGGED_IN}
 
 
 def add_objects(world):

@@ -1,0 +1,82 @@
+"""Finds out which job types work on a site: on one node with its test job, then in a job on two."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from testbed.frontend import answers
+from testbed.jobs import queue, support
+from testbed.jobs.shapes import TYPES, Shape
+from testbed.models import Health, Job, Site
+
+INTERVAL = timedelta(days=1)
+RETRY = timedelta(minutes=50)  # So a type that failed is tried by the next hourly test job.
+TWO_NODES = Shape("multiple", 2, 2)
+WALL_SECONDS = 300
+ENDED = (Job.State.DONE, Job.State.LOST, Job.State.REJECTED)
+
+
+def forget(site: Site) -> None:
+    """What was found no longer holds, once the site's settings have changed."""
+    now = timezone.now()
+    Health.objects.filter(site=site).update(
+        types_on_one_node={}, types_across_nodes={}, one_node_tested_at=now, across_nodes_tested_at=now
+    )
+
+
+def request(site: Site) -> None:
+    """Have the next test job try the types again. Until then, what was found stands."""
+    Health.objects.filter(site=site).exclude(types_on_one_node={}).update(one_node_tested_at=None)
+
+
+def to_try(site: Site) -> list[str]:
+    """The types that the next test job on one node is to try."""
+    health, found = site.health, support.of(site).one_node
+    age = timezone.now() - health.one_node_tested_at if health.one_node_tested_at else INTERVAL
+    possible = [name for name in TYPES if found[name].state != support.IMPOSSIBLE]
+    if age >= INTERVAL or not health.types_on_one_node:
+        return possible
+    return possible if age >= RETRY and any(health.types_on_one_node.values()) else []
+
+
+def record(site: Site) -> None:
+    """Keep what the latest test jobs have found. The jobs themselves are soon pruned."""
+    row, health = Health.objects.filter(site=site), site.health
+    kept = ["types_on_one_node", "types_across_nodes", "one_node_tested_at", "across_nodes_tested_at"]
+    health.refresh_from_db(fields=kept)
+    ended = site.jobs.filter(is_test=True, state__in=ENDED, spec__has_key="types")
+    job = ended.filter(node_count=1).last()
+    if job and _is_news(job, health.one_node_tested_at) and (found := _findings(job)):
+        row.update(types_on_one_node=found, one_node_tested_at=job.queued_at)
+    job = ended.filter(node_count__gt=1).last()
+    if job and _is_news(job, health.across_nodes_tested_at):
+        failure = answers.one_line(job.message, 500) or "The test job gave no result."
+        found = _findings(job) or dict.fromkeys(job.spec["types"], failure)
+        row.update(types_across_nodes=found, across_nodes_tested_at=job.queued_at)
+    health.refresh_from_db(fields=kept)
+
+
+def job_across_nodes(site: Site, after: Job) -> Job | None:
+    """An unsaved job on two nodes, if one is due. At most one follows each test job on one node."""
+    health, able = site.health, support.of(site)
+    types = [name for name in able.types if able.across_nodes[name].state != support.IMPOSSIBLE]
+    usable = sum(node["state"] in ("idle", "busy", "asleep") for node in health.nodes)
+    if not (health.types_on_one_node and types and usable >= TWO_NODES.nodes):
+        return None
+    tested_at = health.across_nodes_tested_at
+    is_settled = health.types_across_nodes and not any(health.types_across_nodes.values())
+    if is_settled and tested_at and tested_at > (health.one_node_tested_at or after.queued_at):
+        return None
+    if site.jobs.filter(is_test=True, pk__gt=after.pk).exists():
+        return None
+    spec = {"kind": "probe", "types": types, "shape": {"type": "multiple", "count": 2, "nodes": 2}}
+    return queue.prepare(site, spec, lambda bundle: None, wall_seconds=WALL_SECONDS, shape=TWO_NODES)
+
+
+def _is_news(job: Job, tested_at: datetime | None) -> bool:
+    return tested_at is None or job.queued_at > tested_at
+
+
+def _findings(job: Job) -> dict[str, str]:
+    found = answers.part(answers.part(job.result or {}, "probe"), "types")
+    return {name: answers.one_line(found[name], 700) for name in TYPES if isinstance(found.get(name), str)}
