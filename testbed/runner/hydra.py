@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import shlex
 
+from . import finalize_fix
 from .execution import Sink
 from .parts import FOLDER_VARIABLE
 
@@ -23,10 +24,12 @@ def on_one_node(argv: list[str], count: int) -> list[str]:
 def across_nodes(argv: list[str], ranks: list[tuple[str, int]]) -> list[str]:
     """This mpiexec starts nothing: it prints a proxy's command for each node, and waits for them to call."""
     hosts = ",".join(f"{name}:{count}" for name, count in ranks)
+    fix = f"${FOLDER_VARIABLE}/../../input/{finalize_fix.INPUT_NAME}"
+    first = f'cd "${FOLDER_VARIABLE}" && export LD_PRELOAD="{fix} $LD_PRELOAD" && '
     return [
         *(MPIEXEC, "-launcher", "manual", "-hosts", hosts, "-n", str(sum(count for _, count in ranks))),
         # A rank has the variables and the folder of its own node's sandbox.
-        *("-genvnone", "-wdir", "/", *_rank(argv, f'cd "${FOLDER_VARIABLE}" && ')),
+        *("-genvnone", "-wdir", "/", *_rank(argv, first)),
     ]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import files, hydra, parts
+from . import files, finalize_fix, hydra, parts
 from .building import Builder, Program
 from .conducting import Conductor, within_output_limit
 from .crew import Link
@@ -103,6 +103,8 @@ class Launcher:
             order.limits.seconds + 2 * GRACE_SECONDS, 512 * MB, room, MB, 16, order.limits.drops_output
         )
         mpiexec = Order(hydra.across_nodes(order.argv, ranks), limits, [], {}, {}, {}, order.network, True)
+        inputs = {**order.inputs, finalize_fix.INPUT_NAME: finalize_fix.library(self.executor)}
+        order = dataclasses.replace(order, inputs=inputs)
         conductor, heading = Conductor(), hydra.Heading(live)
         work = Path(tempfile.mkdtemp(dir=self.executor.work))
         with parts.local(self.executor.another(work)) as launcher:
