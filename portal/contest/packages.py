@@ -54,7 +54,7 @@ class Package:
 
     @property
     def uses_network(self) -> bool:
-        return bool(self.manifest["shape"]["network"])
+        return bool(self.manifest["shape"]["network"] or self.manifest["shape"]["sites"] > 1)
 
     @property
     def statement(self) -> str:

@@ -85,7 +85,8 @@ class Sandbox:
             return str(descriptors[-1])
 
         command = [self.bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-        command += ["--share-net"] if network else ["--hostname", "sandbox"]
+        # MPI complains if it can't list the interfaces, even to find none.
+        command += ["--share-net"] if network else ["--hostname", "sandbox", "--dir", "/sys/class/net"]
         for path in NETWORK_PATHS if network else ():
             command += ["--ro-bind-try", path, path]
         command += ["--die-with-parent", "--new-session", "--as-pid-1", "--seccomp", passed(self.filter)]

@@ -53,6 +53,7 @@ class Launcher:
         variables = {"OMP_NUM_THREADS": str(threads), **(environment or {})}
         variables["GRIDCHALLENGE_SIZE"] = str(shape.count)
         if shape.type == "mpi":
+            variables.setdefault("UCX_LOG_FILE", "stderr")  # Its warnings would go into the answer.
             limits = dataclasses.replace(limits, processes=limits.processes + hydra.OWN_PROCESSES)
         argv = [*program.argv, *arguments]
         if shape.nodes > 1:

@@ -90,8 +90,10 @@ def call_roll(launcher: Launcher) -> None:
     if not outcome.succeeded:
         said = " ".join((outcome.errors or outcome.output).decode(errors="replace").split())
         raise SiteFault(f"{what} {describe(outcome, limits)}. {said[:500]}".strip())
-    # An MPI library may print warnings among them.
-    if [int(line) for line in outcome.output.splitlines() if line.isdigit()] != list(range(shape.count)):
+    lines = outcome.output.decode(errors="replace").splitlines()
+    if stray := [line for line in lines if not line.isdecimal()]:  # It would spoil every answer.
+        raise SiteFault(f"{what} had something added to its output: {stray[0][:300]}")
+    if lines != [str(rank) for rank in range(shape.count)]:
         advice = " Check that mpicc and mpiexec are from the same MPI." if shape.type == "mpi" else ""
         raise SiteFault(f"{what} did not run as {shape.count} processes together.{advice}")
 

@@ -114,3 +114,10 @@ def test_the_local_check_builds_and_runs_as_the_sites_do(kit):
     deep = 'int main() { volatile char big[32 << 20]; big[0] = 0; __builtin_puts("0"); return big[0]; }'
     (kit / "deep.c").write_text(deep)
     assert "All right." in try_it(kit, "deep.c", "--only", "empty")[1]
+
+
+def test_copies_are_started_as_the_judge_does(tmp_path):
+    kit = unpacked(changed('type = "single"\ncount = 1', 'type = "multiple"\ncount = 2'), tmp_path)
+    assert "2 processes on 1 node" in (kit / "README.md").read_text()
+    (kit / "ranks.py").write_text("import os; print(os.environ['GRIDCHALLENGE_RANK'], end='/')")
+    assert "printed '0/1/'" in try_it(kit, "ranks.py")[1]
