@@ -8,6 +8,7 @@ from accounts.models import Person
 from testbed import sites
 from testbed.health import webhooks
 from testbed.models import Health, MaintenanceWindow, Monitoring, Site, SiteMonitoring, WebhookMessage
+from testbed.reservations import bookings
 
 
 @transaction.atomic
@@ -29,10 +30,12 @@ def save_settings(settings: Monitoring | SiteMonitoring, actor: Person, changed:
 
 
 @transaction.atomic
-def plan_maintenance(window: MaintenanceWindow, actor: Person) -> None:
+def plan_maintenance(window: MaintenanceWindow, actor: Person) -> str:
+    """Returns what became of the bookings in its way, if there were any."""
     window.save()
     times = f"{window.starts_at.isoformat()} to {window.ends_at.isoformat()}"
     audit.record(actor, "maintenance.planned", f"{window.site} {times}")
+    return bookings.make_way(window, actor)
 
 
 @transaction.atomic

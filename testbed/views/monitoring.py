@@ -31,7 +31,8 @@ def plan_maintenance(request: HttpRequest, name: str) -> HttpResponse:
     initial = {"starts_at": now, "ends_at": now + timedelta(hours=2)}
     form = MaintenanceForm(request.POST or None, instance=MaintenanceWindow(site=site), initial=initial)
     if form.is_valid():
-        upkeep.plan_maintenance(form.instance, person_of(request))
+        if displaced := upkeep.plan_maintenance(form.instance, person_of(request)):
+            messages.warning(request, displaced)
         messages.success(request, "The maintenance window is planned.")
         return redirect(site)
     return render(request, "testbed/maintenance_form.html", {"form": form, "site": site})
