@@ -1,3 +1,217 @@
-from ninja import Router
+from datetime import datetime
+from typing import Any, BinaryIO, cast
 
-router = Router()
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.http import HttpRequest
+from ninja import File, Query, Router, Schema, UploadedFile
+from ninja.errors import HttpError
+
+from accounts import mail
+from accounts.models import Event, Person
+from accounts.permissions import person_of, registration_of
+from accounts.views.common import cleaned
+from portal.api.common import find_event
+from portal.contest import free_evidence, practice, practice_forms, practice_jobs, practice_output
+from portal.contest.models import Problem
+from portal.contest.models.practice import PracticeRules, PracticeRun
+
+router = Router(tags=["practice"])
+RUNS_PER_PAGE = 200
+
+
+class PracticeWishes(Schema):
+    """`arguments` and `environment` (NAME=VALUE) are words, quoted as in a shell."""
+
+    event: str | None = None
+    problem: str | None = None
+    input: str = ""
+    no_input: bool = False
+    sites: str = ""
+    type: str = ""
+    count: int | None = None
+    nodes: int | None = None
+    arguments: str = ""
+    environment: str = ""
+    seconds: float | None = None
+    memory_mb: int | None = None
+
+
+class PracticeSummary(Schema):
+    id: int
+    team: str
+    file_name: str
+    sha256: str
+    problem: str | None
+    input: str | None
+    sites: list[str]
+    type: str
+    count: int
+    nodes: int
+    arguments: list[str]
+    state: str
+    finished: bool
+    exit_status: int | None
+    seconds: float | None
+    uses_quota: bool
+    evidence: bool
+    received_at: datetime
+    url: str
+
+
+class PracticeDetail(PracticeSummary):
+    detail: str
+    environment: dict[str, str]
+    time_limit: float
+    memory_mb: int
+    measured: dict[str, Any]
+    build_log: str
+    output: str
+    next_offset: int
+    notes: list[str]  # In the reply to an upload: what of its job description is not used.
+
+
+class PracticeList(Schema):
+    runs: list[PracticeSummary]
+    next_page: int | None
+
+
+class PracticeLimits(Schema):
+    daily_quota: int
+    at_once: int
+    max_seconds: int
+    max_memory_mb: int
+    left: int | None  # Of the caller's team's quota.
+
+
+@router.post("runs", response=PracticeDetail)
+def start_run(
+    request: HttpRequest,
+    file: File[UploadedFile],
+    wishes: Query[PracticeWishes],
+    job: File[UploadedFile | None] = None,
+) -> dict[str, Any]:
+    """`job` is an RSL, WS-GRAM or Condor description, which fills in what the query leaves out."""
+    person, event = person_of(request), find_event(wishes.event)
+    if wishes.no_input and wishes.problem:
+        raise HttpError(400, "Name a problem, or ask for no input, but not both.")
+    problem = None if wishes.no_input else _find_problem(person, event, wishes.problem)
+    wanted = practice_forms.request_from(wishes.dict() | {"job": job})
+    run = practice.start(person, event, file.name or "", cast(BinaryIO, file), wanted, problem)
+    return _detail(run) | {"notes": wanted.notes}
+
+
+@router.get("runs", response=PracticeList)
+def list_runs(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
+    rows = practice.visible_to(person_of(request)).filter(team__event=find_event(event))
+    pages = Paginator(rows.defer("build_log", "job__result", "job__spec"), RUNS_PER_PAGE)
+    return {
+        "runs": [_summary(run) for run in pages.page(page)] if page in pages.page_range else [],
+        "next_page": page + 1 if 0 < page < pages.num_pages else None,
+    }
+
+
+@router.get("runs/limits", response=PracticeLimits)
+def run_limits(request: HttpRequest, event: str | None = None) -> dict[str, Any]:
+    found = find_event(event)
+    registration = registration_of(person_of(request), found)
+    left = practice.allowance(registration.team).left if registration else None
+    return {**practice_forms.RulesForm.values_of(PracticeRules.of(found)), "left": left}
+
+
+@router.put("runs/limits", response=PracticeLimits)
+def set_run_limits(
+    request: HttpRequest,
+    event: str | None = None,
+    daily_quota: int | None = None,
+    at_once: int | None = None,
+    max_seconds: int | None = None,
+    max_memory_mb: int | None = None,
+) -> dict[str, Any]:
+    """A limit that is left out stays as it is."""
+    person, found = person_of(request), find_event(event)
+    if not person.is_organiser:
+        raise PermissionDenied("Only organisers set these limits.")
+    given = {
+        "daily_quota": daily_quota,
+        "at_once": at_once,
+        "max_seconds": max_seconds,
+        "max_memory_mb": max_memory_mb,
+    }
+    values = practice_forms.RulesForm.values_of(PracticeRules.of(found))
+    values |= {name: value for name, value in given.items() if value is not None}
+    practice.set_rules(found, person, **cleaned(practice_forms.RulesForm(values)))
+    return run_limits(request, event)
+
+
+@router.get("runs/{int:number}", response=PracticeDetail)
+def get_run(request: HttpRequest, number: int, offset: int = 0) -> dict[str, Any]:
+    """To follow the output, ask again with `offset` set to the last `next_offset`, until `finished`."""
+    return _detail(_find_run(request, number), offset)
+
+
+@router.post("runs/{int:number}/cancel", response=PracticeDetail)
+def cancel_run(request: HttpRequest, number: int) -> dict[str, Any]:
+    run = _find_run(request, number)
+    practice.cancel(person_of(request), run)
+    return _detail(run)
+
+
+@router.put("runs/{int:number}/evidence", response=PracticeSummary)
+def attach_run(request: HttpRequest, number: int) -> dict[str, Any]:
+    run = _find_run(request, number)
+    free_evidence.attach(person_of(request), run)
+    return _summary(run)
+
+
+@router.delete("runs/{int:number}/evidence", response=PracticeSummary)
+def detach_run(request: HttpRequest, number: int) -> dict[str, Any]:
+    run = _find_run(request, number)
+    free_evidence.attach(person_of(request), run, attached=False)
+    return _summary(run)
+
+
+def _find_problem(person: Person, event: Event, name: str | None) -> Problem | None:
+    problems = practice.problems_for(person, event)
+    found = next((problem for problem in problems if name in (None, "", problem.name)), None)
+    if name and found is None:
+        names = ", ".join(problem.name for problem in problems) or "none"
+        raise HttpError(404, f"The event has no open problem called {name}. It has: {names}.")
+    return found
+
+
+def _find_run(request: HttpRequest, number: int) -> PracticeRun:
+    run = practice.visible_to(person_of(request)).filter(pk=number).first()
+    if run is None:
+        raise HttpError(404, f"You have no practice run {number}.")
+    return run
+
+
+def _summary(run: PracticeRun) -> dict[str, Any]:
+    plain = ("id", "file_name", "sha256", "count", "arguments", "exit_status", "seconds", "uses_quota")
+    return {name: getattr(run, name) for name in plain} | {
+        "team": run.team.name,
+        "problem": run.problem.name if run.problem else None,
+        "input": run.input_kind or None,
+        "sites": run.site_names,
+        "type": run.job_type,
+        "nodes": run.node_count,
+        "state": run.stage.value,
+        "finished": run.is_finished,
+        "evidence": run.attached_at is not None,
+        "received_at": run.received_at,
+        "url": mail.link(run.get_absolute_url()),
+    }
+
+
+def _detail(run: PracticeRun, offset: int = 0) -> dict[str, Any]:
+    piece = practice_output.text(run, offset)
+    plain = ("environment", "time_limit", "memory_mb", "measured", "build_log")
+    return {
+        **_summary(run),
+        **{name: getattr(run, name) for name in plain},
+        "detail": practice_jobs.progress(run),
+        "output": piece.text,
+        "next_offset": piece.next_offset,
+        "notes": [],
+    }

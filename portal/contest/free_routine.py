@@ -58,7 +58,7 @@ def set_deadlines(
 def obstacle(person: Person | None, event: Event) -> str:
     """Why `person` can't enter just now, or nothing."""
     try:
-        _require_open(entrants.approved_team(person, event), FreeRoutine.of(event), timezone.now())
+        require_open(entrants.approved_team(person, event), FreeRoutine.of(event), timezone.now())
     except Refused as refusal:
         return str(refusal)
     return ""
@@ -81,7 +81,7 @@ def submit(
 ) -> FreeEntry:
     """Create or update the team's entry. A file left out stays, and a figure replaces one of its name."""
     received_at, team = timezone.now(), entrants.approved_team(person, event)
-    _require_open(team, FreeRoutine.of(event), received_at, with_proposal=bool(proposal))
+    require_open(team, FreeRoutine.of(event), received_at, with_proposal=bool(proposal))
     documents = {FreeFile.Kind.PROPOSAL: proposal, FreeFile.Kind.REPORT: report, FreeFile.Kind.CODE: code}
     uploads = [(kind, upload) for kind, upload in documents.items() if upload]
     uploads += [(FreeFile.Kind.FIGURE, upload) for upload in figures]
@@ -92,7 +92,7 @@ def submit(
         )
     files = [_store(kind, upload, received_at) for kind, upload in uploads]
     with transaction.atomic():
-        _require_open(team, lock_unpublished(event), received_at, with_proposal=bool(proposal))
+        require_open(team, lock_unpublished(event), received_at, with_proposal=bool(proposal))
         entrants.fix(team, person)
         entry, _ = FreeEntry.objects.get_or_create(
             team=team,
@@ -123,12 +123,12 @@ def take_out(person: Person, figure: FreeFile) -> None:
     team = entrants.approved_team(person, event)
     if figure.entry.team != team or figure.kind != FreeFile.Kind.FIGURE:
         raise Refused("Only your own team's figures can be taken out.")
-    _require_open(team, lock_unpublished(event), now)
+    require_open(team, lock_unpublished(event), now)
     if FreeFile.objects.filter(pk=figure.pk, is_current=True).update(is_current=False):
         FreeEntry.objects.filter(pk=figure.entry_id).update(changed_at=now)
 
 
-def _require_open(team: Team, routine: FreeRoutine, at: datetime, *, with_proposal: bool = False) -> None:
+def require_open(team: Team, routine: FreeRoutine, at: datetime, *, with_proposal: bool = False) -> None:
     event = routine.event
     if routine.published_at:
         raise Refused("The free routine is published, so it takes no more entries.")

@@ -69,7 +69,7 @@ def erase_content(held: Sequence[QuerySet[Any]]) -> None:
                 _blank_logs(Job.objects.filter(pk__in=rows.values(field.name)))
         if rows.model is RunoffEntry:  # Each team keeps its own copy of its log.
             _blank_logs(Job.objects.filter(pk__in=rows.values("runoff__job")))
-    transaction.on_commit(lambda: _delete_unused(digests))
+    transaction.on_commit(lambda: delete_unused(digests))
 
 
 def _replace_uploads(rows: QuerySet[Any]) -> set[str]:
@@ -103,7 +103,7 @@ def _without_logs(value: Any) -> Any:
     return [_without_logs(one) for one in value] if isinstance(value, list) else value
 
 
-def _delete_unused(digests: set[str]) -> None:
+def delete_unused(digests: set[str]) -> None:
     """Files are stored by content, so another team or a problem may have the same one."""
     for model in apps.get_app_config("contest").get_models():
         for field in model._meta.concrete_fields:

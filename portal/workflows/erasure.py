@@ -30,7 +30,7 @@ from accounts.models import (
     TeamInvitation,
 )
 from accounts.scrubbing import Scrub
-from portal.workflows import erased_accounts, erased_entries
+from portal.workflows import erased_accounts, erased_entries, erased_practice
 from testbed.models import SiteAccount
 
 State = Registration.State
@@ -50,6 +50,8 @@ def obstacles(person: Person) -> list[str]:
         found.append("An organiser can't be erased. Remove the role first, on the Roles page.")
     if erased_entries.are_being_measured(Team.objects.filter(registrations__person=person)):
         found.append("An entry is still being judged or measured. Try again when that has finished.")
+    if erased_practice.runs_of(person).filter(finished_at=None).exists():
+        found.append("A practice run has not ended. Cancel it, or try again when it has.")
     return found
 
 
@@ -77,6 +79,7 @@ def erase(person: Person, actor: Person) -> None:
         last_login=None,
         erased_at=timezone.now(),
     )
+    erased_practice.erase(person)
     _erase_from_teams(person, scrub)
     for relation, rows in relations.pointing_at(me):
         if relation.on_delete is models.CASCADE and not rows.model._meta.auto_created:

@@ -12,19 +12,22 @@ from accounts import addresses, relations
 from accounts.models import Event, Invitation, Person, Team, TeamInvitation
 from portal.contest import storage
 from portal.contest.models import FreeEntry, JuryScore, Submission
+from portal.workflows import erased_practice
 from portal.workflows.erased_entries import upload_fields
 
 FORMAT = 1
 SECRETS = {"password", "secret_hash", "nonce"}
 # Other JSON can hold a second factor's secret or a hidden input's seed.
-SHOWN_JSON = {"extra_data", "times", "selftest_steps", "processes"}
+SHOWN_JSON = {"extra_data", "times", "selftest_steps", "processes", "arguments", "environment", "measured"}
 ABOUT_OTHERS = {"invited_by"}
 
 
 def write(person: Person, file: IO[bytes]) -> None:
     me, teams = Person.objects.filter(pk=person.pk), Team.objects.filter(registrations__person=person)
     free_entries = FreeEntry.objects.filter(team__in=teams)
+    practice_runs = erased_practice.runs_of(person)
     of_teams = [
+        practice_runs,
         Submission.objects.filter(team__in=teams),
         free_entries,
         *(rows for _, rows in relations.pointing_at(free_entries) if rows.model is not JuryScore),
@@ -49,6 +52,9 @@ def write(person: Person, file: IO[bytes]) -> None:
                 for key, name, digest in rows.values_list("pk", *fields):
                     path = f"files/{rows.model._meta.model_name}-{key}-{storage.display_name(name)}"
                     archive.write(storage.path(digest), path)
+        for field, name in (("output_sha256", "output.txt"), ("tasks_sha256", "tasks.jsonl")):
+            for key, digest in practice_runs.exclude(**{field: ""}).values_list("pk", field):
+                archive.write(storage.path(digest), f"files/practicerun-{key}/{name}")
 
 
 def _values(rows: QuerySet[Any]) -> QuerySet[Any, dict[str, Any]]:

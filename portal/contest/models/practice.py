@@ -1,0 +1,125 @@
+import shlex
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.models import Event, Person, Team
+from accounts.models.work import Work
+from portal.contest.models.problems import Problem
+from testbed.jobs.shapes import Shape
+from testbed.models import Job, Site
+
+
+class PracticeRules(models.Model):
+    """What an event allows each team."""
+
+    event = models.OneToOneField(Event, models.CASCADE, related_name="+")
+    daily_quota = models.PositiveIntegerField(default=50)  # In any 24 hours. 0 turns practice off.
+    at_once = models.PositiveIntegerField(default=2)
+    max_seconds = models.PositiveIntegerField(default=120)
+    max_memory_mb = models.PositiveIntegerField(default=2048)
+
+    class Meta:
+        verbose_name_plural = "practice rules"
+
+    def __str__(self) -> str:
+        return f"Practice rules of {self.event}"
+
+    @classmethod
+    def of(cls, event: Event) -> "PracticeRules":
+        """The defaults, unsaved, if the organiser has set none."""
+        return cls.objects.filter(event=event).first() or cls(event=event)
+
+
+class PracticeRun(Work):
+    """One run of a team's code that is never ranked."""
+
+    task_name = "contest.advance_practice"
+
+    class State(models.TextChoices):
+        QUEUED = "queued", "Queued"
+        RUNNING = "running", "Running"
+        DONE = "done", "Done"  # The program exited with status 0. Its output is not checked.
+        FAILED = "failed", "Failed"
+        BUILD_FAILED = "build_failed", "Build failed"
+        CANCELLED = "cancelled", "Cancelled"
+        FAULT = "fault", "Site fault"
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="practice_runs")
+    person = models.ForeignKey(Person, models.PROTECT, related_name="+")
+    file_name = models.CharField(max_length=200)
+    sha256 = models.CharField(max_length=64)
+    problem = models.ForeignKey(Problem, models.SET_NULL, null=True, blank=True, related_name="+")
+    input_kind = models.CharField(max_length=100, blank=True)  # Empty if it has no input.
+    site = models.ForeignKey(Site, models.PROTECT, related_name="+")
+    job_type = models.CharField(max_length=10, default="single")
+    count = models.PositiveIntegerField(default=1)
+    node_count = models.PositiveIntegerField(default=1)
+    arguments = models.JSONField(default=list, blank=True)
+    environment = models.JSONField(default=dict, blank=True)
+    time_limit = models.FloatField()
+    memory_mb = models.PositiveIntegerField()
+
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")
+    # Queued until it ends: `stage` asks the job whether it is running.
+    state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
+    cancel_requested = models.BooleanField(default=False)
+    uses_quota = models.BooleanField(default=True)
+    received_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    detail = models.TextField(blank=True)
+    fault = models.TextField(blank=True)  # The site's own words. For organisers.
+    exit_status = models.IntegerField(null=True, blank=True)
+    seconds = models.FloatField(null=True, blank=True)
+    measured = models.JSONField(default=dict, blank=True)  # The hardware, the compiler, CPU time and memory.
+    build_log = models.TextField(blank=True)
+    output_sha256 = models.CharField(max_length=64, blank=True)
+    tasks_sha256 = models.CharField(max_length=64, blank=True)
+    attached_at = models.DateTimeField(null=True, blank=True)  # To the team's free-routine entry.
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(attached_at=None) | models.Q(state="done"), name="evidence_ran_to_its_end"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Practice run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("practice-run", args=[self.team.event.slug, self.pk])
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.job_type, self.count, self.node_count)
+
+    @property
+    def shape_in_words(self) -> str:
+        if self.count == 1:
+            return self.job_type
+        nodes = f"{self.node_count} node{'' if self.node_count == 1 else 's'}"
+        return f"{self.job_type}, {self.count} processes on {nodes}"
+
+    @property
+    def site_names(self) -> list[str]:
+        return [self.site.name]
+
+    @property
+    def typed_arguments(self) -> str:
+        return shlex.join(self.arguments)
+
+    @property
+    def typed_environment(self) -> str:
+        return shlex.join(f"{name}={value}" for name, value in self.environment.items())
+
+    @property
+    def is_finished(self) -> bool:
+        return self.finished_at is not None
+
+    @property
+    def stage(self) -> "PracticeRun.State":
+        is_running = not self.is_finished and self.job is not None and self.job.started_at is not None
+        return self.State.RUNNING if is_running else self.State(self.state)

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from accounts.exports import csv_response
 from accounts.models import Event
 from accounts.permissions import person_of, visitor
-from portal.contest import free_exports, free_results, free_routine, jury, rubrics, storage
+from portal.contest import free_evidence, free_exports, free_results, free_routine, jury, rubrics, storage
 from portal.contest.audiences import Audience
 from portal.contest.free_forms import FreeEntryForm
 from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
@@ -103,6 +103,7 @@ def entry_context(entry: FreeEntry, *, with_history: bool) -> dict[str, Any]:
         "entry": entry,
         "documents": [file for file in current if file.kind != FreeFile.Kind.FIGURE],
         "figures": [file for file in current if file.kind == FreeFile.Kind.FIGURE],
+        "evidence": free_evidence.of(entry),
         "has_code": any(file.kind == FreeFile.Kind.CODE for file in current),
         "earlier_files": [file for file in reversed(files) if with_history and not file.is_current],
         "earlier_abstracts": entry.earlier_abstracts.all() if with_history else [],

@@ -1,0 +1,212 @@
+"""Starting and cancelling practice runs, within a team's quota."""
+
+import dataclasses
+from datetime import datetime, timedelta
+from typing import BinaryIO
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from accounts import audit, work
+from accounts.errors import Refused
+from accounts.models import Event, Person, Team
+from portal.contest import archives, entrants, practice_requests, storage
+from portal.contest.audiences import Audience
+from portal.contest.models import Problem
+from portal.contest.models.practice import PracticeRules, PracticeRun
+from portal.contest.phases import spell
+from portal.contest.practice_requests import Request
+from testbed.jobs import support
+from testbed.jobs.shapes import Shape
+from testbed.models import Site
+
+QUOTA_PERIOD = timedelta(hours=24)
+USUAL_MEMORY_MB = 1024
+LEAST_MEMORY_MB = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Allowance:
+    rules: PracticeRules
+    left: int
+    unfinished: int
+    next_at: datetime | None  # When a run comes back, if none is left.
+
+    @property
+    def obstacle(self) -> str:
+        rules = self.rules
+        if not rules.daily_quota:
+            return "The organiser has turned practice runs off."
+        if self.next_at:
+            return (
+                f"Your team has used its quota of practice runs, {rules.daily_quota} in 24 hours. "
+                f"The next is free on {spell(self.next_at, rules.event)}."
+            )
+        if self.unfinished >= rules.at_once:
+            return f"Your team has all the unfinished runs that it may, {rules.at_once}. Wait, or cancel one."
+        return ""
+
+
+def allowance(team: Team) -> Allowance:
+    rules = PracticeRules.of(team.event)
+    # A person's runs follow them, so that changing teams brings no fresh quota.
+    theirs = Q(team=team) | Q(person__in=team.registrations.values("person"))
+    runs = PracticeRun.objects.filter(theirs, team__event=team.event_id)
+    counted = runs.filter(uses_quota=True, received_at__gt=timezone.now() - QUOTA_PERIOD)
+    times = list(counted.order_by("-received_at").values_list("received_at", flat=True)[: rules.daily_quota])
+    left = rules.daily_quota - len(times)
+    next_at = times[-1] + QUOTA_PERIOD if times and not left else None
+    return Allowance(rules, left, runs.filter(finished_at=None).count(), next_at)
+
+
+def start(
+    person: Person, event: Event, name: str, upload: BinaryIO, request: Request, problem: Problem | None = None
+) -> PracticeRun:
+    """Store the code and queue its run. With no `problem` it gets no input."""
+    team = entrants.team_of(person, event)
+    rules = _require_allowance(team)  # Before the file takes any disk.
+    if problem and problem not in problems_for(person, event):
+        raise Refused("That problem is not open.")
+    request.check_words()
+    shape = request.shape(problem.package.shape if problem else Shape())
+    run = PracticeRun(
+        team=team,
+        person=person,
+        file_name=storage.display_name(name),
+        problem=problem,
+        input_kind=_input_kind(request, problem),
+        site=_site(event, request, shape, problem),
+        job_type=shape.type,
+        count=shape.count,
+        node_count=shape.nodes,
+        arguments=list(request.arguments),
+        environment=request.environment,
+    )
+    run.time_limit, run.memory_mb = _limits(request, rules, problem)
+    try:
+        entry = archives.read_entry(run.file_name, upload)
+    except archives.ArchiveError as error:
+        raise Refused(str(error)) from error
+    if shape.type == "java" and len(entry.files) == 1 and not entry.files[0].endswith(".java"):
+        raise Refused(f"The type java runs Java, and {run.file_name} is {entry.language}.")
+    upload.seek(0)
+    run.sha256 = storage.store(upload.read())
+    with transaction.atomic():
+        Team.objects.filter(pk=team.pk).update(name=F("name"))  # The team's requests take turns from here.
+        if entrants.team_of(person, event) != team:
+            raise Refused("Your team changed during the upload. Send it again.")
+        _require_allowance(team)
+        run.save()
+        work.request(PracticeRun.objects.filter(pk=run.pk))
+    return run
+
+
+@transaction.atomic
+def cancel(person: Person, run: PracticeRun) -> None:
+    """Nothing happens to a run that has ended."""
+    rows = visible_to(person).filter(pk=run.pk, finished_at=None, cancel_requested=False)
+    if rows.update(cancel_requested=True):
+        work.request(PracticeRun.objects.filter(pk=run.pk))
+        if not run.team.registrations.filter(person=person).exists():
+            audit.record(person, "practice.cancelled", f"run {run.pk}", event=run.team.event)
+    run.refresh_from_db()
+
+
+@transaction.atomic
+def set_rules(
+    event: Event, actor: Person, *, daily_quota: int, at_once: int, max_seconds: int, max_memory_mb: int
+) -> None:
+    values = {
+        "daily_quota": daily_quota,
+        "at_once": at_once,
+        "max_seconds": max_seconds,
+        "max_memory_mb": max_memory_mb,
+    }
+    PracticeRules.objects.update_or_create(event=event, defaults=values)
+    detail = f"{daily_quota} a day, {at_once} at once, {max_seconds} s, {max_memory_mb} MB"
+    audit.record(actor, "practice.rules_set", detail, event=event)
+
+
+def visible_to(person: Person) -> QuerySet[PracticeRun]:
+    rows = PracticeRun.objects.select_related("team__event", "site", "problem", "job")
+    teams = Team.objects.filter(registrations__person=person)
+    return rows if person.is_organiser else rows.filter(team__in=teams)
+
+
+def problems_for(person: Person, event: Event) -> list[Problem]:
+    return [problem for problem in Audience.of(person, event).problems() if problem.is_open]
+
+
+def usable_sites(event: Event) -> list[Site]:
+    """Without a sandbox, a program could read the ranked runs' files and print them."""
+    return list(event.sites.contactable().filter(trusts_entries=False).select_related("health"))
+
+
+def _require_allowance(team: Team) -> PracticeRules:
+    allowed = allowance(team)
+    if allowed.obstacle:
+        raise Refused(allowed.obstacle)
+    return allowed.rules
+
+
+def _input_kind(request: Request, problem: Problem | None) -> str:
+    if problem is None:
+        if request.input_kind:
+            raise Refused("A kind of input needs a problem to come from.")
+        return ""
+    kinds = practice_requests.public_inputs(problem.package)
+    if not kinds:
+        raise Refused(f"{problem} has no public input. Run with no input, and bring your own in an archive.")
+    if request.input_kind and request.input_kind not in kinds:
+        raise Refused(f"{problem} has no public input {request.input_kind[:40]!r}. It has: {', '.join(kinds)}.")
+    return request.input_kind or kinds[0]
+
+
+def _limits(request: Request, rules: PracticeRules, problem: Problem | None) -> tuple[float, int]:
+    usual = problem.package.manifest["limits"] if problem else {}
+    seconds, memory_mb = request.seconds, request.memory_mb
+    if seconds is None:
+        seconds = rules.max_seconds
+    if memory_mb is None:
+        memory_mb = min(int(usual.get("memory_mb", USUAL_MEMORY_MB)), rules.max_memory_mb)
+    if not 0 < seconds <= rules.max_seconds:
+        raise Refused(f"A practice run's time limit is above 0 and at most {rules.max_seconds} s.")
+    if not LEAST_MEMORY_MB <= memory_mb <= rules.max_memory_mb:
+        raise Refused(f"A practice run can have from {LEAST_MEMORY_MB} to {rules.max_memory_mb} MB of memory.")
+    return seconds, memory_mb
+
+
+def _site(event: Event, request: Request, shape: Shape, problem: Problem | None) -> Site:
+    usable = usable_sites(event)
+    if not usable:
+        raise Refused(f"No site of {event} takes practice runs at the moment.")
+    if request.sites:
+        site = _named(event, request.sites[0], usable)
+    else:
+        board = problem.site_id if problem else None
+        site = min(usable, key=lambda one: (not _fits(one, shape), not one.health.takes_runs, one.pk != board))
+    support.require(site, shape, among=usable)
+    return site
+
+
+def _named(event: Event, name: str, usable: list[Site]) -> Site:
+    for site in usable:
+        if site.name.lower() == name.lower():
+            return site
+    known = next((site for site in event.sites.all() if site.name.lower() == name.lower()), None)
+    if known is None:
+        why = f"{event} has no site called {name[:60]!r}."
+    elif known.trusts_entries:
+        why = f"{known} has no sandbox, so it takes no practice runs."
+    else:
+        why = f"{known} is not in use at the moment."
+    raise Refused(f"{why} Choose from: {', '.join(site.name for site in usable)}.")
+
+
+def _fits(site: Site, shape: Shape) -> bool:
+    try:
+        support.require(site, shape, among=[])
+    except Refused:
+        return False
+    return True

@@ -1,0 +1,82 @@
+import re
+from typing import Any
+
+from django import forms
+
+from portal.contest import practice_requests
+from portal.contest.models import Problem
+from portal.contest.models.practice import PracticeRules
+from portal.contest.practice_requests import Request
+from testbed import job_files
+from testbed.jobs.shapes import TYPES
+from testbed.models import Site
+
+
+class RunForm(forms.Form):
+    file = forms.FileField(label="Your code", help_text="One source file, or an archive with a Makefile.")
+    input = forms.ChoiceField(help_text="Its path is the program's first argument.")
+    sites = forms.ChoiceField(label="Site", required=False)
+    type = forms.ChoiceField(required=False, choices=[("", "As the problem's"), *((t, t) for t in TYPES)])
+    count = forms.IntegerField(label="Processes", required=False, min_value=1)
+    nodes = forms.IntegerField(required=False, min_value=1)
+    arguments = forms.CharField(required=False, help_text="Quoted as in a shell. Nothing is expanded.")
+    environment = forms.CharField(required=False, help_text="Such as OMP_NUM_THREADS=2.")
+    seconds = forms.FloatField(label="Time limit in seconds", required=False)
+    memory_mb = forms.IntegerField(label="Memory in MB", required=False)
+    job = forms.FileField(
+        label="Job description",
+        required=False,
+        help_text="Globus RSL, WS-GRAM XML or a Condor submit file. It fills in what you leave empty.",
+    )
+
+    def __init__(self, *args: Any, problems: list[Problem], sites: list[Site], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.problems = {problem.name: problem for problem in problems}
+        inputs = [
+            (f"{problem.name}/{kind}", f"{problem}: {kind}")
+            for problem in problems
+            for kind in practice_requests.public_inputs(problem.package)
+        ]
+        self.fields["input"].choices = [*inputs, ("/", "No input")]  # type: ignore[attr-defined]
+        named = [(site.name, site.name) for site in sites]
+        self.fields["sites"].choices = [("", "Any that can run it"), *named]  # type: ignore[attr-defined]
+
+    def problem(self) -> Problem | None:
+        return self.problems.get(self.cleaned_data["input"].partition("/")[0])
+
+    def request(self) -> Request:
+        values = self.cleaned_data | {"input": self.cleaned_data["input"].partition("/")[2]}
+        return request_from(values)
+
+
+class RulesForm(forms.Form):
+    daily_quota = forms.IntegerField(
+        label="Runs for each team in any 24 hours",
+        min_value=0,
+        max_value=10_000,
+        help_text="0 turns practice off. A site's fault uses none, nor does a run cancelled before it starts.",
+    )
+    at_once = forms.IntegerField(label="Unfinished runs for each team", min_value=1, max_value=100)
+    max_seconds = forms.IntegerField(
+        label="Longest run, in seconds",
+        min_value=1,
+        max_value=86_400,
+        help_text="A practice run holds its nodes alone, so a ranked run may have to wait for it.",
+    )
+    max_memory_mb = forms.IntegerField(label="Most memory, in MB", min_value=16, max_value=4_000_000)
+
+    @classmethod
+    def values_of(cls, rules: PracticeRules) -> dict[str, int]:
+        return {name: getattr(rules, name) for name in cls.base_fields}
+
+
+def request_from(values: dict[str, Any]) -> Request:
+    """`values` has RunForm's fields, which the API names alike."""
+    request = Request(
+        sites=re.findall(r"[^\s,]+", values["sites"]),
+        input_kind=values["input"],
+        arguments=practice_requests.read_words(values["arguments"], "arguments"),
+        environment=practice_requests.read_environment(values["environment"]),
+        **{name: values[name] for name in ("type", "count", "nodes", "seconds", "memory_mb")},
+    )
+    return request.over_job_file(values["job"].read(job_files.MAX_BYTES + 1)) if values["job"] else request

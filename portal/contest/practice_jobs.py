@@ -1,0 +1,157 @@
+"""Takes a practice run to its site, and keeps what came of it."""
+
+import io
+import tarfile
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts import work
+from portal.contest import archives, entrants, practice_output, practice_requests, storage
+from portal.contest.models.practice import PracticeRun
+from testbed.jobs import queue
+from testbed.models import Job
+
+State = PracticeRun.State
+RECHECK_SECONDS = 10  # A finished job prompts us at once; this is for when that message is lost.
+USUAL_LIMITS = {"processes": 128, "scratch_mb": 256, "build_seconds": 60}
+USUAL_FLAGS = {language: ["-O2", "-march=native", "-fopenmp"] for language in ("c", "cpp", "fortran")}
+SPARE_SECONDS = 180  # For making the input, and for starting on several nodes.
+FREE_FAULT = "The site failed, through no fault of your code. This run costs no quota: start it again."
+MEASURED = ("compiler", "cpu_seconds", "peak_memory_kb")
+STAGES = {"waiting": "Waiting for a free node", "building": "Building", "preparing": "Making the input"}
+
+
+def advance(lease: work.Lease[PracticeRun]) -> None:
+    run = lease.row
+    if run.is_finished:
+        return
+    if run.job is None and not _is_unwanted(run):
+        _queue(run)
+    elif run.job is None:
+        _finish(run, state=State.CANCELLED, detail="Cancelled before it started.", uses_quota=False)
+    elif run.job.is_finished:
+        _finish(run, **_ending(run.job))
+    elif _is_unwanted(run):
+        queue.cancel(run.job)
+    lease.again_in(RECHECK_SECONDS)
+
+
+def progress(run: PracticeRun) -> str:
+    """What is happening to the run, or how it ended."""
+    job = run.job
+    if run.is_finished:
+        return run.detail
+    if run.cancel_requested:
+        return "Cancelling."
+    if job is None:
+        return f"Queued for {run.site}."
+    if job.state == Job.State.QUEUED:
+        return f"Queued for {run.site}, with {queue.jobs_ahead(job)} ahead of it. {queue.why_waiting(job)}".strip()
+    if job.started_at:
+        return f"{STAGES.get(job.progress.get('stage'), 'Running')} on {run.site}."
+    return queue.why_waiting(job) or f"Starting on {run.site}."
+
+
+def _is_unwanted(run: PracticeRun) -> bool:
+    """Code doesn't wait in a queue to run after its sender has lost the right to."""
+    return run.cancel_requested or bool(entrants.obstacle(run.person, run.team.event))
+
+
+def _queue(run: PracticeRun) -> None:
+    orders, kit = _orders(run)
+
+    def pack(bundle: tarfile.TarFile) -> None:
+        for name, content in kit.items():
+            member = tarfile.TarInfo(f"kit/{name}")
+            member.size = len(content)
+            bundle.addfile(member, io.BytesIO(content))
+        with storage.path(run.sha256).open("rb") as upload:
+            archives.read_entry(run.file_name, upload).write_tar(bundle, "code")
+
+    spec = {"kind": "practice", "practice": orders, "follow": [practice_output.OUTPUT, practice_output.TASKS]}
+    try:
+        job = queue.prepare(
+            run.site,
+            spec,
+            pack,
+            wall_seconds=int(run.time_limit + 2 * orders["limits"]["build_seconds"]) + SPARE_SECONDS,
+            notify="contest.practice_job_finished",
+            shape=run.shape,
+            party=f"team:{run.team_id}",
+        )
+    except (FileNotFoundError, archives.ArchiveError) as error:
+        _finish(run, **_fault(f"The code can't be read from the portal's data folder: {error}"))
+        return
+    job.memory_mb = run.memory_mb
+    with transaction.atomic():
+        queue.enqueue(job)
+        if PracticeRun.objects.filter(pk=run.pk, job=None, finished_at=None).update(job=job):
+            return
+        transaction.set_rollback(True)
+    job.bundle_path.unlink(missing_ok=True)
+
+
+def _orders(run: PracticeRun) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """What the runner is told, and the problem's files that go with it: only ever the starter kit's."""
+    orders: dict[str, Any] = {
+        "shape": {"type": run.job_type, "count": run.count, "nodes": run.node_count},
+        "arguments": run.arguments,
+        "environment": run.environment,
+        "build": USUAL_FLAGS | {"libraries": ["-lm"]},
+        "limits": USUAL_LIMITS | {"seconds": run.time_limit, "memory_mb": run.memory_mb},
+        "cpus": 0,
+        "input": None,
+    }
+    if run.problem is None:
+        return orders, {}
+    package = run.problem.package
+    manifest = package.manifest
+    orders["build"], orders["cpus"] = manifest["build"], manifest["shape"]["cpus"]
+    orders["limits"] |= {name: manifest["limits"][name] for name in USUAL_LIMITS}
+    if run.input_kind == practice_requests.SAMPLE:
+        source = {"file": package.example_names()[0]}
+    else:
+        source = {"generator": practice_requests.public_generator(package), "kind": run.input_kind}
+    orders["input"] = {"name": manifest["inputs"]["file_name"], **source}
+    return orders, package.public_files()
+
+
+def _ending(job: Job) -> dict[str, Any]:
+    if job.state == Job.State.CANCELLED:
+        if job.started_at:
+            return {"state": State.CANCELLED, "detail": "Cancelled."}
+        return {"state": State.CANCELLED, "detail": "Cancelled before it started.", "uses_quota": False}
+    result: dict[str, Any] = job.result or {}
+    if result.get("status") != "done":
+        return _fault(job.message or job.get_state_display())
+    try:
+        return _fields(result)
+    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+        return _fault(f"The site's result is incomplete or damaged: {error!r}.")
+
+
+def _fields(result: dict[str, Any]) -> dict[str, Any]:
+    report = result["practice"]
+    if report["state"] not in (State.DONE, State.FAILED, State.BUILD_FAILED):
+        raise ValueError("no such state")
+    ran = report["state"] != State.BUILD_FAILED
+    measured = {name: result[name] for name in ("node", "cpu", "cpus")}
+    return {
+        "state": report["state"],
+        "detail": str(report["detail"]).replace("\0", ""),
+        "build_log": str(report["log"]).replace("\0", ""),
+        "exit_status": None if report.get("exit_status") is None else int(report["exit_status"]) % 256,
+        "seconds": float(report["seconds"]) if ran else None,
+        "measured": measured | {name: report[name] for name in MEASURED if name in report},
+    }
+
+
+def _fault(message: str) -> dict[str, Any]:
+    return {"state": State.FAULT, "detail": FREE_FAULT, "fault": message, "uses_quota": False}
+
+
+def _finish(run: PracticeRun, **fields: Any) -> None:
+    fields |= practice_output.keep(run)
+    PracticeRun.objects.filter(pk=run.pk, finished_at=None).update(finished_at=timezone.now(), **fields)

@@ -1,0 +1,110 @@
+"""What a team asks of a practice run, read from what it typed and from a job description."""
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Sequence
+
+from accounts.errors import Refused
+from portal.contest.packages import KIT, Package
+from testbed import job_files
+from testbed.jobs.shapes import TYPES, Shape
+
+MAX_CHARACTERS = 8000  # Of the arguments and the environment together.
+SAMPLE = "sample"
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What is left empty comes from the problem, or else from the event's rules."""
+
+    sites: Sequence[str] = ()
+    input_kind: str = ""
+    type: str = ""
+    count: int | None = None
+    nodes: int | None = None
+    arguments: Sequence[str] = ()
+    environment: dict[str, str] = dataclasses.field(default_factory=dict)
+    seconds: float | None = None
+    memory_mb: int | None = None
+    notes: Sequence[str] = ()  # What of a job description is not used.
+
+    def over_job_file(self, content: bytes) -> "Request":
+        """Fill in from a job description whatever this request leaves empty."""
+        try:
+            job = job_files.read_job(content)
+        except job_files.JobFileError as error:
+            raise Refused(f"The job description can't be used. {error}") from error
+        unused = ["The executable that it names is not used: your code is built and run."]
+        return dataclasses.replace(
+            self,
+            type=self.type or job.shape.type,
+            count=job.shape.count if self.count is None else self.count,
+            nodes=job.shape.nodes if self.nodes is None else self.nodes,
+            arguments=self.arguments or job.arguments,
+            environment=job.environment | self.environment,
+            seconds=job.wall_seconds if self.seconds is None else self.seconds,
+            memory_mb=job.memory_mb if self.memory_mb is None else self.memory_mb,
+            notes=[*job.notes, *(unused if job.executable else [])],
+        )
+
+    def shape(self, usual: Shape) -> Shape:
+        kind = self.type.strip().lower() or usual.type
+        if kind not in TYPES:
+            raise Refused(f"{self.type[:40]!r} is not a job type. Choose from: {', '.join(TYPES)}.")
+        if any(number is not None and not 1 <= number <= 1_000_000 for number in (self.count, self.nodes)):
+            raise Refused("The count and the number of nodes are whole numbers from 1 to 1,000,000.")
+        if kind != usual.type:
+            usual = Shape(kind)
+        count = self.count or max(usual.count, self.nodes or 1)
+        nodes = self.nodes or min(usual.nodes, count)
+        if kind == "single" and count > 1:
+            raise Refused(f"The type single is one process. For {count}, choose the type multiple or mpi.")
+        if nodes > count:
+            raise Refused(f"A count of {count} can't fill {nodes} nodes. Each node needs a process.")
+        return Shape(kind, count, nodes)
+
+    def check_words(self) -> None:
+        for name in self.environment:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise Refused(f"{name[:40]!r} can't name a variable.")
+            if name.startswith("GRIDCHALLENGE_"):
+                raise Refused(f"{name[:40]} can't be set: GRIDCHALLENGE_ variables are the portal's own.")
+        text = " ".join([*self.arguments, *self.environment, *self.environment.values()])
+        if len(text) > MAX_CHARACTERS:
+            raise Refused(f"The arguments and the environment pass the limit of {MAX_CHARACTERS} characters.")
+        if re.search("[\0\ud800-\udfff]", text):
+            raise Refused("The arguments and the environment must be text, with no NUL character.")
+
+
+def read_words(text: str, what: str) -> list[str]:
+    """Split as a shell would, with nothing expanded."""
+    if len(text) > 4 * MAX_CHARACTERS:
+        raise Refused(f"The {what} can have {MAX_CHARACTERS} characters at most.")
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise Refused(f"The {what} can't be read: {str(error).lower()}.") from error
+
+
+def read_environment(text: str) -> dict[str, str]:
+    settings = [word.partition("=") for word in read_words(text, "environment")]
+    for name, equals, _ in settings:
+        if not equals:
+            raise Refused(f"Write each variable as NAME=VALUE. {name[:40]!r} has no value.")
+    return {name: value for name, _, value in settings}
+
+
+def public_generator(package: Package) -> str:
+    """The generator's name in the starter kit, or nothing if it is private."""
+    path: str = package.manifest["programs"]["generator"]
+    is_public = path.startswith(KIT) or path in package.manifest["kit"]["include"]
+    return path.removeprefix(KIT) if is_public else ""
+
+
+def public_inputs(package: Package) -> list[str]:
+    """The kinds of input that the starter kit holds or can make."""
+    inputs = package.manifest["inputs"]
+    held = [SAMPLE] if package.example_names()[0] in package.public_files() else []
+    made = [inputs["ranked"], *inputs["gate"]] if public_generator(package) else []
+    return list(dict.fromkeys([*held, *made]))

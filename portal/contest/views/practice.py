@@ -1,0 +1,167 @@
+"""Practice runs: starting one, the list, and one run as it goes."""
+
+import contextlib
+import functools
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST
+
+from accounts.errors import Refused
+from accounts.models import Event
+from accounts.permissions import organiser_required, person_of
+from accounts.views.common import back, page_of, refusals
+from portal.contest import entrants, free_evidence, free_routine, practice, practice_jobs, practice_output, storage
+from portal.contest.models import FreeEntry
+from portal.contest.models.practice import PracticeRules, PracticeRun
+from portal.contest.practice_forms import RulesForm, RunForm
+from portal.monitor import feeds
+
+
+@login_required
+def run_list(request: HttpRequest, event: Event) -> HttpResponse:
+    person = person_of(request)
+    rows = practice.visible_to(person).filter(team__event=event).defer("build_log", "job__result", "job__spec")
+    page = page_of(request, rows)
+    context = {"page": page, "is_live": any(not run.is_finished for run in page)}
+    return render(request, "contest/practice_runs.html", context | _standing(request, event))
+
+
+@login_required
+def start(request: HttpRequest, event: Event) -> HttpResponse:
+    person, sites = person_of(request), practice.usable_sites(event)
+    form = RunForm(
+        request.POST or None,
+        request.FILES or None,
+        initial=_as_before(request, event),
+        problems=practice.problems_for(person, event),
+        sites=sites,
+    )
+    if form.is_valid():
+        with refusals(form):
+            upload, wanted = form.cleaned_data["file"], form.request()
+            run = practice.start(person, event, upload.name, upload, wanted, form.problem())
+            if wanted.notes:
+                messages.warning(request, f"About the job description: {' '.join(wanted.notes)}")
+            return redirect(run)
+    return render(request, "contest/practice_start.html", {"form": form} | _standing(request, event))
+
+
+@login_required
+def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    run, person = _visible(request, event, number), person_of(request)
+    is_member = run.team.registrations.filter(person=person).exists()
+    context = {
+        "run": run,
+        "progress": practice_jobs.progress(run),
+        # The part that updates itself holds no output.
+        "piece": None if request.headers.get("HX-Request") else practice_output.text(run),
+        "has_tasks": practice_output.has_tasks(run),
+        "is_member": is_member,
+        "may_attach": is_member and run.state == run.State.DONE and not free_routine.obstacle(person, event),
+        "has_free_entry": FreeEntry.objects.filter(team=run.team_id).exists(),
+    }
+    return render(request, "contest/practice_run.html", context)
+
+
+@login_required
+def more_output(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    run = _visible(request, event, number)
+    context = {"run": run, "piece": practice_output.text(run, _number(request, "offset"))}
+    return render(request, "contest/practice_output.html", context)
+
+
+@login_required
+def task_feed(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    run = _visible(request, event, number)
+    return feeds.respond(request, functools.partial(practice_output.tasks, run), run.is_finished)
+
+
+@login_required
+def output(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    return HttpResponse(
+        practice_output.output(_readable(request, event, number)),
+        content_type="application/octet-stream",
+        headers={"Content-Disposition": content_disposition_header(True, f"run-{number}-output.txt")},
+    )
+
+
+@login_required
+def source(request: HttpRequest, event: Event, number: int) -> FileResponse:
+    run = _readable(request, event, number)
+    return storage.download(run.sha256, run.file_name)
+
+
+@login_required
+@require_POST
+def cancel(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    run = _visible(request, event, number)
+    practice.cancel(person_of(request), run)
+    return redirect(run)
+
+
+@login_required
+@require_POST
+def attach(request: HttpRequest, event: Event, number: int) -> HttpResponse:
+    run = _visible(request, event, number)
+    with refusals(request):
+        free_evidence.attach(person_of(request), run, attached="remove" not in request.POST)
+    return back(request, run.get_absolute_url())
+
+
+@organiser_required
+def rules(request: HttpRequest, event: Event) -> HttpResponse:
+    form = RulesForm(request.POST or None, initial=RulesForm.values_of(PracticeRules.of(event)))
+    if form.is_valid():
+        practice.set_rules(event, person_of(request), **form.cleaned_data)
+        messages.success(request, "The limits are saved. They apply to runs that start from now on.")
+        return redirect("practice", event.slug)
+    return render(request, "contest/practice_rules.html", {"form": form})
+
+
+def _standing(request: HttpRequest, event: Event) -> dict[str, Any]:
+    try:
+        allowance = practice.allowance(entrants.team_of(person_of(request), event))
+    except Refused as refusal:
+        return {"obstacle": str(refusal), "rules": PracticeRules.of(event)}
+    return {"obstacle": allowance.obstacle, "allowance": allowance, "rules": allowance.rules}
+
+
+def _as_before(request: HttpRequest, event: Event) -> dict[str, Any]:
+    runs = practice.visible_to(person_of(request)).filter(team__event=event)
+    run = runs.filter(pk=_number(request, "like")).first()
+    if run is None:
+        return {}
+    return {
+        "input": f"{run.problem.name}/{run.input_kind}" if run.problem else "/",
+        "sites": run.site.name,
+        "type": run.job_type,
+        "count": run.count,
+        "nodes": run.node_count,
+        "arguments": run.typed_arguments,
+        "environment": run.typed_environment,
+        "seconds": f"{run.time_limit:g}",
+        "memory_mb": run.memory_mb,
+    }
+
+
+def _number(request: HttpRequest, name: str) -> int:
+    with contextlib.suppress(ValueError):
+        return int(request.GET.get(name, "")[:15])
+    return 0
+
+
+def _visible(request: HttpRequest, event: Event, number: int) -> PracticeRun:
+    return get_object_or_404(practice.visible_to(person_of(request)), team__event=event, pk=number)
+
+
+def _readable(request: HttpRequest, event: Event, number: int) -> PracticeRun:
+    """Jurors too can have the code and the output of a run that is evidence."""
+    run = get_object_or_404(PracticeRun, team__event=event, pk=number)
+    if not free_evidence.may_read(person_of(request), run):
+        raise Http404
+    return run
