@@ -32,7 +32,7 @@ def advance(lease: work.Lease[PracticeRun]) -> None:
     elif run.job is None:
         _finish(run, state=State.CANCELLED, detail="Cancelled before it started.", uses_quota=False)
     elif run.job.is_finished:
-        _finish(run, **_ending(run.job))
+        _finish(run, **_ending(run.job, printed=bool(practice_output.output(run))))
     elif _is_unwanted(run):
         queue.cancel(run.job)
     lease.again_in(RECHECK_SECONDS)
@@ -48,7 +48,7 @@ def progress(run: PracticeRun) -> str:
     if job is None:
         return f"Queued for {run.site}."
     if job.state == Job.State.QUEUED:
-        return f"Queued for {run.site}, with {queue.jobs_ahead(job)} ahead of it. {queue.why_waiting(job)}".strip()
+        return f"Queued for {run.site}. {queue.outlook(job).text} {queue.why_waiting(job)}".strip()
     if job.started_at:
         return f"{STAGES.get(job.progress.get('stage'), 'Running')} on {run.site}."
     return queue.why_waiting(job) or f"Starting on {run.site}."
@@ -118,9 +118,9 @@ def _orders(run: PracticeRun) -> tuple[dict[str, Any], dict[str, bytes]]:
     return orders, package.public_files()
 
 
-def _ending(job: Job) -> dict[str, Any]:
+def _ending(job: Job, *, printed: bool) -> dict[str, Any]:
     if job.state == Job.State.CANCELLED:
-        if job.started_at:
+        if job.started_at or printed:
             return {"state": State.CANCELLED, "detail": "Cancelled."}
         return {"state": State.CANCELLED, "detail": "Cancelled before it started.", "uses_quota": False}
     result: dict[str, Any] = job.result or {}
@@ -155,3 +155,4 @@ def _fault(message: str) -> dict[str, Any]:
 def _finish(run: PracticeRun, **fields: Any) -> None:
     fields |= practice_output.keep(run)
     PracticeRun.objects.filter(pk=run.pk, finished_at=None).update(finished_at=timezone.now(), **fields)
+    practice_output.drop_followed(run)

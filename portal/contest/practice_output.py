@@ -49,6 +49,11 @@ def keep(run: PracticeRun) -> dict[str, str]:
     return {field: storage.store(content) for field, content in kept.items() if content}
 
 
+def drop_followed(run: PracticeRun) -> None:
+    if run.job:
+        run.job.followed.all().delete()
+
+
 def _followed(run: PracticeRun, name: str, offset: int = 0) -> bytes:
     return following.read(run.job, name, offset) if run.job else b""
 

@@ -6,8 +6,8 @@ from django.db.models import Q, QuerySet
 from accounts.models import Person, Team
 from portal.contest.models.practice import PracticeRun
 from portal.workflows import erased_entries
-from testbed.jobs import following
 from testbed.models import Job
+from testbed.models.jobs import FollowedPiece
 
 
 def runs_of(person: Person) -> QuerySet[PracticeRun]:
@@ -21,13 +21,7 @@ def erase(person: Person) -> None:
     remaining = Team.objects.filter(registrations__isnull=False, registrations__person__erased_at=None)
     runs = runs_of(person).filter(~Q(team__in=remaining) | Q(person=person, attached_at=None))
     digests = {one for row in runs.values_list("sha256", "output_sha256", "tasks_sha256") for one in row if one}
-    jobs = list(Job.objects.filter(pk__in=runs.values("job")))
+    FollowedPiece.objects.filter(job__in=runs.values("job")).delete()
     Job.objects.filter(pk__in=runs.values("job")).update(spec={"kind": "practice"}, result=None, message="")
     runs.delete()
-
-    def delete_files() -> None:
-        erased_entries.delete_unused(digests)
-        for job in jobs:
-            following.forget(job)
-
-    transaction.on_commit(delete_files)
+    transaction.on_commit(lambda: erased_entries.delete_unused(digests))
