@@ -81,6 +81,7 @@ class PracticeLimits(Schema):
     at_once: int
     max_seconds: int
     max_memory_mb: int
+    allows_network: bool
     left: int | None  # Of the caller's team's quota.
 
 
@@ -127,6 +128,7 @@ def set_run_limits(
     at_once: int | None = None,
     max_seconds: int | None = None,
     max_memory_mb: int | None = None,
+    allows_network: bool | None = None,
 ) -> dict[str, Any]:
     """A limit that is left out stays as it is."""
     person, found = person_of(request), find_event(event)
@@ -137,6 +139,7 @@ def set_run_limits(
         "at_once": at_once,
         "max_seconds": max_seconds,
         "max_memory_mb": max_memory_mb,
+        "allows_network": allows_network,
     }
     values = practice_forms.RulesForm.values_of(PracticeRules.of(found))
     values |= {name: value for name, value in given.items() if value is not None}

@@ -63,7 +63,9 @@ def _run(args: argparse.Namespace) -> int:
     }
     query = {name: str(value) for name, value in wishes.items() if value is not None}
     if len(urllib.parse.urlencode(query, errors="replace")) > MAX_QUERY:
-        raise CommandError("The arguments and the environment are too long. Put them in a file in your folder.")
+        raise CommandError(
+            "The arguments and the environment are too long. Put them in a file in your folder."
+        )
     run = client.call("POST", "runs", _code(args.path), **query)
     try:
         _say(f"Practice run {run['id']} on {', '.join(run['sites'])}: {run['url']}")

@@ -24,6 +24,7 @@ from testbed.models import Site
 QUOTA_PERIOD = timedelta(hours=24)
 USUAL_MEMORY_MB = 1024
 LEAST_MEMORY_MB = 16
+NO_NETWORK = "needs the network, which the organiser hasn't allowed for practice runs."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +62,12 @@ def allowance(team: Team) -> Allowance:
 
 
 def start(
-    person: Person, event: Event, name: str, upload: BinaryIO, request: Request, problem: Problem | None = None
+    person: Person,
+    event: Event,
+    name: str,
+    upload: BinaryIO,
+    request: Request,
+    problem: Problem | None = None,
 ) -> PracticeRun:
     """Store the code and queue its run. With no `problem` it gets no input."""
     team = entrants.team_of(person, event)
@@ -83,6 +89,8 @@ def start(
         arguments=list(request.arguments),
         environment=request.environment,
     )
+    if shape.needs_network and not rules.allows_network:
+        raise Refused(f"MPI on several nodes {NO_NETWORK}")
     run.time_limit, run.memory_mb = _limits(request, rules, problem)
     try:
         entry = archives.read_entry(run.file_name, upload)
@@ -114,17 +122,10 @@ def cancel(person: Person, run: PracticeRun) -> None:
 
 
 @transaction.atomic
-def set_rules(
-    event: Event, actor: Person, *, daily_quota: int, at_once: int, max_seconds: int, max_memory_mb: int
-) -> None:
-    values = {
-        "daily_quota": daily_quota,
-        "at_once": at_once,
-        "max_seconds": max_seconds,
-        "max_memory_mb": max_memory_mb,
-    }
+def set_rules(event: Event, actor: Person, **values: int) -> None:
+    """`values` are fields of PracticeRules."""
     PracticeRules.objects.update_or_create(event=event, defaults=values)
-    detail = f"{daily_quota} a day, {at_once} at once, {max_seconds} s, {max_memory_mb} MB"
+    detail = ", ".join(f"{name}={value}" for name, value in values.items())
     audit.record(actor, "practice.rules_set", detail, event=event)
 
 
@@ -159,7 +160,9 @@ def _input_kind(request: Request, problem: Problem | None) -> str:
     if not kinds:
         raise Refused(f"{problem} has no public input. Run with no input, and bring your own in an archive.")
     if request.input_kind and request.input_kind not in kinds:
-        raise Refused(f"{problem} has no public input {request.input_kind[:40]!r}. It has: {', '.join(kinds)}.")
+        raise Refused(
+            f"{problem} has no public input {request.input_kind[:40]!r}. It has: {', '.join(kinds)}."
+        )
     return request.input_kind or kinds[0]
 
 
@@ -173,7 +176,9 @@ def _limits(request: Request, rules: PracticeRules, problem: Problem | None) -> 
     if not 0 < seconds <= rules.max_seconds:
         raise Refused(f"A practice run's time limit is above 0 and at most {rules.max_seconds} s.")
     if not LEAST_MEMORY_MB <= memory_mb <= rules.max_memory_mb:
-        raise Refused(f"A practice run can have from {LEAST_MEMORY_MB} to {rules.max_memory_mb} MB of memory.")
+        raise Refused(
+            f"A practice run can have from {LEAST_MEMORY_MB} to {rules.max_memory_mb} MB of memory."
+        )
     return seconds, memory_mb
 
 
@@ -185,7 +190,10 @@ def _site(event: Event, request: Request, shape: Shape, problem: Problem | None)
         site = _named(event, request.sites[0], usable)
     else:
         board = problem.site_id if problem else None
-        site = min(usable, key=lambda one: (not _fits(one, shape), not one.health.takes_runs, one.pk != board))
+        site = min(
+            usable,
+            key=lambda one: (not support.can_run(one, shape), not one.health.takes_runs, one.pk != board),
+        )
     support.require(site, shape, among=usable)
     return site
 
@@ -202,11 +210,3 @@ def _named(event: Event, name: str, usable: list[Site]) -> Site:
     else:
         why = f"{known} is not in use at the moment."
     raise Refused(f"{why} Choose from: {', '.join(site.name for site in usable)}.")
-
-
-def _fits(site: Site, shape: Shape) -> bool:
-    try:
-        support.require(site, shape, among=[])
-    except Refused:
-        return False
-    return True

@@ -64,6 +64,12 @@ class RulesForm(forms.Form):
         help_text="A practice run holds its nodes alone, so a ranked run may have to wait for it.",
     )
     max_memory_mb = forms.IntegerField(label="Most memory, in MB", min_value=16, max_value=4_000_000)
+    allows_network = forms.BooleanField(
+        label="Give the network to runs that need it",
+        required=False,
+        help_text="MPI on several nodes and runs across sites do. Their code can then reach whatever the "
+        "nodes can. Other runs never get the network.",
+    )
 
     @classmethod
     def values_of(cls, rules: PracticeRules) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Takes a practice run to its site, and keeps what came of it."""
 
+import dataclasses
 import io
 import tarfile
 from typing import Any
@@ -17,7 +18,7 @@ State = PracticeRun.State
 RECHECK_SECONDS = 10  # A finished job prompts us at once; this is for when that message is lost.
 USUAL_LIMITS = {"processes": 128, "scratch_mb": 256, "build_seconds": 60}
 USUAL_FLAGS = {language: ["-O2", "-march=native", "-fopenmp"] for language in ("c", "cpp", "fortran")}
-SPARE_SECONDS = 180  # For making the input, and for starting on several nodes.
+SPARE_SECONDS = 90  # For making the input, or for starting on several nodes.
 FREE_FAULT = "The site failed, through no fault of your code. This run costs no quota: start it again."
 MEASURED = ("compiler", "cpu_seconds", "peak_memory_kb")
 STAGES = {"waiting": "Waiting for a free node", "building": "Building", "preparing": "Making the input"}
@@ -70,13 +71,19 @@ def _queue(run: PracticeRun) -> None:
         with storage.path(run.sha256).open("rb") as upload:
             archives.read_entry(run.file_name, upload).write_tar(bundle, "code")
 
-    spec = {"kind": "practice", "practice": orders, "follow": [practice_output.OUTPUT, practice_output.TASKS]}
+    spec = {
+        "kind": "practice",
+        "practice": orders,
+        "shape": dataclasses.asdict(run.shape) | {"network": run.shape.needs_network},
+        "follow": [practice_output.OUTPUT, practice_output.TASKS],
+    }
+    builds = 2 if "generator" in (orders["input"] or {}) else 1
     try:
         job = queue.prepare(
             run.site,
             spec,
             pack,
-            wall_seconds=int(run.time_limit + 2 * orders["limits"]["build_seconds"]) + SPARE_SECONDS,
+            wall_seconds=int(run.time_limit + builds * (orders["limits"]["build_seconds"] + SPARE_SECONDS)),
             notify="contest.practice_job_finished",
             shape=run.shape,
             party=f"team:{run.team_id}",
@@ -96,19 +103,17 @@ def _queue(run: PracticeRun) -> None:
 def _orders(run: PracticeRun) -> tuple[dict[str, Any], dict[str, bytes]]:
     """What the runner is told, and the problem's files that go with it: only ever the starter kit's."""
     orders: dict[str, Any] = {
-        "shape": {"type": run.job_type, "count": run.count, "nodes": run.node_count},
         "arguments": run.arguments,
         "environment": run.environment,
         "build": USUAL_FLAGS | {"libraries": ["-lm"]},
         "limits": USUAL_LIMITS | {"seconds": run.time_limit, "memory_mb": run.memory_mb},
-        "cpus": 0,
         "input": None,
     }
     if run.problem is None:
         return orders, {}
     package = run.problem.package
     manifest = package.manifest
-    orders["build"], orders["cpus"] = manifest["build"], manifest["shape"]["cpus"]
+    orders["build"] = manifest["build"]
     orders["limits"] |= {name: manifest["limits"][name] for name in USUAL_LIMITS}
     if run.input_kind == practice_requests.SAMPLE:
         source = {"file": package.example_names()[0]}

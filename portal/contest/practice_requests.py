@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from accounts.errors import Refused
 from portal.contest.packages import KIT, Package
 from testbed import job_files
-from testbed.jobs.shapes import TYPES, Shape
+from testbed.jobs.shapes import Shape
 
 MAX_CHARACTERS = 8000  # Of the arguments and the environment together.
 SAMPLE = "sample"
@@ -50,19 +50,16 @@ class Request:
 
     def shape(self, usual: Shape) -> Shape:
         kind = self.type.strip().lower() or usual.type
-        if kind not in TYPES:
-            raise Refused(f"{self.type[:40]!r} is not a job type. Choose from: {', '.join(TYPES)}.")
         if any(number is not None and not 1 <= number <= 1_000_000 for number in (self.count, self.nodes)):
             raise Refused("The count and the number of nodes are whole numbers from 1 to 1,000,000.")
         if kind != usual.type:
             usual = Shape(kind)
         count = self.count or max(usual.count, self.nodes or 1)
         nodes = self.nodes or min(usual.nodes, count)
-        if kind == "single" and count > 1:
-            raise Refused(f"The type single is one process. For {count}, choose the type multiple or mpi.")
-        if nodes > count:
-            raise Refused(f"A count of {count} can't fill {nodes} nodes. Each node needs a process.")
-        return Shape(kind, count, nodes)
+        shape = Shape(kind, count, nodes)
+        if shape.fault:
+            raise Refused(shape.fault)
+        return shape
 
     def check_words(self) -> None:
         for name in self.environment:

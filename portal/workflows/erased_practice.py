@@ -20,7 +20,9 @@ def erase(person: Person) -> None:
     """Call this once the person is marked as erased. A remaining team keeps only its evidence of theirs."""
     remaining = Team.objects.filter(registrations__isnull=False, registrations__person__erased_at=None)
     runs = runs_of(person).filter(~Q(team__in=remaining) | Q(person=person, attached_at=None))
-    digests = {one for row in runs.values_list("sha256", "output_sha256", "tasks_sha256") for one in row if one}
+    digests = {
+        one for row in runs.values_list("sha256", "output_sha256", "tasks_sha256") for one in row if one
+    }
     FollowedPiece.objects.filter(job__in=runs.values("job")).delete()
     Job.objects.filter(pk__in=runs.values("job")).update(spec={"kind": "practice"}, result=None, message="")
     runs.delete()

@@ -19,6 +19,9 @@ class PracticeRules(models.Model):
     at_once = models.PositiveIntegerField(default=2)
     max_seconds = models.PositiveIntegerField(default=120)
     max_memory_mb = models.PositiveIntegerField(default=2048)
+    allows_network = models.BooleanField(
+        default=False
+    )  # Which MPI across nodes, and runs across sites, need.
 
     class Meta:
         verbose_name_plural = "practice rules"
@@ -98,10 +101,7 @@ class PracticeRun(Work):
 
     @property
     def shape_in_words(self) -> str:
-        if self.count == 1:
-            return self.job_type
-        nodes = f"{self.node_count} node{'' if self.node_count == 1 else 's'}"
-        return f"{self.job_type}, {self.count} processes on {nodes}"
+        return str(self.shape)
 
     @property
     def site_names(self) -> list[str]:

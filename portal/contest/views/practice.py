@@ -15,7 +15,15 @@ from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from accounts.views.common import back, page_of, refusals
-from portal.contest import entrants, free_evidence, free_routine, practice, practice_jobs, practice_output, storage
+from portal.contest import (
+    entrants,
+    free_evidence,
+    free_routine,
+    practice,
+    practice_jobs,
+    practice_output,
+    storage,
+)
 from portal.contest.models import FreeEntry
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice_forms import RulesForm, RunForm
@@ -25,7 +33,9 @@ from portal.monitor import feeds
 @login_required
 def run_list(request: HttpRequest, event: Event) -> HttpResponse:
     person = person_of(request)
-    rows = practice.visible_to(person).filter(team__event=event).defer("build_log", "job__result", "job__spec")
+    rows = (
+        practice.visible_to(person).filter(team__event=event).defer("build_log", "job__result", "job__spec")
+    )
     page = page_of(request, rows)
     context = {"page": page, "is_live": any(not run.is_finished for run in page)}
     return render(request, "contest/practice_runs.html", context | _standing(request, event))

@@ -33,8 +33,9 @@ RESULT = {"status": "done", "node": "node7", "cpu": "Some CPU", "cpus": 2, "prac
 
 @pytest.fixture
 def team(event):
-    for name in ("alpha", "beta"):
-        rig.assume_healthy(rig.record(name, host_key=factories.ssh_key())).events.add(event)
+    for name, cpus in (("alpha", 2), ("beta", 8)):
+        rig.assume_healthy(rig.record(name, cpus_per_node=cpus)).events.add(event)
+    Site.objects.update(host_key=factories.ssh_key())
     return new_team(event, "Alice Example")
 
 
@@ -62,9 +63,10 @@ def end(run, output=b"", **fields):
         ({"sites": ["gamma"]}, "no site called 'gamma'. Choose from: alpha, beta"),
         ({"type": "pvm"}, "not a job type"),
         ({"count": 4}, "single is one process"),
-        ({"type": "mpi", "count": 2, "nodes": 3}, "can't fill 3 nodes"),
+        ({"type": "mpi", "count": 2, "nodes": 3}, "leave a node empty"),
         ({"type": "mpi", "count": 0}, "from 1 to"),
-        ({"type": "mpi", "count": 900, "nodes": 900, "sites": ["alpha"]}, "alpha"),
+        ({"type": "mpi", "count": 4, "sites": ["alpha"]}, "alpha can't run 4 MPI processes.*: beta"),
+        ({"type": "multiple", "nodes": 2, "sites": ["beta"]}, "No other site can"),
         ({"seconds": 121}, "at most 120 s"),
         ({"seconds": float("nan")}, "at most 120 s"),
         ({"memory_mb": 4096}, "to 2048 MB"),
@@ -87,8 +89,20 @@ def test_a_site_with_no_sandbox_takes_no_practice(team):
     assert start(team).site.name == "beta"
 
 
+def test_the_network_is_the_organisers_choice(team, organiser):
+    Site.objects.filter(name="beta").update(scheduler="slurm", nodes="n1\nn2")
+    with pytest.raises(Refused, match="needs the network"):
+        start(team, type="mpi", nodes=2)
+    practice.set_rules(team.event, organiser, allows_network=True)
+    across, alone = step(start(team, type="mpi", nodes=2)), step(start(team, type="mpi", count=2))
+    assert (across.site.name, across.job.spec["shape"]["network"]) == ("beta", True)
+    assert alone.job.spec["shape"]["network"] is False
+
+
 def test_what_is_typed_wins_over_a_job_description():
-    rsl = b"&(executable=a.out)(jobType=mpi)(count=4)(hostCount=2)(arguments=-n '1 2')(environment=(A 1)(B 2))"
+    rsl = (
+        b"&(executable=a.out)(jobType=mpi)(count=4)(hostCount=2)(arguments=-n '1 2')(environment=(A 1)(B 2))"
+    )
     request = Request(count=8, environment={"B": "3"}).over_job_file(rsl)
     assert request.shape(Shape()) == Shape("mpi", 8, 2)
     assert (list(request.arguments), request.environment) == (["-n", "1 2"], {"A": "1", "B": "3"})
@@ -201,7 +215,9 @@ def test_the_page_and_the_api_take_a_job_description(team, client):
     assert [run.arguments for run in PracticeRun.objects.all()] == [["7", "8"]] * 2
 
 
-def test_export_holds_a_run_and_erasure_leaves_nothing_of_it(team, organiser, django_capture_on_commit_callbacks):
+def test_export_holds_a_run_and_erasure_leaves_nothing_of_it(
+    team, organiser, django_capture_on_commit_callbacks
+):
     run = step(start(team, arguments=["my-secret"]))
     Event.objects.update(ends_at=timezone.now())
     assert "practice run has not ended" in " ".join(erasure.obstacles(team.person))

@@ -1,0 +1,155 @@
+"""The command and the pages against a whole portal with real sites."""
+
+import json
+import signal
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import portal as portal_package
+from tests.support.browser import chromium, log_in, look
+from tests.support.portal import RunningPortal
+
+pytestmark = pytest.mark.slow
+PACKAGE = Path(portal_package.__file__).parent
+WAITS = """import sys, time
+print("<b>first</b> \\x1b[2J", sys.argv[1:], flush=True)
+time.sleep(100)
+"""
+# Lists every file that it can see outside the system's own folders.
+LOOKS_AROUND = """import os, sys
+for folder, children, names in os.walk("/"):
+    if folder == "/":
+        children[:] = set(children) - {"usr", "proc", "sys", "dev", "etc", "lib", "lib64", "bin", "sbin"}
+    for name in names:
+        print(os.path.join(folder, name))
+print("processes", sum(name.isdigit() for name in os.listdir("/proc")))
+sys.exit(3)
+"""
+RANKS = """#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    int rank, sum;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    rank += 1;
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (rank == 1) printf("%d|%s|%s\\n", sum, argv[1], getenv("WORD"));
+    return MPI_Finalize();
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def portal(tmp_path_factory):
+    with RunningPortal(tmp_path_factory.mktemp("practice"), "demo", "--sites", "2") as running:
+        login = {"Authorization": f"Bearer {running.demo['organiser']['token']}"}
+        limits = f"{running.url}/api/v1/runs/limits?allows_network=true"
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        opener.open(urllib.request.Request(limits, method="PUT", headers=login)).close()
+        yield running
+
+
+def save(portal, name, text):
+    path = portal.folder / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def test_a_run_sees_nothing_of_ranked_runs(portal):
+    slow = PACKAGE / "problems/objects/kit/slow.c"
+    answer = slow.with_name("sample.answer").read_text()
+    assert portal.json("submit", PACKAGE / "problems/objects/reference.c", "--wait")["verdict"] == "accepted"
+    board = portal.json("leaderboard")["rows"]
+    done = portal.run("run", slow)
+    assert (done.returncode, done.stdout) == (0, answer)
+
+    # The board's site has the problem's built programs in its cache, and now a ranked job in its queue.
+    portal.json("submit", slow)
+    looked = portal.run("run", save(portal, "look.py", LOOKS_AROUND), "--input", "ranked")
+    *files, processes = looked.stdout.splitlines()
+    assert {name for name in files if not name.startswith("/clock/")} == {
+        *("/input/image.pbm", "/program/solve.py", "/tmp/work/solve.py", "/shared/tasks.jsonl"),
+    }
+    assert (processes, looked.returncode) == ("processes 2", 3)
+    mine = [row for row in portal.json("leaderboard")["rows"] if not row["sample"]]
+    assert [row["seconds"] for row in mine] == [row["seconds"] for row in board if not row["sample"]]
+
+
+def test_a_folder_runs_as_its_job_description_says(portal):
+    save(portal, "ranks/ranks.c", RANKS)
+    save(portal, "ranks/Makefile", "solve: ranks.c\n\tmpicc -o solve ranks.c\n")
+    job = save(portal, "job.rsl", "&(executable=x)(jobType=mpi)(count=2)(environment=(WORD '$HOME'))")
+    done = portal.run("run", "ranks", "--no-input", "--job", job, "--", "-n; a b")
+    assert (done.returncode, done.stdout) == (0, "3|-n; a b|$HOME\n"), done.stderr
+    refused = portal.run("run", "ranks", "--type", "mpi", "--count", "200")
+    assert refused.returncode == 1
+    assert "can't run 200 MPI processes" in refused.stderr
+
+
+def test_the_exit_status_says_how_it_ended(portal):
+    broken = portal.run("run", save(portal, "broken.c", "int main(void) { return missing; }"))
+    assert (broken.returncode, broken.stdout) == (126, "")
+    assert "undeclared" in broken.stderr
+    flood = save(portal, "flood.py", "import time\nprint('x' * 3_000_000, flush=True)\ntime.sleep(100)")
+    stopped = portal.run("run", flood, "--seconds", "2", "--json")
+    run = json.loads(stopped.stdout)
+    assert (stopped.returncode, run["detail"]) == (124, "The program passed the time limit of 2 s.")
+    assert run["output"] == "x" * 2**20 + "\n[The output was cut at 1 MB.]\n"
+
+
+def test_output_is_live_and_ctrl_c_cancels(portal):
+    login = {"GRIDCHALLENGE_URL": portal.url, "GRIDCHALLENGE_TOKEN": portal.demo["participant"]["token"]}
+    argv = [*portal.command, "run", save(portal, "waits.py", WAITS), "--no-input"]
+    with subprocess.Popen(
+        argv,
+        env=portal.env | login,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        assert command.stdout.readline() == "<b>first</b> ?[2J []\n"
+        command.send_signal(signal.SIGINT)
+        assert command.wait(60) == 130
+    latest = portal.json("runs")["runs"][0]
+    ended = json.loads(portal.run("runs", latest["id"], "--json").stdout)
+    assert (ended["state"], ended["uses_quota"], ended["output"][:12]) == ("cancelled", True, "<b>first</b>")
+
+
+def test_the_pages(portal):
+    event = portal.json("leaderboard")["event"]
+    with chromium(portal.url) as new_page:
+        page = log_in(new_page(), **portal.demo["participant"])
+        page.goto(f"/events/{event}/practice/")
+        page.get_by_role("link", name="Start a run").click()
+        page.get_by_label("Your code").set_input_files(save(portal, "waits.py", WAITS))
+        page.get_by_label("Arguments").fill("'a b' c")
+        look(page, "practice-start")
+        page.get_by_role("button", name="Run it").click()
+        expect(page.locator("samp")).to_contain_text("<b>first</b>")
+        expect(page.locator("samp")).to_contain_text("['/input/image.pbm', 'a b', 'c']")
+        look(page, "practice-running")
+        page.get_by_role("button", name="Cancel the run").click()
+        page.get_by_role("link", name="Start one like it").click(timeout=120_000)
+        expect(page.get_by_label("Arguments")).to_have_value("'a b' c")
+
+        page.goto(f"/events/{event}/free/entry/")
+        page.get_by_label("Title").fill("Tiled Cholesky")
+        page.get_by_label("Abstract").fill("Tasks wait only for the tiles that they read.")
+        page.get_by_role("button", name="Save the entry").click()
+        run = portal.json("run", PACKAGE / "static/monitor/cholesky.py", "--no-input", "--detach")
+        page.goto(f"/events/{event}/practice/{run['id']}/")
+        expect(page.locator("task-graph")).to_contain_text("35")
+        page.get_by_role("button", name="Attach it").click(timeout=120_000)
+        look(page, "practice-done")
+        page.goto(f"/events/{event}/free/entry/")
+        page.get_by_text("1 process on 1 node").first.click()
+        look(page, "practice-evidence")
+        page.goto(f"/events/{event}/practice/")
+        expect(page.get_by_text("evidence", exact=True)).to_be_visible()
+        look(page, "practice-list")
