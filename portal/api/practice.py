@@ -27,7 +27,9 @@ class PracticeWishes(Schema):
     problem: str | None = None
     input: str = ""
     no_input: bool = False
-    sites: str = ""
+    sites: str = ""  # With commas between them.
+    minimum: int | None = None
+    wait_seconds: int | None = None
     type: str = ""
     count: int | None = None
     nodes: int | None = None

@@ -31,7 +31,13 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     words = run.add_argument("arguments", metavar="ARGUMENT", nargs="+", help="for the program, after --")
     words.required = False
     run.usage = "%(prog)s [options] PATH [-- ARGUMENT ...]"
-    run.add_argument("--site", action="append", default=[], help="default: the board's, or one that can")
+    run.add_argument(
+        "--site", action="append", default=[], help="default: the board's; repeat it to span sites"
+    )
+    run.add_argument(
+        "--minimum", type=int, metavar="N", help="across sites: start with N if the rest don't come"
+    )
+    run.add_argument("--wait-seconds", type=int, metavar="N", help="across sites: how long to wait for them")
     run.add_argument("--type", type=str.lower, choices=TYPES, help="default: the problem's")
     run.add_argument("--count", type=int, metavar="N", help="processes, over all the nodes")
     run.add_argument("--nodes", type=int, metavar="N")
@@ -56,7 +62,10 @@ def _run(args: argparse.Namespace) -> int:
         _fill_from_job_file(args)
     wishes = {
         **{name: getattr(args, name) for name in ("event", "problem", "input", "type", "count", "nodes")},
-        **{name: getattr(args, name) for name in ("seconds", "memory_mb", "no_input")},
+        **{
+            name: getattr(args, name)
+            for name in ("seconds", "memory_mb", "no_input", "minimum", "wait_seconds")
+        },
         "sites": ",".join(args.site),
         "arguments": shlex.join(args.arguments or []),
         "environment": shlex.join(args.env),

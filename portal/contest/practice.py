@@ -24,7 +24,6 @@ from testbed.models import Site
 QUOTA_PERIOD = timedelta(hours=24)
 USUAL_MEMORY_MB = 1024
 LEAST_MEMORY_MB = 16
-NO_NETWORK = "needs the network, which the organiser hasn't allowed for practice runs."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,22 +74,28 @@ def start(
     if problem and problem not in problems_for(person, event):
         raise Refused("That problem is not open.")
     request.check_words()
-    shape = request.shape(problem.package.shape if problem else Shape())
+    request.check_sites()
+    shape = _shape(request, problem)
+    site, *others = _sites(event, request, shape, problem)
+    if (others or shape.needs_network) and not rules.allows_network:
+        what = "A run across sites" if others else "MPI on several nodes"
+        raise Refused(f"{what} needs the network, which the organiser hasn't allowed for practice runs.")
     run = PracticeRun(
         team=team,
         person=person,
         file_name=storage.display_name(name),
         problem=problem,
         input_kind=_input_kind(request, problem),
-        site=_site(event, request, shape, problem),
+        site=site,
+        other_sites=[other.name for other in others],
+        minimum=request.minimum,
+        wait_seconds=request.wait_seconds,
         job_type=shape.type,
         count=shape.count,
         node_count=shape.nodes,
         arguments=list(request.arguments),
         environment=request.environment,
     )
-    if shape.needs_network and not rules.allows_network:
-        raise Refused(f"MPI on several nodes {NO_NETWORK}")
     run.time_limit, run.memory_mb = _limits(request, rules, problem)
     try:
         entry = archives.read_entry(run.file_name, upload)
@@ -130,7 +135,7 @@ def set_rules(event: Event, actor: Person, **values: int) -> None:
 
 
 def visible_to(person: Person) -> QuerySet[PracticeRun]:
-    rows = PracticeRun.objects.select_related("team__event", "site", "problem", "job")
+    rows = PracticeRun.objects.select_related("team__event", "site", "problem", "job", "spanning")
     teams = Team.objects.filter(registrations__person=person)
     return rows if person.is_organiser else rows.filter(team__in=teams)
 
@@ -182,20 +187,27 @@ def _limits(request: Request, rules: PracticeRules, problem: Problem | None) -> 
     return seconds, memory_mb
 
 
-def _site(event: Event, request: Request, shape: Shape, problem: Problem | None) -> Site:
+def _shape(request: Request, problem: Problem | None) -> Shape:
+    usual = problem.package.shape if problem else Shape()
+    if len(request.sites) < 2:
+        return request.shape(usual)
+    spans = problem is not None and problem.package.manifest["shape"]["sites"] > 1
+    return request.shape_at_each_site(usual.nodes if spans else 1)
+
+
+def _sites(event: Event, request: Request, shape: Shape, problem: Problem | None) -> list[Site]:
     usable = usable_sites(event)
     if not usable:
         raise Refused(f"No site of {event} takes practice runs at the moment.")
-    if request.sites:
-        site = _named(event, request.sites[0], usable)
-    else:
-        board = problem.site_id if problem else None
-        site = min(
-            usable,
-            key=lambda one: (not support.can_run(one, shape), not one.health.takes_runs, one.pk != board),
-        )
-    support.require(site, shape, among=usable)
-    return site
+    board = problem.site_id if problem else None
+
+    def drawbacks(site: Site) -> tuple[bool, ...]:
+        return not support.can_run(site, shape), not site.health.takes_runs, site.pk != board
+
+    sites = [_named(event, name, usable) for name in request.sites] or [min(usable, key=drawbacks)]
+    for site in sites:
+        support.require(site, shape, among=usable)
+    return sites
 
 
 def _named(event: Event, name: str, usable: list[Site]) -> Site:

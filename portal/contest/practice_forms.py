@@ -8,6 +8,7 @@ from portal.contest.models import Problem
 from portal.contest.models.practice import PracticeRules
 from portal.contest.practice_requests import Request
 from testbed import job_files
+from testbed.jobs import support
 from testbed.jobs.shapes import TYPES
 from testbed.models import Site
 
@@ -15,7 +16,14 @@ from testbed.models import Site
 class RunForm(forms.Form):
     file = forms.FileField(label="Your code", help_text="One source file, or an archive with a Makefile.")
     input = forms.ChoiceField(help_text="Its path is the program's first argument.")
-    sites = forms.ChoiceField(label="Site", required=False)
+    sites = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Tick none for any that can run it. With several, one process runs on each node of each.",
+    )
+    minimum = forms.IntegerField(
+        label="Fewest sites", required=False, help_text="Start with this many, if the others don't come."
+    )
     type = forms.ChoiceField(required=False, choices=[("", "As the problem's"), *((t, t) for t in TYPES)])
     count = forms.IntegerField(label="Processes", required=False, min_value=1)
     nodes = forms.IntegerField(required=False, min_value=1)
@@ -38,15 +46,15 @@ class RunForm(forms.Form):
             for kind in practice_requests.public_inputs(problem.package)
         ]
         self.fields["input"].choices = [*inputs, ("/", "No input")]  # type: ignore[attr-defined]
-        named = [(site.name, site.name) for site in sites]
-        self.fields["sites"].choices = [("", "Any that can run it"), *named]  # type: ignore[attr-defined]
+        named = [(site.name, f"{site.name}. {support.of(site).summary}".rstrip(". ")) for site in sites]
+        self.fields["sites"].choices = named  # type: ignore[attr-defined]
 
     def problem(self) -> Problem | None:
         return self.problems.get(self.cleaned_data["input"].partition("/")[0])
 
     def request(self) -> Request:
         values = self.cleaned_data | {"input": self.cleaned_data["input"].partition("/")[2]}
-        return request_from(values)
+        return request_from(values | {"sites": ",".join(values["sites"]), "wait_seconds": None})
 
 
 class RulesForm(forms.Form):
@@ -83,6 +91,9 @@ def request_from(values: dict[str, Any]) -> Request:
         input_kind=values["input"],
         arguments=practice_requests.read_words(values["arguments"], "arguments"),
         environment=practice_requests.read_environment(values["environment"]),
-        **{name: values[name] for name in ("type", "count", "nodes", "seconds", "memory_mb")},
+        **{
+            name: values[name]
+            for name in ("minimum", "wait_seconds", "type", "count", "nodes", "seconds", "memory_mb")
+        },
     )
     return request.over_job_file(values["job"].read(job_files.MAX_BYTES + 1)) if values["job"] else request

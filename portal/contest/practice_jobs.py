@@ -7,19 +7,23 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from testbed.spanning import runs as spanning
 
 from accounts import work
-from portal.contest import archives, entrants, practice_output, practice_requests, storage
+from accounts.errors import Refused
+from portal.contest import archives, entrants, practice_output, practice_requests, practice_spanning, storage
 from portal.contest.models.practice import PracticeRun
 from testbed.jobs import queue
 from testbed.models import Job
+from testbed.models.spanning import SpanningRun
+from testbed.runner.practice import OUTPUT, TASKS
 
 State = PracticeRun.State
 RECHECK_SECONDS = 10  # A finished job prompts us at once; this is for when that message is lost.
 USUAL_LIMITS = {"processes": 128, "scratch_mb": 256, "build_seconds": 60}
 USUAL_FLAGS = {language: ["-O2", "-march=native", "-fopenmp"] for language in ("c", "cpp", "fortran")}
 SPARE_SECONDS = 90  # For making the input, or for starting on several nodes.
-FREE_FAULT = "The site failed, through no fault of your code. This run costs no quota: start it again."
+FREE_FAULT = "A site failed, through no fault of your code. This run costs no quota: start it again."
 MEASURED = ("compiler", "cpu_seconds", "peak_memory_kb")
 STAGES = {"waiting": "Waiting for a free node", "building": "Building", "preparing": "Making the input"}
 
@@ -28,14 +32,15 @@ def advance(lease: work.Lease[PracticeRun]) -> None:
     run = lease.row
     if run.is_finished:
         return
-    if run.job is None and not _is_unwanted(run):
+    carrier = run.carrier
+    if carrier is None and _is_unwanted(run):
+        _finish(run, **_cancelled(has_started=False))
+    elif carrier is None:
         _queue(run)
-    elif run.job is None:
-        _finish(run, state=State.CANCELLED, detail="Cancelled before it started.", uses_quota=False)
-    elif run.job.is_finished:
-        _finish(run, **_ending(run.job, printed=bool(practice_output.output(run))))
+    elif carrier.is_finished:
+        _finish(run, **_ending(run, carrier))
     elif _is_unwanted(run):
-        queue.cancel(run.job)
+        _cancel(carrier)
     lease.again_in(RECHECK_SECONDS)
 
 
@@ -46,8 +51,10 @@ def progress(run: PracticeRun) -> str:
         return run.detail
     if run.cancel_requested:
         return "Cancelling."
+    if run.spanning:
+        return spanning.progress(run.spanning)
     if job is None:
-        return f"Queued for {run.site}."
+        return f"Queued for {', '.join(run.site_names)}."
     if job.state == Job.State.QUEUED:
         return f"Queued for {run.site}. {queue.outlook(job).text} {queue.why_waiting(job)}".strip()
     if job.started_at:
@@ -60,6 +67,13 @@ def _is_unwanted(run: PracticeRun) -> bool:
     return run.cancel_requested or bool(entrants.obstacle(run.person, run.team.event))
 
 
+def _cancel(carrier: Job | SpanningRun) -> None:
+    if isinstance(carrier, Job):
+        queue.cancel(carrier)
+    else:
+        spanning.cancel(carrier)
+
+
 def _queue(run: PracticeRun) -> None:
     orders, kit = _orders(run)
 
@@ -69,28 +83,33 @@ def _queue(run: PracticeRun) -> None:
             member.size = len(content)
             bundle.addfile(member, io.BytesIO(content))
         with storage.path(run.sha256).open("rb") as upload:
-            archives.read_entry(run.file_name, upload).write_tar(bundle, "code")
+            archives.read_entry(run.file_name, upload).write_tar(bundle, "entries/program")
 
+    try:
+        (practice_spanning.start if run.other_sites else _start)(run, orders, pack)
+    except (FileNotFoundError, archives.ArchiveError) as error:
+        _finish(run, **_fault(f"The code can't be read from the portal's data folder: {error}"))
+    except Refused as refusal:  # A site has changed since the run was accepted.
+        _finish(run, **_fault(str(refusal), public=True))
+
+
+def _start(run: PracticeRun, orders: dict[str, Any], pack: spanning.Pack) -> None:
     spec = {
         "kind": "practice",
         "practice": orders,
         "shape": dataclasses.asdict(run.shape) | {"network": run.shape.needs_network},
-        "follow": [practice_output.OUTPUT, practice_output.TASKS],
+        "follow": [OUTPUT, TASKS],
     }
     builds = 2 if "generator" in (orders["input"] or {}) else 1
-    try:
-        job = queue.prepare(
-            run.site,
-            spec,
-            pack,
-            wall_seconds=int(run.time_limit + builds * (orders["limits"]["build_seconds"] + SPARE_SECONDS)),
-            notify="contest.practice_job_finished",
-            shape=run.shape,
-            party=f"team:{run.team_id}",
-        )
-    except (FileNotFoundError, archives.ArchiveError) as error:
-        _finish(run, **_fault(f"The code can't be read from the portal's data folder: {error}"))
-        return
+    job = queue.prepare(
+        run.site,
+        spec,
+        pack,
+        wall_seconds=int(run.time_limit + builds * (orders["limits"]["build_seconds"] + SPARE_SECONDS)),
+        notify="contest.practice_job_finished",
+        shape=run.shape,
+        party=f"team:{run.team_id}",
+    )
     job.memory_mb = run.memory_mb
     with transaction.atomic():
         queue.enqueue(job)
@@ -123,11 +142,22 @@ def _orders(run: PracticeRun) -> tuple[dict[str, Any], dict[str, bytes]]:
     return orders, package.public_files()
 
 
-def _ending(job: Job, *, printed: bool) -> dict[str, Any]:
-    if job.state == Job.State.CANCELLED:
-        if job.started_at or printed:
-            return {"state": State.CANCELLED, "detail": "Cancelled."}
-        return {"state": State.CANCELLED, "detail": "Cancelled before it started.", "uses_quota": False}
+def _ending(run: PracticeRun, carrier: Job | SpanningRun) -> dict[str, Any]:
+    if carrier.state in (Job.State.CANCELLED, SpanningRun.State.CANCELLED):
+        return _cancelled(has_started=bool(carrier.started_at or practice_output.output(run)))
+    if isinstance(carrier, Job):
+        return _job_ending(carrier)
+    if carrier.state == SpanningRun.State.FAILED:
+        return _fault(carrier.message, public=True)
+    return practice_spanning.ending(carrier)
+
+
+def _cancelled(*, has_started: bool) -> dict[str, Any]:
+    detail = "Cancelled." if has_started else "Cancelled before it started."
+    return {"state": State.CANCELLED, "detail": detail, "uses_quota": has_started}
+
+
+def _job_ending(job: Job) -> dict[str, Any]:
     result: dict[str, Any] = job.result or {}
     if result.get("status") != "done":
         return _fault(job.message or job.get_state_display())
@@ -153,8 +183,9 @@ def _fields(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _fault(message: str) -> dict[str, Any]:
-    return {"state": State.FAULT, "detail": FREE_FAULT, "fault": message, "uses_quota": False}
+def _fault(message: str, *, public: bool = False) -> dict[str, Any]:
+    detail = f"{message} {FREE_FAULT}" if public else FREE_FAULT
+    return {"state": State.FAULT, "detail": detail, "fault": message, "uses_quota": False}
 
 
 def _finish(run: PracticeRun, **fields: Any) -> None:

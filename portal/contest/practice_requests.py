@@ -5,6 +5,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from testbed.spanning.runs import MAX_SITES, WAIT_SECONDS
+
 from accounts.errors import Refused
 from portal.contest.packages import KIT, Package
 from testbed import job_files
@@ -19,6 +21,8 @@ class Request:
     """What is left empty comes from the problem, or else from the event's rules."""
 
     sites: Sequence[str] = ()
+    minimum: int | None = None
+    wait_seconds: int | None = None
     input_kind: str = ""
     type: str = ""
     count: int | None = None
@@ -60,6 +64,28 @@ class Request:
         if shape.fault:
             raise Refused(shape.fault)
         return shape
+
+    def shape_at_each_site(self, usual_nodes: int) -> Shape:
+        """For a run across sites, which has one process on each node."""
+        nodes = usual_nodes if self.nodes is None else self.nodes
+        if self.type.lower() not in ("", "single", "multiple") or self.count not in (None, nodes):
+            raise Refused(
+                "A run across sites has one plain process on each node. "
+                "Give the number of nodes at each site, and leave out the type and the count."
+            )
+        kind = "multiple" if nodes > 1 else "single"
+        return dataclasses.replace(self, type=kind, count=nodes, nodes=nodes).shape(Shape())
+
+    def check_sites(self) -> None:
+        count = len(self.sites)
+        if count < 2 and (self.minimum, self.wait_seconds) != (None, None):
+            raise Refused("A minimum and a wait are for a run across sites. Name two sites or more.")
+        if len({name.lower() for name in self.sites}) < count or count > MAX_SITES:
+            raise Refused(f"Name each site once, and at most {MAX_SITES} of them.")
+        if self.minimum is not None and not 1 <= self.minimum <= count:
+            raise Refused(f"The minimum is from 1 to the {count} sites that you named.")
+        if self.wait_seconds is not None and not 1 <= self.wait_seconds <= WAIT_SECONDS:
+            raise Refused(f"The wait for the sites is from 1 to {WAIT_SECONDS} s.")
 
     def check_words(self) -> None:
         for name in self.environment:

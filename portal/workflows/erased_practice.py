@@ -2,12 +2,14 @@
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from testbed.spanning import runs as spanning
 
 from accounts.models import Person, Team
 from portal.contest.models.practice import PracticeRun
 from portal.workflows import erased_entries
 from testbed.models import Job
 from testbed.models.jobs import FollowedPiece
+from testbed.models.spanning import SpanningRun
 
 
 def runs_of(person: Person) -> QuerySet[PracticeRun]:
@@ -23,7 +25,11 @@ def erase(person: Person) -> None:
     digests = {
         one for row in runs.values_list("sha256", "output_sha256", "tasks_sha256") for one in row if one
     }
-    FollowedPiece.objects.filter(job__in=runs.values("job")).delete()
-    Job.objects.filter(pk__in=runs.values("job")).update(spec={"kind": "practice"}, result=None, message="")
+    across = SpanningRun.objects.filter(pk__in=runs.values("spanning"))
+    jobs = Job.objects.filter(
+        Q(pk__in=runs.values("job")) | Q(pk__in=[job.pk for one in across for job in spanning.forget(one)])
+    )
+    FollowedPiece.objects.filter(job__in=jobs).delete()
+    jobs.update(spec={}, result=None, message="")
     runs.delete()
     transaction.on_commit(lambda: erased_entries.delete_unused(digests))

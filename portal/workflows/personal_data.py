@@ -14,11 +14,21 @@ from portal.contest import storage
 from portal.contest.models import FreeEntry, JuryScore, Submission
 from portal.workflows import erased_practice
 from portal.workflows.erased_entries import upload_fields
+from testbed.models.reservations import Booking, Hold
 
 FORMAT = 1
 SECRETS = {"password", "secret_hash", "nonce"}
 # Other JSON can hold a second factor's secret or a hidden input's seed.
-SHOWN_JSON = {"extra_data", "times", "selftest_steps", "processes", "arguments", "environment", "measured"}
+SHOWN_JSON = {
+    "extra_data",
+    "times",
+    "selftest_steps",
+    "processes",
+    "arguments",
+    "environment",
+    "measured",
+    "other_sites",
+}
 ABOUT_OTHERS = {"invited_by"}
 
 
@@ -29,6 +39,8 @@ def write(person: Person, file: IO[bytes]) -> None:
     of_teams = [
         practice_runs,
         Submission.objects.filter(team__in=teams),
+        Booking.objects.filter(team__in=teams),
+        Hold.objects.filter(booking__team__in=teams),
         free_entries,
         *(rows for _, rows in relations.pointing_at(free_entries) if rows.model is not JuryScore),
     ]

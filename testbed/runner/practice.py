@@ -6,13 +6,14 @@ The job holds nothing private: of a problem it has only the starter kit, in `kit
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from . import cgroups, hosting
 from .building import Builder
 from .examiner import MAX_INPUT
-from .execution import Outcome, Sink, describe
+from .execution import Executor, Outcome, Sink, describe
 from .faults import ProblemFault, SiteFault
 from .job import KB, MB, Job, Limits
 from .judging import Progress
@@ -39,14 +40,12 @@ def _build_and_run(task: Job, launcher: Launcher, progress: Progress) -> dict[st
     limits = _limits(orders["limits"])
     progress("building", 0, 1)
     builder = launcher.builder(orders["build"], orders["limits"]["build_seconds"], limits.memory)
-    build = builder.entry(task.folder / "code", launcher.executor.work / "program")
+    build = builder.entry(task.folder / "entries" / "program", launcher.executor.work / "program")
     report = {"log": build.log, "compiler": build.compiler}
     if not build.program:
         return {**report, "state": "build_failed", "detail": build.failure}
-    inputs = {}
-    if orders["input"]:
-        progress("preparing", 0, 1)
-        inputs[orders["input"]["name"]] = _input(task, launcher)
+    progress("preparing", 0, 1)
+    inputs = public_input(launcher.executor, task.folder, orders["input"], orders["build"], builder.seconds)
     progress("running", 0, 1)
     outcome = launcher.run(
         build.program,
@@ -78,12 +77,20 @@ def _limits(given: dict[str, Any]) -> Limits:
     return Limits(given["seconds"], memory, MAX_OUTPUT, scratch, given["processes"], drops_output=True)
 
 
-def _input(task: Job, launcher: Launcher) -> bytes:
-    orders, kit, executor = task.data["practice"], task.folder / "kit", launcher.executor
-    source = orders["input"]
+def public_input(
+    executor: Executor,
+    folder: Path,
+    source: Mapping[str, str] | None,
+    flags: dict[str, list[str]],
+    build_seconds: float,
+) -> dict[str, bytes]:
+    """The input by its name, if there is one: a `file` of the job's kit, or a `kind` from its `generator`."""
+    if not source:
+        return {}
+    kit = folder / "kit"
     if "file" in source:
-        return Path(kit, source["file"]).read_bytes()
-    builder = Builder(executor, orders["build"], orders["limits"]["build_seconds"], GENERATOR_LIMITS.memory)
+        return {source["name"]: (kit / source["file"]).read_bytes()}
+    builder = Builder(executor, flags, build_seconds, GENERATOR_LIMITS.memory)
     build = builder.build(kit, source["generator"], executor.work / "generator")
     if not build.program:
         raise ProblemFault(f"The starter kit's generator did not build. {build.failure}", log=build.log)
@@ -91,7 +98,7 @@ def _input(task: Job, launcher: Launcher) -> bytes:
     outcome = executor.run(argv, build.program.folder, GENERATOR_LIMITS, stdin=SEED)
     if not outcome.succeeded:
         raise ProblemFault(f"The starter kit's generator {describe(outcome, GENERATOR_LIMITS)}.")
-    return outcome.output
+    return {source["name"]: outcome.output}
 
 
 def _log(path: Path) -> Sink:

@@ -9,6 +9,7 @@ from accounts.models.work import Work
 from portal.contest.models.problems import Problem
 from testbed.jobs.shapes import Shape
 from testbed.models import Job, Site
+from testbed.models.spanning import SpanningRun
 
 
 class PracticeRules(models.Model):
@@ -56,6 +57,10 @@ class PracticeRun(Work):
     problem = models.ForeignKey(Problem, models.SET_NULL, null=True, blank=True, related_name="+")
     input_kind = models.CharField(max_length=100, blank=True)  # Empty if it has no input.
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
+    # Across sites: the names of those after the first. The shape is then each site's.
+    other_sites = models.JSONField(default=list, blank=True)
+    minimum = models.PositiveIntegerField(null=True, blank=True)  # Of sites. Empty: all or nothing.
+    wait_seconds = models.PositiveIntegerField(null=True, blank=True)  # For all the sites' nodes.
     job_type = models.CharField(max_length=10, default="single")
     count = models.PositiveIntegerField(default=1)
     node_count = models.PositiveIntegerField(default=1)
@@ -65,6 +70,7 @@ class PracticeRun(Work):
     memory_mb = models.PositiveIntegerField()
 
     job = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")
+    spanning = models.ForeignKey(SpanningRun, models.SET_NULL, null=True, blank=True, related_name="+")
     # Queued until it ends: `stage` asks the job whether it is running.
     state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
     cancel_requested = models.BooleanField(default=False)
@@ -101,11 +107,22 @@ class PracticeRun(Work):
 
     @property
     def shape_in_words(self) -> str:
-        return str(self.shape)
+        return f"{self.shape} at each site" if self.other_sites else str(self.shape)
 
     @property
     def site_names(self) -> list[str]:
-        return [self.site.name]
+        return [self.site.name, *self.other_sites]
+
+    @property
+    def carrier(self) -> Job | SpanningRun | None:
+        """What takes it to its sites, once it has been queued."""
+        return self.job or self.spanning
+
+    @property
+    def jobs(self) -> models.QuerySet[Job]:
+        if self.spanning:
+            return Job.objects.filter(pk__in=self.spanning.parts.values("job"))
+        return Job.objects.filter(pk=self.job_id) if self.job_id else Job.objects.none()
 
     @property
     def typed_arguments(self) -> str:
@@ -121,5 +138,5 @@ class PracticeRun(Work):
 
     @property
     def stage(self) -> "PracticeRun.State":
-        is_running = not self.is_finished and self.job is not None and self.job.started_at is not None
+        is_running = not self.is_finished and self.carrier is not None and self.carrier.started_at is not None
         return self.State.RUNNING if is_running else self.State(self.state)

@@ -19,3 +19,8 @@ def advance(key: int) -> None:
 @shared_task(name="contest.practice_job_finished")
 def job_finished(job: int) -> None:
     work.request(PracticeRun.objects.filter(job=job))
+
+
+@shared_task(name="contest.practice_spanning_finished")
+def spanning_finished(key: int) -> None:
+    work.request(PracticeRun.objects.filter(spanning=key))

@@ -70,7 +70,6 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "progress": practice_jobs.progress(run),
         # The part that updates itself holds no output.
         "piece": None if request.headers.get("HX-Request") else practice_output.text(run),
-        "has_tasks": practice_output.has_tasks(run),
         "is_member": is_member,
         "may_attach": is_member and run.state == run.State.DONE and not free_routine.obstacle(person, event),
         "has_free_entry": FreeEntry.objects.filter(team=run.team_id).exists(),
@@ -148,7 +147,8 @@ def _as_before(request: HttpRequest, event: Event) -> dict[str, Any]:
         return {}
     return {
         "input": f"{run.problem.name}/{run.input_kind}" if run.problem else "/",
-        "sites": run.site.name,
+        "sites": run.site_names,
+        "minimum": run.minimum,
         "type": run.job_type,
         "count": run.count,
         "nodes": run.node_count,

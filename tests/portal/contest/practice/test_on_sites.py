@@ -92,6 +92,17 @@ def test_a_folder_runs_as_its_job_description_says(portal):
     assert "can't run 200 MPI processes" in refused.stderr
 
 
+def test_a_run_across_sites(portal):
+    names = [site["name"] for site in portal.json("status")["sites"]]
+    code = "import os, sys\nprint('rank', os.environ['GRIDCHALLENGE_RANK'], open(sys.argv[1], 'rb').read(2))"
+    run = portal.json("run", save(portal, "rank.py", code), "--site", names[0], "--site", names[1])
+    assert {f"[{name}] rank {rank} b'P4'" for rank, name in enumerate(names)} < set(
+        run["output"].splitlines()
+    )
+    assert (run["state"], run["measured"]["sites"]) == ("done", names)
+    assert run["seconds"] > 0
+
+
 def test_the_exit_status_says_how_it_ended(portal):
     broken = portal.run("run", save(portal, "broken.c", "int main(void) { return missing; }"))
     assert (broken.returncode, broken.stdout) == (126, "")

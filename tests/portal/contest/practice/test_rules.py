@@ -19,9 +19,11 @@ from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice_requests import Request
 from portal.contest.tasks import practice as tasks
 from portal.workflows import erasure, personal_data
+from testbed.jobs import holds
 from testbed.jobs.shapes import Shape
 from testbed.models import Job, Site
 from testbed.models.jobs import FollowedPiece
+from testbed.models.spanning import SpanningRun
 from tests.portal.contest.free.actors import file, new_juror, new_team
 from tests.support import factories
 from tests.testbed import rig
@@ -67,6 +69,11 @@ def end(run, output=b"", **fields):
         ({"type": "mpi", "count": 0}, "from 1 to"),
         ({"type": "mpi", "count": 4, "sites": ["alpha"]}, "alpha can't run 4 MPI processes.*: beta"),
         ({"type": "multiple", "nodes": 2, "sites": ["beta"]}, "No other site can"),
+        ({"sites": ["alpha", "beta"]}, "across sites needs the network"),
+        ({"sites": ["alpha", "ALPHA"]}, "each site once"),
+        ({"sites": ["alpha", "beta"], "minimum": 3}, "from 1 to the 2 sites"),
+        ({"sites": ["alpha", "beta"], "type": "mpi"}, "one plain process"),
+        ({"minimum": 1}, "two sites or more"),
         ({"seconds": 121}, "at most 120 s"),
         ({"seconds": float("nan")}, "at most 120 s"),
         ({"memory_mb": 4096}, "to 2048 MB"),
@@ -114,7 +121,7 @@ def test_only_the_starter_kit_goes_to_the_site(team):
     job = step(start(team, problem, input_kind="ranked")).job
     with tarfile.open(job.bundle_path) as bundle:
         names = set(bundle.getnames())
-    assert names == {"code/solve.c", *(f"kit/{name}" for name in problem.package.public_files())}
+    assert names == {"entries/program/solve.c", *(f"kit/{name}" for name in problem.package.public_files())}
     assert not any("reference" in name for name in names)
     assert job.party == f"team:{team.team.pk}"
 
@@ -177,6 +184,43 @@ def test_output_arrives_in_whole_characters_and_is_cut(team):
     last = practice_output.text(end(run), 3)
     assert last.text == "語" + "x" * (2**20 - 6) + "\n[The output was cut at 1 MB.]\n"
     assert last.is_last
+
+
+def test_several_sites_lines_are_merged_whole_and_a_failed_gathering_is_free(team, organiser):
+    practice.set_rules(team.event, organiser, allows_network=True)
+    run = step(start(team, sites=["beta", "alpha"], minimum=1, arguments=["my-secret"]))
+    assert (run.spanning.minimum, run.spanning.party) == (1, f"team:{team.team.pk}")
+    jobs = {}
+    for part in run.spanning.parts.all():
+        part.job = jobs[part.site.name] = Job.objects.create(
+            site=part.site, spec=run.spanning.spec, wall_seconds=9
+        )
+        part.save()
+    for end_at, (site, data) in enumerate([("beta", b"one\ntw"), ("alpha", b"three\nfo"), ("beta", b"o\n")]):
+        FollowedPiece.objects.create(job=jobs[site], name="output.log", end=end_at, data=data)
+    assert practice_output.output(run) == b"[beta] one\n[alpha] three\n[beta] two\n"
+    SpanningRun.objects.update(state="failed", message="Both sites were lost.")
+    run = step(run)
+    assert practice_output.output(run).endswith(b"[beta] two\n[alpha] fo\n")
+    assert (run.state, run.uses_quota, run.detail[:21]) == ("fault", False, "Both sites were lost.")
+
+    Event.objects.update(ends_at=timezone.now())
+    erasure.erase(team.person, organiser)
+    assert "my-secret" not in str([*Job.objects.values(), *SpanningRun.objects.values()])
+
+
+def test_a_run_uses_its_teams_booking(team):
+    rival, alpha = new_team(team.event, "Bob Rival"), Site.objects.get(name="alpha")
+    now = timezone.now()
+    booking = team.team.bookings.create(starts_at=now, ends_at=now + timedelta(hours=1), node_seconds=3600)
+    booking.holds.create(site=alpha, nodes=1)
+    theirs, ours = (step(start(who, sites=["alpha"])) for who in (rival, team))
+    assert "has booked nodes on alpha" in rival.read("practice-run", theirs.pk)
+    assert holds.reason(ours.job) == ""
+    saved = io.BytesIO()
+    personal_data.write(team.person, saved)
+    tables = json.loads(zipfile.ZipFile(saved).read("data.json"))["tables"]
+    assert (tables["testbed.booking"][0]["id"], tables["testbed.hold"][0]["nodes"]) == (booking.pk, 1)
 
 
 def test_the_jury_sees_a_run_only_while_it_is_evidence(team, organiser):
