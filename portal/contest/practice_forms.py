@@ -62,7 +62,7 @@ class RulesForm(forms.Form):
         label="Runs for each team in any 24 hours",
         min_value=0,
         max_value=10_000,
-        help_text="0 turns practice off. A site's fault uses none, nor does a run cancelled before it starts.",
+        help_text="0 turns practice off. Sites' faults use none, nor do runs cancelled before they start.",
     )
     at_once = forms.IntegerField(label="Unfinished runs for each team", min_value=1, max_value=100)
     max_seconds = forms.IntegerField(
