@@ -155,7 +155,7 @@ def test_the_pages(portal):
         page.get_by_role("button", name="Save the entry").click()
         run = portal.json("run", PACKAGE / "static/monitor/cholesky.py", "--no-input", "--detach")
         page.goto(f"/events/{event}/practice/{run['id']}/")
-        expect(page.locator("task-graph")).to_contain_text("35")
+        expect(page.locator("task-graph")).to_contain_text("Finished · 35 of 35 tasks done")
         page.get_by_role("button", name="Attach it").click(timeout=120_000)
         look(page, "practice-done")
         page.goto(f"/events/{event}/free/entry/")
