@@ -21,16 +21,14 @@ class RunForm(forms.Form):
         widget=forms.CheckboxSelectMultiple,
         help_text="Tick none for any that can run it. With several, one process runs on each node of each.",
     )
-    minimum = forms.IntegerField(
-        label="Fewest sites", required=False, help_text="Start with this many, if the others don't come."
-    )
     type = forms.ChoiceField(required=False, choices=[("", "As the problem's"), *((t, t) for t in TYPES)])
     count = forms.IntegerField(label="Processes", required=False, min_value=1)
     nodes = forms.IntegerField(required=False, min_value=1)
+    minimum = forms.IntegerField(label="Fewest sites", required=False, help_text="Of several. Empty: all.")
+    seconds = forms.FloatField(label="Seconds", required=False, help_text="The time limit.")
+    memory_mb = forms.IntegerField(label="Memory", required=False, help_text="In MB, on each node.")
     arguments = forms.CharField(required=False, help_text="Quoted as in a shell. Nothing is expanded.")
     environment = forms.CharField(required=False, help_text="Such as OMP_NUM_THREADS=2.")
-    seconds = forms.FloatField(label="Time limit in seconds", required=False)
-    memory_mb = forms.IntegerField(label="Memory in MB", required=False)
     job = forms.FileField(
         label="Job description",
         required=False,
@@ -46,7 +44,10 @@ class RunForm(forms.Form):
             for kind in practice_requests.public_inputs(problem.package)
         ]
         self.fields["input"].choices = [*inputs, ("/", "No input")]  # type: ignore[attr-defined]
-        named = [(site.name, f"{site.name}. {support.of(site).summary}".rstrip(". ")) for site in sites]
+        named = [
+            (site.name, f"{site.name} ({size})" if (size := support.of(site).size) else site.name)
+            for site in sites
+        ]
         self.fields["sites"].choices = named  # type: ignore[attr-defined]
 
     def problem(self) -> Problem | None:
