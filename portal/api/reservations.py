@@ -121,7 +121,11 @@ def list_bookings(request: HttpRequest, event: str | None = None, before: int | 
 
 @router.get("bookings/earliest", response=Slot)
 def earliest_slot(
-    request: HttpRequest, nodes: str, minutes: int, start: str | None = None, event: str | None = None
+    request: HttpRequest,
+    nodes: str = "",
+    minutes: int = 0,
+    start: str | None = None,
+    event: str | None = None,
 ) -> Slot:
     """The first slot from `start` on, without booking it. `nodes` is like `alpha=2,beta=1`."""
     found = _own_event(request, event)
@@ -131,7 +135,11 @@ def earliest_slot(
 
 @router.post("bookings", response=BookingOut)
 def make_booking(
-    request: HttpRequest, nodes: str, minutes: int, start: str | None = None, event: str | None = None
+    request: HttpRequest,
+    nodes: str = "",
+    minutes: int = 0,
+    start: str | None = None,
+    event: str | None = None,
 ) -> BookingOut:
     """`start` is `now` or ISO 8601, in the event's zone unless it names one. Without it, the earliest."""
     found = _own_event(request, event)

@@ -65,6 +65,7 @@ def test_managers_set_the_terms(grid, client):
 @pytest.mark.slow
 def test_finding_booking_and_cancelling_in_a_browser(grid, live_server):
     carol = factories.participant(grid.event, "Carol")
+    boss = factories.person("Olga", organiser=True)
     bookings.book(grid.bob, grid.event, {"alpha": 3, "beta": 1}, 90, grid.noon)
     bookings.book(carol, grid.event, {"alpha": 2}, 120, grid.at(-200))
     early = bookings.book(grid.ada, grid.event, {"alpha": 1, "beta": 1}, 60, grid.at(-180))
@@ -91,7 +92,7 @@ def test_finding_booking_and_cancelling_in_a_browser(grid, live_server):
         page.get_by_role("button", name="Release the nodes").click()
         expect(page.locator(".booking-form")).to_contain_text("6 of 8 node-hours")
 
-        page = browser.log_in(new_page(), factories.person("Olga", organiser=True).email, factories.PASSWORD)
+        page = browser.log_in(new_page(), boss.email, factories.PASSWORD)
         page.goto("/sites/alpha/")
         expect(page.locator("main")).to_contain_text("Bob: 3 nodes for 90 minutes")
         browser.look(page, "bookings-site")

@@ -8,6 +8,7 @@ import pytest
 from django.utils import timezone
 
 from testbed.interactive import policy as interactive
+from testbed.jobs import holds
 from testbed.lab import SiteSpec
 from testbed.models import Provisioning
 from testbed.models.reservations import SiteCalendar
@@ -15,6 +16,7 @@ from testbed.provisioning import agent_link, replies
 from testbed.reservations import admission, bookings
 from tests.support import factories
 from tests.support.portal import stock_ssh
+from tests.testbed import rig
 from tests.testbed.provisioning.testbeds import POLICY, Bed, running_lab
 
 pytestmark = pytest.mark.slow
@@ -73,6 +75,13 @@ def test_a_booking_lets_its_team_in_and_keeps_others_out(bed):
     assert admission.reservation_for(bed.site(), f"team:{booking.team_id}") == hold.reservation
     assert f"Users={bed.login(bed.ada).account},judge " in reserved(bed)
 
+    site = rig.assume_healthy(bed.site())
+    rivals = rig.probe_job(site, party=f"team:{bed.bob.registrations.get().team_id}")
+    assert rig.finished(rig.probe_job(site, party=f"team:{booking.team_id}")).state == "done"
+    rivals.refresh_from_db()
+    assert (rivals.state, holds.reason(rivals)[:23]) == ("queued", "A team has booked nodes")
+    rivals.delete()
+
     submit = "sbatch --parsable -t 5 --wrap 'sleep 300'"
     outside = over_ssh(bed, bed.bob, submit)
     assert "denied" in over_ssh(bed, bed.bob, f"{submit} --reservation={hold.reservation}")
@@ -86,7 +95,7 @@ def test_a_booking_lets_its_team_in_and_keeps_others_out(bed):
     assert hold.reservation not in reserved(bed)
     assert job_state(bed, inside) == "CANCELLED"
     eventually(lambda: job_state(bed, outside) == "RUNNING")
-    assert SiteCalendar.objects.values_list("due_at", "has_reservations").get()[1] is False
+    assert not SiteCalendar.objects.get().has_reservations
 
     # Now the node is busy, so Slurm refuses. The portal asks again later.
     second = bookings.book(bed.ada, bed.event, {"alpha": 1}, 30, timezone.now())
