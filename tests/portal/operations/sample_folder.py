@@ -41,7 +41,7 @@ def fill():
     from tests.portal.routes.world import World
 
     with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
-        World()
+        World().site.portal_key("judge")  # The keys are made when first used.
 
 
 def look():
