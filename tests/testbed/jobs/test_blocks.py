@@ -10,6 +10,8 @@ from testbed.jobs import blocks, dispatch, holds, queue
 from testbed.lab import SiteSpec
 from testbed.models import Job, JobQueue, Provisioning
 from testbed.models.blocks import Block, BlockSettings
+from testbed.models.reservations import Booking
+from tests.support import factories
 from tests.support.waiting import until
 from tests.testbed import rig
 
@@ -160,3 +162,17 @@ def test_runs_go_one_by_one_where_blocks_cannot_start(lab, site):
     assert all_end(beta) == [State.DONE] * 2
     assert [block.state for block in Block.objects.all()] == ["failed"] * 2
     assert "PartitionTimeLimit" in blocks.why_unused(beta, beta.block_settings)
+
+
+def test_a_block_ends_before_a_booking_and_gives_way_to_one_that_has_begun(lab, site):
+    team = factories.participant(factories.event()).registrations.get().team
+    beta, now = site(directives="--hold"), timezone.now()
+    times = {"starts_at": now + timedelta(minutes=20), "ends_at": now + timedelta(hours=1)}
+    Booking.objects.create(team=team, node_seconds=0, **times).holds.create(site=beta, nodes=2)
+    runs(beta, 2)
+    rig.advance(beta)
+    assert 360 <= Block.objects.get().wall_seconds <= 1200
+    Booking.objects.update(starts_at=now)
+    settle(beta, lambda: Block.objects.filter(state="done"))
+    assert states() == [State.QUEUED] * 2
+    assert "booked" in holds.reason(Job.objects.last())
