@@ -1,6 +1,7 @@
 """The design's commands against a demo that was installed outside the checkout."""
 
 import json
+import re
 import shutil
 import signal
 import stat
@@ -148,6 +149,15 @@ def test_an_entry_is_ranked_and_outlives_kill_9(portal):
     assert {row["team"]: row["seconds"] for row in rows}["Demo participant"] == entry["seconds"]
     assert len(rows) == 4
     assert len(ready_sites(portal)) == 2
+
+
+def test_the_manual_s_first_entry_is_ranked(portal):
+    page = (CHECKOUT / "docs/first-entry.md").read_text()
+    (portal.folder / "strips.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
+    steps = [portal.run(*line.split()) for line in re.findall(r"^\$ gridchallenge (.*)", page, re.MULTILINE)]
+    assert [step.returncode for step in steps] == [0] * 4, steps
+    assert int(steps[0].stdout) == int(steps[1].stdout) > 0
+    assert portal.json("submissions")["submissions"][0]["verdict"] == "accepted"
 
 
 def test_a_second_portal_on_the_folder_is_refused(portal):

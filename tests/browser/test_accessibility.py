@@ -1,0 +1,51 @@
+"""axe-core over the main pages, each as the role that it is for. ALL_PAGES=1 visits every page."""
+
+import os
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.portal.routes import expectations, routes
+from tests.portal.routes.browsing import Browser
+from tests.portal.routes.forms import best_role
+from tests.portal.routes.world import World
+from tests.support.browser import chromium, look
+
+MAIN_PAGES = {
+    *("event", "account_login", "account_signup", "credentials", "my-sites", "status", "problem"),
+    *("leaderboard", "submission", "jury-score", "people", "site", "site-edit", "schedule"),
+}
+RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
+
+
+@pytest.mark.slow
+def test_no_page_breaks_a_rule_in_either_theme(live_server, transactional_db):
+    world, axe, faults = World(), Axe(), []
+    sessions, wanted = Browser(world).sessions, []
+    assert {route.name for route in routes.PAGES} >= MAIN_PAGES
+    for route in routes.PAGES:
+        rule = expectations.PAGES[route.name]
+        if rule.is_page and rule.reads and (route.name in MAIN_PAGES or os.environ.get("ALL_PAGES")):
+            role = (
+                "visitor"
+                if route.name.startswith("account_") and "visitor" in rule.reads
+                else best_role(rule.reads)
+            )
+            wanted.append((route.name, world.path(route), sessions.get(role, "").strip()))
+    with chromium(live_server.url) as new_page:
+        page = new_page()
+        for name, path, cookie in wanted:
+            page.context.clear_cookies()
+            if cookie:
+                session = dict(zip(("name", "value"), cookie.split("="), strict=True))
+                page.context.add_cookies([session | {"url": live_server.url}])
+            answer = page.request.get(path)
+            if "text/html" not in answer.headers["content-type"] or "content-disposition" in answer.headers:
+                continue
+            page.goto(path)
+            for theme, rules in (("dark", RULES | {"runOnly": ["color-contrast"]}), ("light", RULES)):
+                page.emulate_media(color_scheme=theme)
+                for fault in axe.run(page, options=rules).response["violations"]:
+                    faults.append(f"{name} ({theme}): {fault['id']} at {fault['nodes'][0]['html'][:120]}")
+            look(page, f"world-{name}")
+    assert not faults, "\n".join(faults)
