@@ -7,11 +7,21 @@ from tests.support.worker import Worker
 DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "database: uses the database, itself or through a running portal")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        is_marked = item.get_closest_marker("slow") or item.get_closest_marker("django_db")
-        if not (is_marked or DATABASE_FIXTURES & set(item.fixturenames)):
+        starts_a_portal = {"RunningPortal", "Postgres"} & set(vars(item.module))
+        if (
+            item.get_closest_marker("django_db")
+            or DATABASE_FIXTURES & set(item.fixturenames)
+            or starts_a_portal
+        ):
+            item.add_marker("database")
+        elif not item.get_closest_marker("slow"):
             item.add_marker("quick")
 
 

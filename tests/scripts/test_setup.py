@@ -120,7 +120,10 @@ def test_a_failed_check_fails_the_run_and_the_rest_still_run(checkout, tool):
     result = checkout.run("test", "-k", "x", FAILING=tool)
     assert result.returncode == 1
     assert f"These checks failed:\n    {tool}" in result.stderr
-    assert checkout.calls[-2:] == ["pytest -n 4 -k x", "python -m tests.support.servers pytest -n 4 -k x"]
+    assert checkout.calls[-2:] == [
+        "pytest -n 4 -k x",
+        "python -m tests.support.servers pytest -n 4 -m database -k x",
+    ]
 
 
 def test_a_part_of_the_tests_can_be_chosen(checkout):
