@@ -29,9 +29,10 @@ def problem(event):
 def test_the_organiser_chooses_on_a_page(client, organiser, event, problem, sites):
     client.force_login(organiser)
     page = reverse("setup-problem-sites", args=[event.slug, problem.name])
+    assert page in client.get(reverse("setup-problem", args=[event.slug, problem.name])).text
     assert "needs 2 different sites" in client.post(page, {"site_1": sites[0].pk, "site_2": sites[0].pk}).text
     chosen = client.post(page, {"site_1": sites[2].pk, "site_2": sites[0].pk}, follow=True)
-    assert "The sites are saved." in chosen.text
+    assert "Entries are timed across gamma, alpha." in chosen.text
     problem.refresh_from_db()
     assert placements.current(problem) == [sites[2], sites[0]]
 
