@@ -130,6 +130,7 @@ class SiteForm(forms.ModelForm[Site]):
             known = ", ".join(Site.Scheduler.values)
             self.add_error("host", f"The portal has no adapter for {contact.scheduler}. It has {known}.")
         elif chosen and contact.scheduler not in (None, chosen):
+            values["host"] = contact.host
             self.add_error("scheduler", f"The front end's contact string names {contact.scheduler}.")
         else:
             values["host"], values["queue"] = contact.host, values.get("queue") or contact.queue

@@ -41,7 +41,8 @@ def test_a_contact_string_gives_the_front_end_and_scheduler(contact, fields, sch
     ],
 )
 def test_one_that_leaves_a_doubt_is_refused(contact, fields, message):
-    assert message in str(filled(contact, **fields).errors)
+    [[error]] = filled(contact, **fields).errors.values()
+    assert message in error
 
 
 def test_the_form_says_that_pbs_is_untried():
