@@ -49,7 +49,7 @@ def reservation_for(site: Site, party: str, *, nodes: int = 1, wall_seconds: flo
         fits = hold.booking.starts_at <= now and end <= hold.booking.ends_at and nodes <= hold.nodes
         if fits and hold.reservation and _party(hold) == party:
             return hold.reservation
-    return "" if site.scheduler == Site.Scheduler.FORK else _calendar(site).named_reservation
+    return _calendar(site).named_reservation if capacity.has_reservations(site) else ""
 
 
 def seconds_free(site: Site, *, nodes: int) -> float:

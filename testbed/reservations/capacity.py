@@ -9,6 +9,11 @@ def calendar_of(site: Site) -> SiteCalendar:
     return getattr(site, "calendar", None) or SiteCalendar(site_id=site.pk)
 
 
+def has_reservations(site: Site) -> bool:
+    """Whether its scheduler can run a job in a reservation that the site names."""
+    return site.scheduler not in (Site.Scheduler.FORK, Site.Scheduler.CONDOR)
+
+
 def total(site: Site) -> int:
     if site.scheduler == Site.Scheduler.FORK:
         return 1

@@ -43,3 +43,9 @@ class CalendarForm(forms.ModelForm[SiteCalendar]):
     class Meta:
         model = SiteCalendar
         fields = SiteCalendar.SETTINGS
+
+    def clean_named_reservation(self) -> str:
+        name: str = self.cleaned_data["named_reservation"]
+        if name and not capacity.has_reservations(self.instance.site):
+            raise forms.ValidationError(f"The scheduler of {self.instance.site} has no reservations.")
+        return name

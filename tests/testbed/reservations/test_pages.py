@@ -58,6 +58,7 @@ def test_managers_set_the_terms(grid, client):
     )
     client.force_login(boss)
     values = {"bookable_nodes": 2, "stretch_minutes": 60, "break_minutes": 20, "named_reservation": "contest"}
+    assert b"has no reservations" in client.post("/sites/beta/bookings/", values).content
     assert b"Teams can book 2 nodes" in client.post("/sites/alpha/bookings/", values, follow=True).content
     assert client.post("/api/v1/sites/alpha/bookings", headers=headers).json() == values
 

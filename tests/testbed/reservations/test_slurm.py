@@ -155,6 +155,11 @@ def test_the_agent_keeps_to_its_policy_and_its_own(bed):
             with pytest.raises(replies.AgentError) as refusal:
                 ask(generation, *wishes)
             assert refusal.value.code == code
+        bed.set_policy("alpha", "max_reserved_nodes", 0)
+        bed.sh("alpha", "gridchallenge-agent enforce")
+        assert "gc-booking-2" not in reserved(bed)
+        bed.set_policy("alpha", "max_reserved_nodes", 1)
+        assert ask(3, wish(2)) == {2: "gc-booking-2"}
         generation = site.provisioning.generation + 1
         agent_link.ask(site, "teardown", replies.Reply, seconds=120, generation=generation, names=both)
         assert ("gc-booking-2" in reserved(bed), "gc-booking-9" in reserved(bed)) == (False, True)
