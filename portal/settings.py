@@ -60,6 +60,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
+    "ninja",  # For the files of its documentation page.
     "allauth",
     "allauth.account",
     "allauth.mfa",

@@ -1,21 +1,19 @@
 from datetime import datetime
 from typing import Any, BinaryIO, cast
 
-from django.core.paginator import Paginator
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseBase
 from ninja import File, Router, Schema, UploadedFile
 from ninja.errors import AuthenticationError, HttpError
 
 from accounts import mail
 from accounts.models import Person
 from accounts.permissions import person_of
-from portal.api.common import TokenAuth, find_event
-from portal.contest import boards, exports, judging, nominations, submissions
+from portal.api.common import FILE, TokenAuth, find_event, paged
+from portal.contest import boards, exports, judging, nominations, storage, submissions
 from portal.contest.audiences import Audience
 from portal.contest.models import Problem, Submission
 
 router = Router(tags=["contest"])
-ENTRIES_PER_PAGE = 200
 
 
 class Round(Schema):
@@ -97,36 +95,38 @@ def submit(
 
 @router.get("submissions", response=Entries)
 def list_submissions(
-    request: HttpRequest, event: str | None = None, problem: str | None = None, page: int = 1
-) -> Entries:
+    request: HttpRequest, event: str | None = None, problem: str | None = None, team: str = "", page: int = 1
+) -> dict[str, Any]:
+    """Your team's, or for an organiser everyone's. `team` is part of a name."""
     person, found = person_of(request), find_event(event)
     rows = submissions.visible_to(person, found).select_related("judging__job__site__health")
     if problem:
         rows = rows.filter(problem=_find_problem(Audience.of(person, found), problem))
-    pages = Paginator(rows, ENTRIES_PER_PAGE)
-    return Entries(
-        submissions=[Entry(**_fields(row, brief=True)) for row in pages.page(page)]
-        if page in pages.page_range
-        else [],
-        next_page=page + 1 if 0 < page < pages.num_pages else None,
-    )
+    reply = paged("submissions", rows.filter(team__name__icontains=team) if team else rows, page)
+    return reply | {"submissions": [_fields(row, brief=True) for row in reply["submissions"]]}
 
 
 @router.get("submissions/{int:number}", response=FullEntry)
 def get_submission(request: HttpRequest, number: int) -> FullEntry:
-    return _full_entry(_find_entry(person_of(request), number))
+    return _full_entry(find_entry(person_of(request), number))
+
+
+@router.get("submissions/{int:number}/source", openapi_extra=FILE)
+def download_submission(request: HttpRequest, number: int) -> HttpResponseBase:
+    entry = find_entry(person_of(request), number)
+    return storage.download(entry.sha256, entry.file_name)
 
 
 @router.put("submissions/{int:number}/nomination", response=FullEntry)
 def nominate(request: HttpRequest, number: int) -> FullEntry:
-    entry = _find_entry(person_of(request), number)
+    entry = find_entry(person_of(request), number)
     nominations.nominate(person_of(request), entry)
     return _full_entry(entry)
 
 
 @router.delete("submissions/{int:number}/nomination", response=FullEntry)
 def withdraw_nomination(request: HttpRequest, number: int) -> FullEntry:
-    entry = _find_entry(person_of(request), number)
+    entry = find_entry(person_of(request), number)
     nominations.nominate(person_of(request), entry, chosen=False)
     return _full_entry(entry)
 
@@ -155,7 +155,7 @@ def _find_problem(audience: Audience, name: str | None) -> Problem:
     )
 
 
-def _find_entry(person: Person, number: int) -> Submission:
+def find_entry(person: Person, number: int) -> Submission:
     row = Submission.objects.filter(pk=number).first()
     if row is None or not submissions.visible_to(person, row.problem.event).filter(pk=number).exists():
         raise HttpError(404, f"You have no entry {number}.")

@@ -1,18 +1,21 @@
 from datetime import datetime
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseBase
 from ninja import File, Router, Schema, UploadedFile
 from ninja.decorators import decorate_view
 from ninja.errors import HttpError
 
-from accounts import certificate_policy, event_ca, keyring, subject_proofs
+from accounts import certificate_policy, event_ca, keyring, subject_proofs, teams
 from accounts.credentials.keys import read_keys
 from accounts.credentials.subjects import read_subject
 from accounts.errors import Refused
 from accounts.models import CertificateSettings, CertificateSubject, Event, Person
+from accounts.people_forms import NameForm
 from accounts.permissions import person_of
 from accounts.secret_uploads import in_memory
-from portal.api.common import find_event
+from portal.api.bodies import Body, fields_of, filled
+from portal.api.common import ZIP, find_event
+from portal.views import people
 
 router = Router(tags=["credentials"])
 
@@ -20,6 +23,13 @@ router = Router(tags=["credentials"])
 class Me(Schema):
     name: str
     email: str
+    id: int
+    is_organiser: bool
+
+
+@fields_of(NameForm)
+class NewName(Body):
+    pass
 
 
 class Key(Schema):
@@ -71,6 +81,18 @@ class Certificate(Schema):
 @router.get("me", response=Me)
 def me(request: HttpRequest) -> Person:
     return person_of(request)
+
+
+@router.patch("me", response=Me)
+def change_my_name(request: HttpRequest, body: NewName) -> Person:
+    teams.rename_person(person_of(request), filled(NameForm(), body).cleaned_data["name"])
+    return person_of(request)
+
+
+@router.get("me/data", openapi_extra=ZIP)
+def download_my_data(request: HttpRequest) -> HttpResponseBase:
+    """All that the portal holds about you."""
+    return people.my_data(request)
 
 
 @router.get("me/keys", response=Keys)

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Router, Schema
 
 from accounts.permissions import person_of
-from portal.api.contest import _find_entry
+from portal.api.contest import find_entry
 from portal.monitor import pipeline
 
 router = Router()
@@ -19,4 +19,4 @@ class TaskGraph(Schema):
 @router.get("submissions/{int:number}/graph", response=TaskGraph)
 def submission_graph(request: HttpRequest, number: int) -> dict[str, Any]:
     """An entry's build, checks, rounds and score so far. Each event is a line of the task-graph format."""
-    return vars(pipeline.piece(_find_entry(person_of(request), number)))
+    return vars(pipeline.piece(find_entry(person_of(request), number)))

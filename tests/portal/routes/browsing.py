@@ -1,6 +1,7 @@
 """Requests as any role, each watched for writes and then rolled back."""
 
 import contextlib
+import json
 import re
 import time
 from dataclasses import dataclass
@@ -17,6 +18,10 @@ from accounts import second_factor
 CSRF_SECRET = "s" * 32
 _WRITE = re.compile(r'(?:INSERT (?:OR IGNORE )?INTO|UPDATE|DELETE FROM) "(\w+)"')
 _BOOKKEEPING = re.compile(r'"django_session"|SET "last_used_at"')
+
+
+class Json(dict):
+    """Values that are sent as JSON, and not as a form."""
 
 
 @dataclass
@@ -92,7 +97,9 @@ class Browser:
         headers = {"X-CSRFToken": CSRF_SECRET} if csrf and not by_token else {}
         if by_token and role in self.world.tokens:
             headers["Authorization"] = f"Bearer {self.world.tokens[role]}"
-        if content_type is None:
+        if isinstance(data, Json):
+            data, content_type = json.dumps(data, default=str), "application/json"
+        elif content_type is None:
             data, content_type = b"" if method == "GET" else _encoded(data or {}), MULTIPART_CONTENT
         with _writes() as tables:
             response = self.client.generic(method, path, data, content_type, headers=headers)

@@ -183,6 +183,8 @@ def _samples(world):
 def api_request(world, route):
     """The address and fields of a request that the route accepts."""
     if values := parts.merged("API_VALUES").get(route.name):
+        if route.api_method == "GET":
+            return f"{world.path(route)}?{urlencode(values(world))}", {}
         return world.path(route), values(world)
     query = {
         "DELETE me/keys": {"fingerprint": world.owner.keys.get().fingerprint},

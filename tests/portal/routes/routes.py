@@ -1,5 +1,6 @@
 """Every route that the URL resolver knows, with each API operation as one."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from django.urls import URLResolver, get_resolver
 from portal.api.v1 import api
 
 API_ROOT = "api/v1/"
+SCHEMA = json.loads(json.dumps(api.get_openapi_schema()))
 _ARGUMENT = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
 
 
@@ -24,6 +26,12 @@ class Route:
     def arguments(self):
         return [first or second for first, second in _ARGUMENT.findall(self.pattern)]
 
+    @property
+    def operation(self):
+        """What the API's schema says of it."""
+        template = "/" + _ARGUMENT.sub(r"{\2}", self.pattern)
+        return SCHEMA["paths"].get(template, {}).get(self.api_method.lower(), {})
+
     def path(self, values):
         return "/" + _ARGUMENT.sub(lambda found: str(values[found[1] or found[2]]), self.pattern)
 
@@ -39,8 +47,8 @@ def _walk(patterns, prefix=""):
 
 def _api_routes(patterns):
     methods = {}
-    for path, operations in api.get_openapi_schema(path_prefix="/")["paths"].items():
-        methods[path.removeprefix("/")] = [method.upper() for method in operations]
+    for path, operations in SCHEMA["paths"].items():
+        methods[path.removeprefix(f"/{API_ROOT}")] = [method.upper() for method in operations]
     for pattern in dict.fromkeys(patterns):
         short = pattern.removeprefix(API_ROOT)
         for method in methods.get(_ARGUMENT.sub(r"{\2}", short), ["GET"]):

@@ -4,6 +4,7 @@ import pytest
 
 from portal import urls
 from tests.portal.routes import expectations, routes
+from tests.portal.routes.browsing import Json
 from tests.portal.routes.forms import api_request, best_role
 
 pytestmark = pytest.mark.django_db
@@ -57,8 +58,12 @@ def test_an_operation_lets_in_its_roles_tokens_alone(route, world, browser):
         faults += faults_in(
             answer, is_allowed=role in who, may_change=method != "GET", may_be_told_no=answer.status == 400
         )
-    if who and "visitor" not in who:
-        assert browser.ask(best_role(who), method, path, values).status == 401, "A session is not a token."
+        if answer.status == 422 and isinstance(values, Json):
+            faults.append(f"The sample request is not valid. {answer} {answer.body}")
+    if who:
+        best = best_role(who - {"visitor"})
+        by_session, by_nobody = (browser.ask(role, method, path, values) for role in (best, "visitor"))
+        assert by_session.status == by_nobody.status, "A session is not a token."
     assert not faults, "\n".join(faults)
 
 

@@ -13,10 +13,9 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
 
-from portal.api.v1 import api
 from tests.portal.contest.free.actors import file
 from tests.portal.routes import expectations, routes
-from tests.portal.routes.browsing import rolled_back
+from tests.portal.routes.browsing import Json, rolled_back
 from tests.portal.routes.forms import api_request, best_role
 from tests.portal.routes.world import MARKUP
 
@@ -26,6 +25,7 @@ HUGE, ENDLESS = "9" * 30, "9" * 5000  # Past a database's integers, and past wha
 NUMBERS = ["-1", "0", str(2**31), str(2**63 - 1), HUGE, "²"]
 TEXTS = ["", "a\0b", "a\ud800\r\nb", ENDLESS]
 MOMENTS = ["0001-01-01T00:00", "9999-12-31T23:59", "2027-02-30T00:00"]
+JSON_VALUES = [None, -1, int(HUGE), [int(HUGE)], ["\0"], *TEXTS, *(f"{at}:00+14:00" for at in MOMENTS)]
 QUERY_NAMES = ("page", "q", "stage", "top", "span", "team", "state", "system", "as", "next")
 # They show, or reckon with, most of what a form can store.
 MAIN_PAGES = ("home", "event", "problem", "leaderboard", "status", "schedule", "results", "event-clone")
@@ -162,18 +162,23 @@ def test_a_form_sent_twice(browser, forms):
 @pytest.mark.parametrize("route", [route for route in routes.API if expectations.API[route.name]], ids=str)
 def test_wrong_api_requests(route, world, browser):
     method, (path, values) = route.api_method, api_request(world, route)
-    template = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route.pattern)
-    operation = api.get_openapi_schema()["paths"].get(f"/{template}", {}).get(method.lower(), {})
-    names = [each["name"] for each in operation.get("parameters", []) if each["in"] == "query"]
+    role = best_role(expectations.API[route.name] - {"visitor"})
+    names = [each["name"] for each in route.operation.get("parameters", []) if each["in"] == "query"]
     joint = "&" if "?" in path else "?"
     requests = [(address, values) for address in _addresses(world, route)]
-    requests += [(path + joint + query({name: value}), values) for name in names for value in TEXTS + NUMBERS]
-    requests += [(path, {name: value}) for name in values for value in wrong_values("file")]
-    answers = [browser.ask("owner", method, *request, by_token=True) for request in requests]
-    answers.append(browser.ask("owner", "PATCH", path, by_token=True))
+    for name in names:
+        # One function reads these two for all routes.
+        wrong = some(TEXTS + NUMBERS, route.name) if name in ("event", "page") else TEXTS + NUMBERS
+        requests += [(path + joint + query({name: value}), values) for value in wrong]
+    if isinstance(values, Json):
+        requests += [(path, Json(values | {name: value})) for name in values for value in JSON_VALUES]
+    else:
+        requests += [(path, {name: value}) for name in values for value in wrong_values("file")]
+    answers = [browser.ask(role, method, *request, by_token=True) for request in requests]
+    answers.append(browser.ask(role, "PATCH", path, by_token=True))
     if method == "POST":
         for kind in ("application/json", "multipart/form-data", "multipart/form-data; boundary=cut"):
-            answers.append(browser.ask("owner", method, path, b"{\xff", by_token=True, content_type=kind))
+            answers.append(browser.ask(role, method, path, b"{\xff", by_token=True, content_type=kind))
     check(fault for answer in answers for fault in faults_in(answer))
 
 

@@ -1,0 +1,50 @@
+"""The API's OpenAPI schema, and the page that shows it."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from ninja import NinjaAPI
+from ninja.openapi.docs import DocsBase
+
+from portal.api.common import PAGE_SIZE
+
+INTRODUCTION = f"""\
+Send `Authorization: Bearer TOKEN`, with a token from **Profile → API tokens**.
+
+- `event` is an event's short name. Left out, it means the current event.
+- A list comes in pages of at most {PAGE_SIZE}. Ask for `page=next_page` until that is null.
+- A PATCH changes the fields that it names. Times need their offset, as in `2027-03-01T09:00:00Z`.
+- Every failure is `{{"detail": "a sentence"}}`.
+"""
+FAILURE = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
+# There is one kind of token, however many ways there are of checking it.
+SECURITY: dict[str, tuple[list[dict[str, list[str]]], str]] = {
+    "TokenAuth": ([{"TokenAuth": []}], ""),
+    "OrganiserAuth": ([{"TokenAuth": ["organiser"]}], "For organisers."),
+    "OptionalAuth": ([{"TokenAuth": []}, {}], "Needs no token."),
+}
+
+
+class DescribedAPI(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> Any:
+        schema = super().get_openapi_schema(**options)
+        components = schema["components"]
+        components["securitySchemes"] = {"TokenAuth": components["securitySchemes"]["TokenAuth"]}
+        components["schemas"]["Failure"] = FAILURE
+        content = {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}
+        for operation in (each for methods in schema["paths"].values() for each in methods.values()):
+            operation["responses"]["4XX"] = {"description": "Refused", "content": content}
+            operation["summary"] = operation["summary"].capitalize()
+            operation.setdefault("tags", ["contest"])
+            for (check,) in operation.get("security", []):
+                operation["security"], who = SECURITY[check]
+                operation["description"] = f"{who} {operation.get('description', '')}".strip()
+        return schema
+
+
+class DocsPage(DocsBase):
+    """Swagger UI from django-ninja's own files, with no inline script or style."""
+
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **arguments: Any) -> HttpResponse:
+        return render(request, "portal/api_docs.html", {"schema_url": self.get_openapi_url(api, arguments)})

@@ -1,0 +1,213 @@
+"""The free routine's rules and board, and a team's own entry."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+from ninja import File, Form, Router, UploadedFile
+from ninja.errors import HttpError
+from pydantic import Field
+
+from accounts.models import Event
+from accounts.permissions import person_of
+from portal.api.bodies import Body, Id, checked, fields_of, filled, optional
+from portal.api.common import ANYONE, CSV, FILE, NO_CONTENT, ORGANISERS, Output, at, find_event
+from portal.contest import free_results, free_routine, jury, rubrics, storage
+from portal.contest.free_forms import CriterionForm, DeadlinesForm, FreeEntryForm
+from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
+from portal.contest.views import free_routine as pages
+
+router = Router(tags=["free routine"])
+
+
+class CriterionRecord(Output):
+    id: int
+    name: str
+    description: str
+    weight: int
+
+
+@fields_of(DeadlinesForm)
+class FreeRules(Output):
+    published_at: datetime | None
+    rubric: list[CriterionRecord]
+
+
+@fields_of(DeadlinesForm)
+class FreeDeadlinesChange(Body):
+    pass
+
+
+class CriterionChange(Body):
+    """With its `id`, a criterion keeps the marks already given."""
+
+    id: Id = optional()
+    name: str = Field(pattern=r"\S")
+    description: str = ""
+    weight: int
+
+
+class NewRubric(Body):
+    rubric: list[CriterionChange] = Field(max_length=rubrics.MAX_CRITERIA)
+
+
+class FreeFileRecord(Output):
+    id: int
+    kind: str
+    name: str
+    size: int
+    sha256: str
+    received_at: datetime
+    current: bool = at("is_current")
+
+
+class FreeEntrySummary(Output):
+    id: int
+    team_id: int
+    team: str = at("team.name")
+    title: str
+    has_report: bool
+    changed_at: datetime
+
+
+class FreeEntryContent(Output):
+    entry: FreeEntrySummary
+    abstract: str
+    files: list[FreeFileRecord]
+
+
+class FreeResult(Output):
+    """`means` follows the rubric's criteria that have a weight."""
+
+    rank: int | None
+    tied: bool = at("is_tied")
+    score: float | None
+    means: list[float]
+    feedback: list[str]
+
+
+class OwnFreeEntry(FreeEntryContent):
+    result: FreeResult | None
+
+
+class FreeBoardCriterion(Output):
+    name: str
+    weight: int
+
+
+class FreeBoardRow(Output):
+    rank: int
+    team: str
+    title: str
+    score: float
+    tied: bool
+    sample: bool
+    means: list[float]
+
+
+class FreeBoard(Output):
+    event: str
+    published_at: datetime | None
+    rubric: list[FreeBoardCriterion]
+    rows: list[FreeBoardRow]
+
+
+def content_of(entry: FreeEntry, *, with_history: bool) -> dict[str, Any]:
+    files = entry.files.all() if with_history else entry.files.filter(is_current=True)
+    return {"entry": entry, "abstract": entry.abstract, "files": files}
+
+
+@router.get("free", response=FreeRules, auth=ANYONE)
+def get_free_rules(request: HttpRequest, event: str | None = None) -> dict[str, Any]:
+    return _rules(request, find_event(event))
+
+
+@router.patch("free", response=FreeRules, auth=ORGANISERS)
+def change_free_deadlines(request: HttpRequest, body: FreeDeadlinesChange, event: str | None = None) -> Any:
+    found = find_event(event)
+    form = filled(DeadlinesForm(initial=_rules(request, found)), body)
+    free_routine.set_deadlines(found, person_of(request), **form.cleaned_data)
+    return _rules(request, found)
+
+
+@router.put("free/rubric", response=FreeRules, auth=ORGANISERS)
+def replace_rubric(request: HttpRequest, body: NewRubric, event: str | None = None) -> dict[str, Any]:
+    found = find_event(event)
+    rows = [filled(CriterionForm(), each.given() | {"key": each.id}) for each in body.rubric]
+    rubrics.replace(found, [each for row in rows if (each := row.criterion())], person_of(request))
+    return _rules(request, found)
+
+
+@router.get("free/board", response=FreeBoard, auth=ANYONE)
+def get_free_board(request: HttpRequest, event: str | None = None) -> HttpResponseBase:
+    """For organisers until it is published, and then for whoever sees the boards."""
+    return pages.board_json(request, find_event(event))
+
+
+@router.get("free/board.csv", auth=ANYONE, openapi_extra=CSV)
+def export_free_board(request: HttpRequest, event: str | None = None) -> HttpResponseBase:
+    return pages.board_csv(request, find_event(event))
+
+
+@router.get("me/free-entry", response=OwnFreeEntry)
+def get_my_free_entry(request: HttpRequest, event: str | None = None) -> dict[str, Any]:
+    """`result` comes with publication."""
+    entry = _own(request, find_event(event))
+    if entry is None:
+        raise HttpError(404, "Your team has no free-routine entry.")
+    result = None
+    if FreeRoutine.of(entry.team.event).published_at:
+        result = next((row for row in free_results.of(entry.team.event).ranked if row.entry == entry), None)
+    return content_of(entry, with_history=True) | {"result": result}
+
+
+@router.post("me/free-entry", response=OwnFreeEntry)
+def save_my_free_entry(
+    request: HttpRequest,
+    event: str | None = None,
+    title: Form[str | None] = None,
+    abstract: Form[str | None] = None,
+    proposal: File[UploadedFile | None] = None,
+    report: File[UploadedFile | None] = None,
+    code: File[UploadedFile | None] = None,
+    figures: File[list[UploadedFile] | None] = None,
+) -> dict[str, Any]:
+    """The first time needs a title and an abstract. Later, what is left out stays."""
+    found = find_event(event)
+    earlier = _own(request, found)
+    texts = {"title": earlier.title, "abstract": earlier.abstract} if earlier else {}
+    texts |= {name: text for name, text in (("title", title), ("abstract", abstract)) if text is not None}
+    form = checked(FreeEntryForm(texts, request.FILES))
+    entry = free_routine.submit(person_of(request), found, **form.cleaned_data)
+    return content_of(entry, with_history=True) | {"result": None}
+
+
+@router.get("free/files/{int:number}", openapi_extra=FILE)
+def download_free_file(request: HttpRequest, number: int) -> HttpResponseBase:
+    """For the team, the organisers and the jurors who may score it."""
+    file = _readable(request, number)
+    return storage.download(file.sha256, file.name)
+
+
+@router.delete("free/files/{int:number}", response=NO_CONTENT)
+def take_out_a_figure(request: HttpRequest, number: int) -> None:
+    free_routine.take_out(person_of(request), _readable(request, number))
+
+
+def _rules(request: HttpRequest, event: Event) -> dict[str, Any]:
+    routine, sees_all = FreeRoutine.of(event), getattr(request.user, "is_organiser", False)
+    stated = {
+        name: getattr(routine, name) for name in ("proposal_deadline", "entry_deadline", "published_at")
+    }
+    return stated | {"rubric": event.criteria.all() if sees_all else rubrics.of(event)}
+
+
+def _own(request: HttpRequest, event: Event) -> FreeEntry | None:
+    return FreeEntry.objects.filter(team__event=event, team__registrations__person=person_of(request)).first()
+
+
+def _readable(request: HttpRequest, number: int) -> FreeFile:
+    file = FreeFile.objects.filter(pk=number).first()
+    if file is None or not jury.may_read(person_of(request), file):
+        raise HttpError(404, f"You have no file {number}.")  # Alike, so that nobody can count the entries.
+    return file

@@ -1,0 +1,136 @@
+"""Phases, the boards' settings, and rulings on single teams."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Router
+from ninja.errors import HttpError
+
+from accounts.models import Event, Team
+from accounts.permissions import person_of
+from portal.api.bodies import Body, Id, fields_of, filled, optional
+from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, Output, Page, at, find_event, paged
+from portal.api.participants import TeamRecord
+from portal.contest import entrants, phases
+from portal.contest.models import BoardRules, Extension, Phase
+from portal.contest.ranking_forms import BoardRulesForm, DisqualificationForm, ExtensionForm, PhaseForm
+
+router = Router(tags=["schedule and rulings"], auth=ORGANISERS)
+
+
+@fields_of(PhaseForm)
+class PhaseRecord(Output):
+    state: str
+
+
+@fields_of(BoardRulesForm)
+class Schedule(Output):
+    preliminary: PhaseRecord | None
+    final: PhaseRecord | None
+    published_at: datetime | None
+
+
+@fields_of(PhaseForm)
+class PhaseChange(Body):
+    pass
+
+
+@fields_of(BoardRulesForm, partial=True)
+class ScheduleChange(Body):
+    """A phase that is null is removed."""
+
+    preliminary: PhaseChange | None = optional()
+    final: PhaseChange | None = optional()
+
+
+class ExtensionRecord(Output):
+    id: int
+    team_id: int
+    team: str = at("team.name")
+    phase: str = at("phase.kind")
+    closes_at: datetime | None
+    extra_entries: int
+
+
+class ExtensionList(Page):
+    extensions: list[ExtensionRecord]
+
+
+@fields_of(ExtensionForm)
+class NewExtension(Body):
+    team: Id
+    phase: Phase.Kind
+
+
+@fields_of(DisqualificationForm)
+class NewDisqualification(Body):
+    pass
+
+
+@router.get("schedule", response=Schedule, auth=ANYONE)
+def get_schedule(request: HttpRequest, event: str | None = None) -> dict[str, Any]:
+    return _schedule(find_event(event))
+
+
+@router.patch("schedule", response=Schedule)
+def change_schedule(request: HttpRequest, body: ScheduleChange, event: str | None = None) -> dict[str, Any]:
+    found, given, wanted = find_event(event), body.given(), []
+    rules = filled(BoardRulesForm(initial=_schedule(found)), body).cleaned_data
+    for kind in Phase.Kind:
+        change = given.get(kind.value, {})
+        try:
+            phase = None if change is None else filled(PhaseForm(None, found, kind), change).phase()
+        except HttpError as error:
+            raise HttpError(error.status_code, f"{kind.value}.{error}") from error
+        wanted += [phase] if phase else []
+    if len(wanted) > 1 and wanted[1].opens_at < wanted[0].closes_at:
+        raise HttpError(422, "final.opens_at: The final phase can't open before the preliminary one closes.")
+    phases.configure(found, wanted, actor=person_of(request), **rules)
+    return _schedule(found)
+
+
+@router.get("extensions", response=ExtensionList)
+def list_extensions(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
+    rows = Extension.objects.filter(phase__event=find_event(event)).select_related("team", "phase")
+    return paged("extensions", rows, page)
+
+
+@router.post("extensions", response=ExtensionRecord)
+def grant_extension(request: HttpRequest, body: NewExtension, event: str | None = None) -> Extension:
+    """More time, more entries or both. It replaces the team's earlier one in that phase."""
+    data = filled(ExtensionForm(None, find_event(event)), body, phase="kind").cleaned_data
+    phase, team, extra = data["phase"], data["team"], data["extra_entries"] or 0
+    phases.extend(phase, team, person_of(request), closes_at=data["closes_at"], extra_entries=extra)
+    return Extension.objects.get(phase=phase, team=team)
+
+
+@router.delete("extensions/{int:number}", response=NO_CONTENT)
+def withdraw_extension(request: HttpRequest, number: int, event: str | None = None) -> None:
+    extension = get_object_or_404(Extension, phase__event=find_event(event), pk=number)
+    phases.withdraw_extension(extension, person_of(request))
+
+
+@router.post("teams/{int:number}/disqualification", response=TeamRecord)
+def disqualify_team(
+    request: HttpRequest, number: int, body: NewDisqualification, event: str | None = None
+) -> Team:
+    team = get_object_or_404(find_event(event).teams, pk=number)
+    if entrants.is_disqualified(team):
+        raise HttpError(400, f"{team} is disqualified already.")
+    form = filled(DisqualificationForm(None, team.event), body.given() | {"team": number})
+    entrants.disqualify(actor=person_of(request), **form.cleaned_data)
+    return Team.objects.get(pk=number)
+
+
+@router.delete("teams/{int:number}/disqualification", response=TeamRecord)
+def reinstate_team(request: HttpRequest, number: int, event: str | None = None) -> Team:
+    entrants.reinstate(get_object_or_404(find_event(event).teams, pk=number), person_of(request))
+    return Team.objects.get(pk=number)
+
+
+def _schedule(event: Event) -> dict[str, Any]:
+    rules = BoardRules.of(event)
+    stated = {name: getattr(rules, name) for name in ("visibility", "freezes_at", "published_at")}
+    return stated | dict.fromkeys(Phase.Kind.values) | {phase.kind: phase for phase in event.phases.all()}

@@ -1,0 +1,229 @@
+"""Adding, connecting and changing sites."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from ninja import File, Query, Router, UploadedFile
+
+from accounts.errors import Refused
+from accounts.models import Event
+from accounts.permissions import person_of
+from portal.api.bodies import Body, fields_of, filled
+from portal.api.common import ORGANISERS, Output, Page, at, paged, sends
+from testbed import site_catalogues, sites, ssh
+from testbed.catalogue import MAX_BYTES, read_catalogue
+from testbed.forms import AdministratorForm, SiteForm
+from testbed.models import Site
+from testbed.provisioning import agent_link, preflight
+from testbed.views import catalogues
+from testbed.views.access import managed_site
+
+router = Router(tags=["site setup"])
+
+
+class SiteAdministrator(Output):
+    id: int
+    name: str
+    email: str
+
+
+@fields_of(SiteForm)
+class SiteRecord(Output):
+    events: list[str]
+    administrators: list[SiteAdministrator]
+    health: str = at("health.state")
+
+    @staticmethod
+    def resolve_events(site: Site) -> list[str]:
+        return [event.slug for event in site.events.all()]
+
+
+class SiteList(Page):
+    sites: list[SiteRecord]
+
+
+@fields_of(SiteForm)
+class NewSite(Body):
+    pass
+
+
+@fields_of(SiteForm, partial=True)
+class SiteChange(Body):
+    pass
+
+
+@fields_of(AdministratorForm)
+class NewAdministrator(Body):
+    pass
+
+
+class PreflightResult(Output):
+    title: str
+    state: str
+    seen: str
+    request: str
+
+
+class Connection(Output):
+    """Keys are given as fingerprints, and are null until confirmed."""
+
+    host_key: str | None
+    jump_host_key: str | None
+    changed_host_key: str | None
+    install_command: str
+    judge_key_line: str
+    jump_key_line: str
+    preflight: list[PreflightResult]
+
+
+class OfferedHostKey(Output):
+    type: str
+    fingerprint: str
+
+
+class HostKeyConfirmation(Body):
+    fingerprint: str
+    jump: bool = False
+
+
+class CataloguePool(Output):
+    handle: str
+    name: str = at("site.name")
+    exists: bool
+    notes: list[str]
+
+
+class CatalogueImport(Output):
+    pools: list[CataloguePool]
+    warnings: list[str]
+    added: list[str]
+
+
+@router.get("sites", response=SiteList)
+def list_managed_sites(request: HttpRequest, page: int = 1) -> dict[str, Any]:
+    person = person_of(request)
+    rows = Site.objects.managed_by(person)
+    if not (person.is_organiser or rows.exists()):
+        raise PermissionDenied("This is for organisers and the sites' administrators.")
+    return paged("sites", rows.select_related("health").prefetch_related("events", "administrators"), page)
+
+
+@router.post("sites", response=SiteRecord, auth=ORGANISERS)
+def add_site(request: HttpRequest, body: NewSite) -> Site:
+    """By default it serves every event that hasn't ended. An empty `agent_user` makes it judge-only."""
+    shown = {"events": list(Event.objects.filter(ends_at__gt=timezone.now())), "agent_user": "root"}
+    return _save(request, SiteForm(initial=shown), body)
+
+
+@router.get("sites/{name}", response=SiteRecord)
+def get_site(request: HttpRequest, name: str) -> Site:
+    return managed_site(request, name)
+
+
+@router.patch("sites/{name}", response=SiteRecord)
+def change_site(request: HttpRequest, name: str, body: SiteChange) -> Site:
+    """Where the portal connects, as whom and for which events is for organisers to change."""
+    form = SiteForm(instance=managed_site(request, name), as_organiser=person_of(request).is_organiser)
+    return _save(request, form, body)
+
+
+@router.post("sites/{name}/administrators", response=SiteRecord, auth=ORGANISERS)
+def add_site_administrator(request: HttpRequest, name: str, body: NewAdministrator) -> Site:
+    site = managed_site(request, name)
+    sites.add_administrator(site, filled(AdministratorForm(), body).cleaned_data["email"], person_of(request))
+    return site
+
+
+@router.delete("sites/{name}/administrators/{int:number}", response=SiteRecord, auth=ORGANISERS)
+def remove_site_administrator(request: HttpRequest, name: str, number: int) -> Site:
+    site = managed_site(request, name)
+    sites.remove_administrator(site, get_object_or_404(site.administrators, pk=number), person_of(request))
+    return site
+
+
+@router.get("sites/{name}/connection", response=Connection)
+def get_connection(request: HttpRequest, name: str) -> dict[str, Any]:
+    """What to install on the site, and what the last test of the connection found."""
+    return _connection(managed_site(request, name))
+
+
+@router.post("sites/{name}/connection/test", response=Connection)
+def test_connection(request: HttpRequest, name: str) -> dict[str, Any]:
+    site = managed_site(request, name)
+    if not site.host_key:
+        raise Refused(f"{site} isn't contacted until its host key is confirmed.")
+    preflight.request(site)
+    sites.look_again(site)
+    return _connection(managed_site(request, name))
+
+
+@router.post("sites/{name}/host-key/fetch", response=OfferedHostKey)
+def fetch_host_key(request: HttpRequest, name: str, jump: bool = False) -> dict[str, str]:
+    """Compare the fingerprint with one from the site's administrator before you confirm it."""
+    key = _offered(managed_site(request, name), jump=jump)
+    return {"type": key.split()[0], "fingerprint": ssh.fingerprint(key)}
+
+
+@router.put("sites/{name}/host-key", response=Connection)
+def confirm_host_key(request: HttpRequest, name: str, body: HostKeyConfirmation) -> dict[str, Any]:
+    """Pin the key that the host offers, if it has this fingerprint."""
+    site = managed_site(request, name)
+    key = _offered(site, jump=body.jump)
+    if ssh.fingerprint(key) != "SHA256:" + body.fingerprint.strip().removeprefix("SHA256:").rstrip("="):
+        raise Refused(f"The host offers another key, {ssh.fingerprint(key)}. Nothing was confirmed.")
+    sites.pin_host_key(site, key, person_of(request), jump=body.jump)
+    return _connection(site)
+
+
+@router.get("site-catalogue", auth=ORGANISERS, openapi_extra=sends("application/xml"))
+def export_catalogue(request: HttpRequest) -> HttpResponseBase:
+    return catalogues.export(request)
+
+
+@router.post("site-catalogue", response=CatalogueImport, auth=ORGANISERS)
+def import_catalogue(
+    request: HttpRequest, file: File[UploadedFile], pool: Query[list[str] | None] = None
+) -> dict[str, Any]:
+    """Read a sites.xml, and add each `pool` that is named as a disabled site. With none, it is a preview."""
+    catalogue = read_catalogue(file.read(MAX_BYTES + 1))
+    if len(catalogue.sites) > site_catalogues.MAX_SITES:
+        raise Refused(f"Import at most {site_catalogues.MAX_SITES} sites at a time.")
+    pools = site_catalogues.preview(catalogue)
+    if unknown := set(pool or ()) - {each.handle for each in pools}:
+        raise Refused(f"The catalogue has no pool called {min(unknown)}.")
+    added = site_catalogues.add(catalogue, pool or (), person_of(request))
+    return {"pools": pools, "warnings": catalogue.warnings[:100], "added": [site.name for site in added]}
+
+
+@transaction.atomic
+def _save(request: HttpRequest, form: SiteForm, body: Body) -> Site:
+    filled(form, body, events="slug")
+    changed = ", ".join(form.changed_data) if form.instance.pk else ""
+    site = sites.save(form.save(commit=False), person_of(request), changed)
+    form.save_m2m()
+    return managed_site(request, site.name)
+
+
+def _offered(site: Site, *, jump: bool) -> str:
+    if jump and not site.jump_host:
+        raise Refused(f"{site} has no jump host.")
+    if site.jump_host and not site.jump_host_key and not jump:
+        raise Refused("Confirm the jump host's key first.")
+    try:
+        return ssh.fetch_host_key((jump and site.jump_target()) or site.target("judge"))
+    except ssh.SshError as error:
+        raise Refused(f"{error} {error.advice}") from error
+
+
+def _connection(site: Site) -> dict[str, Any]:
+    keys = {name: getattr(site, name) for name in ("host_key", "jump_host_key", "changed_host_key")}
+    return {name: ssh.fingerprint(key) if key else None for name, key in keys.items()} | {
+        "install_command": "" if site.is_judge_only else agent_link.install_command(site),
+        "judge_key_line": agent_link.judge_key_line(site),
+        "jump_key_line": agent_link.jump_key_line(site),
+        "preflight": preflight.results(site.provisioning),
+    }

@@ -1,0 +1,83 @@
+"""Sites, through the API alone. No host is contacted."""
+
+import json
+
+import pytest
+
+from testbed import ssh
+from testbed.models import Health, Provisioning, Site
+from tests.portal.contest.free.actors import file
+from tests.portal.routes.parts.api import CATALOGUE
+from tests.support import factories
+from tests.support.contest import hours
+
+
+@pytest.fixture
+def admin(event, olga, caller, monkeypatch):
+    """The administrator of the site alpha, whose host key is confirmed."""
+    key, admin = factories.ssh_key(), caller(factories.person("Sam"))
+    monkeypatch.setattr(ssh, "fetch_host_key", lambda target: key)
+    added = olga("POST sites", name="alpha", host="127.0.0.1/jobmanager-slurm", nodes="n[1-4]")
+    assert (added["host"], added["scheduler"], added["events"]) == ("127.0.0.1", "slurm", [event.slug])
+    olga("POST sites/alpha/administrators", email=admin.person.email)
+    assert "offers another key" in admin("PUT sites/alpha/host-key", 400, fingerprint="SHA256:wrong")
+    assert admin("GET sites/alpha/connection")["host_key"] is None
+    admin("PUT sites/alpha/host-key", fingerprint=admin("POST sites/alpha/host-key/fetch")["fingerprint"])
+    assert Site.objects.get().host_key == key
+    return admin
+
+
+def test_an_administrator_changes_only_what_is_theirs(admin, olga):
+    before = admin("GET sites/alpha")
+    for change in ({"host": "127.0.0.2"}, {"events": []}, {"trusts_entries": True}):
+        assert "Only an organiser" in admin("PATCH sites/alpha", 403, **change)
+    assert "absolute path" in admin("PATCH sites/alpha", 422, extra_paths="opt")
+    assert admin("PATCH sites/alpha", slots=3, events=before["events"]) == before | {"slots": 3}
+    assert olga("GET audit?action=site.changed")["entries"][0]["detail"] == "alpha slots"
+    assert olga("PATCH sites/alpha", 422, events=["none"]) == "events: none can't be chosen."
+    assert olga("PATCH sites/alpha", host="127.0.0.2", events=[])["events"] == []
+    assert admin("GET sites/alpha/connection")["host_key"] is None
+
+
+def test_the_public_status_keeps_details_to_the_managers(admin, caller):
+    check = {"name": "Disk", "state": "warning", "seen": "/secret is full", "plain": "A disk is full."}
+    Health.objects.update(seen="warning", checked_at=hours(0), checks=[check])
+    window = admin("POST sites/alpha/maintenance", ends_at=hours(3), note="Power")
+    (site,) = caller(None)("GET status")["sites"]
+    assert (site["reason"], site["nodes"], site["maintenance"][0]["note"]) == ("A disk is full.", 4, "Power")
+    assert "secret" not in str(site)
+    assert admin("GET sites/alpha/health")["detail"] == "/secret is full"
+    admin(f"DELETE sites/alpha/maintenance/{window['id']}")
+    assert admin("GET sites/alpha/maintenance")["windows"] == []
+
+
+def test_only_the_plan_that_was_read_is_approved(admin):
+    admin("PATCH sites/alpha", mode="approve")
+    change = {"account": "gcada", "action": "create_account", "detail": "", "drift": False}
+    Provisioning.objects.update(plan=[change], plan_digest="d" * 64)
+    plan = admin("GET sites/alpha/plan")
+    assert (plan["changes"], plan["approved"]) == ([change], False)
+    admin("POST sites/alpha/plan/approve", 400, digest="earlier")
+    assert admin("POST sites/alpha/plan/approve", digest=plan["digest"])["approved"]
+    admin("PATCH sites/alpha", mode="manual")
+    verb = admin("GET sites/alpha/plan")["verbs"][0]
+    assert json.loads(admin("POST sites/alpha/plan/request", verb=verb))["verb"] == verb
+
+
+def test_an_organisers_suspension_is_not_the_administrators_to_lift(event, admin, olga):
+    Site.objects.get().accounts.create(person=factories.participant(event, "Ada"), name="gcada")
+    (account,) = admin("GET sites/alpha/accounts?q=ada")["accounts"]
+    suspension = olga(f"POST sites/alpha/accounts/{account['id']}/suspend", reason="Mining")
+    admin(f"DELETE sites/alpha/suspensions/{suspension['id']}", 400)
+    olga(f"DELETE sites/alpha/suspensions/{suspension['id']}")
+    assert admin("GET sites/alpha/suspensions")["suspensions"] == []
+
+
+def test_a_catalogue_is_previewed_and_then_imported(olga):
+    def send(query="", status=None):
+        return olga(f"POST site-catalogue{query}", status, form={"file": file("sites.xml", CATALOGUE)})
+
+    assert (send()["pools"][0]["handle"], Site.objects.count()) == ("delta", 0)
+    assert "no pool called gamma" in send("?pool=gamma", 400)
+    assert send("?pool=delta")["added"] == ["delta"]
+    assert b'handle="delta"' in olga("GET site-catalogue")
