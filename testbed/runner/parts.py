@@ -166,7 +166,7 @@ def _carry_out(order: Order, link: Link, executor: Executor) -> Outcome:
 def _relay(link: Link, control: socket.socket) -> None:
     """Pass words between node 0 and the clock, until the clock has gone."""
     while True:
-        if control in select.select([link, control], [], [])[0]:
+        if control.fileno() in select.select([link.fileno(), control.fileno()], [], [])[0]:
             said = b""
             with suppress(ConnectionError):
                 said = control.recv(1)
