@@ -65,6 +65,7 @@ def start_if_due(site: Site) -> None:
     if is_due:  # A job that waits for two nodes must not hold up the one that says whether the site works.
         for wide in unfinished.filter(is_test=True, node_count__gt=1).exclude(state=Job.State.RUNNING):
             queue.cancel(wide)
+        unfinished = unfinished.exclude(is_test=True, node_count__gt=1, cancel_requested=True)
     # Entries come first, unless they are waiting for this very test.
     if (unfinished if health.takes_runs else unfinished.filter(is_test=True)).exists():
         return

@@ -58,10 +58,12 @@ class Support:
         """In words for anyone."""
         if not self.types:
             return ""
-        across = self.types_across_nodes
-        return f"Runs {', '.join(self.types)} jobs{f' on {self.size}' if self.size else ''}." + (
-            f" Across nodes: {', '.join(across)}." if across else ""
-        )
+        facts = {
+            "Job types": ", ".join(self.types),
+            "Across nodes": ", ".join(self.types_across_nodes),
+            "Size": self.size,
+        }
+        return " ".join(f"{name}: {fact}." for name, fact in facts.items() if fact)
 
     def finding(self, shape: Shape) -> Finding:
         alone, across = self.one_node[shape.type], self.across_nodes[shape.type]

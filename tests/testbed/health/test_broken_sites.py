@@ -49,7 +49,7 @@ def named(health, name):
 
 
 def run_test_job(site):
-    return rig.finished(site.jobs.filter(is_test=True).last())
+    return rig.finished(site.jobs.filter(is_test=True, node_count=1).last())
 
 
 def see_an_outage(site, breakage, name, seen, plain):
@@ -189,7 +189,7 @@ def test_a_refused_test_job_holds_runs_until_the_settings_change(lab):
     health = rig.check(site)
     assert health.state == "ok"
     assert "run on beta-n" in named(health, "Test job")["seen"]
-    assert site.jobs.count() == 2
+    assert site.jobs.filter(node_count=1).count() == 2
 
 
 def test_a_job_decides_whether_a_batch_sites_sandbox_works(lab):

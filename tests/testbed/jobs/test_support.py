@@ -73,7 +73,7 @@ def test_a_problem_is_placed_only_where_its_shape_runs(sites, event, organiser):
 
 def test_only_managers_see_why_a_type_failed(sites, client, organiser):
     status = client.get(reverse("status")).text
-    assert "Runs single, multiple, java jobs on up to 2 nodes of 8 CPUs." in status
+    assert "Job types: single, multiple, java. Size: up to 2 nodes of 8 CPUs." in status
     assert "secret" not in status
     client.force_login(organiser)
     assert NO_MPI["mpi"] in client.get(sites["plain"].get_absolute_url()).text
