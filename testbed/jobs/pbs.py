@@ -30,8 +30,11 @@ OURS = 'qselect -u "$(id -un)"'
 FIND = f'{OURS} -N "$1"'
 # Torque's qstat -f ignores -u. If a job ends between the two commands, this poll fails and the next works.
 STATUS = f'ids=$({OURS}) || exit; [ -z "$ids" ] || qstat -f $ids'
-UNFINISHED = f"{FIND} -s HQRSTW"
-CANCEL = f'ids=$({UNFINISHED}) || exit; [ -z "$ids" ] || qdel $ids'
+# qdel fails on a job that has ended. No qselect -s lists all the others: Torque's refuses S, for suspended.
+CANCEL = (
+    f"ids=$({FIND}) || exit; "
+    """for id in $ids; do qstat -f "$id" | grep -q '^ *job_state = [CEFX]' || qdel "$id" || exit; done"""
+)
 # Torque's server only passes the request for whole nodes on, and its scheduler may ignore it.
 REFUSE_TO_SHARE = """\
 if ! qstat --version 2>&1 | grep -q pbs_version; then

@@ -125,6 +125,15 @@ def test_an_empty_queue_is_told_from_a_dead_server(run, qselect, state, status):
     assert run(PBS.cancel_command(job)).status == status
 
 
+@pytest.mark.parametrize(("letter", "deleted"), [*((letter, "7.head\n") for letter in "QHRSU"), ("C", "")])
+def test_cancel_deletes_a_job_that_has_not_ended(run, letter, deleted):
+    torque_qselect = '[[ "$*" =~ -s\\ [CEHQRTW]*[^CEHQRTW\\ ] ]] && exit 2; echo 7.head'
+    cancel, qstat = PBS.cancel_command(NativeJob("gc-1", "")), f"echo '{JOB.format(letter, '')}'"
+    output = run(cancel, qselect=torque_qselect, qstat=qstat, qdel='echo "$@"')
+    assert (output.status, output.stdout) == (0, deleted)
+    assert run(cancel, qdel="exit 9").status == (9 if deleted else 0)
+
+
 def test_survey():
     survey = PBS.parse_survey([said(NODES), said(QUEUE.format("True"))], "batch")
     assert [(node.name, node.state, node.cpus) for node in survey.nodes] == [
