@@ -22,6 +22,9 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         parser.add_argument("--bind", default="127.0.0.1", metavar="ADDRESS", help="default: %(default)s")
     demo.add_argument("--sites", type=int, metavar="N", help="default: 3, or as many as last time")
     demo.add_argument(
+        "--slurm", action="append", default=[], metavar="SITE", help="give this site Slurm and two nodes"
+    )
+    demo.add_argument(
         "--sudo", action="store_true", help="run the lab's sites, and nothing else, through sudo"
     )
     manage.add_argument("arguments", nargs=argparse.REMAINDER, metavar="COMMAND ...")
@@ -48,7 +51,7 @@ def _serve(args: argparse.Namespace) -> int:
 def _demo(args: argparse.Namespace) -> int:
     from portal.demo.run import run
 
-    run(args.data, args.bind, args.port, args.sites, sudo=args.sudo)
+    run(args.data, args.bind, args.port, args.sites, sudo=args.sudo, slurm=args.slurm)
     return 0
 
 

@@ -73,6 +73,8 @@ def install_agent(lab: Lab, lab_site: LabSite, site: Site) -> None:
         "--grid-mapfile",
         "/etc/grid-security/grid-mapfile",
     ]
+    if lab_site.scheduler == "slurm":
+        options += ["--max-reserved-nodes", str(len(lab_site.nodes))]
     done = lab.run(site.name, ["python3", AGENT_PATH, *agent_link.install_arguments(site), *options])
     if done.returncode:
         raise LabError(f"The agent didn't install on {site.name}: {done.stderr.decode(errors='replace')}")

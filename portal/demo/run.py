@@ -4,6 +4,7 @@ import contextlib
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,13 @@ from portal.serving.server import Server, serving
 from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect, site_names
 
 DEFAULT_SITES = 3
+SLURM_NODES = 2
 FIRST_CHECK_SECONDS = 5
 
 
-def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: bool) -> None:
+def run(
+    data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: bool, slurm: Sequence[str] = ()
+) -> None:
     with serving(data_dir, bind, port) as server, contextlib.ExitStack() as stack:
         announcement = server.data_dir / "demo.json"
         announcement.unlink(missing_ok=True)  # Scripts wait for it, so an old one would mislead them.
@@ -28,7 +32,7 @@ def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: b
         if site_count is None:
             site_count = lab_sites.enabled_count() or DEFAULT_SITES
         try:
-            specs = [SiteSpec(name) for name in site_names(site_count)]
+            specs = site_specs(site_count, slurm, Lab(server.data_dir / "lab").specs())
             sudo = bool(specs) and _explain_support(sudo=sudo)
         except LabError as error:
             raise CommandError(str(error)) from error
@@ -47,6 +51,19 @@ def run(data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: b
         private_files.write(announcement, json.dumps({"url": server.url, **logins}, indent=2).encode())
         _announce(server, logins, running)
         server.run_until_stopped()
+
+
+def site_specs(count: int, slurm: Sequence[str], earlier: Sequence[SiteSpec]) -> list[SiteSpec]:
+    """A site that the lab already has keeps its kind."""
+    names, kept = site_names(count), {spec.name: spec for spec in earlier}
+    for name in slurm:
+        if name not in names:
+            raise LabError(
+                f"--slurm {name} names none of the demo's sites: {', '.join(names) or 'it has none'}."
+            )
+        if kept.setdefault(name, SiteSpec(name, "slurm", node_count=SLURM_NODES)).scheduler != "slurm":
+            raise LabError(f"{name} already exists without Slurm. Use a new site, or another --data folder.")
+    return [kept.get(name) or SiteSpec(name) for name in names]
 
 
 def _explain_support(*, sudo: bool) -> bool:

@@ -36,7 +36,6 @@ def bed(lab, worker, tmp_path, settings):
     settings.MAIL_DELIVERY_BACKEND = "django.core.mail.backends.locmem.EmailBackend"
     bed = Bed(lab, worker, factories.event(), tmp_path)
     bed.enrol()
-    bed.set_policy("alpha", "max_reserved_nodes", 1)
     bed.ada, bed.bob = bed.join("Ada Example"), bed.join("Bob Example")
     bed.settle()
     yield bed
