@@ -1,4 +1,6 @@
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db.models.signals import post_migrate
 
 from testbed import ssh
 from tests.support import factories
@@ -23,6 +25,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
         elif not item.get_closest_marker("slow"):
             item.add_marker("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flushes():
+    """Hundreds of tests end by emptying the database, which would take longer than most of them."""
+
+    def delete_rows(self, style, tables, **_):  # TRUNCATE makes new files for every table and index.
+        deletes = (f"DELETE FROM {self.quote_name(table)}" for table in tables)
+        return ["; ".join(["SET LOCAL session_replication_role = replica", *deletes])]
+
+    # The portal uses neither table.
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("django.db.backends.postgresql.operations.DatabaseOperations.sql_flush", delete_rows)
+        yield
 
 
 @pytest.fixture(autouse=True)
