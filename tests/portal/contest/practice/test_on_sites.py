@@ -17,7 +17,9 @@ pytestmark = pytest.mark.slow
 PACKAGE = Path(portal_package.__file__).parent
 WAITS = """import sys, time
 print("<b>first</b> \\x1b[2J", sys.argv[1:], flush=True)
-time.sleep(100)
+while True:
+    time.sleep(1)
+    print("still here", flush=True)
 """
 # Lists every file that it can see outside the system's own folders.
 LOOKS_AROUND = """import os, sys
@@ -48,7 +50,7 @@ int main(int argc, char **argv) {
 def portal(tmp_path_factory):
     with RunningPortal(tmp_path_factory.mktemp("practice"), "demo", "--sites", "2") as running:
         login = {"Authorization": f"Bearer {running.demo['organiser']['token']}"}
-        limits = f"{running.url}/api/v1/runs/limits?allows_network=true"
+        limits = f"{running.url}/api/v1/runs/limits?allows_network=true&max_seconds=600"
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         opener.open(urllib.request.Request(limits, method="PUT", headers=login)).close()
         yield running
@@ -69,8 +71,7 @@ def test_a_run_sees_nothing_of_ranked_runs(portal):
     done = portal.run("run", slow)
     assert (done.returncode, done.stdout) == (0, answer)
 
-    # The board's site has the problem's built programs in its cache, and now a ranked job in its queue.
-    portal.json("submit", slow)
+    # By now the board's site has the problem's private programs in its cache.
     looked = portal.run("run", save(portal, "look.py", LOOKS_AROUND), "--input", "ranked")
     *files, processes = looked.stdout.splitlines()
     assert {name for name in files if not name.startswith("/clock/")} == {
@@ -114,7 +115,7 @@ def test_the_exit_status_says_how_it_ended(portal):
     assert run["output"] == "x" * 2**20 + "\n[The output was cut at 1 MB.]\n"
 
 
-def test_output_is_live_and_ctrl_c_cancels(portal):
+def test_output_is_live_and_a_ranked_run_waits_until_ctrl_c_cancels(portal):
     login = {"GRIDCHALLENGE_URL": portal.url, "GRIDCHALLENGE_TOKEN": portal.demo["participant"]["token"]}
     argv = [*portal.command, "run", save(portal, "waits.py", WAITS), "--no-input"]
     with subprocess.Popen(
@@ -125,8 +126,13 @@ def test_output_is_live_and_ctrl_c_cancels(portal):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         assert command.stdout.readline() == "<b>first</b> ?[2J []\n"
+        broken = save(portal, "ranked.c", "int main(void) { return unknown; }")
+        portal.json("submit", broken)
+        assert [command.stdout.readline() for _ in range(4)] == ["still here\n"] * 4
+        assert portal.json("submissions")["submissions"][0]["verdict"] is None
         command.send_signal(signal.SIGINT)
         assert command.wait(60) == 130
+    assert portal.json("submit", broken, "--wait")["verdict"] == "build_failed"
     latest = portal.json("runs")["runs"][0]
     ended = json.loads(portal.run("runs", latest["id"], "--json").stdout)
     assert (ended["state"], ended["uses_quota"], ended["output"][:12]) == ("cancelled", True, "<b>first</b>")
