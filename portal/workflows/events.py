@@ -10,7 +10,9 @@ from accounts.models import Event, Person
 from accounts.models.credentials import CertificateSettings
 from portal.contest import packages, phases, problems, rubrics
 from portal.contest.models import FreeRoutine
+from portal.contest.models.practice import PracticeRules
 from testbed.models import Site
+from testbed.models.reservations import BookingRules
 
 FIRST_PROBLEM = "objects"
 # An event's fields that a clone takes over, unchanged or moved in time. A test fails on one in neither list
@@ -77,6 +79,9 @@ def clone(source: Event, actor: Person, *, name: str, slug: str, starts_at: date
         event.criteria.create(name=criterion.name, description=criterion.description, weight=criterion.weight)
     for problem in source.problems.all():
         problems.copy(problem, event, actor)
+    for rules in (*PracticeRules.objects.filter(event=source), *BookingRules.objects.filter(event=source)):
+        rules.pk, rules.event = None, event
+        rules.save(force_insert=True)
     _copy_certificate_policy(source, event, actor)
     return event
 

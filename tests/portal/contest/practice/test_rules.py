@@ -18,11 +18,12 @@ from portal.contest import entrants, free_routine, practice, practice_output, st
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice_requests import Request
 from portal.contest.tasks import practice as tasks
-from portal.workflows import erasure, personal_data
+from portal.workflows import erasure, events, personal_data
 from testbed.jobs import holds
 from testbed.jobs.shapes import Shape
 from testbed.models import Job, Site
 from testbed.models.jobs import FollowedPiece
+from testbed.models.reservations import BookingRules
 from testbed.models.spanning import SpanningRun
 from tests.portal.contest.free.actors import file, new_juror, new_team
 from tests.support import factories
@@ -166,6 +167,14 @@ def test_requests_at_one_moment_keep_to_the_quota(transactional_db, team):
     for thread in threads:
         thread.join()
     assert (PracticeRun.objects.count(), len(refusals)) == (3, 5)
+
+
+def test_a_cloned_event_keeps_the_limits(event, organiser):
+    practice.set_rules(event, organiser, daily_quota=7)
+    BookingRules.objects.create(event=event, node_hours=3)
+    clone = events.clone(event, organiser, name="Next", slug="next", starts_at=timezone.now())
+    assert (PracticeRules.of(clone).daily_quota, BookingRules.objects.get(event=clone).node_hours) == (7, 3)
+    assert PracticeRules.of(event).daily_quota == 7
 
 
 def test_a_disqualified_teams_run_is_withdrawn(team, organiser):
