@@ -6,6 +6,7 @@ sends it again, and safe to run twice, since only one claim wins.
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import threading
 import time
@@ -53,6 +54,26 @@ def request(rows: QuerySet[W]) -> None:
 def sweep(model: type[W]) -> None:
     for key in claimable(model).order_by("due_at").values_list("pk", flat=True)[:100]:
         nudge(model.task_name, key)
+
+
+def sweep_all() -> None:
+    """`sweep` every kind of work. While none is due, this is one query."""
+    with connection.cursor() as cursor:
+        now = connection.ops.adapt_datetimefield_value(timezone.now())
+        cursor.execute(_kinds_due_sql(), {"now": now})
+        due = cursor.fetchall()
+    for (index,) in due:
+        sweep(kinds()[index])
+
+
+@functools.cache
+def _kinds_due_sql() -> str:
+    """Written out, since building it through the ORM would cost twenty times as much as running it."""
+    return " UNION ALL ".join(
+        f"SELECT {index} WHERE EXISTS (SELECT 1 FROM {connection.ops.quote_name(model._meta.db_table)}"
+        " WHERE due_at <= %(now)s AND (lease_until IS NULL OR lease_until < %(now)s))"
+        for index, model in enumerate(kinds())
+    )
 
 
 @contextlib.contextmanager

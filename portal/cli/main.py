@@ -6,11 +6,19 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import metadata
+from typing import Any
 
 import portal.cli
 from portal.cli.errors import CommandError
 from portal.cli.output import print_json, printable
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib import metadata  # Only this option needs it, and it is slow to load.
+
+        print(metadata.version("gridchallenge"))
+        parser.exit()
 
 
 def parser() -> argparse.ArgumentParser:
@@ -18,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
         prog="gridchallenge",
         description="Run, or take part in, a programming competition on several clusters.",
     )
-    top.add_argument("--version", action="version", version=metadata.version("gridchallenge"))
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(portal.cli.__path__):
         module = importlib.import_module(f"portal.cli.{found.name}")

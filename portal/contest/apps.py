@@ -7,4 +7,5 @@ class ContestConfig(AppConfig):
 
     def ready(self) -> None:
         # Every process that loads Django sends tasks. Without our app, Celery would try its default broker.
-        import portal.celery  # noqa: F401
+        import portal.celery
+        import portal.contest.revisions  # noqa: F401 (it listens for changes)

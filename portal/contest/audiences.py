@@ -1,6 +1,7 @@
 """What one reader may learn of an event's results. Every board, reply and export asks here."""
 
 import dataclasses
+import functools
 from datetime import datetime
 
 from django.core.exceptions import PermissionDenied
@@ -47,7 +48,7 @@ class Audience:
         if not self.sees_boards:
             raise PermissionDenied("This event's boards are for its members. Log in as one.")
 
-    @property
+    @functools.cached_property  # A freeze that begins during a request must not apply to half of it.
     def frozen_at(self) -> datetime | None:
         """Entries received from this time on are hidden from the reader's boards."""
         return self.rules.freezes_at if self.rules.is_frozen and not self.is_organiser else None

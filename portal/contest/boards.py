@@ -7,9 +7,12 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from accounts.errors import Refused
-from portal.contest import nominations, ranking
+from portal.contest import nominations, ranking, revisions
 from portal.contest.audiences import Audience
 from portal.contest.models import Problem, Result, Runoff, Stage, Submission, Verdict
+
+Steps = list[tuple[datetime, float]]
+SHOWN = ("verdict", "seconds", "times", "reference_seconds", "is_isolated", "team__name", "team__is_sample")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,10 +35,14 @@ class Board:
     is_provisional: bool = True
     frozen_at: datetime | None = None
     runoff: Runoff | None = None
+    # Shared by all who read this revision of a live board, frozen or not: each key says what it depends on.
+    memo: revisions.Memo = dataclasses.field(default_factory=revisions.Memo, compare=False, repr=False)
 
     @property
     def is_isolated(self) -> bool:
-        return all(row.result.is_isolated for row in self.rows)
+        return self.memo.get(
+            ("isolated", self.frozen_at), lambda: all(row.result.is_isolated for row in self.rows)
+        )
 
     @property
     def uses_network(self) -> bool:
@@ -72,14 +79,24 @@ def board(problem: Problem, audience: Audience, stage: str | None = None) -> Boa
 
 def live(problem: Problem, audience: Audience) -> Board:
     """Each team's best entry, fastest first. Equal times share a rank."""
-    best = nominations.one_per_team(_counted(problem, audience)).select_related("team").defer("report")
-    entries = {entry.pk: entry for entry in best}
-    finalists = _finalists(problem, audience)
-    rows = [
-        _row(place, entries[place.key], entries[place.key], audience, finalists)
-        for place in ranking.by_time({key: entry.seconds or 0 for key, entry in entries.items()})
-    ]
-    return Board(problem, Stage.LIVE, rows, frozen_at=audience.frozen_at)
+    memo, finalists = revisions.memo(problem), _finalists(problem, audience)
+
+    def ranked() -> list[tuple[ranking.Place[int], Submission]]:
+        best = nominations.fastest(_counted(problem, audience), audience.event)
+        entries = {entry.pk: entry for entry in best.select_related("team").only("problem", *SHOWN)}
+        places = ranking.by_time({key: entry.seconds or 0 for key, entry in entries.items()})
+        return [(place, entries[place.key]) for place in places]
+
+    def by_team() -> dict[int, Row]:
+        return {
+            entry.team_id: _row(place, entry, entry, audience, finalists, is_shared=True)
+            for place, entry in memo.get(("ranked", audience.frozen_at), ranked)
+        }
+
+    rows = memo.get(("rows", audience.frozen_at, audience.sees_pseudonyms, frozenset(finalists)), by_team)
+    if audience.team_id in rows:
+        rows = rows | {audience.team_id: dataclasses.replace(rows[audience.team_id], is_mine=True)}
+    return Board(problem, Stage.LIVE, list(rows.values()), frozen_at=audience.frozen_at, memo=memo)
 
 
 def of_runoff(runoff: Runoff, audience: Audience) -> Board:
@@ -106,17 +123,22 @@ def of_runoff(runoff: Runoff, audience: Audience) -> Board:
     )
 
 
-def history(
-    board: Board, audience: Audience, leaders: int = 5
-) -> list[tuple[str, list[tuple[datetime, float]]]]:
+def history(board: Board, audience: Audience, leaders: int = 5) -> list[tuple[str, Steps]]:
     """For the leading teams, and the reader's own: when each improved on its best time, and to what."""
-    rows = [row for index, row in enumerate(board.rows) if index < leaders or row.is_mine]
-    steps: dict[int, list[tuple[datetime, float]]] = {row.submission.team_id: [] for row in rows}
-    entries = _counted(board.problem, audience).filter(team__in=steps).order_by("received_at")
-    for team, at, seconds in entries.values_list("team", "received_at", "seconds"):
-        if seconds is not None and (not steps[team] or seconds < steps[team][-1][1]):
-            steps[team].append((at, seconds))
-    return [(row.name, steps[row.submission.team_id]) for row in rows]
+
+    def steps(team: int) -> Steps:
+        entries = _counted(board.problem, audience).filter(team=team).exclude(seconds=None)
+        found: Steps = []
+        for at, seconds in sorted(entries.order_by().values_list("received_at", "seconds")):
+            if seconds is not None and (not found or seconds < found[-1][1]):
+                found.append((at, seconds))
+        return found
+
+    def kept(team: int) -> Steps:
+        return board.memo.get(("history", audience.frozen_at, team), lambda: steps(team))
+
+    rows = [*board.rows[:leaders], *(row for row in board.rows[leaders:] if row.is_mine)]
+    return [(row.name, kept(row.submission.team_id)) for row in rows]
 
 
 def _counted(problem: Problem, audience: Audience) -> QuerySet[Submission]:
@@ -137,12 +159,14 @@ def _row(
     result: Result,
     audience: Audience,
     finalists: set[int],
+    *,
+    is_shared: bool = False,
 ) -> Row:
     return Row(
         rank=place.rank if place else None,
         tied=bool(place and place.tied),
         name=audience.name(submission.team),
-        is_mine=submission.team_id == audience.team_id,
+        is_mine=not is_shared and submission.team_id == audience.team_id,
         is_finalist=submission.team_id in finalists,
         submission=submission,
         result=result,

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet, Window
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.functions import RowNumber
 
 from accounts import audit
 from accounts.errors import Refused
-from accounts.models import Person, Team
+from accounts.models import Event, Person, Team
 from portal.contest import entrants, guards
 from portal.contest.models import Finalist, Phase, Problem, Runoff, Stage, Submission, Verdict
 
@@ -20,6 +20,14 @@ def one_per_team(entries: QuerySet[Submission], *, nominated: bool = False) -> Q
     numbered = accepted.annotate(position=Window(RowNumber(), partition_by=F("team"), order_by=order))
     firsts = numbered.filter(position=1).order_by().values("pk")
     return Submission.objects.filter(pk__in=firsts).order_by("received_at", "pk")
+
+
+def fastest(entries: QuerySet[Submission], event: Event) -> QuerySet[Submission]:
+    """The same as `one_per_team` for a whole board, by one look in an index for each team."""
+    accepted = entries.filter(team=OuterRef("pk"), seconds__isnull=False)
+    best = Subquery(accepted.order_by("seconds", "received_at", "pk").values("pk")[:1])
+    teams = event.teams.filter(disqualification=None).annotate(best=best)
+    return Submission.objects.filter(pk__in=teams.values("best")).order_by("received_at", "pk")
 
 
 def field(problem: Problem, stage: str) -> QuerySet[Submission]:

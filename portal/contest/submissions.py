@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from accounts import work
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest import archives, entrants, guards, phases, rejudging, storage
 from portal.contest.models import Judging, Problem, Submission
+from portal.serving import arrivals
 
 NUMBER_DIGITS = (6, 6, 6, 7, 8, 12)  # One try each: short while short numbers are easy to find.
 
@@ -27,7 +27,7 @@ class Receipt:
 
 def receive(person: Person, problem: Problem, name: str, upload: BinaryIO) -> Receipt:
     """Store an entry and queue its judging. Once this returns, it is on disk and will get a verdict."""
-    received_at, team = timezone.now(), entrants.approved_team(person, problem.event)
+    received_at, team = arrivals.moment(), entrants.approved_team(person, problem.event)
     exhausted = phases.window(problem, team, received_at).exhausted
     name = storage.display_name(name)
     try:

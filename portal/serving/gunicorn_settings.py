@@ -2,9 +2,11 @@
 
 import os
 
+from portal.serving import arrivals
+
 worker_class = "gthread"
 workers = min(4, os.cpu_count() or 1)
-threads = 8
+threads = arrivals.THREADS
 preload_app = True
 timeout = 120
 loglevel = "warning"

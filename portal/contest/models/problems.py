@@ -1,4 +1,5 @@
 import functools
+import uuid
 
 from django.db import models
 from django.urls import reverse
@@ -20,6 +21,7 @@ class Problem(models.Model):
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True, related_name="problems")
     # A problem that is not open takes no entries, and only organisers see it.
     is_open = models.BooleanField(default=False)
+    revision = models.UUIDField(default=uuid.uuid4, editable=False)  # Of its live board: see `revisions`.
 
     class Meta:
         ordering = ["pk"]

@@ -1,6 +1,7 @@
+import uuid
 from typing import Any
 
-from django.db import models
+from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
@@ -74,6 +75,15 @@ class Attempts(Work):
         abstract = True
 
 
+class SubmissionQuerySet(models.QuerySet["Submission"]):
+    def update(self, **values: Any) -> int:
+        """Also gives a new revision to each board on which the change may show."""
+        shown = self if values.get("seconds") is not None else self.exclude(seconds=None)
+        with transaction.atomic(savepoint=False):
+            Problem.objects.filter(pk__in=shown.values("problem")).update(revision=uuid.uuid4())
+            return super().update(**values)
+
+
 class Submission(Result):
     """An entry. Its number is drawn at random: a sequence would count rivals' entries during a freeze."""
 
@@ -89,9 +99,14 @@ class Submission(Result):
     suffix = models.CharField(max_length=8, blank=True)
     is_nominated = models.BooleanField(default=False)
 
+    objects = SubmissionQuerySet.as_manager()
+
     class Meta:
         ordering = ["-received_at", "-pk"]
-        indexes = [models.Index(fields=["problem", "team", "seconds"], name="best_entry_of_a_team")]
+        indexes = [
+            models.Index(fields=["problem", "team", "seconds"], name="best_entry_of_a_team"),
+            models.Index(fields=["received_at"], name="newest_entries"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(verdict="accepted", seconds__isnull=False)

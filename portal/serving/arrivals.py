@@ -1,0 +1,75 @@
+"""Notes when an upload arrived, before it waits its turn, so that a busy portal makes nobody late.
+
+It has arrived when its last byte has: the first would let a team open a request and finish it at leisure.
+"""
+
+import contextlib
+import contextvars
+import io
+import socket
+import struct
+import sys
+import threading
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from django.utils import timezone
+
+# All three are for one web process.
+TURNS = 8  # Requests inside Django, each with a connection to the database.
+THREADS = 256  # The others receive an upload, or wait.
+WAITING_BYTES = 256 * 1024 * 1024  # In memory, since a request may hold a private key by mistake.
+LAST_DATA_RECEIVED = struct.Struct("52xI")  # Milliseconds ago, in Linux's struct tcp_info.
+
+_arrived: contextvars.ContextVar[datetime | None] = contextvars.ContextVar("arrived", default=None)
+
+
+def moment() -> datetime:
+    """The time to hold against a deadline: when this request arrived, if that was noted, or else now."""
+    return _arrived.get() or timezone.now()
+
+
+class Reception:
+    """Wraps the WSGI application. An upload that finds no room is read, and timed, in its turn."""
+
+    def __init__(self, application: WSGIApplication) -> None:
+        self.application = application
+        self._turns = threading.Semaphore(TURNS)
+        self._free_bytes, self._lock = WAITING_BYTES, threading.Lock()
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        environ.pop("wsgi.file_wrapper", None)  # The server sees only our iterator.
+        with self._received(environ), self._turns:
+            response = self.application(environ, start_response)
+            try:
+                yield from iter(response)
+            finally:
+                if hasattr(response, "close"):
+                    response.close()
+
+    @contextlib.contextmanager
+    def _received(self, environ: WSGIEnvironment) -> Iterator[None]:
+        declared = environ.get("CONTENT_LENGTH", "")
+        size = int(declared) if declared.isdecimal() and len(declared) < 12 else 0
+        with self._lock:
+            size = size if size <= min(self._free_bytes, WAITING_BYTES // 4) else 0
+            self._free_bytes -= size
+        try:
+            if size:
+                environ["wsgi.input"] = io.BytesIO(environ["wsgi.input"].read(size))
+                _arrived.set(timezone.now() - _silence(environ.get("gunicorn.socket")))
+            yield
+        finally:
+            _arrived.set(None)
+            with self._lock:
+                self._free_bytes += size
+
+
+def _silence(connection: socket.socket | None) -> timedelta:
+    """How long the last byte lay in the kernel, as it does while the web server is busy or restarting."""
+    if connection is not None and sys.platform == "linux":
+        with contextlib.suppress(OSError, struct.error):  # It isn't TCP.
+            state = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, LAST_DATA_RECEIVED.size)
+            return timedelta(milliseconds=LAST_DATA_RECEIVED.unpack(state)[0])
+    return timedelta(0)
