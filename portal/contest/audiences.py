@@ -5,10 +5,11 @@ import functools
 from datetime import datetime
 
 from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 
 from accounts.models import Event, Person, Team
-from accounts.permissions import is_juror, registration_of
+from accounts.permissions import is_juror, registration_of, visitor
 from portal.contest.models import BoardRules, Problem, Runoff, Stage
 
 COLOURS = "Amber Azure Cobalt Copper Coral Crimson Golden Indigo Jade Lilac Olive Silver".split()  # noqa: SIM905
@@ -36,6 +37,14 @@ class Audience:
             registration.team_id if registration else None,
         )
 
+    @classmethod
+    def reading(cls, request: HttpRequest, event: Event) -> "Audience":
+        """Who a page is drawn for. Its header and its body both ask, so the request keeps the answer."""
+        known: dict[int, Audience] = vars(request).setdefault("audiences", {})
+        if event.pk not in known:
+            known[event.pk] = cls.of(visitor(request), event)
+        return known[event.pk]
+
     def as_others(self) -> "Audience":
         """For an organiser who wants to see, or hand out, only what participants may see."""
         return dataclasses.replace(self, is_organiser=False)
@@ -62,6 +71,11 @@ class Audience:
 
     def problems(self) -> list[Problem]:
         return [problem for problem in self.event.problems.all() if self.is_organiser or problem.is_open]
+
+    @functools.cached_property
+    def tabs(self) -> list[Problem]:
+        """`problems`, read once for a page's rows of tabs."""
+        return self.problems()
 
     def sees(self, runoff: Runoff) -> bool:
         if self.is_organiser or self.rules.published_at:

@@ -1,7 +1,6 @@
 """The regular routine's boards, as one audience may see them."""
 
 import dataclasses
-import functools
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -35,6 +34,7 @@ class Board:
     is_provisional: bool = True
     frozen_at: datetime | None = None
     runoff: Runoff | None = None
+    stages: tuple[str, ...] = ()  # Those that the reader may choose from.
     # Shared by all who read this revision of a live board, frozen or not: each key says what it depends on.
     memo: revisions.Memo = dataclasses.field(default_factory=revisions.Memo, compare=False, repr=False)
 
@@ -48,14 +48,18 @@ class Board:
     def uses_network(self) -> bool:
         return self.problem.package.uses_network
 
-    @functools.cached_property
+    @property
     def lacks_sandbox(self) -> bool:
         """A run with the network doesn't count as isolated either, though it had a sandbox."""
         if self.is_isolated or not self.uses_network:
             return not self.is_isolated
         results = self.runoff.entries if self.runoff else self.problem.submissions
-        bare = set(results.filter(report__isolation="none").values_list("pk", flat=True))
-        return any(row.result.pk in bare for row in self.rows)
+
+        def any_is_bare() -> bool:
+            shown = [row.result.pk for row in self.rows]
+            return results.filter(pk__in=shown, report__isolation="none").exists()
+
+        return self.memo.get(("bare", self.frozen_at), any_is_bare)
 
 
 def stages(problem: Problem, audience: Audience) -> dict[str, Runoff | None]:
@@ -74,7 +78,8 @@ def board(problem: Problem, audience: Audience, stage: str | None = None) -> Boa
     if stage not in available:
         raise Refused(f"There is no {stage} board to show. There is: {', '.join(available)}.")
     runoff = available[stage]
-    return of_runoff(runoff, audience) if runoff else live(problem, audience)
+    chosen = of_runoff(runoff, audience) if runoff else live(problem, audience)
+    return dataclasses.replace(chosen, stages=tuple(available))
 
 
 def live(problem: Problem, audience: Audience) -> Board:

@@ -16,6 +16,7 @@ from portal.contest import entrants, storage
 from portal.contest.figures import image_type
 from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
 from portal.contest.phases import spell
+from portal.serving import arrivals
 
 MB = 1024 * 1024
 MAX_FILE_MB = 50
@@ -58,7 +59,7 @@ def set_deadlines(
 def obstacle(person: Person | None, event: Event) -> str:
     """Why `person` can't enter just now, or nothing."""
     try:
-        require_open(entrants.approved_team(person, event), FreeRoutine.of(event), timezone.now())
+        require_open(entrants.approved_team(person, event), FreeRoutine.of(event), arrivals.moment())
     except Refused as refusal:
         return str(refusal)
     return ""
@@ -80,7 +81,7 @@ def submit(
     figures: "Sequence[UploadedFile[Any]]" = (),
 ) -> FreeEntry:
     """Create or update the team's entry. A file left out stays, and a figure replaces one of its name."""
-    received_at, team = timezone.now(), entrants.approved_team(person, event)
+    received_at, team = arrivals.moment(), entrants.approved_team(person, event)
     require_open(team, FreeRoutine.of(event), received_at, with_proposal=bool(proposal))
     documents = {FreeFile.Kind.PROPOSAL: proposal, FreeFile.Kind.REPORT: report, FreeFile.Kind.CODE: code}
     uploads = [(kind, upload) for kind, upload in documents.items() if upload]

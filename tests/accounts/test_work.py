@@ -96,3 +96,19 @@ def test_a_broker_that_is_down_fails_no_request(rows, tmp_path, monkeypatch, cap
     work.request(rows)
     assert rows.get().requests == 1
     assert "the sweep will find the work" in caplog.text
+
+
+def test_one_query_finds_whether_any_work_is_due(rows, sent_tasks, django_assert_num_queries):
+    now = timezone.now()
+    for idle in (
+        {"due_at": None},
+        {"due_at": now + work.LEASE},
+        {"due_at": now, "lease_until": now + work.LEASE},
+    ):
+        rows.update(**idle)
+        with django_assert_num_queries(1):
+            work.sweep_all()
+    sent_tasks.clear()
+    rows.update(lease_until=now - work.LEASE)
+    work.sweep_all()
+    assert sent_tasks == [(OutgoingMail.task_name, (rows.get().pk,))]

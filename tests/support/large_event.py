@@ -1,4 +1,4 @@
-"""Fills an event in bulk with what a month leaves behind. Its sites have no host key, so none is contacted."""
+"""Fills an event in bulk with what a month leaves behind. Its sites have no host key: none is contacted."""
 
 import hashlib
 import random

@@ -1,12 +1,14 @@
 """What the header, the overview and the boards' templates need."""
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from django import template
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
 
-from accounts.permissions import visitor
-from portal.contest import plots
+from portal.contest import boards, plots
 from portal.contest.audiences import Audience
 
 register = template.Library()
@@ -15,8 +17,70 @@ register = template.Library()
 @register.simple_tag(takes_context=True)
 def reader(context: template.Context) -> Audience:
     request = context.get("request")
-    person = visitor(request) if request is not None and hasattr(request, "user") else None
-    return Audience.of(person, context["event"])
+    if request is None or not hasattr(request, "user"):
+        return Audience.of(None, context["event"])
+    return Audience.reading(request, context["event"])
+
+
+class Cells(NamedTuple):
+    """All that board_row.html gets, and the key of its result: no reader can be given another's row."""
+
+    name: str
+    is_mine: bool
+    tied: bool
+    is_finalist: bool
+    is_sample: bool
+    isolation: str  # A label, if the entry wasn't isolated.
+    is_provisional: bool
+    verdict: str
+    seconds: float | None  # None if it isn't ranked.
+    times: tuple[float, ...]
+    speedup: float | None
+    link: tuple[str, int] | None  # The event's and the entry's keys.
+    checkbox: tuple[int, bool] | None  # The team's key, and whether it is ticked.
+
+
+@register.simple_tag(takes_context=True)
+def board_rows(context: template.Context, board: boards.Board, rows: Iterable[boards.Row]) -> SafeString:
+    """The rank stays out of what is kept, since a new leader changes everyone's."""
+    isolation = "network" if board.uses_network and not board.lacks_sandbox else "not isolated"
+    links, choosing, slug = context.get("links"), context.get("choosing"), board.problem.event.slug
+    parts = []
+    for row in rows:
+        entry, result = row.submission, row.result
+        cells = Cells(
+            row.name,
+            row.is_mine,
+            row.tied,
+            row.is_finalist,
+            entry.team.is_sample,
+            "" if result.is_isolated else isolation,
+            board.is_provisional,
+            result.verdict,
+            result.seconds if row.rank else None,
+            tuple(result.times),
+            result.speedup,
+            (slug, entry.pk) if links else None,
+            (entry.team_id, entry.team_id in context["ticked"]) if choosing else None,
+        )
+        start = '<tr class="mine">' if row.is_mine else "<tr>"
+        parts.append(f'{start}<td class="number rank">{row.rank or "–"}</td>{_drawn(cells)}</tr>')
+    return mark_safe("\n".join(parts))
+
+
+@functools.lru_cache(maxsize=2048)
+def _drawn(row: Cells) -> str:
+    span = {"fastest": min(row.times, default=None), "slowest": max(row.times, default=None)}
+    return render_to_string("contest/board_row.html", {"row": row, **span})
+
+
+@register.filter
+def dots(line: plots.Line, series: int) -> SafeString:
+    """A loop in the template would take longer than the rest of the page. The positions are numbers."""
+    circles = (
+        f'<circle class="series series-{series:d}" cx="{x}%" cy="{y}%" r="3"/>' for x, y in line.points
+    )
+    return mark_safe("".join(circles))
 
 
 @register.inclusion_tag("contest/rounds_plot.html")

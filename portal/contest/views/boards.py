@@ -25,7 +25,7 @@ def leaderboard(request: HttpRequest, event: Event, name: str) -> HttpResponse:
         "audience": audience,
         "problem": board.problem,
         "board": board,
-        "stages": [Stage(stage) for stage in boards.stages(board.problem, audience)],
+        "stages": [Stage(stage) for stage in board.stages],
         "page": Paginator(board.rows, ROWS_PER_PAGE).get_page(request.GET.get("page")),
         "chart": plots.chart(boards.history(board, audience), until) if board.stage == Stage.LIVE else None,
     }
@@ -56,7 +56,7 @@ def archive(request: HttpRequest, event: Event) -> HttpResponse:
 
 
 def audience_of(request: HttpRequest, event: Event) -> Audience:
-    audience = Audience.of(visitor(request), event)
+    audience = Audience.reading(request, event)
     return audience.as_others() if request.GET.get("as") == "others" else audience
 
 
