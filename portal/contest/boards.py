@@ -131,19 +131,22 @@ def of_runoff(runoff: Runoff, audience: Audience) -> Board:
 def history(board: Board, audience: Audience, leaders: int = 5) -> list[tuple[str, Steps]]:
     """For the leading teams, and the reader's own: when each improved on its best time, and to what."""
 
-    def steps(team: int) -> Steps:
-        entries = _counted(board.problem, audience).filter(team=team).exclude(seconds=None)
-        found: Steps = []
-        for at, seconds in sorted(entries.order_by().values_list("received_at", "seconds")):
-            if seconds is not None and (not found or seconds < found[-1][1]):
-                found.append((at, seconds))
-        return found
+    def of(rows: list[Row]) -> list[tuple[str, Steps]]:
+        teams = tuple(row.submission.team_id for row in rows)
+        key = ("history", audience.frozen_at, teams)
+        steps = board.memo.get(key, lambda: _improvements(_counted(board.problem, audience), teams))
+        return [(row.name, steps[row.submission.team_id]) for row in rows]
 
-    def kept(team: int) -> Steps:
-        return board.memo.get(("history", audience.frozen_at, team), lambda: steps(team))
+    return of(board.rows[:leaders]) + of([row for row in board.rows[leaders:] if row.is_mine])
 
-    rows = [*board.rows[:leaders], *(row for row in board.rows[leaders:] if row.is_mine)]
-    return [(row.name, kept(row.submission.team_id)) for row in rows]
+
+def _improvements(entries: QuerySet[Submission], teams: tuple[int, ...]) -> dict[int, Steps]:
+    steps: dict[int, Steps] = {team: [] for team in teams}
+    timed = entries.filter(team__in=teams).exclude(seconds=None).order_by()
+    for at, team, seconds in sorted(timed.values_list("received_at", "team", "seconds")):
+        if seconds is not None and (not steps[team] or seconds < steps[team][-1][1]):
+            steps[team].append((at, seconds))
+    return steps
 
 
 def _counted(problem: Problem, audience: Audience) -> QuerySet[Submission]:

@@ -6,13 +6,13 @@ import json
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from accounts import keyring
 from accounts.models import Person, Registration, SshKey
 from testbed.interactive import policy as interactive
-from testbed.models import Provisioning, Site
+from testbed.models import Provisioning, Site, SiteSuspension
 
 Wish = dict[str, Any]  # An account in the agent's request, less its name.
 CLOSED: Wish = {"state": "suspended", "keys": [], "subjects": []}
@@ -38,15 +38,28 @@ class Desired:
 
 def entitled(site: Site) -> QuerySet[Person]:
     """Those approved for one of the site's events, while its access window is open, and not kept off it."""
+    registrations = _current_registrations().filter(event__sites=site)
+    people = Person.objects.filter(pk__in=registrations.values("person"))
+    return people.exclude(pk__in=site.suspensions.values("person"))
+
+
+def holder_is_entitled() -> Q:
+    """`entitled` as a condition on accounts, for asking about many sites at once."""
+    person, site = OuterRef("person"), OuterRef("site")
+    return Q(
+        Exists(_current_registrations().filter(person=person, event__sites=site)),
+        ~Exists(SiteSuspension.objects.filter(person=person, site=site)),
+    )
+
+
+def _current_registrations() -> QuerySet[Registration]:
     now = timezone.now()
-    registrations = Registration.objects.filter(
+    return Registration.objects.filter(
         state=Registration.State.APPROVED,
-        event__sites=site,
+        person__is_active=True,
         event__starts_at__lte=now,
         event__ends_at__gt=now,
     )
-    people = Person.objects.filter(is_active=True, pk__in=registrations.values("person"))
-    return people.exclude(pk__in=site.suspensions.values("person"))
 
 
 def wishes(site: Site, people: QuerySet[Person]) -> dict[int, Wish]:

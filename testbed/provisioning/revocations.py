@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Iterable
 
-from django.db.models import QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from testbed.models import Site, SiteAccount
+from testbed.models import Site, SiteAccount, SiteClosure
 from testbed.provisioning import desired
 
 
@@ -21,19 +21,17 @@ class Overdue:
         return f"{self.count:,} {what} still open on {self.site}"
 
 
-def still_open(site: Site) -> QuerySet[SiteAccount]:
-    accounts = site.accounts.filter(state__in=SiteAccount.OPEN).exclude(uid=None)
-    is_closed = site.closures.filter(reopened_at=None).exists()
-    return accounts if is_closed else accounts.exclude(person__in=desired.entitled(site))
+def still_open(*sites: Site) -> QuerySet[SiteAccount]:
+    accounts = SiteAccount.objects.filter(site__in=sites, state__in=SiteAccount.OPEN).exclude(uid=None)
+    is_closed = Exists(SiteClosure.objects.filter(site=OuterRef("site"), reopened_at=None))
+    return accounts.filter(is_closed | ~desired.holder_is_entitled())
 
 
 def overdue(sites: Iterable[Site]) -> list[Overdue]:
     """Leaves out the moment that a working, automatic site takes."""
-    found = []
-    for site in sites:
-        if not site.is_judge_only and (why := obstacle(site)) and (count := still_open(site).count()):
-            found.append(Overdue(site, count, why))
-    return found
+    stuck = {site: why for site in sites if not site.is_judge_only and (why := obstacle(site))}
+    counts = dict(still_open(*stuck).order_by().values_list("site").annotate(Count("pk")))
+    return [Overdue(site, counts[site.pk], why) for site, why in stuck.items() if site.pk in counts]
 
 
 def obstacle(site: Site) -> str:

@@ -134,7 +134,7 @@ def _add_sites(event, names, members):
     _make(
         testbed.SiteAccount,
         (
-            {"site": site, "person_id": person, "name": f"gc{person}", "state": "ready"}
+            {"site": site, "person_id": person, "name": f"gc{person}", "state": "ready", "uid": person}
             for site in every
             for person in everyone
             if (site.pk, person) not in present
