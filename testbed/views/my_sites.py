@@ -56,8 +56,7 @@ def readiness(request: HttpRequest, event: Event) -> HttpResponse:
     if troubled:
         wrong = Q(state__in=["conflict", "failed"]) | Q(state="ready", selftest_ok=False)
         wrong |= ~Q(subject_conflicts="") | ~Q(unverified="")
-        for site in sites:
-            wrong |= Q(pk__in=revocations.still_open(site).values("pk"))
+        wrong |= Q(pk__in=revocations.still_open(*sites).values("pk"))
         registrations = registrations.filter(
             person__in=SiteAccount.objects.filter(wrong, site__in=sites).values("person")
         )

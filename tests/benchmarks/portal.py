@@ -100,7 +100,7 @@ def pss_mb(portal):
     return sum(int(text.partition("\nPss:")[2].split()[0]) for text in texts) / 1024
 
 
-def idle(portal):
+def idle(portal, *_):
     before, start = cpu_seconds(portal), time.monotonic()
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(portal) - before) / (time.monotonic() - start)
@@ -215,7 +215,7 @@ def rush(portal, world, members):
     }
 
 
-def client_start(portal, world):
+def client_start(portal, world, _):
     """A whole command, with its request to the portal, and one that stops after reading its arguments."""
     env = portal.env | {"GRIDCHALLENGE_URL": portal.url, "GRIDCHALLENGE_TOKEN": world.tokens["owner"]}
     env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(portal.folder / "bytecode")}
@@ -258,8 +258,9 @@ def main():
         with override_settings(PASSWORD_HASHERS=quick, ACCOUNT_REAUTHENTICATION_TIMEOUT=3600):
             world, members, figures = stage()
         with portal:
-            figures |= boards(portal, world, members) | client_start(portal, world)
-            figures |= idle(portal) | rush(portal, world, members)
+            for measure in (boards, client_start, idle, rush):
+                figures |= measure(portal, world, members)
+                say(figures)
     print(json.dumps({name: round(n, 2) if isinstance(n, float) else n for name, n in figures.items()}))
 
 
