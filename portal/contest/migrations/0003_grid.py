@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -22,6 +24,11 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="testbed.spanningrun",
             ),
+        ),
+        migrations.AddField(
+            model_name="problem",
+            name="revision",
+            field=models.UUIDField(default=uuid.uuid4, editable=False),
         ),
         migrations.AddField(
             model_name="rejudgedentry",
@@ -55,6 +62,10 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="testbed.spanningrun",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="submission",
+            index=models.Index(fields=["received_at"], name="newest_entries"),
         ),
         migrations.AddField(
             model_name="placedsite",
