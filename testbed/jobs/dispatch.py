@@ -25,6 +25,7 @@ POLL_SECONDS = {True: (0.5, 5), False: (2, 30)}
 RETRY_SECONDS = (5, 60)  # Likewise: a site may ban an address that keeps failing.
 # A shared file system can show a result well after the scheduler has forgotten the job.
 RESULT_GRACE = {True: timedelta(seconds=2), False: timedelta(seconds=90)}  # By Adapter.shares_front_end.
+WORKER_GRACE = timedelta(seconds=120)  # Past a run's wall time, at which a live worker stops it.
 BLOCK_POLL_SECONDS = (2, 5)  # A running block's workers live on offers, which each poll renews.
 
 
@@ -163,7 +164,7 @@ def _observe_in_block(job: Job, block: Block, files: Answer, grace: timedelta) -
     ended = answers.part(files, "ended")
     seconds, stopped_for = answers.number(ended, "seconds"), ended.get("stopped_for")
     if not ended and block.state in Block.LIVE:  # A result counts once its worker has vouched for it.
-        _note(job, progress=reports.progress(files))
+        _watch_worker(job, block, files)
     elif job.cancel_requested:
         _finish(job, Job.State.CANCELLED, seconds, message="")
     elif block.interrupted or stopped_for == "interrupted":
@@ -174,6 +175,18 @@ def _observe_in_block(job: Job, block: Block, files: Answer, grace: timedelta) -
     else:
         gone = NativeStatus(NativeState.GONE, "" if ended else f"Its block has gone. {block.message}".strip())
         _observe(job, gone, files | ({"seconds": seconds} if ended else {}), grace)
+
+
+def _watch_worker(job: Job, block: Block, files: Answer) -> None:
+    """One node's worker can die while the others keep the block alive."""
+    now, progress = timezone.now(), reports.progress(files)
+    if progress.get("stage") == "waiting":  # For the machine's lock, which isn't counted.
+        _note(job, progress=progress, started_at=now)
+    elif job.started_at and now - job.started_at > timedelta(seconds=job.wall_seconds) + WORKER_GRACE:
+        blocks.close(block)
+        _finish(job, Job.State.LOST, message="Its worker never reported its end, so its block is replaced.")
+    else:
+        _note(job, progress=progress)
 
 
 def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) -> None:
@@ -193,6 +206,10 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
     elif status.state is NativeState.IMPOSSIBLE:
         if _withdraw(job):
             _finish(job, Job.State.REJECTED, message=f"The job could never start. {status.message}")
+    elif status.state is NativeState.WAITING and _is_in_the_way(job):
+        if _withdraw(job):
+            message = f"It needs {job.node_count} nodes, and too few are up. It gave its place to other jobs."
+            _finish(job, Job.State.LOST, message=message)
     elif status.state is NativeState.GONE:
         _note(job, missing_since=job.missing_since or now, message=status.message or job.message)
         if job.missing_since and now - job.missing_since > grace:
@@ -204,6 +221,14 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
         _note(job, **running, progress=reports.progress(files), missing_since=None, message=status.message)
     else:
         _note(job, missing_since=None, message=status.message)
+
+
+def _is_in_the_way(job: Job) -> bool:
+    """Whether it waits for nodes that have gone down, in a slot that a smaller job needs."""
+    site = job.site
+    if job.is_test or not holds.lacks_nodes(site, job.node_count) or holds.free_slots(site) > 0:
+        return False
+    return site.jobs.filter(state=Job.State.QUEUED, node_count__lte=holds.nodes_up(site)).exists()
 
 
 def _cancel(site: Site) -> None:

@@ -15,6 +15,8 @@ def reason(job: Job) -> str:
         site, job.node_count, job.wall_seconds, job.party
     ):
         return held
+    if job.state == Job.State.QUEUED and lacks_nodes(site, job.node_count):
+        return f"It needs {job.node_count} nodes, and {site} has {nodes_up(site)} up. Smaller jobs go first."
     if job.staged and site.blocks.filter(state=Block.State.RUNNING).exists():
         return ""
     if job.staged:
@@ -28,6 +30,15 @@ def reason(job: Job) -> str:
 
 def booking(site: Site, nodes: int, wall_seconds: int, party: str) -> str:
     return admission.why_held(site, nodes=nodes, wall_seconds=wall_seconds, party=party)
+
+
+def nodes_up(site: Site) -> int:
+    return sum(node["state"] not in ("down", "drained") for node in site.health.nodes)
+
+
+def lacks_nodes(site: Site, nodes: int) -> bool:
+    """Such a job would keep a slot in the scheduler's queue until a repair, while others could run."""
+    return 0 < nodes_up(site) < nodes
 
 
 def of_site(site: Site, *, is_test: bool) -> str:

@@ -77,11 +77,10 @@ def _plan(site: Site, settings: BlockSettings, jobs: Sequence[Job], live: Sequen
     seconds_free = functools.cache(lambda nodes: admission.seconds_free(site, nodes=nodes))
     for space in spaces:  # A booking may be newer than the block.
         space.seconds = min(space.seconds, seconds_free(held_nodes))
-    usable = sum(node["state"] not in ("down", "drained") for node in site.health.nodes)
     room = packing.Room(
         holds.free_slots(site),
         holds.seconds_left(site),
-        usable or len(site.node_names) or math.inf,
+        holds.nodes_up(site) or len(site.node_names) or math.inf,
         seconds_free,
     )
     return packing.plan(
@@ -94,6 +93,8 @@ def _runs(site: Site, jobs: Sequence[Job], *, packs: bool) -> Iterator[packing.R
     reservation = functools.cache(functools.partial(admission.reservation_for, site))
     # A job that may already be in the scheduler's queue comes first, so that it is counted.
     for job in sorted(jobs, key=lambda job: not _may_be_submitted(job)):
+        if holds.lacks_nodes(site, job.node_count) and not _may_be_submitted(job):
+            continue
         if _may_be_submitted(job) or not booked(job.node_count, job.wall_seconds, job.party):
             # A block could outlast a team's own reservation, and would be killed with it.
             is_booked = reservation(

@@ -7,8 +7,9 @@ import pytest
 from django.utils import timezone
 
 from testbed.jobs import blocks, dispatch, holds, queue
+from testbed.jobs.shapes import Shape
 from testbed.lab import SiteSpec
-from testbed.models import Job, JobQueue, Provisioning
+from testbed.models import Health, Job, JobQueue, Provisioning
 from testbed.models.blocks import Block, BlockSettings
 from testbed.models.reservations import Booking
 from tests.support import factories
@@ -176,3 +177,43 @@ def test_a_block_ends_before_a_booking_and_gives_way_to_one_that_has_begun(lab, 
     settle(beta, lambda: Block.objects.filter(state="done"))
     assert states() == [State.QUEUED] * 2
     assert "booked" in holds.reason(Job.objects.last())
+
+
+def test_a_worker_that_dies_does_not_hold_its_run_while_the_block_lives(lab, site):
+    beta = site({"max_nodes": 2, "idle_seconds": 3600})
+    with gate(lab):
+        jobs = runs(beta, 2)
+        settle(beta, lambda: [job.progress.get("stage") for job in Job.objects.all()] == ["waiting"] * 2)
+        block, folder = Block.objects.get(), f"/work/judge/runs/{jobs[0].key.hex}"
+        Job.objects.update(started_at=timezone.now() - timedelta(hours=1))
+        rig.advance(beta)
+        assert states() == [State.RUNNING] * 2  # Waiting for the lock isn't counted.
+        # All that a worker that was killed in mid-run leaves is an unchanging folder.
+        rig.root(lab, "beta", f"""echo '{{"stage": "building"}}' >{folder}/progress.json""")
+        rig.advance(beta)
+        assert states() == [State.RUNNING] * 2
+        Job.objects.filter(pk=jobs[0].pk).update(started_at=timezone.now() - timedelta(seconds=421))
+        rig.advance(beta)
+        assert states() == [State.LOST, State.RUNNING]
+        assert Block.objects.get(pk=block.pk).closing
+    assert all_end(beta) == [State.LOST, State.DONE]
+
+
+def test_a_job_that_needs_a_node_that_is_down_lets_others_pass(lab, site):
+    beta, shape = site(), Shape("multiple", 2, 2)
+    rig.root(lab, "beta", "scontrol update nodename=beta-n2 state=drain reason=repair")
+    try:
+        early = rig.advance_until(rig.probe_job(beta, shape=shape), lambda job: job.state == State.SUBMITTED)
+        nodes = [{"name": "beta-n1", "state": "idle"}, {"name": "beta-n2", "state": "drained"}]
+        Health.objects.update(nodes=[node | {"cpus": 2} for node in nodes])
+        late = rig.probe_job(beta, shape=shape)
+        rig.advance(beta)
+        assert states() == [State.SUBMITTED, State.QUEUED]
+        assert rig.finished(rig.probe_job(beta)).state == State.DONE
+        assert states() == [State.LOST, State.QUEUED, State.DONE]
+        assert "too few are up" in rig.finished(early).message
+        assert "needs 2 nodes, and beta has 1 up" in holds.reason(Job.objects.get(pk=late.pk))
+    finally:
+        rig.root(lab, "beta", "scontrol update nodename=beta-n2 state=resume")
+    Health.objects.update(nodes=[])
+    rig.advance_until(late, lambda job: job.state != State.QUEUED)
