@@ -176,7 +176,9 @@ def _fill_from_job_file(args: argparse.Namespace) -> None:
     except job_files.JobFileError as error:
         raise CommandError(f"{args.job}: {error}") from error
     described = {
-        **{name: getattr(job.shape, name) for name in ("type", "count", "nodes")},
+        "type": job.shape.type,
+        "count": job.shape.count,
+        "nodes": job.shape.nodes if job.sets_nodes else None,
         "arguments": job.arguments,
         "seconds": job.wall_seconds,
         "memory_mb": job.memory_mb,

@@ -57,7 +57,8 @@ def allowance(team: Team) -> Allowance:
     times = list(counted.order_by("-received_at").values_list("received_at", flat=True)[: rules.daily_quota])
     left = rules.daily_quota - len(times)
     next_at = times[-1] + QUOTA_PERIOD if times and not left else None
-    return Allowance(rules, left, runs.filter(finished_at=None).count(), next_at)
+    # Cancelling needs the site to answer, and one that is down mustn't keep the team from the others.
+    return Allowance(rules, left, runs.filter(finished_at=None, cancel_requested=False).count(), next_at)
 
 
 def start(
@@ -75,7 +76,7 @@ def start(
         raise Refused("That problem is not open.")
     request.check_words()
     request.check_sites()
-    shape = _shape(request, problem)
+    shape = _spread(_shape(request, problem), request, event)
     site, *others = _sites(event, request, shape, problem)
     if (others or shape.needs_network) and not rules.allows_network:
         what = "A run across sites" if others else "MPI on several nodes"
@@ -193,6 +194,17 @@ def _shape(request: Request, problem: Problem | None) -> Shape:
         return request.shape(usual)
     spans = problem is not None and problem.package.manifest["shape"]["sites"] > 1
     return request.shape_at_each_site(usual.nodes if spans else 1)
+
+
+def _spread(shape: Shape, request: Request, event: Event) -> Shape:
+    """A count without a number of nodes takes the fewest nodes that hold it, as in Globus."""
+    if request.count is None or request.nodes is not None or len(request.sites) > 1:
+        return shape
+    named = [name.lower() for name in request.sites]
+    sites = [support.of(site) for site in usable_sites(event) if not named or site.name.lower() in named]
+    most = min(shape.count, max((site.nodes for site in sites), default=0))
+    wider = (dataclasses.replace(shape, nodes=nodes) for nodes in range(shape.nodes, most + 1))
+    return next((one for one in wider if any(not site.obstacle(one) for site in sites)), shape)
 
 
 def _sites(event: Event, request: Request, shape: Shape, problem: Problem | None) -> list[Site]:

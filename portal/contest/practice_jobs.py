@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
-from testbed.spanning import runs as spanning
 
 from accounts import work
 from accounts.errors import Refused
@@ -17,6 +16,7 @@ from testbed.jobs import queue
 from testbed.models import Job
 from testbed.models.spanning import SpanningRun
 from testbed.runner.practice import OUTPUT, TASKS
+from testbed.spanning import runs as spanning
 
 State = PracticeRun.State
 RECHECK_SECONDS = 10  # A finished job prompts us at once; this is for when that message is lost.

@@ -5,12 +5,11 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from testbed.spanning.runs import MAX_SITES, WAIT_SECONDS
-
 from accounts.errors import Refused
 from portal.contest.packages import KIT, Package
 from testbed import job_files
-from testbed.jobs.shapes import Shape
+from testbed.jobs.shapes import MAX_PER_NODE, Shape
+from testbed.spanning.runs import MAX_SITES, WAIT_SECONDS
 
 MAX_CHARACTERS = 8000  # Of the arguments and the environment together.
 SAMPLE = "sample"
@@ -44,7 +43,7 @@ class Request:
             self,
             type=self.type or job.shape.type,
             count=job.shape.count if self.count is None else self.count,
-            nodes=job.shape.nodes if self.nodes is None else self.nodes,
+            nodes=job.shape.nodes if self.nodes is None and job.sets_nodes else self.nodes,
             arguments=self.arguments or job.arguments,
             environment=job.environment | self.environment,
             seconds=job.wall_seconds if self.seconds is None else self.seconds,
@@ -59,7 +58,7 @@ class Request:
         if kind != usual.type:
             usual = Shape(kind)
         count = self.count or max(usual.count, self.nodes or 1)
-        nodes = self.nodes or min(usual.nodes, count)
+        nodes = self.nodes or max(min(usual.nodes, count), -(-count // MAX_PER_NODE))
         shape = Shape(kind, count, nodes)
         if shape.fault:
             raise Refused(shape.fault)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from testbed.spanning import runs as spanning
-
 from accounts.errors import Refused
 from portal.contest.models.practice import PracticeRun
 from testbed.models.spanning import SpanningPart, SpanningRun
+from testbed.spanning import runs as spanning
 
 State = PracticeRun.State
 

@@ -36,6 +36,7 @@ def read_job(data: bytes) -> JobFile:
         wall_seconds=found.values.get("wall time in seconds"),
         memory_mb=found.values.get("memory in MB"),
         notes=tuple(found.notes[:MAX_NOTES]),
+        sets_nodes="nodes" in found.values,
     )
 
 

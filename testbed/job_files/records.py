@@ -26,6 +26,7 @@ class JobFile:
     wall_seconds: int | None = None
     memory_mb: int | None = None
     notes: tuple[str, ...] = ()
+    sets_nodes: bool = True  # If not, the shape has the fewest possible, and a site may need more.
 
 
 @dataclass

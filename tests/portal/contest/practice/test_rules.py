@@ -107,6 +107,31 @@ def test_the_network_is_the_organisers_choice(team, organiser):
     assert alone.job.spec["shape"]["network"] is False
 
 
+@pytest.mark.parametrize(
+    ("rsl", "site", "nodes"),
+    [("(count=8)", "beta", 1), ("(count=9)", "gamma", 3), ("(count=8)(hostCount=4)", "gamma", 4)],
+)
+def test_a_count_takes_the_fewest_nodes_that_hold_it(team, rsl, site, nodes):
+    gamma = rig.record("gamma", scheduler="slurm", nodes="a\nb\nc\nd", cpus_per_node=4)
+    rig.assume_healthy(gamma).events.add(team.event)
+    Site.objects.update(host_key=factories.ssh_key())
+    run = practice.start(
+        team.person, team.event, "solve.c", io.BytesIO(CODE), Request().over_job_file(rsl.encode())
+    )
+    assert (run.site.name, run.node_count) == (site, nodes)
+    assert start(team, type="multiple", count=8, sites=["gamma"]).node_count == 2
+
+
+def test_a_site_that_cannot_confirm_a_cancellation_keeps_no_team_from_the_others(team):
+    stuck = [step(start(team, sites=["alpha"])) for _ in range(2)]
+    Job.objects.update(state="submitted", left_on_site=True)
+    with pytest.raises(Refused, match="Wait, or cancel one"):
+        start(team, sites=["beta"])
+    practice.cancel(team.person, stuck[0])
+    assert not step(stuck[0]).is_finished
+    assert start(team, sites=["beta"]).site.name == "beta"
+
+
 def test_what_is_typed_wins_over_a_job_description():
     rsl = (
         b"&(executable=a.out)(jobType=mpi)(count=4)(hostCount=2)(arguments=-n '1 2')(environment=(A 1)(B 2))"
