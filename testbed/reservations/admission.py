@@ -1,7 +1,8 @@
 """What bookings mean for the portal's own jobs. A party is `team:<pk>`, or empty for the portal."""
 
 import math
-from datetime import UTC, timedelta
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 from django.db.models import Sum
 from django.utils import timezone
@@ -25,14 +26,17 @@ def why_held(site: Site, *, nodes: int, wall_seconds: float, party: str) -> str:
     start = now = timezone.now()
     end = now + timedelta(seconds=max(1, min(wall_seconds, _calendar(site).break_minutes * 30)))
     current = [hold for hold in holds if hold.booking.starts_at <= now]
+    on_site = Job.objects.filter(site=site, state__in=Job.ON_SITE).order_by()
+    in_use = Counter(dict(on_site.values_list("party").annotate(Sum("node_count"))))
+    booked: Counter[str] = Counter()
     for hold in current:
-        if _party(hold) == party and hold.nodes >= nodes:
-            start = max(start, hold.booking.ends_at)
+        booked[_party(hold)] += hold.nodes
+    start += timedelta(seconds=_seconds_booked(holds, party, nodes + in_use[party], now))
     pieces = [piece for piece in planner.levels(others, start, end) if piece.nodes] if start < end else []
     if not pieces:
         return ""
-    unbooked = Job.objects.filter(site=site, state__in=Job.ON_SITE).exclude(party__in=map(_party, current))
-    spare = capacity.total(site) - nodes - (unbooked.aggregate(nodes=Sum("node_count"))["nodes"] or 0)
+    del booked[party]  # Other parties' jobs in their bookings are already in the pieces.
+    spare = capacity.total(site) - nodes - (in_use - booked).total()
     clash = next((piece for piece in pieces if piece.nodes > spare), None)
     if clash is None:
         return ""
@@ -59,6 +63,17 @@ def seconds_free(site: Site, *, nodes: int) -> float:
         if piece.nodes and piece.nodes + nodes > capacity.total(site):
             return (piece.start - now).total_seconds()
     return math.inf
+
+
+def seconds_booked(site: Site, party: str, *, nodes: int) -> float:
+    """For how long from now the party's bookings give it this many nodes."""
+    return _seconds_booked(_holds(site), party, nodes, timezone.now())
+
+
+def _seconds_booked(holds: list[Hold], party: str, nodes: int, now: datetime) -> float:
+    own = [_span(hold) for hold in holds if _party(hold) == party and hold.booking.starts_at <= now]
+    pieces = planner.levels(own, now, max([now, *(span.end for span in own)]))
+    return (max([now, *(piece.end for piece in pieces if piece.nodes >= nodes)]) - now).total_seconds()
 
 
 def _holds(site: Site) -> list[Hold]:

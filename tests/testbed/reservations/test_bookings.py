@@ -182,3 +182,22 @@ def test_bookings_leave_a_break_in_which_any_job_starts(grid, monkeypatch):
     assert admission.why_held(grid.beta, nodes=1, wall_seconds=86400, party="")
     set_clock(monkeypatch, grid.at(241))
     assert not admission.why_held(grid.beta, nodes=1, wall_seconds=86400, party="")
+
+
+def test_a_small_booking_is_no_pass_to_other_teams_nodes(grid, monkeypatch):
+    ada, bob = grid.party(grid.ada), grid.party(grid.bob)
+    for person, nodes in ((grid.ada, 1), (grid.bob, 1), (grid.bob, 1)):
+        bookings.book(person, grid.event, {"alpha": nodes}, 60, grid.noon)
+    set_clock(monkeypatch, grid.at(10))
+
+    def starts(party, nodes=1):
+        if admission.why_held(grid.alpha, nodes=nodes, wall_seconds=60, party=party):
+            return False
+        return bool(
+            Job.objects.create(
+                site=grid.alpha, spec={}, wall_seconds=60, party=party, node_count=nodes, state="running"
+            )
+        )
+
+    assert [starts(ada) for _ in range(3)] == [True, True, False]  # Her own node, and the spare one.
+    assert [starts(""), starts(bob, 2), starts(bob)] == [False, True, False]
