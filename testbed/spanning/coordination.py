@@ -26,6 +26,8 @@ LOOK_SECONDS = {State.WAITING: 2, State.GATHERING: 0.5, State.RUNNING: 1}
 BARRIER_SLACK_SECONDS = 60
 # A site that stops answering is not known to have failed, but its run can't stay open for ever.
 SILENCE_SECONDS = 120
+SHORTEST_WAIT_SECONDS = 30
+SUBMITTING_SECONDS = 30  # A job must still fit in its booking when it reaches the scheduler.
 
 
 def advance(lease: work.Lease[SpanningRun]) -> None:
@@ -47,10 +49,12 @@ def advance(lease: work.Lease[SpanningRun]) -> None:
 
 def _take_turn(run: SpanningRun, parts: list[SpanningPart]) -> None:
     """Runs that share a site go one at a time, so none can hold a node that another is waiting for."""
+    deadline = run.queued_at + timedelta(seconds=run.wait_seconds)
+    run.wait_seconds = _wait_within_bookings(run, parts)  # Stored only if the run gets its turn.
     obstacles = {part: why for part in parts if (why := _obstacle(run, part.site))}
     down, why = list(obstacles), " ".join(obstacles.values())
     if len(parts) - len(down) < (run.minimum or len(parts)):
-        if "program" in run.spec and timezone.now() > run.queued_at + timedelta(seconds=run.wait_seconds):
+        if "program" in run.spec and timezone.now() > deadline:
             _finish(run, parts, State.FAILED, f"{_names(down)} could not take the run in time.")
         else:
             _save(run, is_stalled=True, message=why)
@@ -74,8 +78,16 @@ def _take_turn(run: SpanningRun, parts: list[SpanningPart]) -> None:
             _save(part, job=job)
         for part in down:
             _save(part, state=Part.LOST, message=f"{part.site} could not take the run.")
+        run.save(update_fields=["wait_seconds"])
         _save(run, state=State.GATHERING, gathering_since=timezone.now(), is_stalled=False, message="")
     run.bundle_path.unlink(missing_ok=True)
+
+
+def _wait_within_bookings(run: SpanningRun, parts: list[SpanningPart]) -> int:
+    """The wait counts towards the jobs' time limit, and a job that outlasts a booking can't use it."""
+    needed = run.wall_seconds + BARRIER_SLACK_SECONDS + SUBMITTING_SECONDS
+    spare = (int(admission.seconds_booked(part.site, run.party, nodes=run.nodes)) - needed for part in parts)
+    return min([run.wait_seconds, *(seconds for seconds in spare if seconds >= SHORTEST_WAIT_SECONDS)])
 
 
 def _obstacle(run: SpanningRun, site: Site) -> str:
