@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from django.db.models import Q
+from django.utils import timezone
+
 from accounts.errors import Refused
-from accounts.models import Event, Person
+from accounts.models import Event, Person, Registration
 from accounts.permissions import registration_of
 from portal.contest.models import Disqualification
 from testbed.models.reservations import Booking
@@ -23,3 +26,12 @@ def book(
     if Disqualification.objects.filter(team=bookings.team_of(person, event)).exists():
         raise Refused("Your team is disqualified, so it can't book nodes.")
     return bookings.book(person, event, nodes, minutes, starts_at)
+
+
+def release_forfeited() -> None:
+    """Cancel the bookings of teams that are disqualified, or whose members are all suspended or gone."""
+    approved = Registration.objects.filter(state=Registration.State.APPROVED, person__is_active=True)
+    live = Booking.objects.filter(cancelled_at=None, ends_at__gt=timezone.now())
+    barred = Q(team__disqualification__isnull=False) | ~Q(team__in=approved.values("team"))
+    for booking in live.filter(barred).select_related("team__event"):
+        bookings.forfeit(booking)

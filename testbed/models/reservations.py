@@ -77,6 +77,7 @@ class Booking(models.Model):
     """One interval on one or more sites."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="bookings")
+    made_at = models.DateTimeField(default=timezone.now)
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField(db_index=True)
     cancelled_at = models.DateTimeField(null=True, blank=True)

@@ -24,6 +24,7 @@ from testbed.reservations.planner import Diary, Span
 
 SHORTEST_MINUTES = 5
 GRACE = timedelta(minutes=5)  # A start that passed while the form was open means now.
+NOTICE = timedelta(minutes=15)  # By default, a booking holds jobs back from this long before its start.
 Needs = dict[Site, int]
 
 
@@ -85,7 +86,11 @@ def book(
         start = _checked_start(event, starts_at, length)
         _refuse_obstacles(event, diaries, needs, start, minutes)
     booking = Booking.objects.create(
-        team=team, starts_at=start, ends_at=start + length, node_seconds=sum(needs.values()) * minutes * 60
+        team=team,
+        made_at=timezone.now(),
+        starts_at=start,
+        ends_at=start + length,
+        node_seconds=sum(needs.values()) * minutes * 60,
     )
     for site, count in needs.items():
         reason = scheduler.why_advisory(site)
@@ -113,6 +118,12 @@ def cancel(booking: Booking, actor: Person) -> None:
     who = "an organiser" if actor.is_organiser else "a site's administrator"
     if not _release(booking, actor, "" if is_member else f"Cancelled by {who}."):
         raise Refused(f"{booking} is already over or cancelled.")
+
+
+@transaction.atomic
+def forfeit(booking: Booking) -> None:
+    """Free the nodes of a team that may not use them."""
+    _release(booking, None, "Its team is disqualified, or has no approved member.")
 
 
 @transaction.atomic
@@ -270,10 +281,13 @@ def _refuse_obstacles(
         raise Refused(" ".join(["Nothing was booked.", *faults, advice]))
 
 
-def _release(booking: Booking, actor: Person, reason: str) -> bool:
+def _release(booking: Booking, actor: Person | None, reason: str) -> bool:
     now, event = timezone.now(), booking.team.event
     _lock(Site.objects.filter(holds__booking=booking))
-    used = max(0, (now - booking.starts_at) / (booking.ends_at - booking.starts_at))
+    spent = now - booking.starts_at
+    if not reason:  # Or booking and cancelling in turn would keep everyone's runs out, at no cost.
+        spent = max(spent, min(now, booking.starts_at) - max(booking.made_at, booking.starts_at - NOTICE))
+    used = min(1, max(0, spent / (booking.ends_at - booking.starts_at)))
     live = Booking.objects.filter(pk=booking.pk, cancelled_at=None, ends_at__gt=now)
     if not live.update(cancelled_at=now, reason=reason, node_seconds=round(booking.node_seconds * used)):
         return False
@@ -286,7 +300,7 @@ def _release(booking: Booking, actor: Person, reason: str) -> bool:
             members.values_list("person__email", flat=True),
             f"Your team's booking for {_clock(booking.starts_at, event)} is cancelled",
             f"{reason} The nodes are released on every site, and the unused time is back in your quota.\n\n"
-            f"Book again: {mail.link(reverse('bookings', args=[event.slug]))}",
+            f"Bookings: {mail.link(reverse('bookings', args=[event.slug]))}",
         )
     return True
 

@@ -1,2 +1,5 @@
+from portal.contest import reservations
+
+
 def sweep() -> None:
-    pass
+    reservations.release_forfeited()

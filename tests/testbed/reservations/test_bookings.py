@@ -9,8 +9,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from accounts import registrations
 from accounts.errors import Refused
 from accounts.models import OutgoingMail
+from portal.contest import entrants
+from portal.contest.tasks.reservations import sweep
 from testbed.health import upkeep
 from testbed.models import Job, MaintenanceWindow
 from testbed.models.reservations import Booking, BookingRules, Hold, SiteCalendar
@@ -201,3 +204,30 @@ def test_a_small_booking_is_no_pass_to_other_teams_nodes(grid, monkeypatch):
 
     assert [starts(ada) for _ in range(3)] == [True, True, False]  # Her own node, and the spare one.
     assert [starts(""), starts(bob, 2), starts(bob)] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("made", "cancelled", "paid"),
+    [(-60, -20, 0), (-60, -3, 12), (-5, -5, 0), (-5, -1, 4), (-60, 1, 15), (-60, 30, 30)],
+)
+def test_a_team_pays_for_the_minutes_in_which_its_booking_held_others_back(
+    grid, monkeypatch, made, cancelled, paid
+):
+    set_clock(monkeypatch, grid.at(made))
+    booking = bookings.book(grid.ada, grid.event, {"beta": 1}, 60, grid.noon)
+    set_clock(monkeypatch, grid.at(cancelled))
+    bookings.cancel(booking, grid.ada)
+    assert booking.node_seconds == paid * 60
+
+
+def test_a_team_that_may_not_take_part_loses_its_bookings(grid):
+    cyd, dee, eve = (factories.participant(grid.event, name) for name in ("Cyd", "Dee", "Eve"))
+    dee.registrations.update(team=cyd.registrations.get().team)
+    for person in (grid.ada, grid.bob, cyd):
+        bookings.book(person, grid.event, {"alpha": 1}, 60, grid.noon)
+    entrants.disqualify(grid.ada.registrations.get().team, "Copied.", eve)
+    for person in (grid.bob, cyd):
+        registrations.suspend(person.registrations.get(), eve, "Misuse.")
+    sweep()
+    assert [booking.state for booking in Booking.objects.all()] == ["cancelled", "cancelled", "upcoming"]
+    assert (left(grid.ada), left(grid.bob), left(dee)) == (8, 8, 7)
