@@ -12,7 +12,6 @@ from portal.cli import own_ssh, sessions
 from portal.cli.errors import CommandError
 
 MAX_FILES, MAX_MB = 10_000, 500  # As for an entry.
-MPI_COMPILERS = {"c": ("MPICC", "mpicc"), "cpp": ("MPICXX", "mpicxx"), "fortran": ("MPIFC", "mpif90")}
 
 
 def build(args: argparse.Namespace) -> int:
@@ -54,7 +53,7 @@ def _source(named: str | None) -> str | None:
 
 
 def _command(source: str | None, flags: dict[str, list[str]], *, mpi: bool, optimise: bool) -> str:
-    from testbed.runner.building import CHECK_PYTHON, COMPILERS, MAKE, language_of
+    from testbed.runner.building import CHECK_PYTHON, COMPILERS, MAKE, MPI_COMPILERS, language_of
 
     if source is None:
         missing = "echo 'The build left no executable named solve, which the judge needs.' >&2; exit 1"
