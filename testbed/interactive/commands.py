@@ -109,11 +109,24 @@ def _grid_engine(job: Request) -> tuple[str, str]:
     return f'exec {shlex.join(argv)} bash "$1"', f"qdel {job.name}"
 
 
-def _pbs(job: Request) -> tuple[str, str]:
-    # A PBS reservation is a queue. Both OpenPBS and Torque read nodes=.
-    chosen = {"-q": job.reservation or job.queue, "-A": job.project}
+def _openpbs(job: Request) -> tuple[str, str]:
+    queue = job.reservation.partition(".")[0] or job.queue  # A reservation is a queue.
+    chosen = {"-q": queue, "-A": job.project}
+    return _qsub(job, chosen, f"select=1:ncpus={job.cpus}{job.node and f':host={job.node}'}")
+
+
+def _torque(job: Request) -> tuple[str, str]:
+    chosen = {
+        "-q": job.queue,
+        "-A": job.project,
+        "-l": job.reservation and f"advres={job.reservation}",
+    }
+    return _qsub(job, chosen, f"nodes={job.node or 1}:ppn={job.cpus}")
+
+
+def _qsub(job: Request, chosen: dict[str, str], size: str) -> tuple[str, str]:
     argv = [
-        *("qsub", *_pairs(chosen), "-l", f"nodes={job.node or 1}:ppn={job.cpus}", *job.options),
+        *("qsub", *_pairs(chosen), "-l", size, *job.options),
         *("-N", job.name, "-r", "n", "-l", f"walltime={job.whole_seconds}", "-o", "/dev/null", "-j", "oe"),
     ]
     start = PBS.format(seconds=job.whole_seconds, submit=shlex.join(argv), terminal=_terminal(job))
@@ -145,7 +158,7 @@ def _terminal(job: Request) -> str:
 SCHEDULERS: dict[str, Callable[[Request], tuple[str, str]]] = {
     "slurm": _slurm,
     "sge": _grid_engine,
-    "pbs": _pbs,
-    "torque": _pbs,
+    "pbs": _openpbs,
+    "torque": _torque,
     "condor": _condor,
 }

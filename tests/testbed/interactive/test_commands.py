@@ -17,7 +17,8 @@ exec() { printf '%s|' "$@"; }
 @pytest.mark.parametrize(
     ("scheduler", "asked", "entered"),
     [
-        ("pbs", "-q short -l nodes=1:ppn=2 -N gci-1 -r n -l walltime=90", "-tt|n3|bash|file|"),
+        ("pbs", "-q short -l select=1:ncpus=2 -N gci-1 -r n -l walltime=90", "-tt|n3|bash|file|"),
+        ("torque", "-q short -l nodes=1:ppn=2 -N gci-1 -r n -l walltime=90", "-tt|n3|bash|file|"),
         ("condor", "request_cpus = 2\nbatch_name = gci-1\nqueue\n", "-ssh|ssh -tt|7.0|bash|file|"),
     ],
 )
@@ -29,3 +30,15 @@ def test_a_job_holds_the_node_and_the_session_enters_it(scheduler, asked, entere
     assert asked in done.stderr
     assert done.stdout.endswith(entered)
     assert "gci-1" in job["cancel"]
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "asked"),
+    [
+        ("pbs", "qsub -q R7 -l select=1:ncpus=1:host=n3 "),
+        ("torque", "qsub -q short -l advres=R7.server -l nodes=n3:ppn=1 "),
+    ],
+)
+def test_a_reservation_and_a_node_are_named_in_each_dialect(scheduler, asked):
+    request = commands.Request(90, 60, queue="short", node="n3", reservation="R7.server")
+    assert asked in commands.job_plan(scheduler, request, "")["job"]["start"]
