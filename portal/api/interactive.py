@@ -34,6 +34,7 @@ class Workplace(Schema):
     project: str
     qos: str
     reservation: str
+    reservation_minutes: int | None = None  # What is left of the team's booking, if the reservation is that.
     python: str
     preamble: str
     flags: dict[str, list[str]]
@@ -59,6 +60,8 @@ def workplace(
     team = found.registrations.filter(person=person).values_list("team", flat=True).first()
     party = f"team:{team}" if team else ""
     is_ours = not site.is_judge_only  # Elsewhere, people have projects of their own.
+    reservation = admission.reservation_for(site, party, nodes=1, wall_seconds=60)
+    is_booked = reservation != admission.reservation_for(site, "")
     return Workplace(
         name=site.name,
         terms=terms_of(site),
@@ -70,7 +73,8 @@ def workplace(
         queue=site.queue,
         project=site.project if is_ours else "",
         qos=site.qos if is_ours else "",
-        reservation=admission.reservation_for(site, party, nodes=1, wall_seconds=60),
+        reservation=reservation,
+        reservation_minutes=int(admission.seconds_booked(site, party, nodes=1) // 60) if is_booked else None,
         python=site.python,
         preamble=site.preamble,
         flags=manifest["build"] if manifest else {},

@@ -18,6 +18,7 @@ from testbed.interactive import commands
 
 SSH_FAILED = 255
 LONGEST_COMMAND = 120_000  # Linux takes 128 KiB in one argument.
+SILENCE_SECONDS = 300  # Many times the interval of ssh's keep-alives.
 Site = dict[str, Any]
 
 
@@ -59,12 +60,15 @@ def command(
 ) -> Iterator[list[str]]:
     """The whole argv of ssh. `work` is the part of `remote`'s plan that says what to run."""
     where, seconds = place(site, args), 60 * _minutes(site, args)
+    if where == "job" and (booked := site.get("reservation_minutes")) and not args.minutes:
+        seconds = min(seconds, 60 * booked)  # A longer job could wait for the next team's booking to end.
     is_shared = where != "job" and (where == "node" or site["scheduler"] == "fork")
     plan = {
         "folder": folder(args),
         "folder_is_required": bool(args.dir),
         "seconds": seconds,
         "nice": is_shared,
+        "silence": 0 if where == "job" else SILENCE_SECONDS,  # Only where our own connection ends.
     }
     script = commands.script(plan | work, site["python"], site["preamble"])
     if where == "job":
@@ -81,7 +85,7 @@ def command(
             **{field: site[field] for field in ("queue", "project", "qos", "reservation")},
         )
         job = commands.job_plan(site["scheduler"], request, script)
-        script = commands.script(job, site["python"], site["preamble"])
+        script = commands.script(job | {"silence": SILENCE_SECONDS}, site["python"], site["preamble"])
     line = commands.for_login_shell(script)
     if len(line) > LONGEST_COMMAND:
         raise CommandError("The command is too long to send. Put it in a file on the site.")

@@ -12,6 +12,7 @@ import ctypes
 import json
 import os
 import pwd
+import re
 import select
 import shlex
 import shutil
@@ -64,7 +65,7 @@ def main(plan: dict[str, Any]) -> int:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(_end_descendants)
             child = _start_job(plan, cleanup) if "job" in plan else _start_work(plan, cleanup)
-            return _watch(child.pid, signals, plan["seconds"])
+            return _watch(child.pid, signals, plan["seconds"], plan.get("silence", 0))
     except Failure as failure:
         _say(str(failure))
         return 127
@@ -181,8 +182,9 @@ def _start_debugger(
     )
 
 
-def _watch(child: int, signals: int, seconds: float) -> int:
+def _watch(child: int, signals: int, seconds: float, silence: float) -> int:
     deadline = time.monotonic() + seconds
+    next_look = time.monotonic() + silence if silence else deadline
     events = select.poll()
     events.register(signals, select.POLLIN)
     events.register(2, 0)  # Without a terminal, sshd sends no signal: it only closes our pipes.
@@ -190,10 +192,31 @@ def _watch(child: int, signals: int, seconds: float) -> int:
         if (left := deadline - time.monotonic()) <= 0:
             _say("The session has reached its time limit.")
             return OUT_OF_TIME
-        for stream, _ in events.poll(left * 1000):
+        if silence and time.monotonic() >= next_look:
+            if (quiet := _seconds_since_heard()) >= silence:
+                _say("The connection has fallen silent, so the session ends.")
+                return DROPPED
+            next_look = time.monotonic() + silence - quiet
+        for stream, _ in events.poll(max(0, min(left, next_look - time.monotonic())) * 1000):
             if stream != signals or {signal.SIGHUP, signal.SIGTERM} & set(os.read(signals, 4096)):
                 return DROPPED
     return status if status >= 0 else 128 - status
+
+
+def _seconds_since_heard() -> float:
+    """On sshd's socket, where the client sends keep-alives. 0 if that is unknown."""
+    try:
+        peer, peer_port, _, port = os.environ["SSH_CONNECTION"].split()
+        program = shutil.which("ss") or "/usr/sbin/ss"
+        argv = [program, "-tin", "state", "established", f"sport = :{port} and dport = :{peer_port}"]
+        said = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=10
+        ).stdout
+    except (KeyError, ValueError, OSError, subprocess.TimeoutExpired):
+        return 0
+    found = re.search(rf"[\s:\[]{re.escape(peer)}\]?:{peer_port}\b.*\n(.*)", said)
+    times = re.findall(r"\blast(?:rcv|ack):(\d+)", found[1]) if found else []
+    return min(map(int, times)) / 1000 if len(times) == 2 else 0  # ss leaves out a time of 0.
 
 
 def _reap() -> dict[int, int]:
