@@ -332,6 +332,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("made_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("starts_at", models.DateTimeField()),
                 ("ends_at", models.DateTimeField(db_index=True)),
                 ("cancelled_at", models.DateTimeField(blank=True, null=True)),
