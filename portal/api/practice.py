@@ -37,6 +37,7 @@ class PracticeWishes(Schema):
     environment: str = ""
     seconds: float | None = None
     memory_mb: int | None = None
+    untimed: bool = False
 
 
 class PracticeSummary(Schema):
@@ -55,6 +56,7 @@ class PracticeSummary(Schema):
     finished: bool
     exit_status: int | None
     seconds: float | None
+    untimed: bool
     uses_quota: bool
     evidence: bool
     received_at: datetime
@@ -196,6 +198,7 @@ def _summary(run: PracticeRun) -> dict[str, Any]:
     plain = ("id", "file_name", "sha256", "count", "arguments", "exit_status", "seconds", "uses_quota")
     return {name: getattr(run, name) for name in plain} | {
         "team": run.team.name,
+        "untimed": run.untimed,
         "problem": run.problem.name if run.problem else None,
         "input": run.input_kind or None,
         "sites": run.site_names,

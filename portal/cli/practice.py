@@ -47,6 +47,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     run.add_argument("--seconds", type=float, help="the time limit; default: the most allowed")
     run.add_argument("--memory-mb", type=int, metavar="MB")
     run.add_argument("--job", metavar="FILE", help="an RSL, WS-GRAM or Condor description; options win")
+    run.add_argument("--untimed", action="store_true", help="it may share a node, and start sooner")
     run.add_argument("--detach", action="store_true", help="don't wait for it")
 
     runs = add_command(commands, "runs", _runs, "list your team's practice runs, or follow one", "event")
@@ -64,7 +65,7 @@ def _run(args: argparse.Namespace) -> int:
         **{name: getattr(args, name) for name in ("event", "problem", "input", "type", "count", "nodes")},
         **{
             name: getattr(args, name)
-            for name in ("seconds", "memory_mb", "no_input", "minimum", "wait_seconds")
+            for name in ("seconds", "memory_mb", "no_input", "minimum", "wait_seconds", "untimed")
         },
         "sites": ",".join(args.site),
         "arguments": shlex.join(args.arguments or []),

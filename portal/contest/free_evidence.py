@@ -41,6 +41,8 @@ def attach(person: Person, run: PracticeRun, *, attached: bool = True) -> None:
         return
     if attached and run.state != PracticeRun.State.DONE:
         raise Refused("Only a run that ended with status 0 can be evidence.")
+    if attached and run.untimed:
+        raise Refused("An untimed run can't be evidence: it may have shared its node.")
     if attached and of(entry).count() >= MAX_RUNS:
         raise Refused(f"An entry can have {MAX_RUNS} runs as evidence. Take some out first.")
     run.attached_at, entry.changed_at = now if attached else None, now

@@ -81,6 +81,8 @@ def start(
     if (others or shape.needs_network) and not rules.allows_network:
         what = "A run across sites" if others else "MPI on several nodes"
         raise Refused(f"{what} needs the network, which the organiser hasn't allowed for practice runs.")
+    if request.untimed and (others or shape != Shape()):
+        raise Refused("Only a run of type single, on one site, can be untimed.")
     run = PracticeRun(
         team=team,
         person=person,
@@ -96,6 +98,7 @@ def start(
         node_count=shape.nodes,
         arguments=list(request.arguments),
         environment=request.environment,
+        untimed=request.untimed,
     )
     run.time_limit, run.memory_mb = _limits(request, rules, problem)
     try:

@@ -34,6 +34,11 @@ class RunForm(forms.Form):
         required=False,
         help_text="Globus RSL, WS-GRAM XML or a Condor submit file. It fills in what you leave empty.",
     )
+    untimed = forms.BooleanField(
+        label="Don't time it",
+        required=False,
+        help_text="One process may then share a node, and start sooner.",
+    )
 
     def __init__(self, *args: Any, problems: list[Problem], sites: list[Site], **options: Any) -> None:
         super().__init__(*args, **options)
@@ -94,7 +99,16 @@ def request_from(values: dict[str, Any]) -> Request:
         environment=practice_requests.read_environment(values["environment"]),
         **{
             name: values[name]
-            for name in ("minimum", "wait_seconds", "type", "count", "nodes", "seconds", "memory_mb")
+            for name in (
+                "minimum",
+                "wait_seconds",
+                "type",
+                "count",
+                "nodes",
+                "seconds",
+                "memory_mb",
+                "untimed",
+            )
         },
     )
     return request.over_job_file(values["job"].read(job_files.MAX_BYTES + 1)) if values["job"] else request

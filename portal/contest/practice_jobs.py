@@ -109,6 +109,7 @@ def _start(run: PracticeRun, orders: dict[str, Any], pack: spanning.Pack) -> Non
         notify="contest.practice_job_finished",
         shape=run.shape,
         party=f"team:{run.team_id}",
+        timed=not run.untimed,
     )
     job.memory_mb = run.memory_mb
     with transaction.atomic():
@@ -146,7 +147,7 @@ def _ending(run: PracticeRun, carrier: Job | SpanningRun) -> dict[str, Any]:
     if carrier.state in (Job.State.CANCELLED, SpanningRun.State.CANCELLED):
         return _cancelled(has_started=bool(carrier.started_at or practice_output.output(run)))
     if isinstance(carrier, Job):
-        return _job_ending(carrier)
+        return _job_ending(carrier) | ({"seconds": None} if run.untimed else {})
     if carrier.state == SpanningRun.State.FAILED:
         return _fault(carrier.message, public=True)
     return practice_spanning.ending(carrier)

@@ -30,6 +30,7 @@ class Request:
     environment: dict[str, str] = dataclasses.field(default_factory=dict)
     seconds: float | None = None
     memory_mb: int | None = None
+    untimed: bool = False
     notes: Sequence[str] = ()  # What of a job description is not used.
 
     def over_job_file(self, content: bytes) -> "Request":

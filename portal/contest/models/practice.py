@@ -66,6 +66,7 @@ class PracticeRun(Work):
     node_count = models.PositiveIntegerField(default=1)
     arguments = models.JSONField(default=list, blank=True)
     environment = models.JSONField(default=dict, blank=True)
+    untimed = models.BooleanField(default=False)  # It may share a block's node, so no time is kept.
     time_limit = models.FloatField()
     memory_mb = models.PositiveIntegerField()
 

@@ -71,7 +71,10 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         # The part that updates itself holds no output.
         "piece": None if request.headers.get("HX-Request") else practice_output.text(run),
         "is_member": is_member,
-        "may_attach": is_member and run.state == run.State.DONE and not free_routine.obstacle(person, event),
+        "may_attach": is_member
+        and run.state == run.State.DONE
+        and not run.untimed
+        and not free_routine.obstacle(person, event),
         "has_free_entry": FreeEntry.objects.filter(team=run.team_id).exists(),
     }
     return render(request, "contest/practice_run.html", context)
@@ -149,6 +152,7 @@ def _as_before(request: HttpRequest, event: Event) -> dict[str, Any]:
         "input": f"{run.problem.name}/{run.input_kind}" if run.problem else "/",
         "sites": run.site_names,
         "minimum": run.minimum,
+        "untimed": run.untimed,
         "type": run.job_type,
         "count": run.count,
         "nodes": run.node_count,

@@ -278,6 +278,17 @@ def test_the_jury_sees_a_run_only_while_it_is_evidence(team, organiser):
     assert PracticeRun.objects.get(pk=run.pk).attached_at is None
 
 
+def test_an_untimed_run_may_share_a_node_and_has_no_time_to_show(team):
+    team.enter()
+    team.post("practice-start", file=file("solve.c", CODE), input="/", untimed="on")
+    untimed, timed = end(PracticeRun.objects.get()), end(start(team))
+    assert (untimed.state, untimed.job.timed, untimed.seconds) == ("done", False, None)
+    assert (timed.job.timed, timed.seconds) == (True, 0.25)
+    assert "may have shared its node" in team.post("practice-attach", untimed.pk)
+    with pytest.raises(Refused, match="type single"):
+        start(team, type="mpi", count=2, untimed=True)
+
+
 def test_the_page_and_the_api_take_a_job_description(team, client):
     def description():
         return file("job.sub", b"\xef\xbb\xbfexecutable = a.out\r\narguments = 7 8\r\nqueue\r\n")
