@@ -79,6 +79,7 @@ class Migration(migrations.Migration):
                 ("node_count", models.PositiveIntegerField(default=1)),
                 ("arguments", models.JSONField(blank=True, default=list)),
                 ("environment", models.JSONField(blank=True, default=dict)),
+                ("untimed", models.BooleanField(default=False)),
                 ("time_limit", models.FloatField()),
                 ("memory_mb", models.PositiveIntegerField()),
                 (
