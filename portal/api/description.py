@@ -10,7 +10,7 @@ from ninja.openapi.docs import DocsBase
 from portal.api.common import PAGE_SIZE
 
 INTRODUCTION = f"""\
-Send `Authorization: Bearer TOKEN`, with a token from **Profile → API tokens**.
+Send `Authorization: Bearer TOKEN`, with a token from [your tokens' page](/me/tokens/).
 
 - `event` is an event's short name. Left out, it means the current event.
 - A list comes in pages of at most {PAGE_SIZE}. Ask for `page=next_page` until that is null.

@@ -12,10 +12,12 @@ from accounts.models import Event
 from accounts.permissions import person_of
 from portal.api.bodies import Body, Id, checked, fields_of, filled, optional
 from portal.api.common import ANYONE, CSV, FILE, NO_CONTENT, ORGANISERS, Output, at, find_event
-from portal.contest import free_results, free_routine, jury, rubrics, storage
+from portal.contest import free_evidence, free_results, free_routine, jury, rubrics, storage
 from portal.contest.free_forms import CriterionForm, DeadlinesForm, FreeEntryForm
 from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
+from portal.contest.models.practice import PracticeRun
 from portal.contest.views import free_routine as pages
+from portal.contest.views import practice as practice_pages
 
 router = Router(tags=["free routine"])
 
@@ -70,10 +72,25 @@ class FreeEntrySummary(Output):
     changed_at: datetime
 
 
+class EvidenceRun(Output):
+    """A practice run that the team chose. Its time is one measurement, and its output was not checked."""
+
+    id: int
+    file_name: str
+    seconds: float | None
+    sites: list[str]
+    shape: str = at("shape_in_words")
+
+    @staticmethod
+    def resolve_sites(run: PracticeRun) -> list[str]:
+        return list(run.measured.get("sites") or run.site_names)
+
+
 class FreeEntryContent(Output):
     entry: FreeEntrySummary
     abstract: str
     files: list[FreeFileRecord]
+    evidence: list[EvidenceRun]
 
 
 class FreeResult(Output):
@@ -114,7 +131,7 @@ class FreeBoard(Output):
 
 def content_of(entry: FreeEntry, *, with_history: bool) -> dict[str, Any]:
     files = entry.files.all() if with_history else entry.files.filter(is_current=True)
-    return {"entry": entry, "abstract": entry.abstract, "files": files}
+    return {"entry": entry, "abstract": entry.abstract, "files": files, "evidence": free_evidence.of(entry)}
 
 
 @router.get("free", response=FreeRules, auth=ANYONE)
@@ -192,6 +209,25 @@ def download_free_file(request: HttpRequest, number: int) -> HttpResponseBase:
 @router.delete("free/files/{int:number}", response=NO_CONTENT)
 def take_out_a_figure(request: HttpRequest, number: int) -> None:
     free_routine.take_out(person_of(request), _readable(request, number))
+
+
+@router.get("runs/{int:number}/source", tags=["practice"], openapi_extra=FILE)
+def download_run_source(request: HttpRequest, number: int) -> HttpResponseBase:
+    """For jurors too, if the run is evidence."""
+    return practice_pages.source(request, event=_event_of_run(request, number), number=number)
+
+
+@router.get("runs/{int:number}/output", tags=["practice"], openapi_extra=FILE)
+def download_run_output(request: HttpRequest, number: int) -> HttpResponseBase:
+    """For jurors too, if the run is evidence."""
+    return practice_pages.output(request, event=_event_of_run(request, number), number=number)
+
+
+def _event_of_run(request: HttpRequest, number: int) -> Event:
+    run = PracticeRun.objects.filter(pk=number).first()
+    if run is None or not free_evidence.may_read(person_of(request), run):
+        raise HttpError(404, f"You have no practice run {number}.")
+    return run.team.event
 
 
 def _rules(request: HttpRequest, event: Event) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Prefetch
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -195,8 +196,9 @@ def get_monitoring(request: HttpRequest) -> Monitoring:
 
 @router.patch("monitoring", response=MonitoringRecord, auth=ORGANISERS)
 def change_monitoring(request: HttpRequest, body: MonitoringChange) -> Monitoring:
-    form = filled(MonitoringForm(instance=Monitoring.get()), body)
-    upkeep.save_settings(form.instance, person_of(request), form.changed_data)
+    with transaction.atomic():  # The row is made on demand.
+        form = filled(MonitoringForm(instance=Monitoring.get()), body)
+        upkeep.save_settings(form.instance, person_of(request), form.changed_data)
     return form.instance
 
 

@@ -1,9 +1,17 @@
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
 from accounts import tokens
 from tests.support import factories
-from tests.support.browser import chromium, look
+from tests.support.browser import PATIENCE_MS, chromium, look
+
+MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
 
 
 @pytest.mark.slow
@@ -12,7 +20,10 @@ def test_the_docs_work_within_the_policy_and_ask_no_other_host(live_server, tran
     with chromium(live_server.url) as new_page:
         page = new_page()
         page.on("request", lambda request: asked.append(request.url))
-        assert "default-src 'self';" in page.goto("/api/v1/docs").headers["content-security-policy"]
+        assert (
+            "default-src 'self';"
+            in page.goto("/api/v1/docs", timeout=PATIENCE_MS).headers["content-security-policy"]
+        )
         page.get_by_role("button", name="Authorize").click()
         page.get_by_label("auth-bearer-value").fill(token)
         page.get_by_role("button", name="Apply credentials").click()
@@ -24,3 +35,17 @@ def test_the_docs_work_within_the_policy_and_ask_no_other_host(live_server, tran
         expect(page.locator(".live-responses-table")).to_contain_text("Ada Lovelace")
         look(page, "api-docs")
     assert [url for url in asked if not url.startswith((live_server.url, "data:"))] == []
+
+
+def test_the_manuals_commands_work(live_server, transactional_db, tmp_path):
+    factories.event()
+    (tmp_path / "roster.csv").write_text("name,email\nAda,ada@example.org\n")
+    token = tokens.create(factories.person(organiser=True), "docs")
+    environment = {"PATH": os.environ["PATH"], "PORTAL": live_server.url, "TOKEN": token}
+    listed, announced, previewed = (
+        json.loads(subprocess.check_output(["sh", "-c", line], cwd=tmp_path, env=environment, timeout=240))
+        for line in re.findall("^curl .*", MANUAL.read_text(), re.MULTILINE)
+    )
+    assert listed == {"registrations": [], "next_page": None}
+    assert announced["title"] == "Hello"
+    assert (previewed["summary"], previewed["saved"]) == ("1 invited", False)

@@ -118,3 +118,12 @@ def test_an_object_is_not_found_under_another_event_or_site(world, browser, form
         elif route.pattern.startswith("sites/"):
             faults += _through_another(world, browser, forms, route, name=world.other_site.name)
     assert not faults, "\n".join(faults)
+
+
+def test_a_juror_reads_the_runs_that_are_evidence_through_the_api(world, browser):
+    entry = browser.ask("juror", "GET", f"/api/v1/jury/entries/{world.free_entry.pk}", by_token=True)
+    (run,) = entry.response.json()["evidence"]
+    for name in ("source", "output"):
+        path = f"/api/v1/runs/{run['id']}/{name}"
+        found = [browser.ask(role, "GET", path, by_token=True).status for role in ("juror", "other_juror")]
+        assert found == [200, 404]

@@ -39,7 +39,7 @@ API = {
     "POST questions": REGISTERED | JUROR,
     **_for(PARTICIPANTS, "GET me/free-entry, POST me/free-entry"),
     "GET submissions/<int:number>/source": OWNER | ORGANISER,
-    "GET free/files/<int:number>": OWNER | JUROR | ORGANISER,
+    **_for(OWNER | JUROR | ORGANISER, "GET free/files/N, GET runs/N/source, GET runs/N/output"),
     "DELETE free/files/<int:number>": OWNER,
     **_for(
         JUROR,
