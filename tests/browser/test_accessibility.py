@@ -9,11 +9,12 @@ from tests.portal.routes import expectations, routes
 from tests.portal.routes.browsing import Browser
 from tests.portal.routes.forms import best_role
 from tests.portal.routes.world import World
-from tests.support.browser import chromium, look
+from tests.support.browser import chromium
 
 MAIN_PAGES = {
     *("event", "account_login", "account_signup", "credentials", "my-sites", "status", "problem"),
     *("leaderboard", "submission", "jury-score", "people", "site", "site-edit", "schedule"),
+    *("practice-start", "practice-run", "bookings"),
 }
 RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
 
@@ -47,5 +48,4 @@ def test_no_page_breaks_a_rule_in_either_theme(live_server, transactional_db):
                 page.emulate_media(color_scheme=theme)
                 for fault in axe.run(page, options=rules).response["violations"]:
                     faults.append(f"{name} ({theme}): {fault['id']} at {fault['nodes'][0]['html'][:120]}")
-            look(page, f"world-{name}")
     assert not faults, "\n".join(faults)
