@@ -64,7 +64,6 @@ class Builder:
         self.shape = shape or Shape()
         self.executor, self.flags = executor, flags
         self.seconds, self.memory = seconds, memory
-        self.versions: dict[str, str] = {}
 
     def entry(self, source: Path, target: Path) -> Build:
         names = os.listdir(source)
@@ -81,8 +80,8 @@ class Builder:
 
     def version(self, language: str) -> str:
         """What the compiler calls itself. A compiler that is missing is the site's fault."""
-        if language not in self.versions:
-            tool = self._tool(language)
+        tool, known = tuple(self._tool(language)), self.executor.versions
+        if tool not in known:
             empty = self.executor.work / "empty"
             empty.mkdir(exist_ok=True)
             limits = Limits(60, BUILD_MEMORY, MB, BUILD_SCRATCH, 256)
@@ -95,8 +94,8 @@ class Builder:
                     " and its folder to the sandbox's extra paths."
                 )
             said = (outcome.output or outcome.errors).decode(errors="replace")
-            self.versions[language] = said.strip().partition("\n")[0]
-        return self.versions[language]
+            known[tool] = said.strip().partition("\n")[0]
+        return known[tool]
 
     def build(self, source: Path, name: str | None, target: Path) -> Build:
         """Build the file `name` in `source`, which may use the files around it, or else run make there."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import errno
+import functools
+import importlib.util
 import io
+import marshal
 import os
 import pkgutil
-import py_compile
 import signal
 import subprocess
 import sys
@@ -68,6 +70,7 @@ class Executor:
         self.sandbox, self.extra_paths, self.private = sandbox, extra_paths, private
         self.cpus = node.choose_cpus(cpus)
         self.cgroup = cgroups.delegated()
+        self.versions: dict[tuple[str, ...], str] = {}  # Of compilers, for all of its builders.
         clock = _install_clock(work / "clock")
         self.isolation: Isolation
         if sandbox:
@@ -244,15 +247,23 @@ def _tapped(sink: Sink) -> Iterator[int]:
         raise failures[0]
 
 
-def _install_clock(folder: Path) -> Path:
-    """Copy the clock out of the zipapp, compiled, as a read-only sandbox would compile it at every start."""
-    package = folder / "inside"
-    package.mkdir(parents=True)
+@functools.cache
+def compiled_clock() -> dict[str, bytes]:
+    """The clock's .pyc files, as a read-only sandbox would compile it at every start."""
+    header = importlib.util.MAGIC_NUMBER + bytes(12)  # No flags, and no source to compare with.
+    files = {}
     for module in ("__init__", *CLOCK_MODULES):
-        source = package / f"{module}.py"
-        source.write_bytes(pkgutil.get_data(__package__, source.name) or b"")
-        py_compile.compile(str(source), str(source.with_suffix(".pyc")), source.name, doraise=True)
-        source.unlink()
+        source = pkgutil.get_data(__package__, f"{module}.py") or b""
+        files[f"{module}.pyc"] = header + marshal.dumps(
+            compile(source, f"{module}.py", "exec", dont_inherit=True)
+        )
+    return files
+
+
+def _install_clock(folder: Path) -> Path:
+    (folder / "inside").mkdir(parents=True)
+    for name, content in compiled_clock().items():
+        (folder / "inside" / name).write_bytes(content)
     return folder
 
 
