@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 
@@ -8,3 +9,4 @@ from portal.serving.arrivals import Reception
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 application = Reception(get_wsgi_application())
 importlib.import_module("portal.urls")  # Once before gunicorn forks, not on each process's first request.
+gc.freeze()  # Collecting would write to these objects, and so copy their memory into each process.

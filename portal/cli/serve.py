@@ -31,13 +31,17 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _serve(args: argparse.Namespace) -> int:
+    from portal.serving import apart
     from portal.serving.server import serving
 
-    with serving(args.data, args.bind, args.port) as server:
+    def prepare() -> str | None:
         server.migrate()
         from accounts import first_start
 
-        token = first_start.new_token()
+        return first_start.new_token()
+
+    with serving(args.data, args.bind, args.port) as server:
+        token = apart.call(prepare)  # This process only supervises, and Django would cost it 60 MB.
         server.start()
         server.wait_until_answering()
         print(f"Grid Challenge is at {server.url}, with its data in {server.data_dir}. Ctrl-C stops it.")

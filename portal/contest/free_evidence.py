@@ -2,7 +2,6 @@
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from accounts import audit
 from accounts.errors import Refused
@@ -10,6 +9,7 @@ from accounts.models import Person
 from portal.contest import entrants, free_routine, jury
 from portal.contest.models import FreeEntry
 from portal.contest.models.practice import PracticeRun
+from portal.serving import arrivals
 
 MAX_RUNS = 20
 
@@ -29,7 +29,7 @@ def may_read(person: Person, run: PracticeRun) -> bool:
 @transaction.atomic
 def attach(person: Person, run: PracticeRun, *, attached: bool = True) -> None:
     """Put the run before the jury, or take it back. Either is a change to the entry."""
-    now, event = timezone.now(), run.team.event
+    now, event = arrivals.moment(), run.team.event
     if entrants.approved_team(person, event) != run.team:
         raise Refused("Only your own team's runs can be its evidence.")
     free_routine.require_open(run.team, free_routine.lock_unpublished(event), now)

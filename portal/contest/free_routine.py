@@ -7,7 +7,6 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import F, Sum
-from django.utils import timezone
 
 from accounts import audit
 from accounts.errors import Refused
@@ -120,7 +119,7 @@ def submit(
 
 @transaction.atomic
 def take_out(person: Person, figure: FreeFile) -> None:
-    now, event = timezone.now(), figure.entry.team.event
+    now, event = arrivals.moment(), figure.entry.team.event
     team = entrants.approved_team(person, event)
     if figure.entry.team != team or figure.kind != FreeFile.Kind.FIGURE:
         raise Refused("Only your own team's figures can be taken out.")

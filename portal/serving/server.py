@@ -40,6 +40,7 @@ class Server:
             raise CommandError(f"The database can't be used: {' '.join(str(error).split())}") from error
 
     def start(self) -> None:
+        os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # Or each thread keeps the memory that it has freed.
         descriptor = self.listener.fileno()
         self.supervisor.add(
             Child("web server", processes.web(f"fd://{descriptor}"), [descriptor], signal.SIGQUIT)

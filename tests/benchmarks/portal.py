@@ -177,7 +177,7 @@ def boards(portal, world, members):
 
 
 def rush(portal, world, members):
-    """Uploads crowd towards the deadline: a third of them are sent in its last second."""
+    """Uploads crowd towards the deadline: over a quarter are sent in its last second."""
     from accounts import tokens
     from portal.contest import storage
     from portal.contest.models import Submission
