@@ -15,6 +15,7 @@ from testbed.catalogue import Catalogue, CatalogueSite, write_catalogue
 from testbed.jobs import block_settings
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Site
+from testbed.models.blocks import BlockSettings
 
 MAX_NAME, MAX_SCHEDULER = 32, 16
 MAX_SITES = 200
@@ -58,7 +59,8 @@ def add(catalogue: Catalogue, handles: Collection[str], actor: Person) -> list[S
 
 
 def export(listed: Iterable[Site]) -> bytes:
-    return write_catalogue(map(_pool, listed))
+    saved = {each.site_id: each for each in BlockSettings.objects.all()}
+    return write_catalogue(block_settings.exported(site, _pool(site), saved.get(site.pk)) for site in listed)
 
 
 def _name(handle: str) -> str:
@@ -94,4 +96,4 @@ def _pool(site: Site) -> CatalogueSite:
         is_default = value == getattr(Site(), ours) and (site.catalogue_settings or ours == "port")
         if not (is_default and getattr(pool, theirs) is None):
             setattr(pool, theirs, value or None)
-    return block_settings.exported(site, pool)
+    return pool

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from ninja import Router
@@ -116,7 +117,9 @@ class FreePublication(Body):
 def list_entries_to_score(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
     results, juror = free_results.of(_juried(request, event)), person_of(request)
     rows = [{"entry": entry, "sheet": sheet} for entry, sheet in results.sheets_of(juror)]
-    return paged("entries", rows, page) | {"left": results.left_for(juror)}
+    found = paged("entries", rows, page)
+    prefetch_related_objects([row["sheet"].given for row in found["entries"] if row["sheet"].given], "marks")
+    return found | {"left": results.left_for(juror)}
 
 
 @router.get("jury/entries/{int:number}", response=JuryEntryContent)

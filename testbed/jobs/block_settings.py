@@ -62,9 +62,10 @@ def change(site: Site, actor: Person, **values: float) -> BlockSettings:
     return settings
 
 
-def exported(site: Site, pool: CatalogueSite) -> CatalogueSite:
+def exported(site: Site, pool: CatalogueSite, saved: BlockSettings | None) -> CatalogueSite:
     """The pool with what has been changed since it was imported."""
-    now, imported = of(site), _from_catalogue(site)
+    imported = _from_catalogue(site)
+    now = saved or imported
     edits = {name: getattr(now, name) for name in FIELDS if getattr(now, name) != getattr(imported, name)}
     pool = dataclasses.replace(
         pool, **{POOL_FIELDS[name]: edits[name] for name in POOL_FIELDS.keys() & edits}
