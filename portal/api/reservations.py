@@ -3,7 +3,6 @@ from datetime import datetime, timedelta
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import Q
 from django.forms.models import model_to_dict
 from django.http import HttpRequest
 from django.utils import timezone
@@ -15,7 +14,7 @@ from accounts.forms import MomentField
 from accounts.models import Event
 from accounts.permissions import person_of, registration_of
 from accounts.views.common import cleaned
-from portal.api.common import find_event
+from portal.api.common import Page, find_event, paged
 from portal.contest import reservations
 from testbed.models import MaintenanceWindow, Site
 from testbed.models.reservations import Booking, Hold
@@ -23,7 +22,6 @@ from testbed.reservations import bookings, capacity, scheduler
 from testbed.reservations.forms import CalendarForm, RulesForm
 
 router = Router(tags=["bookings"])
-PAGE = 200
 
 
 class HoldOut(Schema):
@@ -45,9 +43,8 @@ class BookingOut(Schema):
     sites: list[HoldOut]
 
 
-class Bookings(Schema):
+class Bookings(Page):
     bookings: list[BookingOut]
-    more: bool
     node_hours_left: float | None
 
 
@@ -109,14 +106,13 @@ def booking_calendar(request: HttpRequest, event: str | None = None, start: str 
 
 
 @router.get("bookings", response=Bookings)
-def list_bookings(request: HttpRequest, event: str | None = None, before: int | None = None) -> Bookings:
-    """Your team's, or those that you manage, newest first. While `more`, pass the last id as `before`."""
+def list_bookings(request: HttpRequest, event: str | None = None, page: int = 1) -> object:
+    """Your team's, or those that you manage, newest first."""
     person, found = person_of(request), _visible_event(request, event)
     registration = registration_of(person, found)
-    rows = bookings.visible_to(person, found).filter(Q() if before is None else Q(pk__lt=before))
-    listed = list(rows.order_by("-pk")[: PAGE + 1])
+    listed = paged("bookings", bookings.visible_to(person, found).order_by("-pk"), page)
     left = bookings.node_hours_left(registration.team) if registration else None
-    return Bookings(bookings=[_out(b) for b in listed[:PAGE]], more=len(listed) > PAGE, node_hours_left=left)
+    return listed | {"bookings": [_out(booking) for booking in listed["bookings"]], "node_hours_left": left}
 
 
 @router.get("bookings/earliest", response=Slot)

@@ -41,8 +41,8 @@ def _calendar(args: argparse.Namespace) -> int:
 def _list(args: argparse.Namespace) -> int:
     client = Client.configured()
     answer = client.call("GET", "bookings", event=args.event)
-    while answer["more"]:
-        older = client.call("GET", "bookings", event=args.event, before=str(answer["bookings"][-1]["id"]))
+    while answer["next_page"]:
+        older = client.call("GET", "bookings", event=args.event, page=str(answer["next_page"]))
         answer = older | {"bookings": answer["bookings"] + older["bookings"]}
     if args.json:
         print_json(answer)

@@ -52,3 +52,14 @@ def test_a_session_asks_for_no_more_than_is_left_of_the_booking(grid, client, mo
     with sessions.command(site, argparse.Namespace(**unset, job_option=[], wait=30), {"argv": []}):
         asked = job_plan.call_args.args[1]
     assert (asked.reservation, asked.seconds) == ("gc-booking-1", 20 * 60)
+
+
+def test_the_list_of_bookings_is_paged(grid, client, monkeypatch):
+    monkeypatch.setattr("portal.api.common.PAGE_SIZE", 2)
+    made = [bookings.book(grid.ada, grid.event, {"alpha": 1}, 30, grid.noon).pk for _ in range(3)]
+    headers = {"Authorization": f"Bearer {tokens.create(grid.ada, 'test')}"}
+    pages = [client.get(f"/api/v1/bookings?page={page}", headers=headers).json() for page in (1, 2)]
+    assert [([one["id"] for one in page["bookings"]], page["next_page"]) for page in pages] == [
+        ([made[2], made[1]], 2),
+        ([made[0]], None),
+    ]
