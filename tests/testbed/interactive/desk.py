@@ -79,6 +79,7 @@ class Desk:
 
     def jobs(self):
         listing = {"slurm": "squeue -h -o %T", "sge": "bash -lc \"qstat -u '*'\"", "fork": ":"}
+        listing["condor"] = "bash -lc 'condor_q -allusers -af ClusterId'"
         return rig.root(self.lab, self.name, listing[self.site.scheduler]).split()
 
     def wait_until_nothing_is_left(self):

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from portal.cli import sessions
+from portal.cli.main import main
 from testbed.lab import SiteSpec
 from testbed.models import Site
 from testbed.models.reservations import SiteCalendar
@@ -187,3 +189,11 @@ def test_a_build_mirrors_the_folder(desk):
     assert desk.run("build", "--dir=mirror").returncode != 0
     listing = desk.output("shell", "--dir=mirror", "--", "ls", "-A")
     assert sorted(listing.split()) == [".gridchallenge-sent.json", "Makefile", "solve"]
+
+
+def test_a_silent_connection_gives_its_node_back(desk, monkeypatch, capfd):
+    monkeypatch.setattr(sessions, "SILENCE_SECONDS", 2)  # Less than the gap between ssh's keep-alives.
+    for name in ("GRIDCHALLENGE_URL", "GRIDCHALLENGE_TOKEN"):
+        monkeypatch.setenv(name, desk.env[name])
+    assert main(["shell", "alpha", "-i", str(desk.key), "--minutes=2", "--", "sleep", "900"]) == 129
+    assert "fallen silent" in capfd.readouterr().err
