@@ -55,10 +55,9 @@ def fields_of(
                     options["json_schema_extra"] = {"enum": [str(value) for value, _ in choices]}
             if name not in base.model_fields:
                 added[name] = (_type_of(field, is_body=is_body), Field(**options))
-        model = create_model(
+        return create_model(
             base.__name__, __base__=base, __module__=base.__module__, __doc__=base.__doc__, **cast(Any, added)
         )
-        return cast(type[Model], model)
 
     return extend
 

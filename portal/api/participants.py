@@ -189,5 +189,5 @@ def get_readiness(request: HttpRequest, event: str | None = None, q: str = "", p
 
 
 def _rows(event: Event) -> QuerySet[Any]:
-    rows: QuerySet[Any] = event.registrations.select_related("person", "team")
+    rows = event.registrations.select_related("person", "team")
     return rows.annotate(confirmed=addresses.verified("person"))
