@@ -6,7 +6,8 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from accounts.middleware import event_of
-from accounts.permissions import is_juror, registration_of, visitor
+from accounts.permissions import is_juror, visitor
+from portal.contest.audiences import Audience
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -16,7 +17,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
     )  # Some refusals come before the login is read.
     return {
         "event": event,
-        "my_registration": registration_of(person, event),
+        "my_registration": Audience.reading(request, event).registration if person and event else None,
         "mail_is_sent": settings.MAIL_IS_SENT,
         "is_juror": is_juror(person, event),
     }

@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 
-from accounts.models import Event, Person, Team
+from accounts.models import Event, Person, Registration, Team
 from accounts.permissions import is_juror, registration_of, visitor
 from portal.contest.models import BoardRules, Problem, Runoff, Stage
 
@@ -23,6 +23,7 @@ class Audience:
     is_organiser: bool = False
     is_member: bool = False
     team_id: int | None = None
+    registration: Registration | None = None
 
     @classmethod
     def of(cls, person: Person | None, event: Event) -> "Audience":
@@ -35,6 +36,7 @@ class Audience:
             is_organiser,
             is_member,
             registration.team_id if registration else None,
+            registration,
         )
 
     @classmethod

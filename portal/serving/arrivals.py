@@ -5,6 +5,7 @@ It has arrived when its last byte has: the first would let a team open a request
 
 import contextlib
 import contextvars
+import ctypes
 import io
 import socket
 import struct
@@ -37,16 +38,33 @@ class Reception:
         self.application = application
         self._turns = threading.Semaphore(TURNS)
         self._free_bytes, self._lock = WAITING_BYTES, threading.Lock()
+        self._present, self._was_crowded = 0, False
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
         environ.pop("wsgi.file_wrapper", None)  # The server sees only our iterator.
-        with self._received(environ), self._turns:
+        with self._counted(), self._received(environ), self._turns:
             response = self.application(environ, start_response)
             try:
                 yield from iter(response)
             finally:
                 if hasattr(response, "close"):
                     response.close()
+
+    @contextlib.contextmanager
+    def _counted(self) -> Iterator[None]:
+        """When the last of a crowd leaves, give back the memory that it took."""
+        with self._lock:
+            self._present += 1
+            self._was_crowded |= self._present > TURNS
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._present -= 1
+                if self._was_crowded and not self._present:
+                    self._was_crowded = False
+                    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it.
+                        trim(0)
 
     @contextlib.contextmanager
     def _received(self, environ: WSGIEnvironment) -> Iterator[None]:

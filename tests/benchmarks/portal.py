@@ -108,9 +108,9 @@ def idle(portal, *_):
     return {"idle_cpu_percent": 100 * share, "idle_pss_mb": pss_mb(portal)}
 
 
-def read(portal, path, cookies, expected):
+def read(portal, path, cookies, expected, seconds=READ_SECONDS):
     """The seconds of each request, from readers who ask again as soon as they have an answer."""
-    end = time.monotonic() + READ_SECONDS
+    end = time.monotonic() + seconds
 
     def reader(cookie):
         times = []
@@ -123,7 +123,7 @@ def read(portal, path, cookies, expected):
         return times
 
     with ThreadPoolExecutor(READERS) as pool:
-        return [seconds for times in pool.map(reader, cookies) for seconds in times]
+        return [one for times in pool.map(reader, cookies) for one in times]
 
 
 @contextlib.contextmanager
@@ -162,6 +162,8 @@ def boards(portal, world, members):
         "logged_in": (board, [session(each) for each in members[-READERS:]], b"Log out"),
     }
     times, cpu = {name: [] for name in pages}, dict.fromkeys(pages, 0)
+    for page in pages.values():
+        read(portal, *page, seconds=1)  # Each process has yet to load its templates.
     with verdicts(world):
         for _ in range(READ_ROUNDS):
             for name, page in pages.items():

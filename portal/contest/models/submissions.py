@@ -103,10 +103,7 @@ class Submission(Result):
 
     class Meta:
         ordering = ["-received_at", "-pk"]
-        indexes = [
-            models.Index(fields=["problem", "team", "seconds"], name="best_entry_of_a_team"),
-            models.Index(fields=["received_at"], name="newest_entries"),
-        ]
+        indexes = [models.Index(fields=["problem", "team", "seconds"], name="best_entry_of_a_team")]
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(verdict="accepted", seconds__isnull=False)
