@@ -17,8 +17,10 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.utils import timezone
 
-# All three are for one web process.
+# These are for one web process.
 TURNS = 8  # Requests inside Django, each with a connection to the database.
+# SQLite's writers poll for its lock, and among many one can starve. Here uploads wait in order.
+UPLOAD_TURNS = 2
 THREADS = 256  # The others receive an upload, or wait.
 WAITING_BYTES = 256 * 1024 * 1024  # In memory, since a request may hold a private key by mistake.
 LAST_DATA_RECEIVED = struct.Struct("52xI")  # Milliseconds ago, in Linux's struct tcp_info.
@@ -36,19 +38,24 @@ class Reception:
 
     def __init__(self, application: WSGIApplication) -> None:
         self.application = application
-        self._turns = threading.Semaphore(TURNS)
+        self._turns, self._upload_turns = threading.Semaphore(TURNS), threading.Semaphore(UPLOAD_TURNS)
         self._free_bytes, self._lock = WAITING_BYTES, threading.Lock()
         self._present, self._was_crowded = 0, False
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
         environ.pop("wsgi.file_wrapper", None)  # The server sees only our iterator.
-        with self._counted(), self._received(environ), self._turns:
+        with self._counted(), self._received(environ), self._place(environ), self._turns:
             response = self.application(environ, start_response)
             try:
                 yield from iter(response)
             finally:
                 if hasattr(response, "close"):
                     response.close()
+
+    def _place(self, environ: WSGIEnvironment) -> contextlib.AbstractContextManager[object]:
+        """Only a received upload takes one, so that a slow sender holds up nobody."""
+        is_upload = _arrived.get() and environ.get("CONTENT_TYPE", "").startswith("multipart/")
+        return self._upload_turns if is_upload else contextlib.nullcontext()
 
     @contextlib.contextmanager
     def _counted(self) -> Iterator[None]:

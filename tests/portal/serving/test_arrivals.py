@@ -86,3 +86,18 @@ def test_a_deadline_that_passes_during_the_wait_refuses_nobody(event, organiser)
     assert entry.received_at < event.phases.get().closes_at
     with pytest.raises(Refused, match="closed on"):
         contest.send(ada)
+
+
+def test_uploads_wait_for_one_another_and_pages_do_not_wait_for_them(monkeypatch):
+    monkeypatch.setattr(arrivals, "UPLOAD_TURNS", 1)
+    reception, upload = arrivals.Reception(echo), {"CONTENT_TYPE": "multipart/form-data"}
+    first = reception({"CONTENT_LENGTH": "5", "wsgi.input": Body(b"first"), **upload}, None)
+    next(first)
+    with ThreadPoolExecutor(2) as pool:
+        body = Body(b"second")
+        second = pool.submit(post, reception, body, **upload)
+        until(lambda: body.ended_at, 60)
+        assert pool.submit(post, reception, Body()).result(60)
+        assert not second.done()
+        first.close()
+        assert second.result(60)[0] == b"second"
