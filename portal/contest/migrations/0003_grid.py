@@ -63,10 +63,6 @@ class Migration(migrations.Migration):
                 to="testbed.spanningrun",
             ),
         ),
-        migrations.AddIndex(
-            model_name="submission",
-            index=models.Index(fields=["received_at"], name="newest_entries"),
-        ),
         migrations.AddField(
             model_name="placedsite",
             name="site",
