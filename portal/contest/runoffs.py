@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
-from portal.contest import guards, judging, nominations, phases, ranking, runs
+from portal.contest import guards, judging, nominations, phases, placements, ranking, runs
 from portal.contest.models import BoardRules, Phase, Problem, Rejudge, Runoff, RunoffEntry, Stage, Submission
 from testbed.provisioning import closures
 
@@ -165,12 +165,17 @@ def _is_closed(runoff: Runoff) -> bool:
         if runoff.closure is None or runoff.closing_since is None:
             runoff.closure, runoff.closing_since = closures.close(runoff.site, str(runoff)), timezone.now()
             runoff.save(update_fields=["closure", "closing_since"])
-    if closures.is_in_effect(runoff.closure):
+            others = [site for site in placements.current(runoff.problem) if site != runoff.site]
+            runoff.other_closures.set(
+                [closures.close(site, str(runoff)) for site in others if not site.is_judge_only]
+            )
+    asked = [runoff.closure, *runoff.other_closures.all()]
+    if not (late := next((one.site for one in asked if not closures.is_in_effect(one)), None)):
         return True
     if timezone.now() - runoff.closing_since > CLOSING_PATIENCE:
         runoff.held = True
         runoff.fault = (
-            f"{runoff.site} has not confirmed that it is closed. See its page, or start without closing it."
+            f"{late} has not confirmed that it is closed. See its page, or start without closing it."
         )
         runoff.save(update_fields=["held", "fault"])
     return False
@@ -180,7 +185,8 @@ def _is_closed(runoff: Runoff) -> bool:
 def _reopen(runoff: Runoff) -> None:
     runoff.refresh_from_db(fields=["closure"])
     if runoff.closure:
-        closures.reopen(runoff.closure)
+        for closure in [runoff.closure, *runoff.other_closures.all()]:
+            closures.reopen(closure)
         Runoff.objects.filter(pk=runoff.pk).update(closure=None, closing_since=None)
 
 

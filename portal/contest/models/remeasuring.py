@@ -35,6 +35,7 @@ class Runoff(Attempts):
     closure = models.ForeignKey(
         "testbed.SiteClosure", models.SET_NULL, null=True, blank=True, related_name="+"
     )
+    other_closures = models.ManyToManyField("testbed.SiteClosure", related_name="+")  # Across sites.
     closing_since = models.DateTimeField(null=True, blank=True)
     started_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
