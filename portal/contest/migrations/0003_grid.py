@@ -43,6 +43,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="runoff",
+            name="other_closures",
+            field=models.ManyToManyField(related_name="+", to="testbed.siteclosure"),
+        ),
+        migrations.AddField(
+            model_name="runoff",
             name="spanning_run",
             field=models.ForeignKey(
                 blank=True,
