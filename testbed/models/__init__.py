@@ -1,4 +1,4 @@
-from testbed.models import blocks, interactive, reservations, shapes, spanning  # noqa: F401
+from testbed.models import blocks, interactive, reservations, spanning  # noqa: F401 (imported by module)
 from testbed.models.health import Health, Incident, MaintenanceWindow, Reading
 from testbed.models.jobs import Job, JobQueue
 from testbed.models.monitoring import Monitoring, SiteMonitoring, WebhookMessage

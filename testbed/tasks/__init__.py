@@ -1,11 +1,8 @@
-from testbed.tasks import blocks, health, interactive, provisioning, reservations, shapes, spanning
+from testbed.tasks import health, provisioning, reservations, spanning
 
 
 def sweep() -> None:
     provisioning.sweep()
     health.sweep()
-    blocks.sweep()
-    interactive.sweep()
     reservations.sweep()
-    shapes.sweep()
     spanning.sweep()

@@ -1,4 +1,4 @@
-from testbed.urls import blocks, health, interactive, provisioning, reservations, shapes, spanning
+from testbed.urls import blocks, health, interactive, provisioning, reservations
 
 urlpatterns = [
     *blocks.urlpatterns,
@@ -6,6 +6,4 @@ urlpatterns = [
     *interactive.urlpatterns,
     *provisioning.urlpatterns,
     *reservations.urlpatterns,
-    *shapes.urlpatterns,
-    *spanning.urlpatterns,
 ]

@@ -1,4 +1,4 @@
-from portal.contest.models import practice, reservations, spanning  # noqa: F401
+from portal.contest.models import practice, spanning  # noqa: F401 (imported by module)
 from portal.contest.models.free_routine import (
     Criterion,
     EarlierAbstract,

@@ -1,2 +1,0 @@
-def sweep() -> None:
-    pass
