@@ -14,7 +14,7 @@ from django.utils import timezone
 from accounts import first_start, jurors, private_files, registrations, tokens
 from accounts.models import Event, Person, Team
 from portal.cli.errors import CommandError
-from portal.contest import submissions
+from portal.contest import practice, submissions
 from portal.workflows import events
 
 SLUG = "demo"
@@ -81,6 +81,7 @@ def _create() -> dict[str, Any]:
         uses_certificates=True,
     )
     events.create(demo, people["organiser"])
+    practice.set_rules(demo, people["organiser"], allows_network=True)  # To show runs across sites.
     jurors.add(demo, people["juror"].email, None)
     registrations.approve(registrations.register(people["participant"], demo), None)
     for file_name, team_name in SAMPLE_TEAMS.items():

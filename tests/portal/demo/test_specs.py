@@ -1,5 +1,7 @@
 import pytest
 
+from portal.contest.models.practice import PracticeRules
+from portal.demo import sample_event
 from portal.demo.run import site_specs
 from testbed.lab import LabError, SiteSpec
 
@@ -16,3 +18,9 @@ def test_a_site_keeps_slurm_when_the_demo_starts_again():
 def test_slurm_needs_a_new_site_of_the_demo(name, cause):
     with pytest.raises(LabError, match=cause):
         site_specs(2, [name], [SiteSpec("alpha")])
+
+
+@pytest.mark.django_db
+def test_the_sample_event_allows_runs_across_sites(tmp_path):
+    sample_event.ensure(tmp_path / "logins.json")
+    assert PracticeRules.of(sample_event.event()).allows_network
