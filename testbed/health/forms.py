@@ -23,7 +23,10 @@ class WebhookField(forms.URLField):
         )
 
     def validate(self, value: str) -> None:
-        parts = urlsplit(value)
+        try:
+            parts = urlsplit(value)
+        except ValueError as error:  # An unmatched bracket, say.
+            raise forms.ValidationError(self.error_messages["invalid"]) from error
         if value and (parts.scheme not in ("http", "https") or "@" in parts.netloc or not value.isascii()):
             raise forms.ValidationError("Give an https or http address in ASCII, with no user name in it.")
 

@@ -81,3 +81,7 @@ def test_a_catalogue_is_previewed_and_then_imported(olga):
     assert "no pool called gamma" in send("?pool=gamma", 400)
     assert send("?pool=delta")["added"] == ["delta"]
     assert b'handle="delta"' in olga("GET site-catalogue")
+
+
+def test_a_webhook_with_a_stray_bracket_is_named(olga):
+    assert olga("PATCH monitoring", 422, webhook="a]b") == "webhook: Enter a valid URL."
