@@ -159,7 +159,7 @@ CELERY_WORKER_CONCURRENCY = lanes.THREADS
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
     "prompt": {"task": "portal.prompt", "schedule": 1.0, "options": {"expires": 10}},
-    "sweep": {"task": "portal.sweep", "schedule": 10.0, "options": {"expires": 10}},
+    "sweep": {"task": "portal.sweep", "schedule": 15.0, "options": {"expires": 10}},
     "erasures": {"task": "portal.forget_account_names", "schedule": 60.0, "options": {"expires": 60}},
 }
 

@@ -161,6 +161,7 @@ def _start_redis(data_dir: Path, supervisor: Supervisor, stack: contextlib.ExitS
         "unixsocket": str(path),
         "unixsocketperm": "600",
         "save": "",
+        "hz": "2",  # Its housekeeping rounds each second, which are most of what it costs at rest.
         "logfile": os.devnull,
     }
     supervisor.add(
