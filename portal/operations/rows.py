@@ -46,7 +46,7 @@ def unknown(migrations: Iterable[Migration]) -> list[Migration]:
 
 
 def tables(migrations: list[Migration]) -> dict[str, type[Model]]:
-    state = MigrationLoader(None).project_state(migrations)  # type: ignore[arg-type]
+    state = MigrationLoader(None).project_state(migrations)
     models = state.apps.get_models(include_auto_created=True)
     kept = (model for model in models if not model._meta.proxy and model._meta.db_table not in LEFT_OUT)
     return {model._meta.db_table: model for model in kept}

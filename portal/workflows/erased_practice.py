@@ -2,7 +2,6 @@
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from testbed.spanning import runs as spanning
 
 from accounts.models import Person, Team
 from portal.contest.models.practice import PracticeRun
@@ -10,6 +9,7 @@ from portal.workflows import erased_entries
 from testbed.models import Job
 from testbed.models.jobs import FollowedPiece
 from testbed.models.spanning import SpanningRun
+from testbed.spanning import runs as spanning
 
 
 def runs_of(person: Person) -> QuerySet[PracticeRun]:

@@ -79,7 +79,11 @@ def clone(source: Event, actor: Person, *, name: str, slug: str, starts_at: date
         event.criteria.create(name=criterion.name, description=criterion.description, weight=criterion.weight)
     for problem in source.problems.all():
         problems.copy(problem, event, actor)
-    for rules in (*PracticeRules.objects.filter(event=source), *BookingRules.objects.filter(event=source)):
+    limits: list[PracticeRules | BookingRules] = [
+        *PracticeRules.objects.filter(event=source),
+        *BookingRules.objects.filter(event=source),
+    ]
+    for rules in limits:
         rules.pk, rules.event = None, event
         rules.save(force_insert=True)
     _copy_certificate_policy(source, event, actor)
