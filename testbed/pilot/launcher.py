@@ -25,7 +25,6 @@ class Launcher:
             self.copy.write_bytes(runner)
             sys.path.insert(0, str(self.copy))
             importlib.import_module("runner.__main__")
-            sys.modules["runner.execution"].compiled_clock()
             self.loaded = runner
         process = multiprocessing.get_context("fork").Process(
             target=_run, args=(folder, runner == self.loaded)

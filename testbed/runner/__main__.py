@@ -16,13 +16,15 @@ from pathlib import Path
 from typing import Any
 
 from . import files, hosting, job, node, probe
-from .execution import Executor
+from .execution import Executor, compiled_clock
 from .faults import Fault, SiteFault, Stopped
 from .judging import Judge
 from .launching import Launcher
 
 # Schedulers send these before they kill a job.
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGXCPU, signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP)
+
+compiled_clock()  # A block loads this module once, and each of its runs is a fork that inherits the result.
 
 
 def main() -> int:

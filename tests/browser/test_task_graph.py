@@ -12,6 +12,7 @@ from portal.monitor.lines import WINDOW_BYTES, read_piece
 from portal.monitor.local_server import SAMPLE
 from tests.support.browser import chromium, look
 from tests.support.task_graphs import encode, served
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -29,9 +30,17 @@ def file(tmp_path):
 
 
 @pytest.fixture
-def page(new_page, file):
+def fetched():
+    """Where each piece that the page has asked for ends."""
+    return []
+
+
+@pytest.fixture
+def page(new_page, file, fetched):
     def piece(offset):
-        return read_piece(file.read_bytes()[offset : offset + WINDOW_BYTES], offset, False)
+        found = read_piece(file.read_bytes()[offset : offset + WINDOW_BYTES], offset, False)
+        fetched.append(found.offset)
+        return found
 
     with served(piece) as url, contextlib.closing(new_page()) as page:
         page.goto(url)
@@ -47,7 +56,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_the_samples_graph_grows_to_its_end(page, file, tmp_path):
+def test_the_samples_graph_grows_to_its_end(page, file, fetched, tmp_path):
     written = tmp_path / "written"
     environment = os.environ | {"GRIDCHALLENGE_TASKS": str(written)}
     said = subprocess.check_output([sys.executable, SAMPLE, "5", "40"], env=environment, text=True)
@@ -61,8 +70,8 @@ def test_the_samples_graph_grows_to_its_end(page, file, tmp_path):
     look(page, "task-graph-growing")
 
     press(page, "Pause")
-    with page.expect_response(lambda response: "feed" in response.url and response.json()["events"]):
-        append(file, data[half:])
+    append(file, data[half:])
+    until(lambda: len(data) in fetched)
     press(page, "Zoom in")
     expect(page.get_by_role("button", name="Auto-fit")).to_have_attribute("aria-pressed", "false")
     expect(graph).to_have_attribute("data-tasks", "25")
