@@ -14,6 +14,7 @@ import pytest
 from tests import globus
 from tests.support import factories
 from tests.support.portal import RunningPortal, environment, stock_ssh
+from tests.support.servers import Postgres
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -58,7 +59,8 @@ def repository(tmp_path_factory):
 def command(repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "build", "--outdir", folder, repository, env=clean_environment())
-    return install(folder / "environment", next(folder.glob("*.whl")))
+    extra = "[postgres]" if Postgres.shared() else ""
+    return install(folder / "environment", f"{next(folder.glob('*.whl'))}{extra}")
 
 
 @pytest.fixture(scope="module")
