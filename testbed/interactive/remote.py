@@ -31,7 +31,7 @@ READY = "gridchallenge-debugger-ready"
 SENT_LIST = ".gridchallenge-sent.json"
 OUT_OF_TIME, DROPPED = 124, 129
 GRACE_SECONDS = 3
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 # With these, mpiexec would ask the scheduler for further tasks, and wait for ours to end.
 SCHEDULER_VARIABLES = ("SLURM_", "PBS_", "PE_HOSTFILE", "SGE_", "PMI_", "PMIX_")
 # mpiexec keeps each rank's streams, so the chosen rank fetches the session's through a private socket.
@@ -58,13 +58,21 @@ class Failure(Exception):
 
 
 def main(plan: dict[str, Any]) -> int:
+    # Grid Engine ends a job by killing its process group, and leaves what has left that group.
+    must_outlive_job = "SGE_JOB_SPOOL_DIR" in os.environ and "job" not in plan
+    if must_outlive_job and (minder := os.fork()):
+        return _stand_in_for(minder)
     # Orphans become our children, so that setsid and nohup hide nothing.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals = _catch_signals()
+    if must_outlive_job:
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
     try:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(_end_descendants)
             child = _start_job(plan, cleanup) if "job" in plan else _start_work(plan, cleanup)
+            if must_outlive_job:
+                os.setpgid(0, 0)  # The command stays in the job's group, which has the terminal.
             return _watch(child.pid, signals, plan["seconds"], plan.get("silence", 0))
     except Failure as failure:
         _say(str(failure))
@@ -72,6 +80,13 @@ def main(plan: dict[str, Any]) -> int:
     except (OSError, tarfile.TarError) as error:
         _say(f"On {socket.gethostname()}: {error}")
         return 126
+
+
+def _stand_in_for(minder: int) -> int:
+    """Be the process that the scheduler knows. If it is killed, the minder gets SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_IGN)
+    return os.waitstatus_to_exitcode(os.waitpid(minder, 0)[1])
 
 
 def _catch_signals() -> int:

@@ -4,6 +4,7 @@ import pytest
 
 from testbed.lab import SiteSpec
 from tests.support import factories
+from tests.support.waiting import until
 from tests.testbed import rig
 from tests.testbed.interactive.desk import Desk
 from tests.testbed.lab.helpers import require_sites
@@ -25,4 +26,5 @@ def test_a_command_a_breakpoint_and_a_killed_terminal(live_server, transactional
             terminal.expect(f"ada@{desk.nodes[0]}")
             terminal.type("setsid sleep 900; echo $JOB_NAME\n")
             terminal.expect("gci-")
+            until(lambda: "sleep" in desk.processes())
         desk.wait_until_nothing_is_left()
