@@ -11,7 +11,8 @@ ON_A_SMALL_DISK = 'mkdir -p data; mount -t tmpfs -o size=16m,mode=700 small data
 
 @pytest.mark.slow
 def test_a_full_disk_refuses_an_upload_and_acknowledges_nothing(tmp_path):
-    command = ("unshare", "--map-root-user", "--mount", "sh", "-ec", ON_A_SMALL_DISK, "sh", *COMMAND)
+    as_root = ["--map-root-user"] if os.geteuid() else []  # Root would lose its way to PostgreSQL's socket.
+    command = ("unshare", *as_root, "--mount", "sh", "-ec", ON_A_SMALL_DISK, "sh", *COMMAND)
     env = {"TMPDIR": str(tmp_path / "data/tmp")}
     with RunningPortal(tmp_path, "demo", "--sites", "0", command=command, env=env) as portal:
         portal.command, portal.data = COMMAND, Path(f"/proc/{portal.process.pid}/root{portal.data}")

@@ -1,6 +1,7 @@
 """Blocks on a real Slurm site with two nodes."""
 
 import contextlib
+import re
 from datetime import timedelta
 
 import pytest
@@ -162,7 +163,8 @@ def test_runs_go_one_by_one_where_blocks_cannot_start(lab, site):
     runs(beta, 2)
     assert all_end(beta) == [State.DONE] * 2
     assert [block.state for block in Block.objects.all()] == ["failed"] * 2
-    assert "PartitionTimeLimit" in blocks.why_unused(beta, beta.block_settings)
+    # Slurm gives either reason for a job that is too long, depending on when it is asked.
+    assert re.search("Partition(TimeLimit|Config)", blocks.why_unused(beta, beta.block_settings))
 
 
 def test_a_block_ends_before_a_booking_and_gives_way_to_one_that_has_begun(lab, site):
