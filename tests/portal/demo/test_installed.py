@@ -7,6 +7,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -147,9 +148,10 @@ def test_an_entry_is_ranked_and_outlives_kill_9(portal):
     assert [(one["id"], one["seconds"]) for one in portal.json("submissions")["submissions"]] == [
         (entry["id"], entry["seconds"])
     ]
+    # Teams take turns, so the entry may have passed a sample, whose judging the kill then interrupted.
+    until(lambda: time.sleep(1) or len(portal.json("leaderboard")["rows"]) == 4, 400, "the samples")
     rows = portal.json("leaderboard")["rows"]
     assert {row["team"]: row["seconds"] for row in rows}["Demo participant"] == entry["seconds"]
-    assert len(rows) == 4
     assert len(ready_sites(portal)) == 2
 
 
