@@ -1,9 +1,8 @@
 """Does the worker's job in the test's own thread, so that a test decides when time passes."""
 
-from django.apps import apps
 from django.utils import timezone
 
-from accounts.models.work import Work
+from accounts import work
 from portal import tasks
 from portal.celery import app
 from tests.support.waiting import until
@@ -19,9 +18,8 @@ def run_due(sent):
 
 def hurry():
     """Make everything that is scheduled for later due now."""
-    for model in apps.get_models():
-        if issubclass(model, Work):
-            model.objects.exclude(due_at=None).update(due_at=timezone.now())
+    for model in work.kinds():
+        model.objects.exclude(due_at=None).update(due_at=timezone.now())
 
 
 class Worker:

@@ -1,4 +1,4 @@
-from portal.contest.tasks import organising, practice, ranking, reservations, spanning
+from portal.contest.tasks import organising, practice, ranking, reservations, spanning  # noqa: F401 (a task)
 
 
 def sweep() -> None:
@@ -6,4 +6,3 @@ def sweep() -> None:
     organising.sweep()
     practice.sweep()
     reservations.sweep()
-    spanning.sweep()

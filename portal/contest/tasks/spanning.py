@@ -4,10 +4,6 @@ from accounts import work
 from portal.contest.models import Judging, RejudgedEntry, Runoff
 
 
-def sweep() -> None:
-    """Nothing to find: rows that wait for a run across sites are swept with the others."""
-
-
 @shared_task(name="contest.spanning_run_finished")
 def spanning_run_finished(run: int) -> None:
     work.request(Judging.objects.filter(spanning_run=run))
