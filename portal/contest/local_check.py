@@ -26,6 +26,7 @@ KIT = Path(__file__).resolve().parent
 WRONG = 42
 # As on the sites.
 MAKE = "make -B && { test -e solve || make solve; }"
+NO_INPUT = 'exec "$@" </dev/null'
 # Starts $1 copies of a command together, and then prints their outputs in order.
 COPIES = """export GRIDCHALLENGE_SIZE=$1; printed=$2; shift 2; rank=0; status=0; started=
 while [ $rank -lt $GRIDCHALLENGE_SIZE ]; do
@@ -108,7 +109,7 @@ class Trial:
             "OMPI_MCA_rmaps_base_oversubscribe=1",
             "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
         ]
-        return ["env", *crowded, "mpiexec", "-n", str(shape["count"])]
+        return ["env", *crowded, "mpiexec", "-n", str(shape["count"]), "sh", "-c", NO_INPUT, "sh"]
 
     def tool(self, role: str) -> list[str]:
         if role not in self.tools:
@@ -128,8 +129,11 @@ class Trial:
     def judge(self, command: list[str], given: Path, answer: Path) -> tuple[bool, str]:
         """Return whether the program is right, and what to say about it."""
         output, limit = self.scratch / "printed.output", self.settings["seconds"]
-        with output.open("wb") as file:
-            status, seconds = run_timed([*command, str(given)], file.fileno(), limit)
+        silent, held_open = os.pipe()
+        # MPICH's mpiexec dies if its input ends and the ranks have already finished.
+        stdin = silent if self.settings["shape"]["type"] == "mpi" else subprocess.DEVNULL
+        with output.open("wb") as file, open(silent), open(held_open, "w"):
+            status, seconds = run_timed([*command, str(given)], file.fileno(), limit, stdin)
         if status is None:
             return False, f"stopped at the time limit of {limit} s"
         if status:
@@ -148,12 +152,14 @@ class Trial:
         return checked.returncode == 0
 
 
-def run_timed(command: list[str], stdout: int, limit: float) -> tuple[int | None, float]:
+def run_timed(
+    command: list[str], stdout: int, limit: float, stdin: int = subprocess.DEVNULL
+) -> tuple[int | None, float]:
     """Return the exit status, or None at the time limit, and the time taken."""
     started = time.perf_counter()
     # Waiting for stderr to close is exact, where a wait with a timeout would poll.
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE, start_new_session=True
+        command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, start_new_session=True
     ) as process:
         try:
             messages = process.communicate(timeout=limit)[1]

@@ -94,7 +94,7 @@ class Executor:
         limits: Limits,
         *,
         inputs: Mapping[str, bytes] | None = None,
-        stdin: bytes = b"",
+        stdin: bytes | None = b"",
         building: bool = False,
         environment: Mapping[str, str] | None = None,
         network: bool = False,
@@ -107,7 +107,8 @@ class Executor:
 
         `live` gets the output and errors as they come, in another thread. Each of `shared` is a file that
         the program may write, by the variable that gives it the path. One process is started for each of
-        `copies`, with those variables. `control` is the clock's control socket.
+        `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None, it stays
+        open and silent.
         """
         inputs, shared = inputs or {}, shared or {}
         for file in shared.values():
@@ -143,7 +144,7 @@ class Executor:
                 group = stack.enter_context(cgroups.limited(self.cgroup, memory))
             report, complaint = self._communicate(
                 [*room.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
-                stdin=stack.enter_context(opened(stdin, self.work)),
+                stdin=stack.enter_context(_silence() if stdin is None else opened(stdin, self.work)),
                 descriptors=[*room.descriptors, *filter(None, (tap, control))],
                 seconds=limits.seconds + GRACE_SECONDS,
                 join=group.join if group else None,
@@ -219,6 +220,13 @@ def describe(outcome: Outcome, limits: Limits) -> str:
     if outcome.status < 0:
         return f"was ended by signal {-outcome.status} ({signal.strsignal(-outcome.status)})"
     return f"exited with status {outcome.status}"
+
+
+@contextmanager
+def _silence() -> Iterator[int]:
+    reader, writer = os.pipe()
+    with open(reader, "rb"), open(writer, "wb"):
+        yield reader
 
 
 @contextmanager

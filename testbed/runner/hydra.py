@@ -1,6 +1,9 @@
 """Commands for Hydra, the launcher of MPICH and its relatives.
 
 Any rank can ask its launcher to start a command, so every part of Hydra runs in a sandbox.
+
+mpiexec's standard input must stay open. It passes the end of it on, and dies of SIGPIPE if the ranks have
+finished by then. So each rank takes an empty input for itself.
 """
 
 from __future__ import annotations
@@ -35,7 +38,8 @@ def across_nodes(argv: list[str], ranks: list[tuple[str, int]]) -> list[str]:
 
 def _rank(argv: list[str], first: str = "") -> list[str]:
     """Through a shell, as mpiexec takes an argument `:` for the start of another program."""
-    return ["/bin/sh", "-c", f"{first}export GRIDCHALLENGE_RANK=$PMI_RANK && exec {shlex.join(argv)}"]
+    start = f"export GRIDCHALLENGE_RANK=$PMI_RANK && exec {shlex.join(argv)} </dev/null"
+    return ["/bin/sh", "-c", first + start]
 
 
 class Heading:

@@ -68,6 +68,7 @@ class Launcher:
             program.folder,
             limits,
             inputs=inputs,
+            stdin=None if is_mpi else b"",
             environment=variables,
             network=shape.network,
             live=live,
@@ -103,7 +104,8 @@ class Launcher:
         limits = Limits(
             order.limits.seconds + 2 * GRACE_SECONDS, 512 * MB, room, MB, 16, order.limits.drops_output
         )
-        mpiexec = Order(hydra.across_nodes(order.argv, ranks), limits, [], {}, {}, {}, order.network, True)
+        argv = hydra.across_nodes(order.argv, ranks)
+        mpiexec = Order(argv, limits, [], {}, {}, {}, order.network, is_live=True, keeps_input_open=True)
         inputs = {**order.inputs, finalize_fix.INPUT_NAME: finalize_fix.library(self.executor)}
         order = dataclasses.replace(order, inputs=inputs)
         conductor, heading = Conductor(), hydra.Heading(live)

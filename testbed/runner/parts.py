@@ -34,6 +34,7 @@ class Order:
     network: bool
     is_live: bool
     copies: Sequence[Mapping[str, str]] = ({},)
+    keeps_input_open: bool = False
 
     def send(self, link: Link) -> None:
         link.send(
@@ -48,6 +49,7 @@ class Order:
             network=self.network,
             is_live=self.is_live,
             copies=[dict(copy) for copy in self.copies],
+            keeps_input_open=self.keeps_input_open,
         )
 
     @classmethod
@@ -144,6 +146,7 @@ def _carry_out(order: Order, link: Link, executor: Executor) -> Outcome:
                 folder / "program",
                 order.limits,
                 inputs=order.inputs,
+                stdin=None if order.keeps_input_open else b"",
                 environment={**order.environment, FOLDER_VARIABLE: f"{executor.isolation.root}/tmp/work"},
                 network=order.network,
                 live=(lambda chunk: link.send("printed", [chunk])) if order.is_live else None,

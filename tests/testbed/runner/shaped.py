@@ -17,6 +17,8 @@ if os.environ["PMI_RANK"] == "0":
     os.write(launcher, b"mcmd=spawn\\nnprocs=1\\nexecname=/usr/bin/touch\\ntotspawns=1\\nspawnssofar=1\\n"
                        b"arg1={MARK}\\nargcnt=1\\npreput_num=0\\ninfo_num=0\\nendcmd\\n")
     assert b"spawn_result" in os.read(launcher, 1000)
+    os.write(launcher, b"cmd=finalize\\n")  # Or the launcher may take the rank's end for a crash.
+    assert b"finalize_ack" in os.read(launcher, 1000)
 """
 GATHER = """#include <mpi.h>
 #include <stdio.h>

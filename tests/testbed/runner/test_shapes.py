@@ -48,6 +48,16 @@ def test_mpi_on_one_node_keeps_the_whole_sandbox_and_a_spawned_command_stays_in_
     assert node.call("test", "-e", shaped.MARK).returncode == 1
 
 
+def test_mpiexec_never_meets_the_end_of_its_input_and_every_rank_does(node):
+    """It would die of SIGPIPE, in one of ten runs that end at once on a busy node."""
+    launcher = '#!/bin/sh\ntimeout 0.2 cat && exit 9\nexec /usr/bin/mpiexec "$@"\n'
+    node.lab.put(node.site.name, "/opt/watched/mpiexec", launcher.encode(), 0o755)
+    entry = script("assert sys.stdin.read() == ''\nif not rank: print(0, 1)")
+    prefix = ["env", "PATH=/opt/watched:/usr/bin"]
+    result = run(node, {"a": entry}, prefix, type="mpi", count=2, extra_paths=["/opt/watched"])
+    assert verdicts(result) == {"a": "accepted"}, result
+
+
 @pytest.mark.parametrize(
     ("launcher", "message"),
     [
