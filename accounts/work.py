@@ -1,7 +1,7 @@
 """The work queue. The database holds it; Celery messages only make it prompt.
 
-A task is `with claim(Model, pk) as lease:` around a domain function. It is safe to lose, since `sweep`
-sends it again, and safe to run twice, since only one claim wins.
+A `task` claims one row and gives it to a domain function. It is safe to lose, since `sweep` sends it
+again, and safe to run twice, since only one claim wins.
 """
 
 import contextlib
@@ -11,11 +11,11 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
-from celery import current_app
+from celery import current_app, shared_task
 from django.apps import apps
 from django.db import DatabaseError, connection, transaction
 from django.db.models import F, Q, QuerySet
@@ -41,6 +41,18 @@ class Lease(Generic[W]):
 
     def again_in(self, seconds: float) -> None:
         self.next_due = timezone.now() + timedelta(seconds=seconds)
+
+
+def task(model: type[W], advance: Callable[[Lease[W]], object]) -> Callable[[int], None]:
+    """Register the Celery task that does this kind of work."""
+
+    def run(key: int) -> None:
+        with claim(model, key) as lease:
+            if lease:
+                advance(lease)
+
+    registered: Callable[[int], None] = shared_task(name=model.task_name)(run)
+    return registered
 
 
 def request(rows: QuerySet[W]) -> None:

@@ -21,10 +21,14 @@ def prompt() -> None:
 
 @shared_task(name="portal.sweep")
 def sweep() -> None:
-    """The thorough round: due work, and the chores that no row asks for, such as revoking certificates."""
-    for tasks in (account_tasks, testbed_tasks, contest_tasks):
+    """The chores that no row asks for, such as revoking certificates, and then the work that is due.
+
+    Each chore is one query unless it has something to do, and needs no network.
+    """
+    for chore in (*account_tasks.CHORES, *testbed_tasks.CHORES, *contest_tasks.CHORES):
         try:
-            tasks.sweep()
+            chore()
         except Exception:
-            log.exception("The sweep of %s failed", tasks.__name__)
+            log.exception("The chore %s failed", chore.__name__)
+    work.sweep_all()
     pulse.record()

@@ -76,7 +76,7 @@ def arm(lab, site, count, *, in_blocks):
         queue.enqueue(job)
     ours = Job.objects.filter(pk__in=[job.pk for job in jobs])
     while True:
-        tasks.health.advance_jobs(site.job_queue.pk)  # Does nothing until the round is due.
+        tasks.advance_jobs(site.job_queue.pk)  # Does nothing until the round is due.
         if longest_queue is None:
             longest_queue = len(rig.root(lab, site.name, "squeue -h -t all -o %i").split())
         if not ours.filter(state__in=Job.UNFINISHED).exists():

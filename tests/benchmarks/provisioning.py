@@ -90,7 +90,7 @@ def by_portal(event):
 
     from testbed import ssh
     from testbed.models import Provisioning, SiteAccount
-    from testbed.tasks.provisioning import reconcile
+    from testbed.tasks import reconcile
 
     def task(key):
         reconcile.run(key)

@@ -8,9 +8,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts import work
-from portal.contest import phases, runoffs, submissions
+from portal.contest import phases, runoffs, submissions, tasks
 from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff
-from portal.contest.tasks import ranking as tasks
 from testbed import sites
 from testbed.models import Job, Site
 from tests.support import factories

@@ -63,13 +63,13 @@ def assume_healthy(site):
 
 def check(site):
     work.request(Health.objects.filter(site=site))
-    tasks.health.check_health(site.health.pk)
+    tasks.check_health(site.health.pk)
     return fresh(site).health
 
 
 def advance(site):
     work.request(JobQueue.objects.filter(site=site))
-    tasks.health.advance_jobs(site.job_queue.pk)
+    tasks.advance_jobs(site.job_queue.pk)
 
 
 def advance_until(job, condition):

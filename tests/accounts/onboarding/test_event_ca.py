@@ -15,7 +15,7 @@ from accounts import certificate_policy, event_ca, keyring, registrations
 from accounts.credentials.subjects import subject_from_dn
 from accounts.errors import Refused
 from accounts.models import Event
-from accounts.tasks.credentials import sweep
+from portal.tasks import sweep
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import KEY_PAGE, claim, mail_to, mapped, new_request, prove, text
 from tests.support import factories

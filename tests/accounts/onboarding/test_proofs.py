@@ -11,8 +11,8 @@ from accounts.credentials import proof
 from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
 from accounts.models import CertificateSettings, Event, Installation, ProofChallenge
-from accounts.tasks.credentials import sweep
 from portal.next_steps import credentials as next_steps
+from portal.tasks import sweep
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import (
     ALICE,

@@ -12,7 +12,7 @@ from accounts import invitations, jurors, keyring, mail, registrations, teams, t
 from accounts.credentials.keys import read_keys
 from accounts.credentials.subjects import subject_from_dn
 from accounts.models import Event, OutgoingMail, Person
-from accounts.tasks.people import deliver_mail
+from accounts.tasks import deliver_mail
 from portal.contest import archives, storage, submissions
 from portal.contest.models import BoardRules, Extension, Phase, Submission
 from portal.workflows import erasure

@@ -44,8 +44,8 @@ def test_other_sites_take_effect_only_with_their_rejudge(organiser, event, probl
     assert placing.choose(problem, [alpha, beta], organiser) is None
     rejudge = placing.choose(problem, [alpha, gamma], organiser)
     assert rejudge.changes_board
-    tasks.ranking.judge(Judging.objects.get().pk)
-    tasks.ranking.rejudge(rejudge.entries.get().pk)
+    tasks.judge(Judging.objects.get().pk)
+    tasks.rejudge(rejudge.entries.get().pk)
     live, again = Judging.objects.get().spanning_run, rejudge.entries.get().spanning_run
     assert [part.site for part in live.parts.all()] == [alpha, beta]
     assert [part.site for part in again.parts.all()] == [alpha, gamma]
@@ -65,7 +65,7 @@ def test_a_problem_that_grows_to_two_sites_gets_them_for_its_rejudge(organiser, 
         placing.choose(plain, sites[:2], organiser)
     rejudge = rejudging.begin(plain, organiser, package_file=problem.package_file, site=sites[2])
     assert placing.choose(plain, sites[:2], organiser) == rejudge
-    tasks.ranking.rejudge(rejudge.entries.get().pk)
+    tasks.rejudge(rejudge.entries.get().pk)
     assert [part.site for part in rejudge.entries.get().spanning_run.parts.all()] == sites[:2]
 
 

@@ -138,6 +138,6 @@ def test_history_is_summed_and_pruned(site):
     site.readings.create(start=long_ago)
     for is_test in (True, False):
         site.jobs.create(spec={}, wall_seconds=1, state="done", finished_at=long_ago, is_test=is_test)
-    tasks.health.prune_history(Monitoring.get().pk)
+    tasks.prune_history(Monitoring.get().pk)
     assert (Reading.objects.count(), Incident.objects.get().ended_at) == (kept, None)
     assert not Job.objects.get().is_test

@@ -10,7 +10,7 @@ from accounts.errors import Refused
 from accounts.models import Event
 from testbed.models import Job, JobQueue, Provisioning, SiteAccount, Survey
 from testbed.provisioning import agent_link, closures, survey, suspensions, teardown
-from testbed.tasks.provisioning import reconcile
+from testbed.tasks import reconcile
 from tests import globus
 from tests.testbed.provisioning.testbeds import GRID_MAPFILE, text_of
 

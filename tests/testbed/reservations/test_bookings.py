@@ -13,7 +13,7 @@ from accounts import registrations
 from accounts.errors import Refused
 from accounts.models import OutgoingMail
 from portal.contest import entrants
-from portal.contest.tasks.reservations import sweep
+from portal.tasks import sweep
 from testbed.health import upkeep
 from testbed.models import Job, MaintenanceWindow
 from testbed.models.reservations import Booking, BookingRules, Hold, SiteCalendar

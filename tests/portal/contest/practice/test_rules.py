@@ -14,10 +14,9 @@ from django.utils import timezone
 from accounts import tokens, work
 from accounts.errors import Refused
 from accounts.models import Event
-from portal.contest import entrants, free_routine, practice, practice_output, storage
+from portal.contest import entrants, free_routine, practice, practice_output, storage, tasks
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice_requests import Request
-from portal.contest.tasks import practice as tasks
 from portal.workflows import erasure, events, personal_data
 from testbed.jobs import holds
 from testbed.jobs.shapes import Shape
@@ -48,7 +47,7 @@ def start(team, problem=None, **wishes):
 
 def step(run):
     work.request(PracticeRun.objects.filter(pk=run.pk))
-    tasks.advance(run.pk)
+    tasks.advance_practice(run.pk)
     return PracticeRun.objects.get(pk=run.pk)
 
 

@@ -1,5 +1,0 @@
-from portal.contest import reservations
-
-
-def sweep() -> None:
-    reservations.release_forfeited()

@@ -1,8 +1,0 @@
-from testbed.tasks import health, provisioning, reservations, spanning
-
-
-def sweep() -> None:
-    provisioning.sweep()
-    health.sweep()
-    reservations.sweep()
-    spanning.sweep()
