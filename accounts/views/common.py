@@ -1,4 +1,4 @@
-"""What the views about people share."""
+"""What the views of every app share."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
 
 
 @contextlib.contextmanager
-def refusals(where: HttpRequest | forms.BaseForm) -> Iterator[None]:
-    """Show a refusal on the form, or on the next page."""
+def refusals(where: HttpRequest | forms.BaseForm, *, success: str = "") -> Iterator[None]:
+    """Show a refusal on the form, or on the next page, which otherwise shows `success`."""
     try:
         yield
     except Refused as refusal:
@@ -31,12 +31,16 @@ def refusals(where: HttpRequest | forms.BaseForm) -> Iterator[None]:
             where.add_error(None, str(refusal))
         else:
             messages.error(where, str(refusal))
+    else:
+        if success and isinstance(where, HttpRequest):
+            messages.success(where, success)
 
 
 def cleaned(form: forms.BaseForm) -> dict[str, Any]:
     """The values of a form that has no page of its own to show errors on."""
     if not form.is_valid():
-        raise Refused(" ".join(str(error) for errors in form.errors.values() for error in errors))
+        of_fields = [f"{field.label}: {error}" for field in form for error in field.errors]
+        raise Refused(" ".join([*map(str, form.non_field_errors()), *of_fields]))
     return form.cleaned_data
 
 

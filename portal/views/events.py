@@ -10,8 +10,8 @@ from accounts.forms import EventForm, MomentField
 from accounts.middleware import event_of
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of, visitor
+from accounts.views.common import refusals
 from portal import next_steps
-from portal.contest.views import refusals
 from portal.workflows import events
 
 SHOWN_ANNOUNCEMENTS = 3
@@ -68,7 +68,7 @@ def clone(request: HttpRequest, event: Event) -> HttpResponse:
         request.POST or None, initial={"starts_at": timezone.localtime(event.starts_at) + timedelta(weeks=52)}
     )
     if form.is_valid():
-        with refusals.on_form(form):
+        with refusals(form):
             new = events.clone(event, person_of(request), **form.cleaned_data)
             messages.success(request, f"This is the clone of {event}. Check its dates and its description.")
             return redirect(new)

@@ -10,10 +10,10 @@ from django.views.decorators.http import require_POST
 from accounts.exports import csv_response
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import cleaned, refusals
 from portal.contest import free_exports, free_results, free_routine, jury, rubrics
 from portal.contest.free_forms import ConflictForm, DeadlinesForm, RubricForms
 from portal.contest.models import FreeEntry, FreeRoutine, JuryConflict
-from portal.contest.views import refusals
 from portal.contest.views.free_routine import entry_context
 
 
@@ -64,12 +64,12 @@ def settings(request: HttpRequest, event: Event) -> HttpResponse:
     stored = list(event.criteria.values("name", "description", "weight", key=F("pk")))
     rubric = RubricForms(request.POST) if saving == "rubric" else RubricForms(initial=stored)
     if deadlines.is_valid():
-        with refusals.on_form(deadlines):
+        with refusals(deadlines):
             free_routine.set_deadlines(event, person, **deadlines.cleaned_data)
             messages.success(request, "The deadlines are saved.")
             return redirect("free-settings", event.slug)
     if rubric.is_valid():
-        with refusals.as_message(request):
+        with refusals(request):
             rubrics.replace(event, [each for form in rubric if (each := form.criterion())], person)
             messages.success(request, "The rubric is saved.")
             return redirect("free-settings", event.slug)
@@ -79,8 +79,8 @@ def settings(request: HttpRequest, event: Event) -> HttpResponse:
 @organiser_required
 @require_POST
 def declare_conflict(request: HttpRequest, event: Event) -> HttpResponse:
-    with refusals.as_message(request, "The conflict is recorded."):
-        fields = refusals.cleaned(ConflictForm(request.POST, event=event))
+    with refusals(request, success="The conflict is recorded."):
+        fields = cleaned(ConflictForm(request.POST, event=event))
         jury.declare_conflict(**fields, actor=person_of(request))
     return redirect("free-progress", event.slug)
 
@@ -88,7 +88,7 @@ def declare_conflict(request: HttpRequest, event: Event) -> HttpResponse:
 @organiser_required
 @require_POST
 def lift_conflict(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    with refusals.as_message(request, "The conflict is lifted."):
+    with refusals(request, success="The conflict is lifted."):
         jury.lift_conflict(get_object_or_404(JuryConflict, team__event=event, pk=number), person_of(request))
     return redirect("free-progress", event.slug)
 
@@ -96,7 +96,7 @@ def lift_conflict(request: HttpRequest, event: Event, number: int) -> HttpRespon
 @organiser_required
 @require_POST
 def publish(request: HttpRequest, event: Event) -> HttpResponse:
-    with refusals.as_message(request, "The board and the feedback are published."):
+    with refusals(request, success="The board and the feedback are published."):
         free_results.publish(event, person_of(request), despite_cautions="anyway" in request.POST)
     return redirect("free-progress", event.slug)
 

@@ -13,11 +13,11 @@ from django.views.decorators.http import require_POST
 from accounts.exports import csv_response
 from accounts.models import Event
 from accounts.permissions import person_of, visitor
+from accounts.views.common import refusals
 from portal.contest import free_evidence, free_exports, free_results, free_routine, jury, rubrics, storage
 from portal.contest.audiences import Audience
 from portal.contest.free_forms import FreeEntryForm
 from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
-from portal.contest.views import refusals
 from portal.contest.views.boards import audience_of
 
 
@@ -48,7 +48,7 @@ def my_entry(request: HttpRequest, event: Event) -> HttpResponse:
     initial = {"title": entry.title, "abstract": entry.abstract} if entry else {}
     form = FreeEntryForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
-        with refusals.on_form(form):
+        with refusals(form):
             free_routine.submit(person, event, **form.cleaned_data)
             messages.success(request, "Your free-routine entry is saved.")
             return redirect("free-entry", event.slug)
@@ -88,7 +88,7 @@ def picture(request: HttpRequest, event: Event, number: int) -> FileResponse:
 @login_required
 @require_POST
 def take_out(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    with refusals.as_message(request, "The figure is taken out. It stays among your earlier versions."):
+    with refusals(request, success="The figure is taken out. It stays among your earlier versions."):
         free_routine.take_out(person_of(request), _readable(request, event, number))
     return redirect("free-entry", event.slug)
 

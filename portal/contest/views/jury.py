@@ -7,11 +7,11 @@ from django.views.decorators.http import require_POST
 
 from accounts.models import Event
 from accounts.permissions import juror_required, person_of
+from accounts.views.common import cleaned, refusals
 from portal.contest import free_results, jury, rubrics
 from portal.contest.free_forms import OwnConflictForm, ScoreForm
 from portal.contest.models import FreeRoutine
 from portal.contest.models.free_routine import MAX_POINTS
-from portal.contest.views import refusals
 from portal.contest.views.free_routine import entry_context
 
 
@@ -41,7 +41,7 @@ def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         initial["feedback"] = given.feedback
     form = ScoreForm(request.POST or None, criteria=rubrics.of(event), initial=initial)
     if form.is_valid():
-        with refusals.on_form(form):
+        with refusals(form):
             jury.score(juror, entry, form.marks(), form.cleaned_data["feedback"])
             messages.success(request, f"Your score for “{entry}” is saved.")
             return redirect("jury", event.slug)
@@ -59,8 +59,6 @@ def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 @require_POST
 def declare_conflict(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     entry, juror = get_object_or_404(jury.entries(event), pk=number), person_of(request)
-    with refusals.as_message(request, f"Your conflict with {entry.team} is recorded."):
-        jury.declare_conflict(
-            juror, entry.team, refusals.cleaned(OwnConflictForm(request.POST))["reason"], juror
-        )
+    with refusals(request, success=f"Your conflict with {entry.team} is recorded."):
+        jury.declare_conflict(juror, entry.team, cleaned(OwnConflictForm(request.POST))["reason"], juror)
     return redirect("jury", event.slug)

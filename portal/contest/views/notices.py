@@ -8,10 +8,10 @@ from django.views.decorators.http import require_POST
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from accounts.secret_uploads import may_hold_secrets
+from accounts.views.common import refusals
 from portal.contest import notices
 from portal.contest.models import Announcement
 from portal.contest.organising_forms import AnnouncementForm, AnswerForm, QuestionForm
-from portal.contest.views import refusals
 
 PAGE_SIZE = 25
 
@@ -48,7 +48,7 @@ def retract(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 def questions(request: HttpRequest, event: Event) -> HttpResponse:
     person, form = person_of(request), QuestionForm(request)
     if form.is_valid():
-        with refusals.on_form(form):
+        with refusals(form):
             notices.ask(person, event, form.cleaned_data["text"])
             messages.success(request, "Your question is with the organisers.")
             return redirect("questions", event.slug)

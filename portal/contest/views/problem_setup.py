@@ -7,10 +7,10 @@ from django.views.decorators.http import require_POST
 
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import cleaned, refusals
 from portal.contest import packages, problems, runs, storage, validating
 from portal.contest.models import Problem, Rejudge, Validation
 from portal.contest.organising_forms import PackageForm, ValidationForm
-from portal.contest.views import refusals
 
 SHOWN_VALIDATIONS = 10
 
@@ -19,7 +19,7 @@ SHOWN_VALIDATIONS = 10
 def problem_list(request: HttpRequest, event: Event) -> HttpResponse:
     form = _package_form(request)
     if form.is_valid():
-        with refusals.on_form(form):
+        with refusals(form):
             return _upload(request, event, form.cleaned_data["package"])
     rows = list(event.problems.select_related("site"))
     taken = {problem.name for problem in rows}
@@ -33,7 +33,7 @@ def add_bundled(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     package = packages.bundled().get(name)
     if package is None:
         raise Http404
-    with refusals.as_message(request):
+    with refusals(request):
         return _upload(request, event, package)
     return redirect("setup-problems", event.slug)
 
@@ -43,7 +43,7 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     problem = get_object_or_404(event.problems, name=name)
     form = _package_form(request, problem)
     if form.is_valid():
-        with refusals.on_form(form):
+        with refusals(form):
             return _upload(request, event, form.cleaned_data["package"])
     rows = Validation.objects.filter(version__problem=problem).select_related(
         "version__problem", "site", "job"
@@ -74,8 +74,8 @@ def download(request: HttpRequest, event: Event, name: str, number: int) -> File
 @require_POST
 def validate(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     form = ValidationForm(request.POST, problem=get_object_or_404(event.problems, name=name))
-    with refusals.as_message(request):
-        validation = problems.validate(**refusals.cleaned(form), actor=person_of(request))
+    with refusals(request):
+        validation = problems.validate(**cleaned(form), actor=person_of(request))
         if validation.has_passed:
             messages.success(request, f"{validation} has already passed.")
     return redirect("setup-problem", event.slug, name)
@@ -87,7 +87,7 @@ def switch(request: HttpRequest, event: Event, name: str, number: int) -> HttpRe
     validation = get_object_or_404(
         Validation, version__problem__event=event, version__problem__name=name, pk=number
     )
-    with refusals.as_message(request):
+    with refusals(request):
         if rejudge := problems.switch(validation, person_of(request)):
             return redirect(rejudge)
         messages.success(request, f"{validation} is now in use.")
@@ -97,7 +97,7 @@ def switch(request: HttpRequest, event: Event, name: str, number: int) -> HttpRe
 @organiser_required
 @require_POST
 def open_(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    with refusals.as_message(request, "The problem is open."):
+    with refusals(request, success="The problem is open."):
         problems.open_(get_object_or_404(event.problems, name=name), person_of(request))
     return redirect("setup-problem", event.slug, name)
 
@@ -113,7 +113,7 @@ def close(request: HttpRequest, event: Event, name: str) -> HttpResponse:
 @organiser_required
 @require_POST
 def remove(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    with refusals.as_message(request, "The problem is removed."):
+    with refusals(request, success="The problem is removed."):
         problems.remove(get_object_or_404(event.problems, name=name), person_of(request))
     return redirect("setup-problems", event.slug)
 

@@ -4,14 +4,13 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import refusals
 from portal.contest import boards, nominations, rejudging, runoffs
 from portal.contest.audiences import Audience
 from portal.contest.models import Rejudge, Runoff, Stage
 from portal.contest.ranking_forms import RejudgeForm, RunoffForm
-from portal.contest.views.refusals import as_message
 
 
 @organiser_required
@@ -23,12 +22,10 @@ def start_runoff(request: HttpRequest, event: Event, name: str, stage: str) -> H
     form = RunoffForm(request.POST or None, problem.site, plan.longest_seconds, plan.held)
     if form.is_valid():
         seconds = 60 * form.cleaned_data.pop("minutes")
-        try:
+        with refusals(form):
             return redirect(
                 runoffs.start(problem, stage, person_of(request), wall_seconds=seconds, **form.cleaned_data)
             )
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
     context = {
         "problem": problem,
         "stage": stage,
@@ -47,13 +44,13 @@ def runoff(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     found, actor = get_object_or_404(Runoff, problem__event=event, pk=number), person_of(request)
     if request.method == "POST":
         if "promote" in request.POST:
-            with as_message(request, "The finalists are saved."):
+            with refusals(request, success="The finalists are saved."):
                 chosen = {
                     int(key) for key in request.POST.getlist("team") if key.isdecimal() and len(key) < 18
                 }
                 nominations.promote(found.problem, chosen, actor)
         elif "cancel" in request.POST:
-            with as_message(request):
+            with refusals(request):
                 runoffs.cancel(found, actor)
         elif "retry" in request.POST:
             runoffs.retry(found, actor)
@@ -79,10 +76,8 @@ def start_rejudge(request: HttpRequest, event: Event, name: str) -> HttpResponse
     problem = get_object_or_404(event.problems, name=name)
     form = RejudgeForm(request.POST if request.method == "POST" else None, problem)
     if form.is_valid():
-        try:
+        with refusals(form):
             return redirect(rejudging.begin(problem, person_of(request), site=form.cleaned_data["site"]))
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
     return render(request, "contest/rejudge_start.html", {"problem": problem, "form": form})
 
 
@@ -91,7 +86,7 @@ def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     found, actor = get_object_or_404(Rejudge, problem__event=event, pk=number), person_of(request)
     total = found.entries.count()
     if request.method == "POST":
-        with as_message(request):
+        with refusals(request):
             if "apply" in request.POST:
                 seen = request.POST["apply"]
                 rejudging.apply(

@@ -6,10 +6,10 @@ from django.shortcuts import redirect, render
 from accounts.exports import csv_response
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import refusals
 from portal.contest import exports, judging, nominations, publishing, runoffs
 from portal.contest.audiences import Audience
 from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
-from portal.contest.views.refusals import as_message
 
 
 @organiser_required
@@ -17,13 +17,13 @@ def results(request: HttpRequest, event: Event) -> HttpResponse:
     if request.method == "POST":
         actor = person_of(request)
         if "publish" in request.POST:
-            with as_message(request, "The results are published."):
+            with refusals(request, success="The results are published."):
                 publishing.publish(event, actor)
         elif "withdraw" in request.POST:
-            with as_message(request, "The results are withdrawn."):
+            with refusals(request, success="The results are withdrawn."):
                 publishing.withdraw(event, actor)
         elif "retry" in request.POST:
-            with as_message(request, "The held entries are queued again."):
+            with refusals(request, success="The held entries are queued again."):
                 judging.retry(event, actor)
         return redirect("results", event.slug)
     held = judging.held(event).select_related("submission__problem__event").defer("submission__report")

@@ -6,10 +6,10 @@ from django.views.decorators.http import require_POST
 
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import refusals
 from portal.contest import entrants, judging, nominations, rejudging, storage, submissions
 from portal.contest.audiences import Audience
 from portal.contest.models import Rejudge, Runoff, Submission
-from portal.contest.views.refusals import as_message
 from portal.monitor import feeds, pipeline
 
 
@@ -63,7 +63,7 @@ def source(request: HttpRequest, event: Event, number: int) -> FileResponse:
 @require_POST
 def nominate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    with as_message(request):
+    with refusals(request):
         nominations.nominate(person_of(request), submission, chosen="withdraw" not in request.POST)
     return redirect(submission)
 
@@ -72,7 +72,7 @@ def nominate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 @require_POST
 def retry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    with as_message(request):
+    with refusals(request):
         judging.retry(event, person_of(request), submission)
     return redirect(submission)
 
@@ -81,7 +81,7 @@ def retry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 @require_POST
 def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
-    with as_message(request):
+    with refusals(request):
         return redirect(rejudging.begin(submission.problem, person_of(request), only=submission))
     return redirect(submission)
 
