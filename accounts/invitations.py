@@ -89,7 +89,15 @@ def amend(invitation: Invitation, actor: Person, **details: str) -> str:
 
 
 @transaction.atomic
+def renew(invitation: Invitation, actor: Person) -> Invitation:
+    """Make a new link, with which the old one stops working."""
+    _lock_unaccepted(invitation)
+    return offer(invitation.event, invitation.email, invitation.role, actor)[0]
+
+
+@transaction.atomic
 def withdraw(invitation: Invitation, actor: Person) -> None:
+    _lock_unaccepted(invitation)
     if Invitation.objects.filter(pk=invitation.pk, state=State.OPEN).update(state=State.WITHDRAWN):
         audit.record(actor, "invitation.withdrawn", str(invitation), event=invitation.event)
 
@@ -97,9 +105,8 @@ def withdraw(invitation: Invitation, actor: Person) -> None:
 @transaction.atomic
 def forget(invitation: Invitation, actor: Person) -> None:
     """Erasure for someone who was on a roster and never came, and so has no login to erase."""
-    invitation.event.locked()
-    invitation.refresh_from_db()
-    if invitation.is_open or invitation.state == State.ACCEPTED:
+    _lock_unaccepted(invitation)
+    if invitation.is_open:
         raise Refused("Only an invitation that has expired or was withdrawn can be deleted.")
     audit.record(actor, "invitation.deleted", str(invitation), event=invitation.event)
     invitation.delete()
@@ -135,6 +142,13 @@ def accept(token: str, person: Person | None, name: str = "", password: str = ""
         teams.rename_person(person, name)
     audit.record(person, "invitation.accepted", str(invitation), event=invitation.event, person=person)
     return person, _bind(invitation, person)
+
+
+def _lock_unaccepted(invitation: Invitation) -> None:
+    invitation.event.locked()
+    invitation.refresh_from_db()
+    if invitation.state == State.ACCEPTED:
+        raise Refused(f"{invitation.email} has accepted already.")
 
 
 def _bind(invitation: Invitation, person: Person) -> str:

@@ -73,6 +73,8 @@ class GrantForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         if self.cleaned_data.get("role") == Role.SITE_ADMIN and self.cleaned_data.get("site") == "":
             self.add_error("site", "Choose the site that they look after.")
+        elif self.cleaned_data.get("role") != Role.SITE_ADMIN:
+            self.cleaned_data["site"] = ""
         return self.cleaned_data
 
 

@@ -118,6 +118,22 @@ def suspend(registration: Registration, actor: Person, reason: str) -> None:
         mail.send([registration.person.email], f"Your access to {registration.event}", body)
 
 
+def decide(registration: Registration, actor: Person, decision: str, reason: str) -> None:
+    if decision == "approve":
+        approve(registration, actor)
+    else:
+        {"refuse": refuse, "suspend": suspend}[decision](registration, actor, reason)
+
+
+@transaction.atomic
+def vouch_for(event: Event, keys: Iterable[int], actor: Person) -> int:
+    """Confirm the addresses of these registrations, and count them."""
+    rows = event.registrations.filter(pk__in=keys, person__is_active=True).select_related("person")
+    for row in rows:
+        addresses.vouch_for(row.person, actor)
+    return len(rows)
+
+
 @transaction.atomic
 def decide_waiting(event: Event, keys: Iterable[int], actor: Person, refusal: str = "") -> int:
     """Approve those of these registrations that are waiting, or refuse them for this reason. Count them."""
@@ -152,6 +168,13 @@ def change_details(registration: Registration, actor: Person | None, **details: 
             person=registration.person,
         )
         access.changed()
+
+
+@transaction.atomic
+def correct(registration: Registration, actor: Person, *, team: str, **details: str) -> None:
+    """Change the details and the team's name, or neither."""
+    teams.rename(registration.team, team, actor)
+    change_details(registration, actor, **details)
 
 
 @transaction.atomic

@@ -101,6 +101,11 @@ def leave(registration: Registration) -> None:
         raise Refused("You are on your own already.")
 
 
+def take_out(registration: Registration, organiser: Person) -> None:
+    if not release(registration, organiser):
+        raise Refused("They are on their own already, or their team has submitted or booked nodes.")
+
+
 @transaction.atomic
 def release(registration: Registration, actor: Person) -> bool:
     """Make this person a team of one again, unless they are one or their team is fixed."""

@@ -2,8 +2,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from django import forms
+from django.db import transaction
+from django.utils import timezone
 
-from testbed import node_lists
+from accounts.models import Event, Person
+from testbed import node_lists, sites
 from testbed.catalogue.contacts import read_gram_contact
 from testbed.models import Site, SiteAccount
 
@@ -46,6 +49,9 @@ class SiteForm(forms.ModelForm[Site]):
 
     def __init__(self, *args: Any, as_organiser: bool = True, **options: Any) -> None:
         super().__init__(*args, **options)
+        if self.instance.pk is None:
+            unfinished = list(Event.objects.filter(ends_at__gt=timezone.now()))
+            self.initial = {**self.initial, "events": unfinished, "agent_user": "root"}
         self.fields["mode"].required = False
         self.fields[
             "host"
@@ -59,6 +65,13 @@ class SiteForm(forms.ModelForm[Site]):
         for name in [] if as_organiser else ORGANISERS_ONLY:
             self.fields[name].disabled = True
             self.fields[name].help_text = "Only an organiser can change this."
+
+    @transaction.atomic
+    def store(self, actor: Person) -> Site:
+        changed = ", ".join(self.changed_data) if self.instance.pk else ""
+        site = sites.save(self.save(commit=False), actor, changed)
+        self.save_m2m()
+        return site
 
     def _offer_imported_scheduler(self) -> None:
         """Otherwise saving any other change would quietly move its jobs to the front end."""

@@ -11,7 +11,7 @@ from django.utils.text import slugify
 
 from accounts.models import Person
 from testbed import sites
-from testbed.catalogue import Catalogue, CatalogueSite, write_catalogue
+from testbed.catalogue import Catalogue, CatalogueError, CatalogueSite, read_catalogue, write_catalogue
 from testbed.jobs import block_settings
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Site
@@ -38,6 +38,13 @@ class Candidate:
     notes: list[str]
 
 
+def read(data: bytes) -> Catalogue:
+    catalogue = read_catalogue(data)
+    if len(catalogue.sites) > MAX_SITES:
+        raise CatalogueError(f"Import at most {MAX_SITES} sites at a time.")
+    return catalogue
+
+
 def preview(catalogue: Catalogue) -> list[Candidate]:
     existing = set(Site.objects.values_list("name", flat=True))
     names: set[str] = set()
@@ -54,6 +61,8 @@ def preview(catalogue: Catalogue) -> list[Candidate]:
 @transaction.atomic
 def add(catalogue: Catalogue, handles: Collection[str], actor: Person) -> list[Site]:
     """Add the chosen pools as disabled, judge-only sites. A site that exists is never changed."""
+    if unknown := set(handles) - {pool.name for pool in catalogue.sites}:
+        raise CatalogueError(f"The catalogue has no pool called {min(unknown)}.")
     chosen = [one for one in preview(catalogue) if one.handle in handles and not one.exists]
     return [sites.save(one.site, actor, "from a catalogue") for one in chosen]
 

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from accounts import audit, mail, roles, work
+from accounts.errors import Refused
 from accounts.models import Person
 from testbed import ssh
 from testbed.models import Health, JobQueue, KeyChange, Provisioning, Site, Survey
@@ -31,6 +32,19 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
     audit.record(actor, "site.changed" if before else "site.added", f"{site.name} {changed}".strip())
     look_again(site)
     return site
+
+
+def offered_host_key(site: Site, *, jump: bool = False) -> str:
+    """Ask the front end, or the jump host, for its key. Nothing is stored."""
+    target = site.jump_target() if jump else site.target("judge")
+    if target is None:
+        raise Refused(f"{site} has no jump host.")
+    if site.jump_host and not site.jump_host_key and not jump:
+        raise Refused("Confirm the jump host's key first.")
+    try:
+        return ssh.fetch_host_key(target)
+    except ssh.SshError as error:
+        raise Refused(f"{error} {error.advice}") from error
 
 
 @transaction.atomic
@@ -62,6 +76,13 @@ def remove_administrator(site: Site, person: Person, actor: Person) -> None:
     if site.administrators.filter(pk=person.pk).exists():
         site.administrators.remove(person)
         audit.record(actor, "role.removed", f"administrator of {site}", person=person)
+
+
+def test_connection(site: Site) -> None:
+    if not site.host_key:
+        raise Refused(f"{site} isn't contacted until its host key is confirmed.")
+    preflight.request(site)
+    look_again(site)
 
 
 def look_again(site: Site) -> None:

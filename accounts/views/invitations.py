@@ -12,17 +12,18 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from accounts import addresses, audit, exports, invitations
-from accounts.errors import Refused
 from accounts.models import Event, Invitation
 from accounts.people_forms import AcceptForm, SearchForm
 from accounts.permissions import organiser_required, person_of, visitor
 from accounts.views.common import back, page_of, refusals
 
+SEARCHED = ("name", "email", "team_name", "student_id")
+
 
 @organiser_required
 @never_cache
 def invitation_list(request: HttpRequest, event: Event) -> HttpResponse:
-    rows = SearchForm(request.GET).narrow(event.invitations.all(), "name", "email", "team_name", "student_id")
+    rows = SearchForm(request.GET).narrow(event.invitations.all(), *SEARCHED)
     page = page_of(request, rows.select_related("person").order_by("-pk"))
     copy_links = not settings.MAIL_IS_SENT
     context = {
@@ -48,8 +49,6 @@ def links(request: HttpRequest, event: Event) -> HttpResponse:
 def change(request: HttpRequest, event: Event, invitation: int) -> HttpResponse:
     row, actor = get_object_or_404(event.invitations, pk=invitation), person_of(request)
     with refusals(request):
-        if row.state == Invitation.State.ACCEPTED:
-            raise Refused(f"{row.email} has accepted already.")
         if request.POST.get("do") == "withdraw":
             invitations.withdraw(row, actor)
             messages.success(request, f"The link for {row.email} no longer works.")
@@ -57,7 +56,7 @@ def change(request: HttpRequest, event: Event, invitation: int) -> HttpResponse:
             invitations.forget(row, actor)
             messages.success(request, "The invitation is deleted, with the details that it carried.")
         else:
-            tell_of_link(request, invitations.offer(event, row.email, row.role, actor)[0])
+            tell_of_link(request, invitations.renew(row, actor))
     return back(request, reverse("invitations", args=[event.slug]))
 
 

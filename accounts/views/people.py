@@ -58,14 +58,7 @@ def export(request: HttpRequest, event: Event) -> HttpResponse:
 def decide(request: HttpRequest, event: Event, registration: int) -> HttpResponse:
     row, actor = get_object_or_404(event.registrations, pk=registration), person_of(request)
     with refusals(request):
-        data = cleaned(DecisionForm(request.POST))
-        match data["decision"]:
-            case "approve":
-                registrations.approve(row, actor)
-            case "refuse":
-                registrations.refuse(row, actor, data["reason"])
-            case "suspend":
-                registrations.suspend(row, actor, data["reason"])
+        registrations.decide(row, actor, **cleaned(DecisionForm(request.POST)))
         messages.success(request, f"{row.person}: {row.get_state_display().lower()}.")
     return back(request, reverse("people", args=[event.slug]))
 
@@ -82,10 +75,7 @@ def decide_many(request: HttpRequest, event: Event) -> HttpResponse:
         elif not keys:
             raise Refused("Tick at least one person first.")
         if data["decision"] == "confirm":
-            rows = event.registrations.filter(pk__in=keys, person__is_active=True).select_related("person")
-            for row in rows:
-                addresses.vouch_for(row.person, actor)
-            messages.success(request, f"Addresses confirmed: {len(rows)}.")
+            messages.success(request, f"Addresses confirmed: {registrations.vouch_for(event, keys, actor)}.")
         else:
             refusal = data["reason"] if data["decision"] == "refuse" else ""
             count = registrations.decide_waiting(event, keys, actor, refusal)

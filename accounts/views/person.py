@@ -1,7 +1,6 @@
 """The organiser's list of all logins, and the page about one of them."""
 
 from django.contrib import messages
-from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -9,7 +8,6 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from accounts import addresses, registrations, second_factor, teams
-from accounts.errors import Refused
 from accounts.models import AuditEntry, Event, Person
 from accounts.people_forms import DetailsForm, NewAddressForm, SearchForm
 from accounts.permissions import organiser_required, person_of
@@ -67,9 +65,8 @@ def details(request: HttpRequest, event: Event, registration: int) -> HttpRespon
     initial = {name: str(getattr(row, name)) for name in DetailsForm.base_fields}
     form = DetailsForm(request.POST or None, initial=initial)
     if form.is_valid():
-        with refusals(form), transaction.atomic():
-            teams.rename(row.team, form.cleaned_data.pop("team"), person_of(request))
-            registrations.change_details(row, person_of(request), **form.cleaned_data)
+        with refusals(form):
+            registrations.correct(row, person_of(request), **form.cleaned_data)
             messages.success(request, "The details are saved.")
             return redirect(row.person)
     return render(request, "accounts/registration_details.html", {"form": form, "registration": row})
@@ -80,7 +77,6 @@ def details(request: HttpRequest, event: Event, registration: int) -> HttpRespon
 def take_out_of_team(request: HttpRequest, event: Event, registration: int) -> HttpResponse:
     row = get_object_or_404(event.registrations, pk=registration)
     with refusals(request):
-        if not teams.release(row, person_of(request)):
-            raise Refused("They are on their own already, or their team has submitted.")
+        teams.take_out(row, person_of(request))
         messages.success(request, f"{row.person} now enters alone.")
     return redirect(row.person)

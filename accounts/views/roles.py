@@ -20,7 +20,7 @@ def staff(request: HttpRequest, event: Event) -> HttpResponse:
     form = GrantForm(request.POST or None)
     if form.is_valid():
         email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
-        site = form.cleaned_data["site"] if role == Role.SITE_ADMIN else ""
+        site = form.cleaned_data["site"]
         with refusals(form):
             invitation, _ = invitations.offer(event, email, role, person_of(request), site_name=site)
             if invitation.is_open:

@@ -169,7 +169,7 @@ def export_free_board(request: HttpRequest, event: str | None = None) -> HttpRes
 @router.get("me/free-entry", response=OwnFreeEntry)
 def get_my_free_entry(request: HttpRequest, event: str | None = None) -> dict[str, Any]:
     """`result` comes with publication."""
-    entry = _own(request, find_event(event))
+    entry = free_routine.entry_of(person_of(request), find_event(event))
     if entry is None:
         raise HttpError(404, "Your team has no free-routine entry.")
     result = None
@@ -191,7 +191,7 @@ def save_my_free_entry(
 ) -> dict[str, Any]:
     """The first time needs a title and an abstract. Later, what is left out stays."""
     found = find_event(event)
-    earlier = _own(request, found)
+    earlier = free_routine.entry_of(person_of(request), found)
     texts = {"title": earlier.title, "abstract": earlier.abstract} if earlier else {}
     texts |= {name: text for name, text in (("title", title), ("abstract", abstract)) if text is not None}
     form = checked(FreeEntryForm(texts, request.FILES))
@@ -236,10 +236,6 @@ def _rules(request: HttpRequest, event: Event) -> dict[str, Any]:
         name: getattr(routine, name) for name in ("proposal_deadline", "entry_deadline", "published_at")
     }
     return stated | {"rubric": event.criteria.all() if sees_all else rubrics.of(event)}
-
-
-def _own(request: HttpRequest, event: Event) -> FreeEntry | None:
-    return FreeEntry.objects.filter(team__event=event, team__registrations__person=person_of(request)).first()
 
 
 def _readable(request: HttpRequest, number: int) -> FreeFile:

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -11,7 +10,6 @@ from ninja import Router
 from pydantic import Field
 
 from accounts import addresses, registrations, teams
-from accounts.errors import Refused
 from accounts.models import Event, Registration
 from accounts.people_forms import BulkDecisionForm, DecisionForm, DetailsForm, SearchForm
 from accounts.permissions import person_of
@@ -120,28 +118,17 @@ def export_registrations(request: HttpRequest, event: str | None = None) -> Http
 def decide_registrations(request: HttpRequest, body: Decisions, event: str | None = None) -> dict[str, int]:
     """Approve or refuse those of them that are waiting, or vouch for their addresses with `confirm`."""
     found, actor, data = find_event(event), person_of(request), filled(BulkDecisionForm(), body).cleaned_data
-    if data["decision"] != "confirm":
-        refusal = data["reason"] if data["decision"] == "refuse" else ""
-        return {"count": registrations.decide_waiting(found, body.registrations, actor, refusal)}
-    rows = _rows(found).filter(pk__in=body.registrations, person__is_active=True)
-    with transaction.atomic():
-        for row in rows:
-            addresses.vouch_for(row.person, actor)
-    return {"count": len(rows)}
+    if data["decision"] == "confirm":
+        return {"count": registrations.vouch_for(found, body.registrations, actor)}
+    refusal = data["reason"] if data["decision"] == "refuse" else ""
+    return {"count": registrations.decide_waiting(found, body.registrations, actor, refusal)}
 
 
 @router.post("registrations/{int:number}/decision", response=Participant)
 def decide_registration(request: HttpRequest, number: int, body: Decision, event: str | None = None) -> Any:
     """`approve` also reinstates. `refuse` and `suspend` need a reason, which the person sees."""
     row, actor = get_object_or_404(_rows(find_event(event)), pk=number), person_of(request)
-    data = filled(DecisionForm(), body).cleaned_data
-    match data["decision"]:
-        case "approve":
-            registrations.approve(row, actor)
-        case "refuse":
-            registrations.refuse(row, actor, data["reason"])
-        case "suspend":
-            registrations.suspend(row, actor, data["reason"])
+    registrations.decide(row, actor, **filled(DecisionForm(), body).cleaned_data)
     return _rows(row.event).get(pk=number)
 
 
@@ -153,17 +140,14 @@ def change_registration(
     row = get_object_or_404(_rows(find_event(event)), pk=number, person__is_active=True)
     shown = {name: str(getattr(row, name)) for name in DetailsForm.base_fields}
     data = filled(DetailsForm(initial=shown), body).cleaned_data
-    with transaction.atomic():
-        teams.rename(row.team, data.pop("team"), person_of(request))
-        registrations.change_details(row, person_of(request), **data)
+    registrations.correct(row, person_of(request), **data)
     return row
 
 
 @router.post("registrations/{int:number}/alone", response=Participant)
 def take_out_of_team(request: HttpRequest, number: int, event: str | None = None) -> Any:
     row = get_object_or_404(_rows(find_event(event)), pk=number)
-    if not teams.release(row, person_of(request)):
-        raise Refused("They are on their own already, or their team is fixed.")
+    teams.take_out(row, person_of(request))
     return row
 
 

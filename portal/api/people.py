@@ -15,6 +15,7 @@ from accounts.errors import Refused
 from accounts.models import Invitation, Person, Role
 from accounts.people_forms import GrantForm, RosterForm, SearchForm
 from accounts.permissions import person_of
+from accounts.views import invitations as pages
 from portal.api.bodies import Body, checked, fields_of, filled
 from portal.api.common import NO_CONTENT, ORGANISERS, Output, Page, at, find_event, paged
 
@@ -102,33 +103,31 @@ class RoleRemoved(Output):
 def list_invitations(request: HttpRequest, event: str | None = None, q: str = "", page: int = 1) -> Any:
     """`link` is given only on a portal that sends no mail."""
     rows = find_event(event).invitations.all()
-    return paged("invitations", SearchForm({"q": q}).narrow(rows, "name", "email", "team_name"), page)
+    return paged("invitations", SearchForm({"q": q}).narrow(rows, *pages.SEARCHED), page)
 
 
 @router.post("invitations", response=InvitationRecord)
 def offer_a_role(request: HttpRequest, body: NewInvitation, event: str | None = None) -> Invitation:
     """A confirmed login gets a staff role at once, and the state is `accepted`. Others get a link."""
     found, data = find_event(event), filled(GrantForm(), body).cleaned_data
-    site = data["site"] if body.role == Role.SITE_ADMIN else ""
-    return invitations.offer(found, data["email"], body.role, person_of(request), site_name=site)[0]
+    return invitations.offer(found, data["email"], body.role, person_of(request), site_name=data["site"])[0]
 
 
 @router.post("invitations/{int:number}/renew", response=InvitationRecord)
 def renew_invitation(request: HttpRequest, number: int, event: str | None = None) -> Invitation:
-    row = _unaccepted(event, number)
-    return invitations.offer(row.event, row.email, row.role, person_of(request))[0]
+    return invitations.renew(_invitation(event, number), person_of(request))
 
 
 @router.post("invitations/{int:number}/withdraw", response=InvitationRecord)
 def withdraw_invitation(request: HttpRequest, number: int, event: str | None = None) -> Invitation:
-    invitations.withdraw(_unaccepted(event, number), person_of(request))
+    invitations.withdraw(_invitation(event, number), person_of(request))
     return Invitation.objects.get(pk=number)
 
 
 @router.delete("invitations/{int:number}", response=NO_CONTENT)
 def delete_invitation(request: HttpRequest, number: int, event: str | None = None) -> None:
     """With the details that it carried."""
-    invitations.forget(_unaccepted(event, number), person_of(request))
+    invitations.forget(_invitation(event, number), person_of(request))
 
 
 @router.post("roster", response=RosterImport)
@@ -191,8 +190,5 @@ def _people() -> QuerySet[Any]:
     return rows.prefetch_related("juried_events", "administered_sites").order_by("pk")
 
 
-def _unaccepted(slug: str | None, number: int) -> Invitation:
-    row = get_object_or_404(find_event(slug).invitations, pk=number)
-    if row.state == Invitation.State.ACCEPTED:
-        raise Refused(f"{row.email} has accepted already.")
-    return row
+def _invitation(slug: str | None, number: int) -> Invitation:
+    return get_object_or_404(find_event(slug).invitations, pk=number)

@@ -1,18 +1,15 @@
 from datetime import datetime
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from ninja import File, Router, UploadedFile
 from ninja.errors import HttpError
 
-from accounts.errors import Refused
 from accounts.permissions import person_of, visitor
 from portal.api.bodies import Body, Id, checked, filled, optional
 from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, ZIP, Output, Page, at, find_event, paged
-from portal.contest import entrants, packages, phases, problems, runs, validating
+from portal.contest import packages, phases, problems, validating
 from portal.contest.audiences import Audience
 from portal.contest.models import Problem, Rejudge, Validation
 from portal.contest.organising_forms import PackageForm, ValidationForm
@@ -70,9 +67,7 @@ class ValidationRecord(Output):
 
     @staticmethod
     def resolve_note(validation: Validation) -> str:
-        if validation.is_running:
-            return runs.progress(validation)
-        return validating.advice(validation) if validation.has_passed else validation.cause
+        return validating.note(validation)
 
 
 class ProblemSetup(ProblemSummary):
@@ -148,16 +143,10 @@ def add_bundled_problem(request: HttpRequest, name: str, event: str | None = Non
 @router.get("problems/{name}", response=ProblemStatement, auth=ANYONE)
 def get_problem(request: HttpRequest, name: str, event: str | None = None) -> dict[str, Any]:
     """The statement in Markdown, and your team's deadline and entries left."""
-    person, found = visitor(request), find_event(event)
-    if not (found.has_started or (person and person.is_organiser)):
-        raise PermissionDenied("The problems are shown when the event starts.")
-    problem = pages.find(request, found, name)
+    problem = pages.readable(request, find_event(event), name)
     reply = {"name": problem.name, "title": problem.title, "statement": problem.package.statement}
-    try:
-        window = phases.window(problem, entrants.approved_team(person, found), timezone.now())
-    except Refused as refusal:
-        return reply | {"window": None, "obstacle": str(refusal)}
-    return reply | {"window": window, "obstacle": window.exhausted}
+    window, obstacle = phases.admission(visitor(request), problem)
+    return reply | {"window": window, "obstacle": obstacle}
 
 
 @router.delete("problems/{name}", response=NO_CONTENT)

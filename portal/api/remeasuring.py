@@ -6,7 +6,6 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router
-from ninja.errors import HttpError
 from pydantic import Field
 
 from accounts.permissions import person_of
@@ -139,8 +138,6 @@ def start_rejudge(request: HttpRequest, name: str, body: NewRejudge, event: str 
     problem = find_problem(event, name)
     site = filled(RejudgeForm(None, problem), body, site="name").cleaned_data["site"]
     only = get_object_or_404(problem.submissions, pk=body.submission) if body.submission else None
-    if site and only:
-        raise HttpError(422, "A move judges every entry again, so give site or submission, not both.")
     return _preview(rejudging.begin(problem, person_of(request), site=site, only=only))
 
 
@@ -184,8 +181,9 @@ def plan_runoff(request: HttpRequest, name: str, stage: Measured, event: str | N
 def start_runoff(request: HttpRequest, name: str, body: NewRunoff, event: str | None = None) -> Any:
     problem = find_problem(event, name)
     plan = runoffs.plan(problem, body.stage)
-    form = RunoffForm(None, problem.site, max(plan.longest_seconds, 1), plan.held)
+    form = RunoffForm(None, problem.site, plan.longest_seconds, plan.held)
     data = filled(form, body).cleaned_data
+    data["close_site"] = bool(body.given().get("close_site"))  # The form lacks it where it can't be done.
     seconds = 60 * data.pop("minutes")
     return _result(
         request, runoffs.start(problem, body.stage, person_of(request), wall_seconds=seconds, **data)

@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Router
 from ninja.errors import HttpError
 
+from accounts.errors import Refused
 from accounts.models import Event, Team
 from accounts.permissions import person_of
 from portal.api.bodies import Body, Id, fields_of, filled, optional
@@ -85,9 +86,10 @@ def change_schedule(request: HttpRequest, body: ScheduleChange, event: str | Non
         except HttpError as error:
             raise HttpError(error.status_code, f"{kind.value}.{error}") from error
         wanted += [phase] if phase else []
-    if len(wanted) > 1 and wanted[1].opens_at < wanted[0].closes_at:
-        raise HttpError(422, "final.opens_at: The final phase can't open before the preliminary one closes.")
-    phases.configure(found, wanted, actor=person_of(request), **rules)
+    try:
+        phases.configure(found, wanted, actor=person_of(request), **rules)
+    except Refused as refusal:
+        raise HttpError(422, f"final.opens_at: {refusal}") from refusal
     return _schedule(found)
 
 
@@ -117,10 +119,9 @@ def disqualify_team(
     request: HttpRequest, number: int, body: NewDisqualification, event: str | None = None
 ) -> Team:
     team = get_object_or_404(find_event(event).teams, pk=number)
-    if entrants.is_disqualified(team):
-        raise HttpError(400, f"{team} is disqualified already.")
-    form = filled(DisqualificationForm(None, team.event), body.given() | {"team": number})
-    entrants.disqualify(actor=person_of(request), **form.cleaned_data)
+    form = DisqualificationForm(None, team.event)
+    del form.fields["team"]
+    entrants.disqualify(team, filled(form, body).cleaned_data["reason"], person_of(request))
     return Team.objects.get(pk=number)
 
 

@@ -5,12 +5,11 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Prefetch
+from django.forms import model_to_dict
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from ninja import Router
 
-from accounts.errors import Refused
 from accounts.permissions import person_of
 from portal.api.bodies import Body, fields_of, filled
 from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, Output, Page, at, paged
@@ -26,6 +25,12 @@ router = Router(tags=["site health"])
 @fields_of(MaintenanceForm)
 class Maintenance(Output):
     id: int
+
+
+class PlannedMaintenance(Maintenance):
+    """`displaced` says what became of the bookings in its way, if there were any."""
+
+    displaced: str
 
 
 class MaintenanceList(Page):
@@ -152,10 +157,7 @@ def get_site_health(request: HttpRequest, name: str) -> Any:
 @router.post("sites/{name}/check", response=NO_CONTENT)
 def check_site_now(request: HttpRequest, name: str) -> None:
     """Make every check as soon as possible, with a test job. Poll `health` for what they find."""
-    site = managed_site(request, name)
-    if not (site.enabled and site.host_key):
-        raise Refused(f"{site} isn't contacted until it is enabled and its host key is confirmed.")
-    monitor.check_thoroughly(site)
+    monitor.check_thoroughly(managed_site(request, name))
 
 
 @router.get("sites/{name}/incidents", response=IncidentList)
@@ -173,14 +175,12 @@ def list_maintenance(request: HttpRequest, name: str, page: int = 1) -> dict[str
     return paged("windows", managed_site(request, name).maintenance_windows.unfinished(), page)
 
 
-@router.post("sites/{name}/maintenance", response=Maintenance)
-def plan_maintenance(request: HttpRequest, name: str, body: NewMaintenance) -> MaintenanceWindow:
+@router.post("sites/{name}/maintenance", response=PlannedMaintenance)
+def plan_maintenance(request: HttpRequest, name: str, body: NewMaintenance) -> dict[str, Any]:
     """While it lasts, no alert is sent and no job is started."""
-    window, now = MaintenanceWindow(site=managed_site(request, name)), timezone.now()
-    shown = {"starts_at": now, "ends_at": now + timedelta(hours=2)}
-    filled(MaintenanceForm(instance=window, initial=shown), body)
-    upkeep.plan_maintenance(window, person_of(request))
-    return window
+    window = filled(MaintenanceForm(None, managed_site(request, name)), body).instance
+    displaced = upkeep.plan_maintenance(window, person_of(request))
+    return model_to_dict(window) | {"displaced": displaced}
 
 
 @router.delete("sites/{name}/maintenance/{int:number}", response=NO_CONTENT)

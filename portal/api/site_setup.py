@@ -3,19 +3,16 @@
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from ninja import File, Query, Router, UploadedFile
 
 from accounts.errors import Refused
-from accounts.models import Event
 from accounts.permissions import person_of
 from portal.api.bodies import Body, fields_of, filled
 from portal.api.common import ORGANISERS, Output, Page, at, paged, sends
 from testbed import site_catalogues, sites, ssh
-from testbed.catalogue import MAX_BYTES, read_catalogue
+from testbed.catalogue import MAX_BYTES
 from testbed.forms import AdministratorForm, SiteForm
 from testbed.models import Site
 from testbed.provisioning import agent_link, preflight
@@ -115,8 +112,7 @@ def list_managed_sites(request: HttpRequest, page: int = 1) -> dict[str, Any]:
 @router.post("sites", response=SiteRecord, auth=ORGANISERS)
 def add_site(request: HttpRequest, body: NewSite) -> Site:
     """By default it serves every event that hasn't ended. An empty `agent_user` makes it judge-only."""
-    shown = {"events": list(Event.objects.filter(ends_at__gt=timezone.now())), "agent_user": "root"}
-    return _save(request, SiteForm(initial=shown), body)
+    return _save(request, SiteForm(), body)
 
 
 @router.get("sites/{name}", response=SiteRecord)
@@ -153,18 +149,14 @@ def get_connection(request: HttpRequest, name: str) -> dict[str, Any]:
 
 @router.post("sites/{name}/connection/test", response=Connection)
 def test_connection(request: HttpRequest, name: str) -> dict[str, Any]:
-    site = managed_site(request, name)
-    if not site.host_key:
-        raise Refused(f"{site} isn't contacted until its host key is confirmed.")
-    preflight.request(site)
-    sites.look_again(site)
+    sites.test_connection(managed_site(request, name))
     return _connection(managed_site(request, name))
 
 
 @router.post("sites/{name}/host-key/fetch", response=OfferedHostKey)
 def fetch_host_key(request: HttpRequest, name: str, jump: bool = False) -> dict[str, str]:
     """Compare the fingerprint with one from the site's administrator before you confirm it."""
-    key = _offered(managed_site(request, name), jump=jump)
+    key = sites.offered_host_key(managed_site(request, name), jump=jump)
     return {"type": key.split()[0], "fingerprint": ssh.fingerprint(key)}
 
 
@@ -172,7 +164,7 @@ def fetch_host_key(request: HttpRequest, name: str, jump: bool = False) -> dict[
 def confirm_host_key(request: HttpRequest, name: str, body: HostKeyConfirmation) -> dict[str, Any]:
     """Pin the key that the host offers, if it has this fingerprint."""
     site = managed_site(request, name)
-    key = _offered(site, jump=body.jump)
+    key = sites.offered_host_key(site, jump=body.jump)
     if ssh.fingerprint(key) != "SHA256:" + body.fingerprint.strip().removeprefix("SHA256:").rstrip("="):
         raise Refused(f"The host offers another key, {ssh.fingerprint(key)}. Nothing was confirmed.")
     sites.pin_host_key(site, key, person_of(request), jump=body.jump)
@@ -189,34 +181,15 @@ def import_catalogue(
     request: HttpRequest, file: File[UploadedFile], pool: Query[list[str] | None] = None
 ) -> dict[str, Any]:
     """Read a sites.xml, and add each `pool` that is named as a disabled site. With none, it is a preview."""
-    catalogue = read_catalogue(file.read(MAX_BYTES + 1))
-    if len(catalogue.sites) > site_catalogues.MAX_SITES:
-        raise Refused(f"Import at most {site_catalogues.MAX_SITES} sites at a time.")
+    catalogue = site_catalogues.read(file.read(MAX_BYTES + 1))
     pools = site_catalogues.preview(catalogue)
-    if unknown := set(pool or ()) - {each.handle for each in pools}:
-        raise Refused(f"The catalogue has no pool called {min(unknown)}.")
     added = site_catalogues.add(catalogue, pool or (), person_of(request))
     return {"pools": pools, "warnings": catalogue.warnings[:100], "added": [site.name for site in added]}
 
 
-@transaction.atomic
 def _save(request: HttpRequest, form: SiteForm, body: Body) -> Site:
-    filled(form, body, events="slug")
-    changed = ", ".join(form.changed_data) if form.instance.pk else ""
-    site = sites.save(form.save(commit=False), person_of(request), changed)
-    form.save_m2m()
+    site = filled(form, body, events="slug").store(person_of(request))
     return managed_site(request, site.name)
-
-
-def _offered(site: Site, *, jump: bool) -> str:
-    if jump and not site.jump_host:
-        raise Refused(f"{site} has no jump host.")
-    if site.jump_host and not site.jump_host_key and not jump:
-        raise Refused("Confirm the jump host's key first.")
-    try:
-        return ssh.fetch_host_key((jump and site.jump_target()) or site.target("judge"))
-    except ssh.SshError as error:
-        raise Refused(f"{error} {error.advice}") from error
 
 
 def _connection(site: Site) -> dict[str, Any]:

@@ -38,6 +38,13 @@ def unerased(event: Event) -> QuerySet[Registration, Any]:
     return event.registrations.filter(person__erased_at=None).values("team")
 
 
+def graded(event: Event) -> QuerySet[Registration]:
+    """Everyone who was let in, in the order of a grading sheet."""
+    let_in = [Registration.State.APPROVED, Registration.State.SUSPENDED]
+    rows = event.registrations.filter(state__in=let_in, team__is_sample=False)
+    return rows.select_related("person", "team").order_by("person__name", "pk")
+
+
 def team_of(person: Person | None, event: Event) -> Team:
     """The team that `person` may submit for while the event runs."""
     team = approved_team(person, event)
@@ -66,7 +73,8 @@ def disqualify(team: Team, reason: str, actor: Person) -> None:
     """Take the team off every board. Its entries are kept, so this can be undone."""
     if not (reason := reason.strip()):
         raise Refused("Give the reason. The team will read it.")
-    Disqualification.objects.update_or_create(team=team, defaults={"reason": reason})
+    if not Disqualification.objects.get_or_create(team=team, defaults={"reason": reason})[1]:
+        raise Refused(f"{team} is disqualified already.")
     audit.record(actor, "team.disqualified", f"team {team.pk}", event=team.event)
     tell(team.event, [team.pk], "Your team is disqualified", f"The organiser's reason:\n\n{reason}")
 

@@ -9,8 +9,8 @@ from django.db.models import Count
 from django.utils.text import slugify
 
 from accounts.exports import csv_bytes
-from accounts.models import Event, Registration
-from portal.contest import audiences, boards, nominations, runoffs, storage
+from accounts.models import Event
+from portal.contest import audiences, boards, entrants, nominations, runoffs, storage
 from portal.contest.models import Disqualification, Stage, Submission
 
 Table = tuple[list[str], list[list[Any]]]
@@ -55,7 +55,6 @@ def people_table(organiser: audiences.Audience) -> Table:
                 headings.append(f"{problem.name}_{stage}_{name}")
                 columns.append({team: row[name] for team, row in rows.items()})
     reasons = dict(Disqualification.objects.filter(team__event=event).values_list("team", "reason"))
-    let_in = event.registrations.filter(state__in=[Registration.State.APPROVED, Registration.State.SUSPENDED])
     return headings, [
         [
             *(each.student_id, each.person.name, each.person.email, each.state, each.team.name),
@@ -63,9 +62,7 @@ def people_table(organiser: audiences.Audience) -> Table:
             reasons.get(each.team_id, ""),
             *(column.get(each.team_id) for column in columns),
         ]
-        for each in let_in.filter(team__is_sample=False)
-        .select_related("person", "team")
-        .order_by("person__name", "pk")
+        for each in entrants.graded(event)
     ]
 
 

@@ -3,12 +3,12 @@
 from decimal import Decimal
 from typing import Any
 
-from accounts.models import Registration
+from portal.contest import entrants
 from portal.contest.audiences import Audience
+from portal.contest.exports import Table
 from portal.contest.free_results import Results, Row
 from portal.contest.models import Disqualification
 
-Table = tuple[list[str], list[list[Any]]]
 BOARD_COLUMNS = ["rank", "team", "title", "score", "tied", "sample"]
 
 
@@ -49,9 +49,6 @@ def people_table(results: Results) -> Table:
     """One row for each person who was let in, whether or not their team entered."""
     event, by_team = results.routine.event, {row.entry.team_id: row for row in results.rows}
     disqualified = dict(Disqualification.objects.filter(team__event=event).values_list("team", "reason"))
-    let_in = event.registrations.filter(
-        state__in=[Registration.State.APPROVED, Registration.State.SUSPENDED], team__is_sample=False
-    )
     headings = [
         "student_id",
         "name",
@@ -65,7 +62,7 @@ def people_table(results: Results) -> Table:
     ]
     headings += _criteria(results)
     table = []
-    for each in let_in.select_related("person", "team").order_by("person__name", "pk"):
+    for each in entrants.graded(event):
         cells: list[Any] = [each.student_id, each.person.name, each.person.email, each.state, each.team.name]
         cells.append(disqualified.get(each.team_id))
         if row := by_team.get(each.team_id):

@@ -55,6 +55,10 @@ def set_deadlines(
     )
 
 
+def entry_of(person: Person, event: Event) -> FreeEntry | None:
+    return FreeEntry.objects.filter(team__event=event, team__registrations__person=person).first()
+
+
 def obstacle(person: Person | None, event: Event) -> str:
     """Why `person` can't enter just now, or nothing."""
     try:

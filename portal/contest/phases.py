@@ -67,6 +67,15 @@ def window(problem: Problem, team: Team, at: datetime) -> Window:
     raise Refused(reason)
 
 
+def admission(person: Person | None, problem: Problem) -> tuple[Window | None, str]:
+    """The window that is open for `person` now, if any, and why they can't enter, if so."""
+    try:
+        found = window(problem, entrants.approved_team(person, problem.event), timezone.now())
+    except Refused as refusal:
+        return None, str(refusal)
+    return found, found.exhausted
+
+
 def last_deadline(phase: Phase) -> datetime:
     """When the phase has closed for every team."""
     extended = phase.extensions.filter(team__disqualification=None).aggregate(last=Max("closes_at"))["last"]
@@ -82,7 +91,9 @@ def spell(when: datetime, event: Event) -> str:
 def configure(
     event: Event, phases: Sequence[Phase], *, visibility: str, freezes_at: datetime | None, actor: Person
 ) -> None:
-    """Make `phases`, which are unsaved, the event's whole schedule."""
+    """Make `phases`, which are unsaved, the event's whole schedule. Refuses only phases that overlap."""
+    if len(phases) > 1 and phases[1].opens_at < phases[0].closes_at:
+        raise Refused("The final phase can't open before the preliminary one closes.")
     event.phases.exclude(kind__in=[phase.kind for phase in phases]).delete()
     said = [f"board {visibility}", f"freeze {freezes_at.isoformat() if freezes_at else 'none'}"]
     for phase in phases:

@@ -44,6 +44,8 @@ def replace(event: Event, criteria: Sequence[Criterion], actor: Person) -> None:
     if len({criterion.name.casefold() for criterion in criteria}) < len(criteria):
         raise Refused("Two criteria have the same name.")
     kept = {criterion.pk for criterion in criteria if criterion.pk}
+    if len(kept) < sum(bool(criterion.pk) for criterion in criteria):
+        raise Refused("Two criteria have the same id.")
     if kept - set(event.criteria.values_list("pk", flat=True)):
         raise Refused("The rubric has changed since you opened this page. Open it again.")
     dropped = event.criteria.exclude(pk__in=kept)

@@ -46,7 +46,8 @@ def plan(problem: Problem, stage: str) -> Plan:
     likely = sum(BUILD_SECONDS + runs_each * (seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
     longest = runs.longest_seconds(package, len(entries), ranking.FINAL_ROUNDS)
     obstacle = _obstacle(problem, stage) or ("" if entries else "No team has an accepted entry.")
-    return Plan(entries, 1, min(likely, longest), longest, obstacle, nominations.held(problem, stage).count())
+    nodes, held = package.shape.nodes * placements.site_count(package), nominations.held(problem, stage)
+    return Plan(entries, nodes, min(likely, longest), longest, obstacle, held.count())
 
 
 @transaction.atomic

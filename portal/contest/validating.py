@@ -41,6 +41,13 @@ def advance(lease: work.Lease[Validation]) -> None:
             )
 
 
+def note(validation: Validation) -> str:
+    """What it is doing, why it failed, or the advice on a package that has passed."""
+    if validation.is_running:
+        return runs.progress(validation)
+    return advice(validation) if validation.has_passed else validation.cause
+
+
 def advice(validation: Validation) -> str:
     """What the reference's time says about a package that has passed."""
     seconds, limit = validation.reference_seconds, validation.version.package.manifest["limits"]["seconds"]

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from accounts.forms import MomentField
 from testbed.health import software
-from testbed.models import MaintenanceWindow, Monitoring, SiteMonitoring
+from testbed.models import MaintenanceWindow, Monitoring, Site, SiteMonitoring
 
 SOFTWARE_HELP = (
     "One on each line: a name (MPICH), with a least version (gcc >= 11), or with the command that prints "
@@ -70,6 +70,11 @@ class MaintenanceForm(forms.ModelForm[MaintenanceWindow]):
         model = MaintenanceWindow
         fields = ["starts_at", "ends_at", "note"]
         field_classes = {"starts_at": MomentField, "ends_at": MomentField}
+
+    def __init__(self, data: Any, site: Site) -> None:
+        now = timezone.now()
+        initial = {"starts_at": now, "ends_at": now + timedelta(hours=2)}
+        super().__init__(data, instance=MaintenanceWindow(site=site), initial=initial)
 
     def clean_ends_at(self) -> datetime:
         end: datetime = self.cleaned_data["ends_at"]

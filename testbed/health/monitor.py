@@ -7,6 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from accounts import work
+from accounts.errors import Refused
 from testbed import link, sites
 from testbed.health import alerts, history, job_types, trial, visit
 from testbed.health.checks import Check
@@ -33,6 +34,8 @@ def check(lease: work.Lease[Health]) -> None:
 @transaction.atomic
 def check_thoroughly(site: Site) -> None:
     """Make every check as soon as possible, the slower ones too."""
+    if not (site.enabled and site.host_key):
+        raise Refused(f"{site} isn't contacted until it is enabled and its host key is confirmed.")
     Health.objects.filter(site=site).update(software_checked_at=None)
     trial.request(site)
     job_types.request(site)

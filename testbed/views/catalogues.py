@@ -9,7 +9,7 @@ from django.utils.http import content_disposition_header
 
 from accounts.permissions import organiser_required, person_of
 from testbed import site_catalogues
-from testbed.catalogue import MAX_BYTES, CatalogueError, read_catalogue
+from testbed.catalogue import MAX_BYTES, CatalogueError
 from testbed.models import Site
 
 TEMPLATE = "testbed/catalogue_import.html"
@@ -22,15 +22,13 @@ def import_sites(request: HttpRequest) -> HttpResponse:
         return render(request, TEMPLATE)
     try:
         data = _uploaded(request)
-        catalogue = read_catalogue(data)
-        if len(catalogue.sites) > site_catalogues.MAX_SITES:
-            raise CatalogueError(f"Import at most {site_catalogues.MAX_SITES} sites at a time.")
+        catalogue = site_catalogues.read(data)
+        if chosen := request.POST.getlist("pool"):
+            count = len(site_catalogues.add(catalogue, chosen, person_of(request)))
+            messages.success(request, f"Imported {count} site{pluralize(count)}, disabled for now.")
+            return redirect("site-overview")
     except CatalogueError as error:
         return render(request, TEMPLATE, {"error": error})
-    if chosen := request.POST.getlist("pool"):
-        count = len(site_catalogues.add(catalogue, chosen, person_of(request)))
-        messages.success(request, f"Imported {count} site{pluralize(count)}, disabled for now.")
-        return redirect("site-overview")
     context = {
         "candidates": site_catalogues.preview(catalogue),
         "warnings": catalogue.warnings[:100],

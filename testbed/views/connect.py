@@ -10,7 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from accounts.errors import Refused
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import refusals
 from testbed import sites, ssh, zipapps
 from testbed.models import KeyChange, Site
 from testbed.provisioning import agent_link, preflight, rotation
@@ -25,9 +27,9 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
     found: dict[str, Any] = {}
     if request.POST.get("action") == "fetch":
         found = _offer(site, jump=bool(request.POST.get("jump")))
-    elif request.POST.get("action") == "test" and site.host_key:
-        preflight.request(site)
-        sites.look_again(site)
+    elif request.POST.get("action") == "test":
+        with refusals(request):
+            sites.test_connection(site)
         return redirect(f"{request.path}#test")
     hosts = [(site.jump_host, site.jump_host_key, True)] if site.jump_host else []
     hosts.append((site.host, site.host_key, False))
@@ -86,16 +88,13 @@ def download_agent(request: HttpRequest) -> HttpResponse:
 
 
 def _offer(site: Site, *, jump: bool) -> dict[str, Any]:
-    if site.jump_host and not site.jump_host_key and not jump:
-        return {"error": "Confirm the jump host's key first."}
-    target = (jump and site.jump_target()) or site.target("judge")
     try:
-        key = ssh.fetch_host_key(target)
-    except ssh.SshError as error:
-        return {"error": f"{error} {error.advice}"}
+        key = sites.offered_host_key(site, jump=jump)
+    except Refused as refusal:
+        return {"error": str(refusal)}
     return {
         "offer": {
-            "host": target.host,
+            "host": site.jump_host if jump else site.host,
             "type": key.split()[0],
             "fingerprint": ssh.fingerprint(key),
             "signed": signing.dumps([jump, key], salt=_salt(site)),

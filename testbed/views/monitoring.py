@@ -1,16 +1,13 @@
-from datetime import timedelta
-
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from accounts.permissions import organiser_required, person_of
 from testbed.health import upkeep
 from testbed.health.forms import MaintenanceForm, MonitoringForm, SiteMonitoringForm
-from testbed.models import MaintenanceWindow, Monitoring, Site, SiteMonitoring, WebhookMessage
+from testbed.models import Monitoring, Site, SiteMonitoring, WebhookMessage
 from testbed.views.access import managed_site
 
 
@@ -27,9 +24,8 @@ def for_one_site(request: HttpRequest, name: str) -> HttpResponse:
 
 @login_required
 def plan_maintenance(request: HttpRequest, name: str) -> HttpResponse:
-    site, now = managed_site(request, name), timezone.now()
-    initial = {"starts_at": now, "ends_at": now + timedelta(hours=2)}
-    form = MaintenanceForm(request.POST or None, instance=MaintenanceWindow(site=site), initial=initial)
+    site = managed_site(request, name)
+    form = MaintenanceForm(request.POST or None, site)
     if form.is_valid():
         if displaced := upkeep.plan_maintenance(form.instance, person_of(request)):
             messages.warning(request, displaced)

@@ -1,4 +1,3 @@
-from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -7,6 +6,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.permissions import person_of
+from accounts.views.common import refusals
 from testbed.health import charts, monitor, upkeep
 from testbed.jobs import holds, schedulers
 from testbed.models import Job, Site, WebhookMessage
@@ -63,11 +63,8 @@ def incidents(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def check_now(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
-    if site.enabled and site.host_key:
+    with refusals(request, success=f"{site} is being checked, and a test job will follow."):
         monitor.check_thoroughly(site)
-        messages.success(request, f"{site} is being checked, and a test job will follow.")
-    else:
-        messages.error(request, f"{site} isn't contacted until it is enabled and its host key is confirmed.")
     return redirect(site)
 
 

@@ -1,29 +1,24 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from accounts.errors import Refused
-from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from testbed import sites
 from testbed.forms import AdministratorForm, SiteForm
-from testbed.models import Site
 from testbed.views.access import managed_site
 
 
 @organiser_required
 def add(request: HttpRequest) -> HttpResponse:
     judge_only = "judge-only" in request.GET
-    events = Event.objects.filter(ends_at__gt=timezone.now())
-    form = SiteForm(request.POST or None, initial={"events": events, "agent_user": "root"})
+    form = SiteForm(request.POST or None)
     if judge_only:
         del form.fields["agent_user"], form.fields["mode"]
     if form.is_valid():
-        return redirect("site-connect", _save(request, form).name)
+        return redirect("site-connect", form.store(person_of(request)).name)
     return render(request, "testbed/site_form.html", {"form": form, "judge_only": judge_only})
 
 
@@ -32,7 +27,7 @@ def edit(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
     form = SiteForm(request.POST or None, instance=site, as_organiser=person_of(request).is_organiser)
     if form.is_valid():
-        site = _save(request, form)
+        site = form.store(person_of(request))
         messages.success(request, f"Saved {site}.")
         return redirect(site) if site.host_key else redirect("site-connect", site.name)
     return render(request, "testbed/site_form.html", {"form": form, "site": managed_site(request, name)})
@@ -60,11 +55,3 @@ def remove_administrator(request: HttpRequest, name: str, person: int) -> HttpRe
     sites.remove_administrator(site, leaving, person_of(request))
     messages.success(request, f"{leaving} no longer administers {site}.")
     return redirect("site-administrators", site.name)
-
-
-@transaction.atomic
-def _save(request: HttpRequest, form: SiteForm) -> Site:
-    changed = ", ".join(form.changed_data) if form.instance.pk else ""
-    site = sites.save(form.save(commit=False), person_of(request), changed)
-    form.save_m2m()
-    return site

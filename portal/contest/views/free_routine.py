@@ -44,7 +44,7 @@ def board_json(request: HttpRequest, event: Event) -> HttpResponse:
 @login_required
 def my_entry(request: HttpRequest, event: Event) -> HttpResponse:
     person, routine = person_of(request), FreeRoutine.of(event)
-    entry = FreeEntry.objects.filter(team__event=event, team__registrations__person=person).first()
+    entry = free_routine.entry_of(person, event)
     initial = {"title": entry.title, "abstract": entry.abstract} if entry else {}
     form = FreeEntryForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
 from accounts.views.common import cleaned, refusals
-from portal.contest import packages, problems, runs, storage, validating
+from portal.contest import packages, problems, storage, validating
 from portal.contest.models import Problem, Rejudge, Validation
 from portal.contest.organising_forms import PackageForm, ValidationForm
 
@@ -52,7 +52,7 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     context = {
         "problem": problem,
         "versions": problem.versions.all(),
-        "validations": [(each, _note(each)) for each in validations],
+        "validations": [(each, validating.note(each)) for each in validations],
         "is_validating": any(each.is_running for each in validations),
         "obstacle": problems.obstacle_to_opening(problem),
         "entries": problem.submissions.count(),
@@ -127,9 +127,3 @@ def _upload(request: HttpRequest, event: Event, package: packages.Package) -> Ht
     version = problems.upload(event, package, person_of(request))
     messages.success(request, f"This package is version {version.number} of {package.name}.")
     return redirect("setup-problem", event.slug, package.name)
-
-
-def _note(validation: Validation) -> str:
-    if validation.is_running:
-        return runs.progress(validation)
-    return validating.advice(validation) if validation.has_passed else validation.cause

@@ -1,22 +1,19 @@
-from typing import Any
-
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
 
 from accounts.errors import Refused
 from accounts.exports import download
-from accounts.models import Event, Person
+from accounts.models import Event
 from accounts.permissions import person_of, visitor
-from portal.contest import entrants, kits, phases, submissions
+from portal.contest import kits, phases, submissions
 from portal.contest.forms import SubmissionForm
 from portal.contest.models import Problem
 
 
 def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    problem = _readable(request, event, name)
+    problem = readable(request, event, name)
     form = SubmissionForm(request.POST, request.FILES) if request.method == "POST" else SubmissionForm()
     if form.is_valid():
         upload = form.cleaned_data["file"]
@@ -28,13 +25,14 @@ def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
             if receipt.is_repeat:
                 messages.info(request, "Your team has sent this very file before, so that entry stands.")
             return redirect(receipt.submission)
-    context = {"problem": problem, "form": form} | _admission(visitor(request), problem)
+    window, obstacle = phases.admission(visitor(request), problem)
+    context = {"problem": problem, "form": form, "window": window, "obstacle": obstacle}
     return render(request, "contest/problem.html", context)
 
 
 def starter_kit(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     return download(
-        f"{name}-kit.zip", kits.starter_kit(_readable(request, event, name).package), "application/zip"
+        f"{name}-kit.zip", kits.starter_kit(readable(request, event, name).package), "application/zip"
     )
 
 
@@ -45,16 +43,8 @@ def find(request: HttpRequest, event: Event, name: str) -> Problem:
     return get_object_or_404(problems, name=name)
 
 
-def _readable(request: HttpRequest, event: Event, name: str) -> Problem:
+def readable(request: HttpRequest, event: Event, name: str) -> Problem:
     person = visitor(request)
     if not (event.has_started or (person and person.is_organiser)):
         raise PermissionDenied("The problems are shown when the event starts.")
     return find(request, event, name)
-
-
-def _admission(person: Person | None, problem: Problem) -> dict[str, Any]:
-    try:
-        window = phases.window(problem, entrants.approved_team(person, problem.event), timezone.now())
-    except Refused as refusal:
-        return {"obstacle": str(refusal)}
-    return {"window": window, "obstacle": window.exhausted}

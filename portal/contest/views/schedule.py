@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import refusals
 from portal.contest import entrants, phases
 from portal.contest.models import BoardRules, Disqualification, Extension, Phase
 from portal.contest.ranking_forms import BoardRulesForm, DisqualificationForm, ExtensionForm, PhaseForm
@@ -20,12 +21,11 @@ def schedule(request: HttpRequest, event: Event) -> HttpResponse:
     form = BoardRulesForm(data, initial={"visibility": rules.visibility, "freezes_at": rules.freezes_at})
     if all(each.is_valid() for each in (form, *phase_forms)):
         wanted = [phase for each in phase_forms if (phase := each.phase())]
-        if len(wanted) > 1 and wanted[1].opens_at < wanted[0].closes_at:
-            phase_forms[1].add_error(
-                "opens_at", "The final phase can't open before the preliminary one closes."
-            )
-        else:
+        try:
             phases.configure(event, wanted, actor=person_of(request), **form.cleaned_data)
+        except Refused as refusal:
+            phase_forms[-1].add_error("opens_at", str(refusal))
+        else:
             messages.success(request, "The schedule is saved.")
             return redirect("schedule", event.slug)
     return render(request, "contest/schedule.html", {"form": form, "phase_forms": phase_forms})
@@ -52,9 +52,10 @@ def rulings(request: HttpRequest, event: Event) -> HttpResponse:
             messages.success(request, f"{given['team']} has its extension.")
             return redirect("rulings", event.slug)
     if disqualification.is_valid():
-        entrants.disqualify(actor=actor, **disqualification.cleaned_data)
-        messages.success(request, f"{disqualification.cleaned_data['team']} is disqualified.")
-        return redirect("rulings", event.slug)
+        with refusals(disqualification):
+            entrants.disqualify(actor=actor, **disqualification.cleaned_data)
+            messages.success(request, f"{disqualification.cleaned_data['team']} is disqualified.")
+            return redirect("rulings", event.slug)
     context = {
         "extension_form": extension if event.phases.exists() else None,
         "disqualification_form": disqualification,
