@@ -20,6 +20,7 @@ ROUND_FIELDS = (
     *("round", "seed", "input_sha256", "verdict", "seconds", "cpu_seconds", "peak_memory_kb"),
     *("memory_method", "discarded_seconds", "clean"),
 )
+ENTRY_FIELDS = ("pk", "team_id", "phase", "received_at", "sha256", "language", "verdict", "report")
 CACHE_SECONDS = 600
 
 
@@ -76,12 +77,13 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
     for key, report in rejudged.values_list("submission", "replaced_report").iterator(100):
         if report:
             replaced[key].append(_result(report))
+    entries = problem.submissions.filter(team__in=teams).order_by("received_at", "pk")
     measured = problem.runoffs.filter(state__in=[Runoff.State.DONE, Runoff.State.REPLACED]).order_by("pk")
     return {
         "name": problem.name,
         "title": problem.title,
         "package_sha256": problem.package.digest,
-        "entries": [
+        "entries": (
             {
                 "id": entry.pk,
                 "team": teams[entry.team_id],
@@ -90,12 +92,10 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
                 "sha256": entry.sha256,
                 "language": entry.language,
                 "result": _result(entry.report) if entry.verdict else None,
-                "replaced_results": replaced[entry.pk],
+                "replaced_results": replaced.get(entry.pk, []),
             }
-            for entry in problem.submissions.filter(team__in=teams)
-            .order_by("received_at", "pk")
-            .iterator(100)
-        ],
+            for entry in entries.values_list(*ENTRY_FIELDS, named=True).iterator(100)
+        ),
         "live_board": _rows(boards.live(problem, audience), teams),
         "finalists": sorted(
             teams[key] for key in problem.finalists.values_list("team", flat=True) if key in teams

@@ -7,6 +7,7 @@ import math
 import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -17,6 +18,8 @@ RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
 LITTER = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")  # Added when a folder is packed again.
 STAGES = ("promotion", "final")
 MAX_MB = 1024
+ROWS = ("teams", "entries", "live_board", "board")  # Lists that are written with an item on each line.
+DEFLATE_LEVEL = 1  # Seeds and hashes don't shrink, however long zlib tries.
 RULES = {
     "live_rounds": ranking.LIVE_ROUNDS,
     "final_rounds": ranking.FINAL_ROUNDS,
@@ -24,6 +27,7 @@ RULES = {
     "margin_percent": ranking.MARGIN_PERCENT,
 }
 Json = dict[str, Any]
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class VerificationError(Exception):
@@ -37,16 +41,38 @@ class Archive:
 
 
 def pack(results: Json) -> Archive:
+    """A list may be given as an iterator, so that an event's samples are never all in memory."""
     document = {"format": FORMAT, "version": VERSION, "rules": RULES} | results
-    text = json.dumps(document, ensure_ascii=False, indent=1).encode()
-    fingerprint = hashlib.sha256(text).hexdigest()
-    output = io.BytesIO()
-    with zipfile.ZipFile(output, "w") as archive:
-        for name, content in ((RESULTS, text), (CHECKSUMS, f"{fingerprint}  {RESULTS}\n".encode())):
-            member = zipfile.ZipInfo(name)
+    digest, output = hashlib.sha256(), io.BytesIO()
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=DEFLATE_LEVEL) as archive:
+        with archive.open(RESULTS, "w") as file:
+            for piece in map(str.encode, _pieces(document)):
+                digest.update(piece)
+                file.write(piece)
+        archive.writestr(zipfile.ZipInfo(CHECKSUMS), f"{digest.hexdigest()}  {RESULTS}\n")
+        for member in archive.infolist():
             member.external_attr = 0o100644 << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return Archive(output.getvalue(), fingerprint)
+    return Archive(output.getvalue(), digest.hexdigest())
+
+
+def _pieces(value: Any, line: str = "\n", *, has_rows: bool = False) -> Iterator[str]:
+    """JSON that is indented down to the rows. `json` is several times slower when it indents."""
+    inner = f"{line} "
+    if isinstance(value, dict):
+        yield "{"
+        for number, (name, item) in enumerate(value.items()):
+            yield f"{',' if number else ''}{inner}{_encode(name)}: "
+            yield from _pieces(item, inner, has_rows=name in ROWS)
+        yield f"{line}}}"
+    elif isinstance(value, list | Iterator):
+        yield "["
+        for number, item in enumerate(value):
+            yield f"{',' if number else ''}{inner}{_encode(item) if has_rows else ''}"
+            if not has_rows:
+                yield from _pieces(item, inner)
+        yield f"{line}]"
+    else:
+        yield _encode(value)
 
 
 def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
