@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from portal.contest import sources
-from portal.contest.packages import KIT, Package, zip_files
+from portal.contest.packages import Package, zip_files
 from testbed.jobs.shapes import Shape
 
 LOCAL_CHECK = Path(__file__).with_name("local_check.py")
@@ -29,12 +29,8 @@ def _settings(package: Package, public: dict[str, bytes]) -> dict[str, Any]:
     """What the local check needs to know. It names no file that the kit doesn't hold."""
     manifest = package.manifest
 
-    def published(path: str) -> str | None:
-        is_public = path.startswith(KIT) or path in manifest["kit"]["include"]
-        return path.removeprefix(KIT) if is_public else None
-
-    generator = published(manifest["programs"]["generator"])
-    answers_from = published(manifest["kit"]["answers_from"])
+    generator = package.public_name(manifest["programs"]["generator"])
+    answers_from = package.public_name(manifest["kit"]["answers_from"])
     makes_inputs = generator and answers_from
     example = package.example_names()
     return {
@@ -42,7 +38,7 @@ def _settings(package: Package, public: dict[str, bytes]) -> dict[str, Any]:
         "shape": manifest["shape"],
         "seconds": manifest["limits"]["seconds"],
         "example": example if example[0] in public else None,
-        "checker": published(manifest["programs"]["checker"]),
+        "checker": package.public_name(manifest["programs"]["checker"]),
         "generator": generator,
         "answers_from": answers_from,
         "kinds": [*manifest["inputs"]["gate"], manifest["inputs"]["ranked"]] if makes_inputs else [],

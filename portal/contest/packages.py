@@ -81,6 +81,11 @@ class Package:
         """What participants may have, by its name in the starter kit: `kit/` and `kit.include`."""
         return {path: self.files[path] for path in self.manifest["kit"]["include"]} | self._under(KIT)
 
+    def public_name(self, path: str) -> str | None:
+        """A file's name in the starter kit, if it is there."""
+        is_public = path.startswith(KIT) or path in self.manifest["kit"]["include"]
+        return path.removeprefix(KIT) if is_public else None
+
     def example_names(self) -> tuple[str, str]:
         """The names, in `kit/`, of the sample input and its answer."""
         return "sample" + PurePosixPath(self.manifest["inputs"]["file_name"]).suffix, "sample.answer"

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from accounts.errors import Refused
-from portal.contest.packages import KIT, Package
+from portal.contest.packages import Package
 from testbed import job_files
 from testbed.jobs.shapes import MAX_PER_NODE, Shape
 from testbed.spanning.runs import MAX_SITES, WAIT_SECONDS
@@ -120,9 +120,7 @@ def read_environment(text: str) -> dict[str, str]:
 
 def public_generator(package: Package) -> str:
     """The generator's name in the starter kit, or nothing if it is private."""
-    path: str = package.manifest["programs"]["generator"]
-    is_public = path.startswith(KIT) or path in package.manifest["kit"]["include"]
-    return path.removeprefix(KIT) if is_public else ""
+    return package.public_name(package.manifest["programs"]["generator"]) or ""
 
 
 def public_inputs(package: Package) -> list[str]:
