@@ -4,6 +4,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
 from accounts.permissions import person_of
+from portal.api.bodies import Body, stated
 from testbed.jobs import block_settings, usage
 from testbed.views.access import managed_site
 
@@ -20,6 +21,10 @@ class BlockSettings(Schema):
     high_overallocation: float | None = None
     overallocation_decay: float | None = None
     idle_seconds: int | None = None
+
+
+class BlockSettingsChange(Body, BlockSettings):
+    pass
 
 
 class LiveBlock(Schema):
@@ -54,8 +59,13 @@ def blocks(request: HttpRequest, name: str) -> usage.Usage:
 
 
 @router.post("sites/{name}/blocks", response=BlockUsage)
-def change_block_settings(request: HttpRequest, name: str, settings: Query[BlockSettings]) -> usage.Usage:
+def change_block_settings(
+    request: HttpRequest,
+    name: str,
+    query: Query[BlockSettingsChange],
+    body: BlockSettingsChange | None = None,
+) -> usage.Usage:
     """A setting that is left out stays as it is."""
     site = managed_site(request, name)
-    block_settings.change(site, person_of(request), **settings.model_dump(exclude_none=True))
+    block_settings.change(site, person_of(request), **stated(query, body))
     return usage.of(site)

@@ -9,6 +9,7 @@ from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied
 from django.http import HttpRequest
 from ninja.errors import HttpError
+from ninja.parser import Parser
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, create_model, field_validator
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -23,13 +24,27 @@ class Body(BaseModel):
     @field_validator("*")
     @classmethod
     def _can_be_stored(cls, value: Any) -> Any:
-        for each in value if isinstance(value, list) else [value]:
+        for each in value if isinstance(value, list | dict) else [value]:
             if isinstance(each, str) and UNSTORABLE.search(each):
                 raise ValueError("it has a NUL character or half of a surrogate pair")
         return value
 
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
+
+
+class BodyParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        """Some clients send an empty form with a POST that has only a query."""
+        is_form = request.content_type == "multipart/form-data"
+        is_empty = is_form and b"content-disposition" not in request.body.lower()
+        return None if is_empty else super().parse_body(request)
+
+
+def stated(query: Body, body: Body | None, *clearable: str) -> dict[str, Any]:
+    """The values of a route that takes them as JSON or in its query. Null counts only in `clearable`."""
+    given = query.given() | (body.given() if body else {})
+    return {name: value for name, value in given.items() if value is not None or name in clearable}
 
 
 def optional() -> Any:
@@ -97,14 +112,14 @@ def filled(form: Form, body: Body | Mapping[str, Any], **keys: str) -> Form:
     return checked(form)
 
 
-def checked(form: Form) -> Form:
+def checked(form: Form, status: int = 422) -> Form:
     if not form.is_valid():
         faults = (
             str(error) if name == NON_FIELD_ERRORS else f"{name}: {error}"
             for name, errors in form.errors.items()
             for error in errors
         )
-        raise HttpError(422, " ".join(faults))
+        raise HttpError(status, " ".join(faults))
     return form
 
 

@@ -1,8 +1,9 @@
 from django.http import HttpRequest
-from ninja import Router, Schema
+from ninja import Query, Router, Schema
 from ninja.errors import HttpError
 
 from accounts.permissions import person_of
+from portal.api.bodies import Body, stated
 from portal.api.common import find_event
 from portal.contest.audiences import Audience
 from testbed import downloads, logins
@@ -17,6 +18,12 @@ router = Router(tags=["sites"])
 class Terms(Schema):
     place: str
     minutes: int
+    process_cap: int | None = None
+
+
+class NewTerms(Body):
+    place: str = ""
+    minutes: int = 60
     process_cap: int | None = None
 
 
@@ -89,14 +96,13 @@ def interactive_policy(request: HttpRequest, name: str) -> Terms:
 
 @router.post("sites/{name}/interactive", response=Terms)
 def set_interactive_policy(
-    request: HttpRequest, name: str, place: str = "", minutes: int = 60, process_cap: int | None = None
+    request: HttpRequest, name: str, query: Query[NewTerms], body: NewTerms | None = None
 ) -> Terms:
     """Replace the policy. `place` is anywhere, front_end or scheduler."""
-    site = managed_site(request, name)
-    policy.change(site, person_of(request), place=place, minutes=minutes, cap=process_cap)
+    site, terms = managed_site(request, name), NewTerms(**stated(query, body, "process_cap"))
+    policy.change(site, person_of(request), place=terms.place, minutes=terms.minutes, cap=terms.process_cap)
     return terms_of(site)
 
 
 def terms_of(site: Site) -> Terms:
-    stated = policy.of(site)
-    return Terms(place=stated.place, minutes=stated.minutes, process_cap=stated.process_cap)
+    return Terms.from_orm(policy.of(site))

@@ -2,7 +2,6 @@ from datetime import datetime
 from typing import Any, BinaryIO, cast
 
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.http import HttpRequest
 from ninja import File, Query, Router, Schema, UploadedFile
 from ninja.errors import HttpError
@@ -10,14 +9,13 @@ from ninja.errors import HttpError
 from accounts import mail
 from accounts.models import Event, Person
 from accounts.permissions import person_of, registration_of
-from accounts.views.common import cleaned
-from portal.api.common import find_event
+from portal.api.bodies import Body, checked, stated
+from portal.api.common import find_event, paged
 from portal.contest import free_evidence, practice, practice_forms, practice_jobs, practice_output
 from portal.contest.models import Problem
 from portal.contest.models.practice import PracticeRules, PracticeRun
 
 router = Router(tags=["practice"])
-RUNS_PER_PAGE = 200
 
 
 class PracticeWishes(Schema):
@@ -89,6 +87,14 @@ class PracticeLimits(Schema):
     left: int | None  # Of the caller's team's quota.
 
 
+class PracticeLimitsChange(Body):
+    daily_quota: int | None = None
+    at_once: int | None = None
+    max_seconds: int | None = None
+    max_memory_mb: int | None = None
+    allows_network: bool | None = None
+
+
 @router.post("runs", response=PracticeDetail)
 def start_run(
     request: HttpRequest,
@@ -109,11 +115,8 @@ def start_run(
 @router.get("runs", response=PracticeList)
 def list_runs(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
     rows = practice.visible_to(person_of(request)).filter(team__event=find_event(event))
-    pages = Paginator(rows.defer("build_log", "job__result", "job__spec"), RUNS_PER_PAGE)
-    return {
-        "runs": [_summary(run) for run in pages.page(page)] if page in pages.page_range else [],
-        "next_page": page + 1 if 0 < page < pages.num_pages else None,
-    }
+    reply = paged("runs", rows.defer("build_log", "job__result", "job__spec"), page)
+    return reply | {"runs": [_summary(run) for run in reply["runs"]]}
 
 
 @router.get("runs/limits", response=PracticeLimits)
@@ -127,27 +130,16 @@ def run_limits(request: HttpRequest, event: str | None = None) -> dict[str, Any]
 @router.put("runs/limits", response=PracticeLimits)
 def set_run_limits(
     request: HttpRequest,
+    query: Query[PracticeLimitsChange],
+    body: PracticeLimitsChange | None = None,
     event: str | None = None,
-    daily_quota: int | None = None,
-    at_once: int | None = None,
-    max_seconds: int | None = None,
-    max_memory_mb: int | None = None,
-    allows_network: bool | None = None,
 ) -> dict[str, Any]:
     """A limit that is left out stays as it is."""
     person, found = person_of(request), find_event(event)
     if not person.is_organiser:
         raise PermissionDenied("Only organisers set these limits.")
-    given = {
-        "daily_quota": daily_quota,
-        "at_once": at_once,
-        "max_seconds": max_seconds,
-        "max_memory_mb": max_memory_mb,
-        "allows_network": allows_network,
-    }
-    values = practice_forms.RulesForm.values_of(PracticeRules.of(found))
-    values |= {name: value for name, value in given.items() if value is not None}
-    practice.set_rules(found, person, **cleaned(practice_forms.RulesForm(values)))
+    values = practice_forms.RulesForm.values_of(PracticeRules.of(found)) | stated(query, body)
+    practice.set_rules(found, person, **checked(practice_forms.RulesForm(values), 400).cleaned_data)
     return run_limits(request, event)
 
 

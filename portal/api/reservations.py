@@ -1,25 +1,28 @@
 import re
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.forms.models import model_to_dict
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Router, Schema
+from ninja import Query, Router, Schema
 from ninja.errors import HttpError
+from pydantic import Field
 
 from accounts.errors import Refused
 from accounts.forms import MomentField
 from accounts.models import Event
 from accounts.permissions import person_of, registration_of
-from accounts.views.common import cleaned
+from portal.api.bodies import Body, checked, stated
 from portal.api.common import Page, find_event, paged
 from portal.contest import reservations
-from testbed.models import MaintenanceWindow, Site
+from testbed.models import MaintenanceWindow
 from testbed.models.reservations import Booking, Hold
 from testbed.reservations import bookings, capacity, scheduler
 from testbed.reservations.forms import CalendarForm, RulesForm
+from testbed.views.access import managed_site
 
 router = Router(tags=["bookings"])
 
@@ -81,6 +84,24 @@ class SiteSettings(Schema):
     named_reservation: str
 
 
+class NewBooking(Body):
+    nodes: dict[str, Annotated[int, Field(ge=1, lt=10**9)]] = Field(description="How many, by site.")
+    minutes: int
+    start: str | None = None
+
+
+class BookingRulesChange(Body):
+    node_hours: int | None = None
+    longest_minutes: int | None = None
+
+
+class SiteBookingsChange(Body):
+    bookable_nodes: int | str | None = None
+    stretch_minutes: int | None = None
+    break_minutes: int | None = None
+    named_reservation: str | None = None
+
+
 @router.get("calendar", response=Calendar)
 def booking_calendar(request: HttpRequest, event: str | None = None, start: str | None = None) -> Calendar:
     """What is taken on each site during the week from `start`, or from now."""
@@ -132,6 +153,7 @@ def earliest_slot(
 @router.post("bookings", response=BookingOut)
 def make_booking(
     request: HttpRequest,
+    body: NewBooking | None = None,
     nodes: str = "",
     minutes: int = 0,
     start: str | None = None,
@@ -139,7 +161,10 @@ def make_booking(
 ) -> BookingOut:
     """`start` is `now` or ISO 8601, in the event's zone unless it names one. Without it, the earliest."""
     found = _own_event(request, event)
-    return _out(reservations.book(person_of(request), found, _nodes(nodes), minutes, _moment(start, found)))
+    if body:
+        minutes, start = body.minutes, body.start or start
+    wanted = body.nodes if body else _nodes(nodes)
+    return _out(reservations.book(person_of(request), found, wanted, minutes, _moment(start, found)))
 
 
 @router.delete("bookings/{int:number}", response=BookingOut)
@@ -154,15 +179,15 @@ def cancel_booking(request: HttpRequest, number: int) -> BookingOut:
 @router.post("bookings/rules", response=Rules)
 def set_booking_rules(
     request: HttpRequest,
-    node_hours: int | None = None,
-    longest_minutes: int | None = None,
+    query: Query[BookingRulesChange],
+    body: BookingRulesChange | None = None,
     event: str | None = None,
 ) -> object:
     """For organisers. What is left out stays as it is."""
     if not person_of(request).is_organiser:
         raise PermissionDenied("Only an organiser can set the quota.")
     rules = bookings.rules_of(find_event(event))
-    cleaned(RulesForm(model_to_dict(rules) | request.GET.dict(), instance=rules))
+    checked(RulesForm(model_to_dict(rules) | stated(query, body), instance=rules), 400)
     bookings.save_rules(rules, person_of(request))
     return rules
 
@@ -171,17 +196,14 @@ def set_booking_rules(
 def set_site_bookings(
     request: HttpRequest,
     name: str,
-    bookable_nodes: str | None = None,
-    stretch_minutes: int | None = None,
-    break_minutes: int | None = None,
-    named_reservation: str | None = None,
+    query: Query[SiteBookingsChange],
+    body: SiteBookingsChange | None = None,
 ) -> object:
-    """For the site's managers. What is left out stays as it is; an empty `bookable_nodes` means all."""
-    site = Site.objects.managed_by(person_of(request)).filter(name=name).first()
-    if site is None:
-        raise HttpError(404, "You manage no such site.")
-    calendar = capacity.calendar_of(site)
-    cleaned(CalendarForm(model_to_dict(calendar) | request.GET.dict(), instance=calendar))
+    """For the site's managers. What is left out stays as it is; a null `bookable_nodes` means all."""
+    calendar = capacity.calendar_of(managed_site(request, name))
+    checked(
+        CalendarForm(model_to_dict(calendar) | stated(query, body, "bookable_nodes"), instance=calendar), 400
+    )
     bookings.save_calendar(calendar, person_of(request))
     return calendar
 
@@ -195,9 +217,10 @@ def _visible_event(request: HttpRequest, slug: str | None) -> Event:
 
 def _own_event(request: HttpRequest, slug: str | None) -> Event:
     event = find_event(slug)
-    registration = registration_of(person_of(request), event)
-    if not (registration and registration.is_approved):
-        raise PermissionDenied("Only an approved participant can book nodes.")
+    try:
+        bookings.team_of(person_of(request), event)
+    except Refused as refusal:
+        raise PermissionDenied(str(refusal)) from refusal
     return event
 
 

@@ -4,13 +4,14 @@ from ninja.errors import HttpError
 
 from accounts.errors import Refused
 from accounts.permissions import person_of
+from portal.api.bodies import Body
 from portal.api.common import find_event
 from portal.contest import placements, placing
 
 router = Router(tags=["contest"])
 
 
-class SiteChoice(Schema):
+class SiteChoice(Body):
     problem: str
     sites: list[str]
     event: str | None = None
@@ -22,16 +23,16 @@ class ChosenSites(Schema):
 
 
 @router.put("/problem-sites", response=ChosenSites)
-def choose_problem_sites(request: HttpRequest, choice: SiteChoice) -> ChosenSites:
+def choose_problem_sites(request: HttpRequest, choice: SiteChoice, event: str | None = None) -> ChosenSites:
     """Choose the sites across which a problem is timed. With a `rejudge`, they change when it is applied."""
     person = person_of(request)
     if not person.is_organiser:
         raise HttpError(403, "Only an organiser can choose a problem's sites.")
-    event = find_event(choice.event)
-    problem = next((one for one in event.problems.all() if one.name == choice.problem), None)
+    found = find_event(choice.event or event)
+    problem = found.problems.filter(name=choice.problem).first()
     if problem is None:
         raise HttpError(404, "This event has no such problem.")
-    known = {site.name: site for site in event.sites.all()}
+    known = {site.name: site for site in found.sites.all()}
     if not known.keys() >= set(choice.sites):
         raise Refused(f"Choose among this event's sites: {', '.join(known) or 'it has none'}.")
     rejudge = placing.choose(problem, [known[name] for name in choice.sites], person)

@@ -33,6 +33,7 @@ from portal.api import (
     spanning,
     teams,
 )
+from portal.api.bodies import BodyParser
 from portal.api.common import TokenAuth
 from portal.api.description import INTRODUCTION, DescribedAPI, DocsPage
 from testbed.catalogue import CatalogueError
@@ -44,6 +45,7 @@ api = DescribedAPI(
     urls_namespace="api",
     auth=TokenAuth(),
     docs=DocsPage(),
+    parser=BodyParser(),
 )
 # A path's methods have to be in one router: Django asks only the first that has the path.
 for _module in (

@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 
 from portal.contest.models import Judging, RejudgedEntry, Runoff
+from testbed.models import Site
 from tests.portal.contest.free.actors import file, picture
 from tests.support import factories
 from tests.support.contest import Contest, hours
@@ -89,6 +90,7 @@ def test_from_entries_to_published_results(contest, olga, caller):
     assert olga("POST results/withdraw")["published_at"] is None
     ruling = f"teams/{best['team_id']}/disqualification"
     assert olga(f"POST {ruling}", reason="Copied")["disqualified_for"] == "Copied"
+    assert "disqualified already" in olga(f"POST {ruling}", 400, reason="Again")
     assert [row["team"] for row in olga("GET leaderboard?stage=live")["rows"]] == ["Ada"]
     assert olga(f"DELETE {ruling}")["disqualified_for"] is None
 
@@ -97,6 +99,8 @@ def test_the_jury_judges_blind(event, olga, caller):
     ada, jo = caller(factories.participant(event, "Ada")), caller(factories.person("Jo"))
     event.jurors.add(jo.person, olga.person)
     rubric = olga("PUT free/rubric", rubric=[{"name": "Idea", "weight": 3}, {"name": "Work", "weight": 1}])
+    twice = [{"id": rubric["rubric"][0]["id"], "name": name, "weight": n} for n, name in ((1, "A"), (0, "B"))]
+    assert "same id" in olga("PUT free/rubric", 400, rubric=twice)
     assert "title" in ada("POST me/free-entry", 422, form={"abstract": "A"})
     ada("POST me/free-entry", form={"title": "Strips", "abstract": "A", "report": file("old.pdf", b"%PDF-1")})
     figures = [file(f"{name}.png", picture()) for name in "ab"]
@@ -141,3 +145,17 @@ def test_the_jury_judges_blind(event, olga, caller):
     result = ada("GET me/free-entry")["result"]
     assert (result["rank"], result["means"], result["feedback"]) == (1, [8, 4], ["Jo's words"])
     assert [row["score"] for row in caller(None)("GET free/board")["rows"]] == [result["score"]]
+
+
+def test_a_final_does_not_start_with_a_site_open_that_was_to_be_closed(contest, olga):
+    contest.enter(contest.person("Ada"), 0.1)
+    Site.objects.update(agent_user="")
+    start = f"POST problems/{contest.problem.name}/runoffs"
+    assert "can't close it" in olga(start, 400, stage="final", close_site=True)
+    assert not Runoff.objects.exists()
+
+
+def test_a_problems_sites_are_chosen_in_the_named_event(contest, olga):
+    choice = {"problem": contest.problem.name, "sites": []}
+    assert "no event called other" in olga("PUT problem-sites?event=other", 404, **choice)
+    assert "evnt" in olga("PUT problem-sites", 422, evnt="other", **choice)

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from accounts.models import Invitation
 from portal.api import common
 from testbed import sites
 from testbed.models import Site
@@ -86,7 +87,11 @@ def test_rosters_invitations_and_roles(event, olga, caller, settings):
     assert (renewed["state"], renewed["link"]) == ("open", None)
 
     juror = caller(factories.person("Jo"))
-    assert olga("POST invitations", email=juror.person.email, role="juror")["state"] == "accepted"
+    accepted = olga("POST invitations", email=juror.person.email, role="juror")
+    for request in ("POST invitations/{}/renew", "POST invitations/{}/withdraw", "DELETE invitations/{}"):
+        assert "has accepted already" in olga(request.format(accepted["id"]), 400)
+    Invitation.objects.filter(pk=invitation["id"]).update(student_id="s1234")
+    assert [each["id"] for each in olga("GET invitations?q=s1234")["invitations"]] == [invitation["id"]]
     assert [each["juror_of"] for each in olga("GET people?staff=true")["people"]] == [[], [event.slug]]
     juror("GET jury/entries")
     olga(f"DELETE people/{juror.person.pk}/roles/juror")

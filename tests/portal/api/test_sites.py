@@ -1,8 +1,10 @@
 """Sites, through the API alone. No host is contacted."""
 
 import json
+from urllib.parse import urlencode
 
 import pytest
+from django.urls import reverse
 
 from testbed import ssh
 from testbed.models import Health, Provisioning, Site
@@ -85,3 +87,51 @@ def test_a_catalogue_is_previewed_and_then_imported(olga):
 
 def test_a_webhook_with_a_stray_bracket_is_named(olga):
     assert olga("PATCH monitoring", 422, webhook="a]b") == "webhook: Enter a valid URL."
+
+
+def test_the_page_and_the_api_refuse_alike(admin, olga, client):
+    def assert_both_refuse(reason, route, page, body, posted):
+        assert reason in olga(f"POST sites/alpha/{route}", 400, **body)
+        assert reason in client.post(reverse(page, args=["alpha"]), posted, follow=True).text
+
+    client.force_login(olga.person)
+    fetch = {"action": "fetch", "jump": "1"}
+    assert_both_refuse("has no jump host", "host-key/fetch", "site-connect", {"jump": True}, fetch)
+    Site.objects.update(host_key="")
+    assert_both_refuse("contacted until its host", "connection/test", "site-connect", {}, {"action": "test"})
+    assert_both_refuse("contacted until it is enabled", "check", "site-check", {}, {})
+    posted = {"catalogue": file("sites.xml", CATALOGUE), "pool": ["delta", "gamma"]}
+    assert "no pool called gamma" in client.post(reverse("catalogue-import"), posted).text
+    assert Site.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("route", "first", "second"),
+    [
+        ("POST sites/alpha/blocks", {"max_nodes": 3}, {"idle_seconds": 77}),
+        ("POST sites/alpha/bookings", {"bookable_nodes": 2}, {"stretch_minutes": 45}),
+        ("POST sites/alpha/interactive", {"place": "anywhere"}, {"place": "front_end", "minutes": 5}),
+        ("POST bookings/rules", {"node_hours": 3}, {"longest_minutes": 45}),
+        ("PUT runs/limits", {"at_once": 7}, {"daily_quota": 0}),
+    ],
+)
+def test_settings_come_as_json_or_in_the_query(route, first, second, admin, olga):
+    def saved(reply):
+        return reply.get("settings", reply).items()
+
+    assert saved(olga(route, **first)) >= first.items()
+    assert saved(olga(f"{route}?{urlencode(second)}")) >= (first | second).items()
+    assert olga(route, 422, nmae=1) == "nmae: Extra inputs are not permitted."
+
+
+def test_a_wrong_setting_is_named_and_null_lends_every_node(admin):
+    assert admin("POST sites/alpha/bookings", 400, bookable_nodes=-1).startswith("bookable_nodes: ")
+    admin("POST sites/alpha/bookings", bookable_nodes=2)
+    assert admin("POST sites/alpha/bookings", bookable_nodes=None)["bookable_nodes"] is None
+
+
+def test_maintenance_tells_of_the_bookings_in_its_way(event, admin, caller):
+    ada = caller(factories.participant(event, "Ada"))
+    booking = ada("POST bookings", nodes={"alpha": 2}, minutes=30, start=hours(1))
+    assert booking["node_hours"] == 1
+    assert f"{booking['id']} (" in admin("POST sites/alpha/maintenance", ends_at=hours(3))["displaced"]

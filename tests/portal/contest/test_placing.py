@@ -6,7 +6,7 @@ import pytest
 from django.urls import reverse
 
 from accounts.errors import Refused
-from portal.contest import packages, placements, placing, problems, rejudging, submissions, tasks
+from portal.contest import packages, placements, placing, problems, rejudging, runoffs, submissions, tasks
 from portal.contest.models import Judging
 from testbed.models.spanning import SpanningRun
 from testbed.spanning import runs as spanning
@@ -83,3 +83,9 @@ def test_an_impossible_run_is_refused(sites, chosen, options, reason):
     with pytest.raises(Refused, match=reason):
         spanning.start([sites[at] for at in chosen], spanning.Program(1), lambda bundle: None, **options)
     assert not SpanningRun.objects.exists()
+
+
+def test_a_finals_estimate_counts_the_nodes_of_every_site(problem):
+    plan = runoffs.plan(problem, "final")
+    assert plan.nodes == 2 * problem.package.shape.nodes
+    assert plan.most_node_hours == plan.nodes * plan.longest_seconds / 3600
