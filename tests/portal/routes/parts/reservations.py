@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from testbed.reservations import bookings
+from tests.portal.routes.browsing import Json
 from tests.portal.routes.rules import (
     ANY_MANAGER,
     MANAGERS,
@@ -31,9 +32,10 @@ API = {
     "POST bookings/rules": ORGANISER,
     "POST sites/<name>/bookings": MANAGERS,
 }
-API_VALUES = dict.fromkeys(
-    ["GET bookings/earliest", "POST bookings"], lambda world: {"nodes": "beta", "minutes": "10"}
-)
+API_VALUES = {
+    "GET bookings/earliest": lambda world: {"nodes": "beta", "minutes": "10"},
+    "POST bookings": lambda world: Json(nodes={"beta": 1}, minutes=10),
+}
 
 
 def add_objects(world):

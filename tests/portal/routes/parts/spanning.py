@@ -1,12 +1,11 @@
 """Who may use these routes. See the package's docstring."""
 
+from tests.portal.routes.browsing import Json
 from tests.portal.routes.rules import ORGANISER, form
 
 PAGES = {"setup-problem-sites": form(ORGANISER)}
 API = {"PUT problem-sites": ORGANISER}
-API_VALUES = {
-    "choose_problem_sites": lambda world: {"problem": world.problem.name, "sites": [world.site.name]}
-}
+API_VALUES = {"PUT problem-sites": lambda world: Json(problem=world.problem.name, sites=[world.site.name])}
 
 
 def add_objects(world):
