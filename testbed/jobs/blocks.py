@@ -13,8 +13,8 @@ from django.utils import timezone
 from testbed import zipapps
 from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.jobs import block_settings, packing, scripts
-from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus, SubmitError
+from testbed.jobs import block_settings, native, packing, reports, scripts
+from testbed.jobs.adapter import NativeState, NativeStatus, SubmitError
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, JobQueue, Site
 from testbed.models.blocks import Block, BlockSettings
@@ -72,29 +72,19 @@ def create(site: Site, settings: BlockSettings, wanted: packing.Space) -> Block:
 
 def submit(block: Block) -> None:
     """Safe to repeat."""
-    site, pilot = block.site, zipapps.build("pilot")
-    adapter, description = ADAPTERS[site.scheduler], scripts.describe_block(block)
+    pilot = zipapps.build("pilot")
     name = f"pilot-{hashlib.sha256(pilot).hexdigest()[:16]}.pyz"
     spec = {
+        "version": 1,
+        "machine_lock": None,
         "wall_seconds": block.wall_seconds,
         "workers": block.workers_per_node,
         "memory_mb": block.memory_mb,
     }
+    put_pilot = {"do": "put", "path": name, "data": pilot}
+    files = {"key": block.key.hex, "job": spec, "runner": name, "data": b""}
     try:
-        step = {
-            "do": "start",
-            "key": block.key.hex,
-            "job": {"version": 1, "machine_lock": None, **spec},
-            "script": scripts.render(site, description),
-            "submit": adapter.submit_command(description),
-            "find": adapter.find_command(description),
-            "runner": name,
-            "data": b"",
-        }
-        _, answer = client.call(site, [{"do": "put", "path": name, "data": pilot}, step], seconds=90)
-        if "error" in answer:
-            raise SubmitError(answers.text(answer, "error"), permanent=False)
-        native_id = "" if answer.get("forgotten") else adapter.parse_submit(answers.output(answer))
+        native_id = native.submit(block.site, scripts.describe_block(block), put_pilot, files, seconds=90)
     except SubmitError as refusal:
         if not refusal.permanent:
             raise
@@ -134,7 +124,7 @@ def close(block: Block) -> None:
 
 def release(block: Block) -> None:
     """Take back a closing block that was told so before the last poll, and has nothing left to do."""
-    if not block.jobs.filter(state=Job.State.RUNNING).exists() and _withdraw(block):
+    if not block.jobs.filter(state=Job.State.RUNNING).exists() and native.withdraw(block):
         _finish(block, Block.State.DONE, "")
 
 
@@ -144,15 +134,15 @@ def observe(block: Block, status: NativeStatus, files: Answer) -> None:
     seconds = answers.number(files, "seconds")
     if status.state is NativeState.INTERRUPTED or block.interrupted:
         _note(block, interrupted=True, closing=True)
-        if _withdraw(block):
+        if native.withdraw(block):
             _finish(block, Block.State.LOST, f"It was suspended. {status.message}", seconds)
     elif status.state is NativeState.IMPOSSIBLE:
-        if _withdraw(block):
+        if native.withdraw(block):
             _finish(block, Block.State.FAILED, f"It could never start. {status.message}")
     elif status.state is NativeState.GONE:
-        if not _withdraw(block):  # In case the scheduler has merely lost sight of it.
+        if not native.withdraw(block):  # In case the scheduler has merely lost sight of it.
             return
-        has_worked, log = block.jobs.exists(), " ".join(answers.text(files, "log", 2000).split()[-60:])
+        has_worked, log = block.jobs.exists(), reports.log(files)
         if block.closing or (has_worked and nodes and all(node.get("finished") for node in nodes)):
             _finish(block, Block.State.DONE, "", seconds)
         elif has_worked:
@@ -167,17 +157,6 @@ def observe(block: Block, status: NativeStatus, files: Answer) -> None:
         _note(block, **running, registered=registered, busy=busy, message=status.message)
     else:
         _note(block, message=status.message)
-
-
-def _withdraw(block: Block) -> bool:
-    return withdraw(block.site, NativeJob(block.name, block.native_id))
-
-
-def withdraw(site: Site, job: NativeJob) -> bool:
-    """Whether the scheduler took the job back. If not, the next round tries again."""
-    argv = ADAPTERS[site.scheduler].cancel_command(job)
-    (answer,) = client.call(site, [{"do": "command", "argv": argv, "seconds": 30}], seconds=60)
-    return answer.get("status") == 0
 
 
 @transaction.atomic

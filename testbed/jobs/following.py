@@ -35,10 +35,6 @@ def read(job: Job, name: str, offset: int = 0) -> bytes:
     )
 
 
-def is_cut(job: Job, name: str) -> bool:
-    return FollowedPiece.objects.filter(job=job, name=name, end__gt=cap(name)).exists()
-
-
 def exchange(site: Site, jobs: Sequence[Job]) -> None:
     """Deliver the jobs' parcels, and fetch their files to the end. Without either, the site isn't called."""
     parcels = list(Parcel.objects.filter(job__in=jobs).select_related("job").order_by("pk"))

@@ -72,13 +72,6 @@ def outlook(job: Job) -> waiting.Outlook:
     return waiting.outlook(job)
 
 
-def jobs_ahead(job: Job) -> int:
-    """Those that are running, and those whose turn comes first."""
-    running = Job.objects.filter(site=job.site_id, state=Job.State.RUNNING).exclude(pk=job.pk)
-    position = outlook(job).position
-    return running.count() + position - 1 if position else 0
-
-
 def why_waiting(job: Job) -> str:
     """Why a job hasn't started, in words for anyone. Empty if it has, or if it is about to."""
     if job.state == Job.State.QUEUED:

@@ -24,6 +24,11 @@ def progress(files: Answer) -> dict[str, Any]:
     return {"stage": text(found, "stage", 40), **counts}
 
 
+def log(files: Answer) -> str:
+    """The last words of `job.log`, on one line."""
+    return " ".join(text(files, "log", 2000).split()[-60:])
+
+
 def is_result(result: Any, spec: dict[str, Any]) -> bool:
     if not isinstance(result, dict):
         return False

@@ -32,10 +32,6 @@ def describe_block(block: Block) -> JobDescription:
     return _on(block.site, block.name, block.wall_seconds, block.memory_mb, shape, block.reservation)
 
 
-def script(job: Job) -> str:
-    return render(job.site, describe(job))
-
-
 def render(site: Site, job: JobDescription) -> str:
     """Runs the folder's `runner.pyz`, which in a block's is the pilot, on each node."""
     setup = ["source /etc/profile >/dev/null 2>&1", client.environment(site)] if site.preamble.strip() else []

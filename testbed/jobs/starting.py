@@ -3,10 +3,14 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from testbed.jobs import block_settings, blocks, holds, packing, scripts, tickets, waiting
+from django.utils import timezone
+
+from testbed.frontend import client
+from testbed.jobs import block_settings, blocks, holds, native, packing, records, scripts, tickets, waiting
+from testbed.jobs.adapter import SubmitError
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, Site
 from testbed.models.blocks import Block, BlockSettings
@@ -15,7 +19,7 @@ from testbed.reservations import admission
 HORIZON = 500  # Jobs further back in line wait for a later round.
 
 
-def start(site: Site, submit: Callable[[Job], None]) -> None:
+def start(site: Site) -> None:
     settings = block_settings.of(site)
     live, setup = list(site.blocks.filter(state__in=Block.LIVE)), blocks.setup(site, settings)
     for block in live:
@@ -60,11 +64,28 @@ def start(site: Site, submit: Callable[[Job], None]) -> None:
         # Bookings are asked again, since the jobs before it now count.
         is_held = holds.booking(site, job.node_count, job.wall_seconds, job.party)
         if _may_be_submitted(job) or not (job.staged or is_held):
-            submit(job)
+            _submit(job)
     # A test job can pass entries that are waiting for its verdict.
     for job in site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False, is_test=True):
         if not holds.reason(job):
-            submit(job)
+            _submit(job)
+
+
+def _submit(job: Job) -> None:
+    if not (files := tickets.files_of(job)):
+        return
+    Job.objects.filter(pk=job.pk).update(left_on_site=True)
+    seconds = tickets.upload_seconds(len(files["data"]))
+    try:
+        native_id = native.submit(
+            job.site, scripts.describe(job), client.put_runner(), files, seconds=seconds
+        )
+    except SubmitError as refusal:
+        if not refusal.permanent:
+            raise
+        records.finish(job, Job.State.REJECTED, message=str(refusal))
+    else:
+        records.update(job, state=Job.State.SUBMITTED, native_id=native_id, submitted_at=timezone.now())
 
 
 def _plan(site: Site, settings: BlockSettings, jobs: Sequence[Job], live: Sequence[Block]) -> packing.Plan:

@@ -111,6 +111,3 @@ def digest(wish: Wish) -> str:
     # Keys and subjects are single lines. This is several times faster than JSON, which shows at 3,000 people.
     lines = [wish["state"], *wish["keys"], *(subject["dn"] for subject in wish["subjects"])]
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
-
-
-CLOSED_DIGEST = digest(CLOSED)

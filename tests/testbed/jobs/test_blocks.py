@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from testbed.jobs import blocks, dispatch, holds, queue
+from testbed.jobs import blocks, holds, polling, queue
 from testbed.jobs.shapes import Shape
 from testbed.lab import SiteSpec
 from testbed.models import Health, Job, JobQueue, Provisioning
@@ -115,7 +115,7 @@ def test_untimed_runs_share_a_node_and_a_job_of_its_own_gets_its_turn(lab, site,
     "blow", ["scancel {0}", "scontrol suspend {0}", "scontrol suspend {0}; scontrol resume {0}"]
 )
 def test_a_new_block_takes_what_a_lost_one_left(lab, site, blow, monkeypatch):
-    monkeypatch.setitem(dispatch.RESULT_GRACE, False, timedelta(0))
+    monkeypatch.setitem(polling.RESULT_GRACE, False, timedelta(0))
     beta = site()
     with gate(lab):
         first, *rest = runs(beta, 3)

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from portal.contest import packages, submissions
 from testbed.frontend import client
-from testbed.jobs import dispatch, queue, submission
+from testbed.jobs import glance, polling, queue, records, submission
 from testbed.jobs.adapter import (
     CommandOutput,
     JobDescription,
@@ -247,7 +247,7 @@ def test_nor_does_one_that_was_suspended_and_resumed_between_two_polls(cluster):
 
 @on_all
 def test_a_result_that_shows_late_counts(cluster, monkeypatch):
-    monkeypatch.setattr(dispatch, "RESULT_GRACE", dict.fromkeys([True, False], timedelta(minutes=10)))
+    monkeypatch.setattr(polling, "RESULT_GRACE", dict.fromkeys([True, False], timedelta(minutes=10)))
     job = cluster.stalled_job()
     folder = cluster.folder(job)
     cluster.go(job)
@@ -264,7 +264,7 @@ def test_a_result_that_shows_late_counts(cluster, monkeypatch):
 def test_a_crash_between_submitting_and_recording_makes_no_second_job(cluster, monkeypatch):
     job = rig.probe_job(cluster.site(preamble=WAIT_FOR_GO, directives=cluster.manager.hold))
     with monkeypatch.context() as patch, contextlib.suppress(ZeroDivisionError):
-        patch.setattr(dispatch, "_update", lambda *_, **__: 1 / 0)
+        patch.setattr(records, "update", lambda *_, **__: 1 / 0)
         rig.advance(job.site)
     [first] = until(lambda: cluster.do("ids", job).split())
     assert Job.objects.get().state == State.QUEUED
@@ -285,7 +285,7 @@ def test_one_poll_covers_all_of_a_sites_jobs(cluster, monkeypatch):
     jobs = [rig.probe_job(site) for _ in range(3)]
     rig.advance_until(jobs[-1], lambda job: job.native_id)
     calls, call = [], client.call
-    monkeypatch.setattr(dispatch.glance, "if_all_running", lambda *_: None)
+    monkeypatch.setattr(glance, "if_all_running", lambda *_: None)
     monkeypatch.setattr(
         client, "call", lambda site, steps, **more: calls.append(steps) or call(site, steps, **more)
     )

@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from testbed.jobs import dispatch, queue
+from testbed import ssh
+from testbed.jobs import queue, records
 from testbed.lab import SiteSpec
 from testbed.models import Health, Job, JobQueue, Provisioning
 from tests.support.waiting import until
@@ -82,7 +83,7 @@ def test_a_cancelled_job_leaves_no_process(lab, site):
 def test_a_job_that_ran_during_a_crash_is_not_run_again(lab, site, monkeypatch):
     job = rig.probe_job(site(preamble=f"{IN_A_JOB} echo ran >> /work/judge/count"))
     with monkeypatch.context() as patch, contextlib.suppress(ZeroDivisionError):
-        patch.setattr(dispatch, "_update", lambda *_, **__: 1 / 0)
+        patch.setattr(records, "update", lambda *_, **__: 1 / 0)
         rig.advance(job.site)
     until(lambda: not leftovers(lab))
     rig.root(lab, "alpha", f"rm /work/judge/runs/{job.key.hex}/submitted.json")
@@ -93,7 +94,7 @@ def test_a_job_that_ran_during_a_crash_is_not_run_again(lab, site, monkeypatch):
 def test_a_running_job_outlasts_a_lost_connection(lab, site):
     job = rig.advance_until(rig.probe_job(site()), lambda job: job.native_id)
     with rig.stopped(lab, "alpha", "sshd"):
-        dispatch.ssh.close_idle(0)
+        ssh.close_idle(0)
         rig.advance(job.site)
         assert "refused the connection" in JobQueue.objects.get().error
         assert not Job.objects.get().is_finished

@@ -30,6 +30,5 @@ def test_files_are_followed_to_their_end_or_cap_and_a_parcel_arrives(tmp_path):
     assert [following.read(job, "output.log", at) for at in range(10)] == [whole[at:] for at in range(10)]
     assert following.read(job, "big.jsonl") == bytes(2_000_000)
     assert following.read(job, "big.log") == bytes(1 << 20) + b"\n[Cut at 1 MB.]\n"
-    assert [name for name in names if following.is_cut(job, name)] == ["big.log"]
     assert following.read(job, "link") == following.read(job, "pipe") == b""
     assert not job.parcels.exists()

@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from portal.contest import packages, submissions
-from testbed.jobs import dispatch, queue
+from testbed.jobs import queue, records
 from testbed.lab import SiteSpec
 from testbed.models import Job
 from tests.support import factories
@@ -140,7 +140,7 @@ def test_a_suspension_between_two_polls_is_seen(lab, site):
 def test_a_crash_after_submitting_makes_no_second_job(lab, site, monkeypatch, site_also_forgot, cancelled):
     job = rig.probe_job(site(directives="--hold"))
     with monkeypatch.context() as patch, contextlib.suppress(ZeroDivisionError):
-        patch.setattr(dispatch, "_update", lambda *_, **__: 1 / 0)
+        patch.setattr(records, "update", lambda *_, **__: 1 / 0)
         rig.advance(job.site)
     [first] = slurm_ids(lab, job)
     assert Job.objects.get().state == State.QUEUED

@@ -37,7 +37,6 @@ def test_a_job_has_a_position_and_once_the_site_has_a_history_a_wait(site):
         "Next in line.",
         "Number 2 in line.",
     ]
-    assert queue.jobs_ahead(second) == 2
     add(site, "c", state="done", node_seconds=180)
     assert queue.outlook(second).wait_seconds == 180
     assert queue.outlook(second).text == "Number 2 in line, likely to start in about 3 min."
