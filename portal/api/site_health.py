@@ -167,7 +167,8 @@ def list_incidents(request: HttpRequest, name: str, page: int = 1) -> dict[str, 
 
 @router.get("sites/{name}/jobs", response=JobList)
 def list_site_jobs(request: HttpRequest, name: str, page: int = 1) -> dict[str, Any]:
-    return paged("jobs", managed_site(request, name).jobs.defer("spec", "result").order_by("-pk"), page)
+    jobs = managed_site(request, name).jobs.defer("spec", "result")
+    return paged("jobs", jobs.order_by("-queued_at", "-pk"), page)
 
 
 @router.get("sites/{name}/maintenance", response=MaintenanceList)

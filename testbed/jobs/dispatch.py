@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -42,34 +42,37 @@ def advance(lease: work.Lease[JobQueue]) -> None:
 
 
 def _next_round(site: Site, *, has_failed: bool) -> float | None:
-    jobs = site.jobs.filter(Q(left_on_site=True) | Q(state__in=Job.UNFINISHED))
+    # Two queries, since SQLite would answer their OR by reading every job that the site has ever had.
+    jobs = [site.jobs.filter(state__in=Job.UNFINISHED), site.jobs.filter(left_on_site=True)]
+    on_site = site.jobs.filter(state__in=Job.ON_SITE)
     block_states = set(site.blocks.filter(left_on_site=True).values_list("state", flat=True))
-    on_site, pace = (
-        jobs.filter(state__in=Job.ON_SITE),
-        POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end],
-    )
-    if not (block_states or jobs.exists()):
+    moved_at, pace = _last_move(*jobs), POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end]
+    retry = _wait(moved_at, *RETRY_SECONDS) if moved_at else RETRY_SECONDS[1]
+    if not (block_states or moved_at):
         return None
     if has_failed:
-        return _wait(jobs, *RETRY_SECONDS) if jobs.exists() else RETRY_SECONDS[1]
+        return retry
     if on_site.filter(state=Job.State.RUNNING, spec__has_key="follow").exists():
-        return min(_wait(on_site, *pace), following.POLL_SECONDS)
+        return min(_wait(_last_move(on_site), *pace), following.POLL_SECONDS)
     if Block.State.RUNNING in block_states:
-        return _wait(jobs, *BLOCK_POLL_SECONDS)
+        return _wait(moved_at, *BLOCK_POLL_SECONDS)
     if block_states & set(Block.LIVE):
-        return _wait(jobs, *pace)
-    if on_site.exists():
-        return _wait(on_site, *pace)
-    if jobs.filter(state=Job.State.QUEUED).exists():
+        return _wait(moved_at, *pace)
+    if moved_on_site_at := _last_move(on_site):
+        return _wait(moved_on_site_at, *pace)
+    if site.jobs.filter(state=Job.State.QUEUED).exists():
         return RETRY_SECONDS[0]  # Held here, so looking again costs the site nothing.
-    return _wait(jobs, *RETRY_SECONDS) if jobs.exists() else RETRY_SECONDS[1]
+    return retry
 
 
-def _wait(jobs: QuerySet[Job], shortest: float, longest: float) -> float:
-    moved_at = Coalesce("finished_at", "started_at", "submitted_at", "queued_at")
-    now = timezone.now()
-    latest: datetime = jobs.aggregate(latest=Max(moved_at))["latest"] or now
-    return min(longest, max(shortest, (now - latest).total_seconds() / 20))
+def _last_move(*groups: QuerySet[Job]) -> datetime | None:
+    moved_at = Max(Coalesce("finished_at", "started_at", "submitted_at", "queued_at"))
+    return max(filter(None, (jobs.aggregate(at=moved_at)["at"] for jobs in groups)), default=None)
+
+
+def _wait(moved_at: datetime | None, shortest: float, longest: float) -> float:
+    age = (timezone.now() - moved_at).total_seconds() if moved_at else 0
+    return min(longest, max(shortest, age / 20))
 
 
 def _cancel(site: Site) -> None:

@@ -25,7 +25,8 @@ def start(site: Site) -> None:
     for block in live:
         if block.setup != setup:
             blocks.close(block)
-    if (latest := site.blocks.last()) and latest.setup != setup:  # Their folders hold the old settings.
+    latest = site.blocks.order_by("planned_at").last()
+    if latest and latest.setup != setup:  # Their folders hold the old settings.
         tickets.retract(site, list(site.jobs.filter(state=Job.State.QUEUED, staged=True)))
     is_closed = bool(holds.closure(site, is_test=False))
     jobs = {} if is_closed else {job.pk: job for job in waiting.in_turn(site)[:HORIZON] if not job.is_test}

@@ -75,7 +75,7 @@ class Block(models.Model):
     LIVE = (State.PLANNED, State.SUBMITTED, State.RUNNING)
 
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
-    site = models.ForeignKey(Site, models.CASCADE, related_name="blocks")
+    site = models.ForeignKey(Site, models.CASCADE, related_name="blocks", db_index=False)
     state = models.CharField(max_length=10, choices=State, default=State.PLANNED, db_index=True)
     node_count = models.PositiveIntegerField()
     workers_per_node = models.PositiveIntegerField()
@@ -98,6 +98,12 @@ class Block(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [  # As for jobs.
+            models.Index(fields=["site", "state"], name="blocks_by_state"),
+            models.Index(fields=["site", "planned_at"], name="blocks_by_age"),
+            models.Index(fields=["site", "setup", "finished_at"], name="blocks_by_end"),
+            models.Index(fields=["site"], condition=models.Q(left_on_site=True), name="blocks_left_on_site"),
+        ]
 
     def __str__(self) -> str:
         return f"Block {self.pk} on {self.site}"

@@ -40,7 +40,7 @@ class Job(models.Model):
     UNFINISHED = (State.QUEUED, *ON_SITE)
 
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
-    site = models.ForeignKey(Site, models.PROTECT, related_name="jobs")
+    site = models.ForeignKey(Site, models.PROTECT, related_name="jobs", db_index=False)  # See Meta.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     spec = models.JSONField()  # The runner's job.json, less what the site's record supplies.
     wall_seconds = models.PositiveIntegerField()
@@ -72,6 +72,16 @@ class Job(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        # Every round of a site's queue asks for these, and must not read the site's whole history.
+        # Given an index of the site alone, SQLite would prefer that one, to save itself sorting.
+        indexes = [
+            models.Index(fields=["site", "state"], name="jobs_by_state"),
+            models.Index(fields=["site", "queued_at"], name="jobs_by_age"),
+            models.Index(fields=["site", "submitted_at"], name="jobs_by_submission"),
+            models.Index(fields=["site", "finished_at"], name="jobs_by_end"),
+            models.Index(fields=["site"], condition=models.Q(left_on_site=True), name="jobs_left_on_site"),
+            models.Index(fields=["site"], condition=models.Q(is_test=True), name="test_jobs"),
+        ]
 
     def __str__(self) -> str:
         return f"Job {self.pk} on {self.site}"

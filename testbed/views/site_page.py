@@ -77,7 +77,7 @@ def confirm_fork(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _jobs(site: Site) -> QuerySet[Job]:
-    return site.jobs.defer("spec").order_by("-pk")
+    return site.jobs.defer("spec").order_by("-queued_at", "-pk")
 
 
 def _hold(site: Site) -> str:
