@@ -9,6 +9,7 @@ from accounts import work
 from testbed.jobs import queue
 from testbed.models import Health, Incident, Job, MaintenanceWindow, Monitoring, Reading, WebhookMessage
 from testbed.models.health import State
+from testbed.spanning import runs as spanning
 
 PERIOD = timedelta(minutes=5)
 KEEP_READINGS = timedelta(days=30)
@@ -51,3 +52,4 @@ def prune(lease: work.Lease[Monitoring]) -> None:
     WebhookMessage.objects.filter(queued_at__lt=now - KEEP_READINGS).delete()
     Job.objects.filter(is_test=True, left_on_site=False, finished_at__lt=now - KEEP_TEST_JOBS).delete()
     queue.remove_orphaned_bundles()
+    spanning.remove_orphaned_bundles()

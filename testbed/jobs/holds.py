@@ -10,22 +10,29 @@ from testbed.reservations import admission
 
 
 def reason(job: Job) -> str:
-    site = job.site
-    if held := closure(site, is_test=job.is_test) or booking(
-        site, job.node_count, job.wall_seconds, job.party
-    ):
+    site, nodes, seconds = job.site, job.node_count, job.wall_seconds
+    if held := closure(site, is_test=job.is_test) or booking(site, nodes, seconds, job.party):
         return held
-    if job.state == Job.State.QUEUED and lacks_nodes(site, job.node_count):
-        return f"It needs {job.node_count} nodes, and {site} has {nodes_up(site)} up. Smaller jobs go first."
-    if job.staged and site.blocks.filter(state=Block.State.RUNNING).exists():
-        return ""
+    if job.state == Job.State.QUEUED and (held := too_few_nodes(site, nodes)):
+        return f"{held} Smaller jobs go first."
     if job.staged:
-        return f"Waiting in the batch queue of {site}."
-    held = of_site(site, is_test=job.is_test)
-    if not held and job.wall_seconds * job.node_count > seconds_left(site):
-        hours = cap(site, "max_node_hours")
-        return f"This job could take the portal past the {hours:g} node-hours that {site} allows."
-    return held
+        has_block = site.blocks.filter(state=Block.State.RUNNING).exists()
+        return "" if has_block else f"Waiting in the batch queue of {site}."
+    if free_slots(site) <= 0:
+        most = most_jobs(site)
+        return f"{site} allows the portal {most} job{'' if most == 1 else 's'} at a time."
+    return too_few_hours(site, nodes, seconds)
+
+
+def too_few_nodes(site: Site, nodes: int) -> str:
+    return f"It needs {nodes} nodes, and {site} has {nodes_up(site)} up." if lacks_nodes(site, nodes) else ""
+
+
+def too_few_hours(site: Site, nodes: int, wall_seconds: int) -> str:
+    if wall_seconds * nodes <= seconds_left(site):
+        return ""
+    hours = cap(site, "max_node_hours")
+    return f"This job could take the portal past the {hours:g} node-hours that {site} allows."
 
 
 def booking(site: Site, nodes: int, wall_seconds: int, party: str) -> str:
@@ -39,14 +46,6 @@ def nodes_up(site: Site) -> int:
 def lacks_nodes(site: Site, nodes: int) -> bool:
     """Such a job would keep a slot in the scheduler's queue until a repair, while others could run."""
     return 0 < nodes_up(site) < nodes
-
-
-def of_site(site: Site, *, is_test: bool) -> str:
-    held = closure(site, is_test=is_test)
-    if not held and free_slots(site) <= 0:
-        most = most_jobs(site)
-        return f"{site} allows the portal {most} job{'' if most == 1 else 's'} at a time."
-    return held
 
 
 def closure(site: Site, *, is_test: bool) -> str:

@@ -3,10 +3,10 @@
 import contextlib
 import tarfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 
 from accounts import private_files, work
@@ -84,8 +84,11 @@ def why_waiting(job: Job) -> str:
 def remove_orphaned_bundles() -> None:
     """Delete the files of jobs that were prepared and never queued, or that ended during a crash."""
     keys = Job.objects.filter(state__in=Job.UNFINISHED).values_list("key", flat=True)
-    wanted = {Job(key=key).bundle_path for key in keys}
-    for path in (settings.DATA_DIR / "jobs").glob("*"):
+    remove_orphans(Job().bundle_path.parent, {Job(key=key).bundle_path for key in keys})
+
+
+def remove_orphans(folder: Path, wanted: Collection[Path]) -> None:
+    for path in folder.glob("*"):
         with contextlib.suppress(FileNotFoundError):
             if path not in wanted and time.time() - path.stat().st_mtime > ORPHAN_SECONDS:
                 path.unlink()

@@ -17,7 +17,6 @@ from testbed.models.spanning import SpanningPart, SpanningRun
 from testbed.reservations import admission
 from testbed.runner.practice import OUTPUT, TASKS
 from testbed.runner.spanning_crew import GO, READY
-from testbed.spanning import runs
 
 State = SpanningRun.State
 Part = SpanningPart.State
@@ -92,8 +91,11 @@ def _wait_within_bookings(run: SpanningRun, parts: list[SpanningPart]) -> int:
 
 def _obstacle(run: SpanningRun, site: Site) -> str:
     """Checked first, or the other sites' nodes would idle while this one's job is held back."""
-    return holds.closure(site, is_test=False) or admission.why_held(
-        site, nodes=run.nodes, wall_seconds=_wall_seconds(run), party=run.party
+    return (
+        holds.closure(site, is_test=False)
+        or holds.booking(site, run.nodes, _wall_seconds(run), run.party)
+        or holds.too_few_nodes(site, run.nodes)
+        or holds.too_few_hours(site, run.nodes, _wall_seconds(run))
     )
 
 
@@ -218,7 +220,6 @@ def _finish(run: SpanningRun, parts: list[SpanningPart], state: State, message: 
         _release(part, Part.RELEASED)
     _save(run, state=state, message=message, finished_at=timezone.now())
     run.bundle_path.unlink(missing_ok=True)
-    runs.remove_orphaned_bundles()
     if run.notify:
         work.nudge(run.notify, run.pk)
 

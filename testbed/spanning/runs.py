@@ -1,9 +1,7 @@
 """What other apps call to run something on several sites at once."""
 
-import contextlib
 import dataclasses
 import tarfile
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -97,11 +95,7 @@ def forget(run: SpanningRun) -> list[Job]:
 def remove_orphaned_bundles() -> None:
     """Delete the files of runs that were prepared and never queued."""
     keys = SpanningRun.objects.filter(state=SpanningRun.State.WAITING).values_list("key", flat=True)
-    wanted = {SpanningRun(key=key).bundle_path for key in keys}
-    for path in SpanningRun().bundle_path.parent.glob("*"):
-        with contextlib.suppress(FileNotFoundError):
-            if path not in wanted and time.time() - path.stat().st_mtime > queue.ORPHAN_SECONDS:
-                path.unlink()
+    queue.remove_orphans(SpanningRun().bundle_path.parent, {SpanningRun(key=key).bundle_path for key in keys})
 
 
 def progress(run: SpanningRun) -> str:
