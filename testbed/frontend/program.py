@@ -27,6 +27,7 @@ from typing import Any
 MARKER = "gridchallenge-reply:"
 MAX_OUTPUT = 2 << 20
 MAX_RESULT = 48 << 20
+ENOUGH_RESULTS = 8 << 20  # With one more result, still less than the portal reads of a reply.
 LOCK_TRIES = 4
 PAUSE_FILES = ("/etc/gridchallenge/pause", "pause")
 Answer = dict[str, Any]
@@ -167,10 +168,11 @@ def start(
     folder = os.path.abspath(f"runs/{key}")
     os.makedirs(folder, exist_ok=True)
     with _locked(f"{folder}/lock"):
-        if os.path.exists(f"{folder}/submitted.json"):
+        with contextlib.suppress(FileNotFoundError, ValueError):  # A power cut can leave it empty.
             return dict(json.loads(_read(f"{folder}/submitted.json")))
         if not os.path.exists(f"{folder}/job.sh"):
-            _fill(folder, job, runner, data)
+            if failure := _fill(folder, job, runner, data):
+                return failure
             _write(f"{folder}/job.sh", script.encode())
         elif find:
             # An earlier call may have submitted it, and been killed or timed out before it heard so.
@@ -193,7 +195,8 @@ def stage(key: str, job: Answer, runner: str, data: bytes) -> Answer:
     os.makedirs(folder, exist_ok=True)
     with _locked(f"{folder}/lock"):
         if not os.path.exists(f"{folder}/staged"):
-            _fill(folder, job, runner, data)
+            if failure := _fill(folder, job, runner, data):
+                return failure
             _write(f"{folder}/staged", b"")
             _write(f"{folder}/ticket", b"")
     return {}
@@ -279,14 +282,19 @@ def main() -> None:
         _enter(os.path.expanduser(request["work_dir"]))
     except OSError as error:
         sys.exit(f"The work folder {request['work_dir']} can't be used: {error.strerror or error}")
-    answers = []
+    answers, result_bytes = [], 0
     for step in request["steps"]:
         if "size" in step:
             size = step.pop("size")
             step["data"] = sys.stdin.buffer.read(size)
             if len(step["data"]) != size:
                 sys.exit("The request was cut short")
-        answers.append(_do(step))
+        answer = _do(step)
+        if "result" in answer and result_bytes > ENOUGH_RESULTS:
+            del answer["result"]
+            answer["result_waits"] = True  # For a later poll.
+        result_bytes += len(json.dumps(answer["result"])) if "result" in answer else 0
+        answers.append(answer)
     print(f"\n{MARKER}{json.dumps(answers)}")
 
 
@@ -318,13 +326,23 @@ def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytes]:
     return [bytes(stream) for stream in read.values()]
 
 
-def _fill(folder: str, job: Answer, runner: str, data: bytes) -> None:
-    if "workers" not in job:  # A block has no files of its own.
-        _unpack(data, folder)
+def _fill(folder: str, job: Answer, runner: str, data: bytes) -> Answer | None:
+    """On failure, give the space back and describe the disk as it then is."""
     job["cache_dir"] = os.path.abspath("cache")
     job["machine_lock"] = job["machine_lock"] and os.path.abspath(os.path.expanduser(job["machine_lock"]))
-    shutil.copyfile(runner, f"{folder}/runner.pyz")
-    _write(f"{folder}/job.json", json.dumps(job).encode())
+    try:
+        if "workers" not in job:  # A block has no files of its own.
+            _unpack(data, folder)
+        shutil.copyfile(runner, f"{folder}/runner.pyz")
+        _write(f"{folder}/job.json", json.dumps(job).encode())
+    except (OSError, UnicodeError) as error:
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                shutil.rmtree(entry.path)
+            elif entry.name != "lock":
+                os.unlink(entry.path)
+        return {"error": str(error), "disk": facts()}
+    return None
 
 
 def _taker(names: list[str]) -> str:
@@ -334,14 +352,15 @@ def _taker(names: list[str]) -> str:
 
 def _unpack(data: bytes, folder: str) -> None:
     import tarfile  # Slow to import, and polls run beside timed runs.
+    import zlib
 
     try:
         with tarfile.open(fileobj=io.BytesIO(data)) as bundle:
             # The portal built this archive from names that it has checked.
             bundle.extraction_filter = lambda member, _: member
             bundle.extractall(folder)
-    except (tarfile.TarError, EOFError) as error:
-        raise OSError(f"The job's files can't be unpacked: {error}") from error
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise OSError(f"The archive is damaged: {error}") from error
 
 
 def _enter(folder: str) -> None:

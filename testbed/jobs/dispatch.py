@@ -19,13 +19,18 @@ from testbed.models.blocks import Block
 POLL_SECONDS = {True: (0.5, 5), False: (2, 30)}
 RETRY_SECONDS = (5, 60)  # Likewise: a site may ban an address that keeps failing.
 BLOCK_POLL_SECONDS = (2, 5)  # A running block's workers live on offers, which each poll renews.
+CANCELLED_UNASKED = "Cancelled while its site was out of use."
 
 
 def advance(lease: work.Lease[JobQueue]) -> None:
     site, error = lease.row.site, ""
-    for job in site.jobs.filter(state=Job.State.QUEUED, cancel_requested=True, left_on_site=False):
-        records.finish(job, Job.State.CANCELLED)
-    if site.scheduler not in ADAPTERS or not Site.objects.contactable().filter(pk=site.pk).exists():
+    is_in_use = site.scheduler in ADAPTERS and Site.objects.contactable().filter(pk=site.pk).exists()
+    for job in site.jobs.filter(state__in=Job.UNFINISHED, cancel_requested=True):
+        if job.state == Job.State.QUEUED and not job.left_on_site:
+            records.finish(job, Job.State.CANCELLED)
+        elif not is_in_use:  # It may never be again. If it is, tidying takes the job back.
+            records.finish(job, Job.State.CANCELLED, message=CANCELLED_UNASKED)
+    if not is_in_use:
         return
     try:
         _cancel(site)
@@ -96,8 +101,11 @@ def _tidy(site: Site) -> None:
         *site.jobs.filter(left_on_site=True).exclude(state__in=Job.UNFINISHED).defer("spec", "result"),
         *site.blocks.filter(left_on_site=True).exclude(state__in=Block.LIVE),
     ]
-    if rows:
-        found = client.call(site, [{"do": "remove", "key": row.key.hex} for row in rows], seconds=120)
-        removed = [row.key for row, answer in zip(rows, found, strict=True) if "error" not in answer]
-        site.jobs.filter(key__in=removed).update(left_on_site=False)
-        site.blocks.filter(key__in=removed).update(left_on_site=False)
+    if not rows:
+        return
+    cancelled = [row for row in rows if row.message == CANCELLED_UNASKED]
+    steps = [*map(native.withdrawal, cancelled), *({"do": "remove", "key": row.key.hex} for row in rows)]
+    found = client.call(site, steps, seconds=120)[len(cancelled) :]
+    removed = [row.key for row, answer in zip(rows, found, strict=True) if "error" not in answer]
+    site.jobs.filter(key__in=removed).update(left_on_site=False)
+    site.blocks.filter(key__in=removed).update(left_on_site=False)

@@ -3,11 +3,17 @@
 from typing import Any
 
 from testbed.frontend import answers, client
+from testbed.frontend.program import Answer
+from testbed.health import checks
 from testbed.jobs import scripts
 from testbed.jobs.adapter import JobDescription, NativeJob, SubmitError
 from testbed.jobs.schedulers import ADAPTERS
 from testbed.models import Job, Site
 from testbed.models.blocks import Block
+
+
+class DoesNotFit(SubmitError):
+    """This job's files can't be unpacked on a disk that works, so other jobs needn't wait for it."""
 
 
 def submit(
@@ -23,9 +29,17 @@ def submit(
         **files,
     }
     _, answer = client.call(site, [put_program, step], seconds=seconds)
-    if "error" in answer:
-        raise SubmitError(answers.text(answer, "error"), permanent=False)
+    raise_if_failed(answer)
     return "" if answer.get("forgotten") else adapter.parse_submit(answers.output(answer))
+
+
+def raise_if_failed(answer: Answer) -> None:
+    """For the answer of a step that makes a job's folder."""
+    said, disk = answers.text(answer, "error"), answers.part(answer, "disk")
+    if disk and checks.disk(disk).state != "down":
+        raise DoesNotFit(f"The job's files can't be unpacked in the work folder: {said}", permanent=True)
+    if "error" in answer:
+        raise SubmitError(said, permanent=False)
 
 
 def withdraw(row: Job | Block) -> bool:

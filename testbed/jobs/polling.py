@@ -109,6 +109,8 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
         if native.withdraw(job):
             message = f"The job was suspended, so its times can't be trusted. {status.message}"
             records.finish(job, Job.State.LOST, seconds, message=message.strip())
+    elif files.get("result_waits"):
+        records.note(job, missing_since=None)
     elif reports.is_result(files.get("result"), job.spec):
         result = files["result"]
         message = (

@@ -81,6 +81,8 @@ def _submit(job: Job) -> None:
         native_id = native.submit(
             job.site, scripts.describe(job), client.put_runner(), files, seconds=seconds
         )
+    except native.DoesNotFit as failure:
+        records.finish(job, Job.State.LOST, message=str(failure))
     except SubmitError as refusal:
         if not refusal.permanent:
             raise

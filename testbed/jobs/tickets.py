@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from testbed.frontend import answers, client
 from testbed.frontend.program import Answer
-from testbed.jobs import records, schedulers
-from testbed.jobs.adapter import SubmitError
+from testbed.jobs import native, records, schedulers
 from testbed.models import Job, Site
 
 MAX_STAGED = 64
@@ -41,18 +40,23 @@ def upload_seconds(size: int) -> float:
 
 def stage(site: Site, jobs: Sequence[Job]) -> None:
     """Put the jobs on the site, as many as suit one call."""
-    steps, keys, size = [], [], 0
+    steps: dict[Job, client.Step] = {}
+    size = 0
     for job in jobs:
         if size < BATCH_BYTES and not job.staged and (files := files_of(job)):
-            steps.append({"do": "stage", **files})
-            keys.append(job.pk)
+            steps[job] = {"do": "stage", **files}
             size += len(files["data"])
     if not steps:
         return
-    Job.objects.filter(pk__in=keys).update(staged=True, left_on_site=True)  # The next poll checks that.
-    for answer in client.call(site, [client.put_runner(), *steps], seconds=upload_seconds(size)):
-        if "error" in answer:
-            raise SubmitError(answers.text(answer, "error"), permanent=False)
+    rows = Job.objects.filter(pk__in=[job.pk for job in steps])
+    rows.update(staged=True, left_on_site=True)  # The next poll checks that.
+    put, *found = client.call(site, [client.put_runner(), *steps.values()], seconds=upload_seconds(size))
+    native.raise_if_failed(put)
+    for job, answer in zip(steps, found, strict=True):
+        try:
+            native.raise_if_failed(answer)
+        except native.DoesNotFit as failure:
+            records.finish(job, Job.State.LOST, message=str(failure))
 
 
 def retract(site: Site, jobs: Sequence[Job]) -> list[Job]:

@@ -1,13 +1,14 @@
 """Lab sites as the portal sees them, and the means to move them along one step at a time."""
 
 import contextlib
+import subprocess
 from datetime import timedelta
 
 from django.utils import timezone
 
 from accounts import work
 from portal.demo import lab_sites
-from testbed import sites, tasks
+from testbed import sites, ssh, tasks
 from testbed.jobs import queue
 from testbed.lab import Lab
 from testbed.models import Health, JobQueue, Site
@@ -49,6 +50,17 @@ def enrol(lab, name, event=None, *, judge_only=True, **fields):
 def record(name="alpha", **fields):
     """A site that is only a record. Nothing may contact it."""
     return fresh(sites.save(Site(name=name, **{"host": f"{name}.invalid"} | fields), None))
+
+
+def running_here(home):
+    """A stand-in for `link.run` that leaves out only SSH."""
+
+    def run(site, role, argv, stdin, **_):
+        env = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
+        done = subprocess.run(argv, input=stdin, capture_output=True, cwd=home, env=env, timeout=120)
+        return ssh.Output(done.returncode, done.stdout, done.stderr)
+
+    return run
 
 
 def fresh(site):

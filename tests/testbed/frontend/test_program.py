@@ -2,7 +2,6 @@
 
 import ast
 import io
-import subprocess
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -10,19 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from testbed import link, ssh
+from testbed import link
 from testbed.frontend import answers, client, program
 from testbed.models import Site
+from tests.testbed import rig
 
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    def run_here(site, role, argv, stdin, **_):
-        env = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
-        done = subprocess.run(argv, input=stdin, capture_output=True, cwd=tmp_path, env=env, timeout=120)
-        return ssh.Output(done.returncode, done.stdout, done.stderr)
-
-    monkeypatch.setattr(link, "run", run_here)
+    monkeypatch.setattr(link, "run", rig.running_here(tmp_path))
     return Site(work_dir=str(tmp_path / "it's $work"), python=sys.executable)
 
 
@@ -96,6 +91,12 @@ def test_an_unanswered_submission_is_repeated_only_if_the_scheduler_lacks_it(sit
     assert start(site, "echo 2", find="echo down >&2; false") == {"error": "down"}
     assert start(site, "echo 2", find="echo 1")["stdout"] == "1\n"
     assert start(site, "echo 2")["stdout"] == "2\n"
+
+
+def test_a_record_of_submission_that_a_power_cut_emptied_counts_as_none(site):
+    start(site, "echo 1")
+    Path(site.work_dir, "runs/k/submitted.json").write_bytes(b"")
+    assert start(site, "echo 2", find="echo 1")["stdout"] == "1\n"
 
 
 def test_a_job_is_removed_even_if_it_locked_its_folders(site):

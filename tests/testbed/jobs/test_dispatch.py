@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tarfile
 import time
 from datetime import timedelta
 
@@ -11,7 +12,7 @@ from django.utils import timezone
 from testbed import ssh
 from testbed.jobs import queue, records
 from testbed.lab import SiteSpec
-from testbed.models import Health, Job, JobQueue, Provisioning
+from testbed.models import Health, Job, JobQueue, Provisioning, Site
 from tests.support.waiting import until
 from tests.testbed import rig
 
@@ -23,7 +24,7 @@ STALL = f"{IN_A_JOB} sleep 250"
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    with rig.running_lab(tmp_path_factory.mktemp("fork"), SiteSpec("alpha")) as lab:
+    with rig.running_lab(tmp_path_factory.mktemp("fork"), SiteSpec("alpha", work_tmpfs_mb=64)) as lab:
         yield lab
 
 
@@ -78,6 +79,37 @@ def test_a_cancelled_job_leaves_no_process(lab, site):
     queue.cancel(job)
     assert rig.finished(job).state == State.CANCELLED
     until(lambda: not leftovers(lab), 30)
+
+
+def test_a_job_is_cancelled_at_once_on_a_disabled_site_and_stopped_if_the_site_returns(lab, site):
+    job = rig.advance_until(rig.probe_job(site(preamble=STALL)), lambda job: job.state == State.RUNNING)
+    Site.objects.update(enabled=False)
+    queue.cancel(job)
+    rig.advance(job.site)
+    assert Job.objects.get().state == State.CANCELLED
+    assert leftovers(lab)
+    Site.objects.update(enabled=True)
+    rig.advance_until(job, lambda job: not job.left_on_site)
+    until(lambda: not leftovers(lab), 30)
+
+
+def test_a_job_too_large_for_the_disk_gives_way_but_a_full_disk_loses_none(lab, site):
+    def pack(bundle):
+        member = tarfile.TarInfo("entries/a/large")
+        member.size = 65 << 20
+        with open("/dev/zero", "rb") as zeros:
+            bundle.addfile(member, zeros)
+
+    queue.enqueue(large := queue.prepare(site(), {"kind": "probe"}, pack, wall_seconds=300))
+    small = rig.probe_job(large.site)
+    rig.root(lab, "alpha", "head -c 60M /dev/zero >/work/filler")
+    rig.advance(large.site)
+    rig.root(lab, "alpha", "rm /work/filler")
+    assert list(Job.objects.values_list("state", flat=True)) == [State.QUEUED] * 2
+    assert rig.root(lab, "alpha", f"ls /work/judge/runs/{large.key.hex}") == "lock\n"
+    assert rig.finished(large).state == State.LOST
+    assert "No space left" in large.message
+    assert rig.finished(small).result["status"] == "done"
 
 
 def test_a_job_that_ran_during_a_crash_is_not_run_again(lab, site, monkeypatch):
