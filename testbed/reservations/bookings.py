@@ -6,7 +6,7 @@ makes rivals wait, and on SQLite every transaction already has the database to i
 
 import math
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
@@ -19,13 +19,10 @@ from accounts.models import Event, Person, Registration, Team
 from accounts.permissions import registration_of
 from testbed.models import MaintenanceWindow, Site
 from testbed.models.reservations import Booking, BookingRules, Hold, SiteCalendar
-from testbed.reservations import capacity, planner, scheduler
-from testbed.reservations.planner import Diary, Span
+from testbed.reservations import capacity, scheduler, slots
 
 SHORTEST_MINUTES = 5
-GRACE = timedelta(minutes=5)  # A start that passed while the form was open means now.
 NOTICE = timedelta(minutes=15)  # By default, a booking holds jobs back from this long before its start.
-Needs = dict[Site, int]
 
 
 def rules_of(event: Event) -> BookingRules:
@@ -65,7 +62,7 @@ def earliest(
     person: Person, event: Event, nodes: Mapping[str, int], minutes: int, not_before: datetime | None = None
 ) -> datetime:
     needs = _needs(team_of(person, event), nodes, minutes)
-    return _earliest(event, _diaries(needs), needs, minutes, not_before)
+    return slots.earliest(event, needs, minutes, not_before)
 
 
 @transaction.atomic
@@ -79,17 +76,15 @@ def book(
     if barred := person.site_suspensions.filter(site__in=needs).first():
         raise Refused(f"Your account on {barred.site} is suspended.")
     _lock(needs)
-    diaries, length = _diaries(needs), timedelta(minutes=minutes)
     if starts_at is None:
-        start = _earliest(event, diaries, needs, minutes, None)
+        start = slots.earliest(event, needs, minutes)
     else:
-        start = _checked_start(event, starts_at, length)
-        _refuse_obstacles(event, diaries, needs, start, minutes)
+        start = slots.checked(event, needs, minutes, starts_at)
     booking = Booking.objects.create(
         team=team,
         made_at=timezone.now(),
         starts_at=start,
-        ends_at=start + length,
+        ends_at=start + timedelta(minutes=minutes),
         node_seconds=sum(needs.values()) * minutes * 60,
     )
     for site, count in needs.items():
@@ -138,7 +133,7 @@ def make_way(window: MaintenanceWindow, actor: Person) -> str:
     lost = [booking for booking in overlapped if _release(booking, actor, f"Maintenance of {site}.")]
     if not lost:
         return ""
-    listed = ", ".join(f"{booking.pk} ({_clock(booking.starts_at, booking.team.event)})" for booking in lost)
+    listed = ", ".join(f"{one.pk} ({slots.clock(one.starts_at, one.team.event)})" for one in lost)
     news = f"The maintenance of {site} cancelled these bookings, and their teams have been told: {listed}."
     recipients = [actor.email, *site.administrators.values_list("email", flat=True)]
     mail.send(recipients, f"Maintenance of {site} cancelled bookings", news)
@@ -181,7 +176,7 @@ def _node_seconds_left(team: Team) -> int:
     return max(0, rules_of(team.event).node_hours * 3600 - int(used))
 
 
-def _needs(team: Team, nodes: Mapping[str, int], minutes: int) -> Needs:
+def _needs(team: Team, nodes: Mapping[str, int], minutes: int) -> slots.Needs:
     rules, sites = rules_of(team.event), {site.name: site for site in sites_of(team.event)}
     if not rules.node_hours:
         raise Refused("This event takes no bookings.")
@@ -207,80 +202,6 @@ def _needs(team: Team, nodes: Mapping[str, int], minutes: int) -> Needs:
     return {sites[name]: nodes[name] for name in sorted(nodes)}
 
 
-def _diaries(sites: Iterable[Site]) -> dict[Site, Diary]:
-    diaries = {}
-    for site in sites:
-        calendar = capacity.calendar_of(site)
-        stretch, rest = timedelta(minutes=calendar.stretch_minutes), timedelta(minutes=calendar.break_minutes)
-        # Bookings that are over still count towards the length of a run.
-        holds = site.holds.filter(booking__ends_at__gt=timezone.now() - stretch - rest)
-        fields = ("booking__starts_at", "booking__ends_at", "booking__cancelled_at", "nodes")
-        spans = (
-            Span(start, _round_down(cancelled) if cancelled else end, nodes)
-            for start, end, cancelled, nodes in holds.values_list(*fields)
-        )
-        windows = MaintenanceWindow.objects.unfinished().filter(site=site)
-        closed = [Span(window.starts_at, window.ends_at) for window in windows]
-        booked = [span for span in spans if span.start < span.end]
-        diaries[site] = Diary(capacity.bookable(site), stretch, rest, booked, closed)
-    return diaries
-
-
-def _round_down(moment: datetime) -> datetime:
-    return moment.replace(second=0, microsecond=0)
-
-
-def _round_up(moment: datetime) -> datetime:
-    floor = _round_down(moment)
-    return floor if floor == moment else floor + timedelta(minutes=1)
-
-
-def _earliest(
-    event: Event, diaries: dict[Site, Diary], needs: Needs, minutes: int, not_before: datetime | None
-) -> datetime:
-    wanted = [(diaries[site], count) for site, count in needs.items()]
-    start = min(max(timezone.now(), event.starts_at, not_before or event.starts_at), event.ends_at)
-    start = start.astimezone(UTC)
-    # Bookings start on the minute, which maintenance need not end on.
-    while found := planner.earliest(wanted, timedelta(minutes=minutes), _round_up(start), event.ends_at):
-        if found == _round_up(found):
-            return found
-        start = found
-    raise Refused("There is no such slot before the event ends. Try fewer nodes or a shorter time.")
-
-
-def _checked_start(event: Event, asked: datetime, length: timedelta) -> datetime:
-    if asked < timezone.now() - GRACE:
-        raise Refused(f"That start has passed: it is now {_clock(timezone.now(), event)}.")
-    start = _round_down(max(asked, timezone.now())).astimezone(UTC)  # A change of clocks alters no length.
-    if not event.starts_at <= start <= event.ends_at - length:
-        window = f"{_clock(event.starts_at, event)} to {_clock(event.ends_at, event)}"
-        raise Refused(f"A booking has to lie within the event: {window}.")
-    return start
-
-
-def _refuse_obstacles(
-    event: Event, diaries: dict[Site, Diary], needs: Needs, start: datetime, minutes: int
-) -> None:
-    end, faults = start + timedelta(minutes=minutes), []
-    for site, count in needs.items():
-        diary = diaries[site]
-        match planner.obstacle(diary, Span(start, end, count)):
-            case "maintenance":
-                faults.append(f"{site} is under maintenance then.")
-            case "full":
-                free = max(0, diary.capacity - planner.peak(diary.booked, start, end))
-                faults.append(f"{site} has {free} of {diary.capacity} nodes free then.")
-            case "break":
-                faults.append(f"{site} needs a break between bookings then, for ranked runs.")
-    if faults:
-        try:
-            advice = f"The next slot is at {_clock(_earliest(event, diaries, needs, minutes, start), event)}."
-        except Refused:
-            advice = "There is no later slot."
-        raise Refused(" ".join(["Nothing was booked.", *faults, advice]))
-
-
 def _release(booking: Booking, actor: Person | None, reason: str) -> bool:
     now, event = timezone.now(), booking.team.event
     _lock(Site.objects.filter(holds__booking=booking))
@@ -298,13 +219,8 @@ def _release(booking: Booking, actor: Person | None, reason: str) -> bool:
         members = booking.team.registrations.filter(state=Registration.State.APPROVED)
         mail.send(
             members.values_list("person__email", flat=True),
-            f"Your team's booking for {_clock(booking.starts_at, event)} is cancelled",
+            f"Your team's booking for {slots.clock(booking.starts_at, event)} is cancelled",
             f"{reason} The nodes are released on every site, and the unused time is back in your quota.\n\n"
             f"Bookings: {mail.link(reverse('bookings', args=[event.slug]))}",
         )
     return True
-
-
-def _clock(moment: datetime, event: Event) -> str:
-    local = moment.astimezone(event.zone)
-    return f"{local.day} {local:%b %Y, %H:%M %Z}"
