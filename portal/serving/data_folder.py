@@ -1,6 +1,8 @@
 """Points this process at a data folder, for the commands that work on one."""
 
+import contextlib
 import os
+import sqlite3
 from pathlib import Path
 
 from portal.cli.errors import CommandError
@@ -11,6 +13,8 @@ def use(data_dir: Path) -> None:
     os.environ.update(
         GRIDCHALLENGE_DATA=str(data_dir), DJANGO_SETTINGS_MODULE="portal.settings", CELERY_SKIP_CHECKS="1"
     )
+    # For the processes that this one starts. Otherwise each of their threads keeps the memory that it frees.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "2")
 
 
 def require_whole(data_dir: Path) -> None:
@@ -33,6 +37,16 @@ def create_database_file(data_dir: Path) -> None:
     """SQLite would make it readable by all, and gives its side files the same mode."""
     if "DATABASE_URL" not in os.environ:
         os.close(os.open(data_dir / "portal.sqlite3", os.O_WRONLY | os.O_CREAT, 0o600))
+
+
+def merge_database_log(data_dir: Path) -> None:
+    """Killed processes leave the latest changes in SQLite's side file, which a person copying might miss."""
+    if "DATABASE_URL" not in os.environ and (data_dir / "portal.sqlite3-wal").exists():
+        with (
+            contextlib.suppress(sqlite3.Error),
+            contextlib.closing(sqlite3.connect(data_dir / "portal.sqlite3")) as database,
+        ):
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def load_django() -> None:

@@ -40,7 +40,6 @@ class Server:
             raise CommandError(f"The database can't be used: {' '.join(str(error).split())}") from error
 
     def start(self) -> None:
-        os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # Or each thread keeps the memory that it has freed.
         descriptor = self.listener.fileno()
         self.supervisor.add(
             Child("web server", processes.web(f"fd://{descriptor}"), [descriptor], signal.SIGQUIT)
@@ -123,7 +122,10 @@ def _exclusive(data_dir: Path) -> Iterator[None]:
             raise CommandError(f"A portal is already running on {data_dir}.") from error
         data_folder.require_whole(data_dir)
         data_folder.create_database_file(data_dir)
-        yield
+        try:
+            yield
+        finally:
+            data_folder.merge_database_log(data_dir)
 
 
 def _listen(bind: str, port: int) -> socket.socket:

@@ -43,3 +43,4 @@ def test_children_that_die_are_started_again(tmp_path):
         until(lambda: len(children() - first) == 4)
         assert b"No event yet" in urlopen(portal.url, timeout=120).read()
     assert portal.process.returncode == 0
+    assert not (portal.data / "portal.sqlite3-wal").exists()
