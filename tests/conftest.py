@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db.models.signals import post_migrate
@@ -11,6 +13,11 @@ DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "database: uses the database, itself or through a running portal")
+    gc.set_threshold(50_000, 20, 100)  # With the usual ones, collecting is a tenth of the time.
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -137,6 +137,10 @@ set_up_venv() {
 }
 
 set_up_for_tests() {
+    # The system's Python is the one that portals run on, and a quarter faster than an unoptimised build.
+    if [[ -z ${PYTHON:-} ]] && is_recent_python /usr/bin/python3; then
+        PYTHON=/usr/bin/python3
+    fi
     set_up_system "${TEST_PACKAGES[@]}" || [[ ${GRIDCHALLENGE_INSTALL:-} == no ]] ||
         die "To go on without them, set GRIDCHALLENGE_INSTALL=no. Whatever needs them will fail."
     set_up_venv requirements.txt requirements-dev.txt
