@@ -19,7 +19,7 @@ DEMO_PACKAGES=(
 # shellcheck disable=SC2034  # The scripts that source this file use it.
 TEST_PACKAGES=(
     "${DEMO_PACKAGES[@]}"
-    chromium:chromium fonts-dejavu-core fonts-liberation git:git hyperfine:hyperfine
+    chromium-headless-shell fonts-dejavu-core fonts-liberation git:git hyperfine:hyperfine
     default-jdk-headless:javac gfortran:gfortran libmpich-dev mpich
     gdb:gdb gdbserver:gdbserver gridengine-client gridengine-exec gridengine-master nginx:nginx postgresql
     systemd:systemd-analyze

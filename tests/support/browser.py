@@ -7,6 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 PATIENCE_MS = 240_000  # Only stops a hang: judging on a busy machine is slow.
 WIDE, PHONE = {"width": 1200, "height": 760}, {"width": 375, "height": 700}
 
@@ -14,7 +15,8 @@ WIDE, PHONE = {"width": 1200, "height": 760}, {"width": 375, "height": 700}
 @contextlib.contextmanager
 def chromium(url):
     """Yield a function that opens a page with cookies of its own. A script or policy error fails the test."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    # The first has no windows or toolbars to draw, which is half the work.
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     assert program, "Chromium is not installed"
     expect.set_options(timeout=PATIENCE_MS)
     errors = []
