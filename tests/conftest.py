@@ -9,6 +9,7 @@ from tests.support import factories
 from tests.support.worker import Worker
 
 DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
+LONGEST = ("tests/browser/", "tests/faults/", "tests/portal/demo/", "tests/portal/routes/")
 
 
 def pytest_configure(config):
@@ -32,6 +33,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
         elif not item.get_closest_marker("slow"):
             item.add_marker("quick")
+    # The longest files start first, so that none is left running alone at the end.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (not item.nodeid.startswith(LONGEST), item.path not in slow))
 
 
 @pytest.fixture(scope="session", autouse=True)

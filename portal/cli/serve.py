@@ -27,6 +27,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     demo.add_argument(
         "--sudo", action="store_true", help="run the lab's sites, and nothing else, through sudo"
     )
+    demo.add_argument("--no-samples", action="store_true", help="start with an empty leaderboard")
     manage.add_argument("arguments", nargs=argparse.REMAINDER, metavar="COMMAND ...")
 
 
@@ -55,7 +56,15 @@ def _serve(args: argparse.Namespace) -> int:
 def _demo(args: argparse.Namespace) -> int:
     from portal.demo.run import run
 
-    run(args.data, args.bind, args.port, args.sites, sudo=args.sudo, slurm=args.slurm)
+    run(
+        args.data,
+        args.bind,
+        args.port,
+        args.sites,
+        sudo=args.sudo,
+        slurm=args.slurm,
+        samples=not args.no_samples,
+    )
     return 0
 
 

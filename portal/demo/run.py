@@ -19,7 +19,14 @@ FIRST_CHECK_SECONDS = 5
 
 
 def run(
-    data_dir: Path, bind: str, port: int, site_count: int | None, *, sudo: bool, slurm: Sequence[str] = ()
+    data_dir: Path,
+    bind: str,
+    port: int,
+    site_count: int | None,
+    *,
+    sudo: bool,
+    slurm: Sequence[str] = (),
+    samples: bool = True,
 ) -> None:
     with serving(data_dir, bind, port) as server, contextlib.ExitStack() as stack:
         announcement = server.data_dir / "demo.json"
@@ -46,7 +53,7 @@ def run(
             print(f"The lab didn't start, so the portal runs alone: {error}", file=sys.stderr)
         server.wait_until_answering()
         server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
-        if running:
+        if running and samples:
             sample_event.enter_samples()
         private_files.write(announcement, json.dumps({"url": server.url, **logins}, indent=2).encode())
         _announce(server, logins, running)

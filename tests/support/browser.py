@@ -15,7 +15,7 @@ WIDE, PHONE = {"width": 1200, "height": 760}, {"width": 375, "height": 700}
 @contextlib.contextmanager
 def chromium(url):
     """Yield a function that opens a page with cookies of its own. A script or policy error fails the test."""
-    # The first has no windows or toolbars to draw, which is half the work.
+    # The first has no windows or toolbars to draw.
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     assert program, "Chromium is not installed"
     expect.set_options(timeout=PATIENCE_MS)

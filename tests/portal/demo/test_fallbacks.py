@@ -15,12 +15,13 @@ TUNED = Path(__file__).parents[3] / "portal/problems/objects/samples/tuned.c"
 
 def test_without_namespaces_or_redis_entries_are_still_timed(tmp_path):
     env = {"GRIDCHALLENGE_LAB_MODE": "plain", "GRIDCHALLENGE_BROKER": "spool"}
-    with RunningPortal(tmp_path, "demo", env=env) as portal:
+    with RunningPortal(tmp_path, "demo", "--no-samples", env=env) as portal:
         assert "not isolated" in portal.output
         assert "not isolated" in urlopen(f"{portal.url}/status/").read().decode()
         assert [one["state"] for one in portal.json("status")["sites"]] == ["not_managed"]
         entry = portal.json("submit", TUNED, "--wait")
         assert (entry["verdict"], entry["seconds"] > 0) == ("accepted", True)
+        assert [row["team"] for row in portal.json("leaderboard")["rows"]] == ["Demo participant"]
         assert os.listdir(portal.data / "spool")
 
 

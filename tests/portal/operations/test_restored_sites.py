@@ -15,7 +15,7 @@ def test_a_restored_portal_changes_no_account_until_a_person_confirms(tmp_path):
         return key.split()[1] in portal.lab.run("alpha", ["sh", "-c", "cat /etc/ssh/keys/*"]).stdout.decode()
 
     (tmp_path / "id.pub").write_text(key := factories.ssh_key())
-    with RunningPortal(tmp_path, "demo", "--sites", "1") as portal:
+    with RunningPortal(tmp_path, "demo", "--sites", "1", "--no-samples") as portal:
         (fingerprint,) = portal.json("key", "add", "id.pub")["fingerprints"]
         until(is_ready, 240)
         portal.json("backup", "--data", portal.data, "backup.zip")

@@ -48,7 +48,9 @@ int main(int argc, char **argv) {
 
 @pytest.fixture(scope="module")
 def portal(tmp_path_factory):
-    with RunningPortal(tmp_path_factory.mktemp("practice"), "demo", "--sites", "2") as running:
+    with RunningPortal(
+        tmp_path_factory.mktemp("practice"), "demo", "--sites", "2", "--no-samples"
+    ) as running:
         login = {"Authorization": f"Bearer {running.demo['organiser']['token']}"}
         limits = f"{running.url}/api/v1/runs/limits?allows_network=true&max_seconds=600"
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
