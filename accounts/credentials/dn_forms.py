@@ -5,6 +5,7 @@ import re
 from accounts.credentials import der, dn
 from accounts.credentials.certificates import parsing
 from accounts.credentials.errors import CredentialError
+from accounts.patterns import OR_STOP
 
 UPLOAD = "Upload the certificate itself (usercert.pem) to be sure."
 
@@ -13,7 +14,9 @@ COMMA_FORM = re.compile(rf"{dn.ATTRIBUTE} *=")
 
 _SLASH_TYPE = re.compile(rf"(?<!\\)(/ ?| \+ |\+)({dn.ATTRIBUTE})( += *|=)")
 _COMMA_TYPE = re.compile(rf"(?:^|([,;+])) *({dn.ATTRIBUTE}) *= *")
-_COMMA_VALUE = re.compile(rf'"((?:\\.|""|[^"\\])*+)" *(?=[,;+]|$)|((?:\\.|(?![,;+] *{dn.ATTRIBUTE} *=).)*+)')
+_COMMA_VALUE = re.compile(
+    rf'"((?:\\.|""|[^"\\])*+)" *(?=[,;+]|$)|((?:\\.|(?![,;+] *{dn.ATTRIBUTE} *=).{OR_STOP})*+)'
+)
 _UNKNOWN_TYPE = r"(?<!\\)%s *[A-Za-z][A-Za-z0-9]* *="
 _CODE_POINT = r"\\U(?P<point>[0-9A-F]{4})|\\W(?P<wide>00(?:0[0-9A-F]|10)[0-9A-F]{4})"
 _UTF8_PAIRS = r"(?P<pairs>\\[C-Fc-f][0-9A-Fa-f](?:\\[89ABab][0-9A-Fa-f]){1,3}%s)"

@@ -11,6 +11,7 @@ from accounts.credentials import text as texts
 from accounts.credentials.errors import CredentialError
 from accounts.credentials.key_blobs import DAMAGED, PublicKey, cut_blob, from_blob, from_key, type_at
 from accounts.credentials.wrappings import unwrap
+from accounts.patterns import OR_STOP
 
 __all__ = ["KeyReading", "PublicKey", "read_keys"]
 
@@ -33,7 +34,9 @@ _OPTION = (
     r"|(?:no-)?(?:(?:agent|port|x11)-forwarding|pty|user-rc|touch-required|verify-required)"
     r"|cert-authority|restrict)"
 )
-_OPTIONS = re.compile(rf"[ \t]*{_OPTION}(?:,\s*(?:{_OPTION}|[\w-]+(?:={_QUOTED})?))*+(?=\s)", re.IGNORECASE)
+_OPTIONS = re.compile(
+    rf"[ \t]*{_OPTION}(?:,\s*(?:{_OPTION}|[\w-]+(?:={_QUOTED})?){OR_STOP})*+(?=\s)", re.IGNORECASE
+)
 _KNOWN_HOST = re.compile(
     rf"\s*(?:@revoked\s|(?:\|1\|\S+|\[\S+\]:\d+|[\w,-]+\.[\w.,-]*\w(?<!\.pub))\s+{_TYPE}\s)"
 )

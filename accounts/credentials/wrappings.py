@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from accounts.credentials import text as texts
 from accounts.credentials.private import refuse_private_key
+from accounts.patterns import OR_STOP
 
 _ADDRESS = r"[\w.+'-]{1,64}+@[\w.-]{1,255}+"
 # As Slack, Markdown and Outlook write an address that they have made a link of.
@@ -17,7 +18,9 @@ _BOLD = re.compile(r"(?<!\S)\*\*([^*\n]++)\*\*(?!\S)")
 _HTML_BREAK = re.compile(r"</?(?:br|p|div|pre|li|tr|td|html|body)(?: [^<>]*+)?/?>")
 _HTML_INLINE = re.compile(r"</?(?:a|b|i|span|font|code|tt|strong|em|wbr)(?: [^<>]*+)?/?>")
 _HTML_ENTITY = re.compile(r"&(?:nbsp|#[0-9]{2,5}|#x[0-9A-Fa-f]{2,4});")
-_RTF_TABLE = re.compile(r"\{\\(?:\*|fonttbl|colortbl|stylesheet|info)(?:[^{}]|\{[^{}]*+\})*+\}")
+_RTF_TABLE = re.compile(
+    r"\{\\(?:\*|fonttbl|colortbl|stylesheet|info)(?:[^{}]|\{[^{}]*+\}" + OR_STOP + r")*+\}"
+)
 _RTF_TOKEN = re.compile(
     r"\\'(?P<byte>[0-9a-f]{2})|\\(?P<same>[\\{}\n])|\\(?P<word>[a-z]++)(?P<number>-?[0-9]{1,9})? ?|[{}\n]"
 )

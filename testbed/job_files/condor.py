@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from accounts.patterns import OR_STOP
 from testbed.job_files import rsl, ws_gram
 from testbed.job_files.records import Findings, JobFileError, not_honoured, plain_name, quoted, whole_number
 
@@ -24,7 +25,7 @@ PASSED_OVER = {
     "initialdir": "a run starts in a new, empty folder",
 }
 _MACRO = re.compile(r"\$\((\w{1,100})\)")
-_QUOTED_WORD = re.compile(r"(?:'(?:[^']|'')*+'|[^\s'])++")
+_QUOTED_WORD = re.compile(rf"(?:'(?:[^']|'')*+'|[^\s']{OR_STOP})++")
 _MEGABYTES = {"K": 1 / 1024, "": 1, "M": 1, "G": 1024, "T": 1024**2}
 
 

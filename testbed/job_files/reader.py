@@ -1,6 +1,7 @@
 import re
 
 from accounts.credentials.text import INVISIBLE, unicode_encoding
+from accounts.patterns import OR_STOP
 from testbed.job_files import condor, rsl, ws_gram
 from testbed.job_files.records import Findings, JobFile, JobFileError
 from testbed.jobs.shapes import MAX_PER_NODE, Shape
@@ -23,7 +24,8 @@ def read_job(data: bytes) -> JobFile:
     if start.startswith("<"):
         ws_gram.read(text.encode(), found)
     elif re.match(r"[&(]|[+|]\s*\(", start):
-        rsl.read(re.sub(r"\A(?:[ \t]*+(?:#.*)?\n)*+", lambda lines: "\n" * lines[0].count("\n"), bare), found)
+        heading = rf"\A(?:[ \t]*+(?:#.*)?\n{OR_STOP})*+"
+        rsl.read(re.sub(heading, lambda lines: "\n" * lines[0].count("\n"), bare), found)
     else:
         condor.read(text, found)
     if not found.values:

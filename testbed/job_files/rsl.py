@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from accounts.patterns import OR_STOP
 from testbed.job_files import gram
 from testbed.job_files.records import Findings, JobFileError, quoted
 
 MAX_DEPTH = 10
 _TOKEN = re.compile(
-    r"""(?P<blank>\s+|\(\*.*?(?:\*\)|\Z))
-    |(?P<string>"(?:[^"]|"")*+"|'(?:[^']|'')*+'|\^(?P<mark>\S)(?:(?!(?P=mark)).|(?P=mark){2})*+(?P=mark))
+    rf"""(?P<blank>\s+|\(\*.*?(?:\*\)|\Z))
+    |(?P<string>"(?:[^"]|"")*+"|'(?:[^']|'')*+'
+        |\^(?P<mark>\S)(?:(?!(?P=mark)).|(?P=mark)(?P=mark){OR_STOP})*+(?P=mark))
     |(?P<word>[^\s+&|()=<>!"'^\#$]+)
     |(?P<sign>[<>!]=|.)""",
     re.DOTALL | re.VERBOSE,
