@@ -80,6 +80,7 @@ def test_a_file_emptied_by_a_power_cut_is_skipped(tmp_path):
             queue.get_nowait()
 
 
+@pytest.mark.slow
 def test_a_celery_worker_runs_tasks_from_the_spool(tmp_path):
     app = Celery("spool-test", set_as_current=False, fixups=[])
     app.conf.update(

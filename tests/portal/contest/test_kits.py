@@ -37,6 +37,7 @@ def kit(tmp_path):
 
 
 @pytest.mark.parametrize("package", bundled().values(), ids=bundled())
+@pytest.mark.slow
 def test_the_readme_commands_work(package, tmp_path):
     kit = unpacked(package, tmp_path)
     commands = re.search(r"```sh\n(.*?)```", (kit / "README.md").read_text(), re.DOTALL)[1]

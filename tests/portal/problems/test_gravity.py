@@ -24,6 +24,7 @@ def potentials(given, precision=np.float64):
 
 
 @pytest.mark.parametrize("kind", [*INPUTS["gate"], INPUTS["sample"], INPUTS["ranked"]])
+@pytest.mark.slow
 def test_every_program_agrees_with_scipy(programs, kind):
     given = programs.generate(kind, "a seed")
     answer, outputs = potentials(given), programs.outputs(given)
