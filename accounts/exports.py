@@ -31,7 +31,9 @@ def csv_response(file_name: str, headings: Sequence[str], rows: Iterable[Sequenc
     return download(file_name, csv_bytes(headings, rows), "text/csv; charset=utf-8")
 
 
-def download(file_name: str, content: bytes, content_type: str) -> HttpResponse:
+def download(
+    file_name: str, content: str | bytes, content_type: str = "application/octet-stream"
+) -> HttpResponse:
     disposition = content_disposition_header(True, " ".join(file_name.split())) or "attachment"
     return HttpResponse(content, content_type=content_type, headers={"Content-Disposition": disposition})
 

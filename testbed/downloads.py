@@ -13,7 +13,6 @@ from testbed.logins import Login
 from testbed.models import Site
 
 KNOWN_HOSTS_PATH = "~/.ssh/gridchallenge/known_hosts"
-GATEKEEPER_PORT = 2119
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,12 +106,9 @@ def gxp_targets(sites: list[Site]) -> str:
 def ninf_client(sites: list[Site]) -> str:
     sections = {}
     for site in sites:
-        host, _, port = site.gatekeeper.partition(":")
+        host, port = site.gatekeeper_address
         # Ninf-G refuses a second section for a host.
-        sections[host.lower()] = (
-            f"# {site.name}\n<SERVER>\n  hostname {host}\n"
-            f"  port {port if port.isdigit() else GATEKEEPER_PORT}\n</SERVER>\n"
-        )
+        sections[host.lower()] = f"# {site.name}\n<SERVER>\n  hostname {host}\n  port {port}\n</SERVER>\n"
     note = "# Add a LOCAL_LDIF or FUNCTION_INFO section for each of your own remote functions.\n"
     return "\n".join([note, *sections.values()])
 

@@ -5,11 +5,10 @@ from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from accounts import event_ca, mail, subject_proofs
+from accounts import event_ca, exports, mail, subject_proofs
 from accounts.certificate_forms import CertificateRequestForm, ProofForm
 from accounts.credentials import proof
 from accounts.credentials.errors import CredentialError
@@ -71,7 +70,7 @@ def issued(request: HttpRequest, subject: int) -> HttpResponse:
 @login_required
 @require_safe
 def download(request: HttpRequest, subject: int) -> HttpResponse:
-    return _attachment(_own_issued(request, subject).chain_pem, "application/x-pem-file", "usercert.pem")
+    return exports.download("usercert.pem", _own_issued(request, subject).chain_pem, "application/x-pem-file")
 
 
 @require_safe
@@ -94,7 +93,7 @@ def bundle(request: HttpRequest, event: Event) -> HttpResponse:
         content = event_ca.trust_bundle(get_object_or_404(EventAuthority, event=event))
     except Refused as refusal:
         return HttpResponse(str(refusal), "text/plain; charset=utf-8", status=503)
-    return _attachment(content, "application/gzip", BUNDLE_NAME)
+    return exports.download(BUNDLE_NAME, content, "application/gzip")
 
 
 @never_cache
@@ -104,7 +103,7 @@ def revocation_list(request: HttpRequest, event: Event) -> HttpResponse:
         content = event_ca.revocation_list(get_object_or_404(EventAuthority, event=event))
     except Refused as refusal:
         return HttpResponse(str(refusal), "text/plain; charset=utf-8", status=503)
-    return _attachment(content, "application/x-pem-file", "crl.pem")
+    return exports.download("crl.pem", content, "application/x-pem-file")
 
 
 def require_certificates(event: Event) -> None:
@@ -114,8 +113,3 @@ def require_certificates(event: Event) -> None:
 
 def _own_issued(request: HttpRequest, subject: int) -> CertificateSubject:
     return get_object_or_404(person_of(request).subjects, pk=subject, proof=CertificateSubject.Proof.ISSUED)
-
-
-def _attachment(content: bytes | str, content_type: str, name: str) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=name) or ""
-    return HttpResponse(content, content_type, headers={"Content-Disposition": disposition})

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from ninja import File, Router, UploadedFile
 
+from accounts import exports
 from accounts.people_forms import SearchForm
 from accounts.permissions import person_of
 from portal.api.bodies import Body
@@ -15,7 +16,7 @@ from portal.api.participants import SiteLogin
 from testbed import logins
 from testbed.models import Site, SiteAccount, SiteSuspension
 from testbed.provisioning import manual, naming, reconcile, replies, survey, suspensions
-from testbed.views.access import attachment, managed_site
+from testbed.views.access import managed_site
 
 router = Router(tags=["site accounts"])
 
@@ -147,7 +148,7 @@ def approve_plan(request: HttpRequest, name: str, body: PlanApproval) -> dict[st
 def make_agent_request(request: HttpRequest, name: str, body: AgentRequest) -> HttpResponseBase:
     """For a manual site: the input for `gridchallenge-agent`."""
     site = managed_site(request, name)
-    return attachment(f"{site}-request.json", manual.make_request(site, body.verb, person_of(request)))
+    return exports.download(f"{site}-request.json", manual.make_request(site, body.verb, person_of(request)))
 
 
 @router.post("sites/{name}/plan/reply", response=AgentReply)

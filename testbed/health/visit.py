@@ -20,7 +20,6 @@ from testbed.models.health import CHECK_SECONDS, SANDBOX
 
 COMMAND_SECONDS = 20
 SOFTWARE_INTERVAL = {True: timedelta(hours=1), False: timedelta(minutes=2)}  # By whether all was well.
-GATEKEEPER_PORT = 2119
 HOST_CERTIFICATE = "/etc/grid-security/hostcert.pem"
 MAX_NODES = 20_000
 NOT_SET_UP = "Have step 2 of the site's Connection page done, then use Test the connection there."
@@ -106,7 +105,7 @@ class Visit:
             elif self.settings.probes_nodes and len(site.node_names) > 1:
                 steps["knocks"] = {"do": "knock", "places": {name: [name, 22] for name in site.node_names}}
         if site.gatekeeper:
-            host, port = self._gatekeeper_address()
+            host, port = site.gatekeeper_address
             steps["gatekeeper"] = {"do": "knock", "places": {"gatekeeper": [host, port]}}
             steps["shown"] = _command(["openssl", "s_client", "-connect", f"{host}:{port}"], seconds=5)
             steps["stored"] = _command(["cat", HOST_CERTIFICATE])
@@ -192,14 +191,10 @@ class Visit:
         sources = [answers.part(found, name) for name in ("shown", "stored")]
         return [
             checks.gatekeeper(
-                answers.part(found, "gatekeeper"), "{} port {}".format(*self._gatekeeper_address())
+                answers.part(found, "gatekeeper"), "{} port {}".format(*self.site.gatekeeper_address)
             ),
             checks.certificate(sources, timezone.now()),
         ]
-
-    def _gatekeeper_address(self) -> tuple[str, int]:
-        host, _, port = self.site.gatekeeper.rpartition(":")
-        return (host, int(port)) if host and port.isdecimal() else (self.site.gatekeeper, GATEKEEPER_PORT)
 
     def _agent(self) -> Check | None:
         """From provisioning's last exchange with it, which has a login of its own."""

@@ -7,6 +7,8 @@ from django.urls import reverse
 from accounts.models import Event, Person
 from testbed import identities, node_lists, ssh
 
+GATEKEEPER_PORT = 2119
+
 # These values go into ssh configurations and command lines, so none may look like an option or hold a blank.
 site_name = RegexValidator(
     r"^[a-z][a-z0-9-]*\Z", "Use lower-case letters, digits and hyphens; start with a letter."
@@ -150,6 +152,11 @@ class Site(models.Model):
     @property
     def extra_path_list(self) -> list[str]:
         return [line.strip() for line in self.extra_paths.splitlines() if line.strip()]
+
+    @property
+    def gatekeeper_address(self) -> tuple[str, int]:
+        host, _, port = self.gatekeeper.rpartition(":")
+        return (host, int(port)) if host and port.isdecimal() else (self.gatekeeper, GATEKEEPER_PORT)
 
     def is_managed_by(self, person: Person | None) -> bool:
         return person is not None and (

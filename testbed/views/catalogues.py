@@ -5,8 +5,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
-from django.utils.http import content_disposition_header
 
+from accounts import exports
 from accounts.permissions import organiser_required, person_of
 from testbed import site_catalogues
 from testbed.catalogue import MAX_BYTES, CatalogueError
@@ -40,8 +40,7 @@ def import_sites(request: HttpRequest) -> HttpResponse:
 
 @organiser_required
 def export(request: HttpRequest) -> HttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, "sites.xml") or ""}
-    return HttpResponse(site_catalogues.export(Site.objects.all()), "application/xml", headers=headers)
+    return exports.download("sites.xml", site_catalogues.export(Site.objects.all()), "application/xml")
 
 
 def _uploaded(request: HttpRequest) -> bytes:

@@ -10,13 +10,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from accounts import exports
 from accounts.errors import Refused
 from accounts.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from testbed import sites, ssh, zipapps
 from testbed.models import KeyChange, Site
 from testbed.provisioning import agent_link, preflight, rotation
-from testbed.views.access import attachment, managed_site
+from testbed.views.access import managed_site
 
 OFFER_SECONDS = 24 * 3600
 
@@ -84,7 +85,7 @@ def portal_keys(request: HttpRequest) -> HttpResponse:
 
 def download_agent(request: HttpRequest) -> HttpResponse:
     """Public: it holds no secret, and an administrator fetches it with curl."""
-    return attachment(agent_link.FILE_NAME, zipapps.build("agent"), "application/zip")
+    return exports.download(agent_link.FILE_NAME, zipapps.build("agent"), "application/zip")
 
 
 def _offer(site: Site, *, jump: bool) -> dict[str, Any]:

@@ -7,13 +7,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from accounts import exports
 from accounts.middleware import event_of
 from accounts.models import Event, Registration
 from accounts.permissions import organiser_required, person_of
+from accounts.views.common import refusals
 from testbed import downloads, logins
 from testbed.models import SiteAccount
 from testbed.provisioning import revocations, survey
-from testbed.views.access import attachment, showing_refusal
 
 PEOPLE_PER_PAGE = 50
 ADMITTED = (Registration.State.APPROVED, Registration.State.SUSPENDED)
@@ -32,7 +33,7 @@ def download(request: HttpRequest, file: str) -> HttpResponse:
     event = event_of(request)
     for found in downloads.for_person(person_of(request), event) if event else []:
         if found.name == file:
-            return attachment(found.name, found.text)
+            return exports.download(found.name, found.text)
     raise Http404
 
 
@@ -40,7 +41,7 @@ def download(request: HttpRequest, file: str) -> HttpResponse:
 @require_POST
 def retry_my_selftest(request: HttpRequest, name: str) -> HttpResponse:
     account = get_object_or_404(SiteAccount, person=person_of(request), site__name=name)
-    with showing_refusal(request):
+    with refusals(request):
         survey.request_selftest(account)
     return redirect("my-sites")
 
@@ -77,7 +78,7 @@ def person_readiness(request: HttpRequest, event: Event, person: int) -> HttpRes
         account = get_object_or_404(
             someone.site_accounts, site__name=request.POST.get("site", "").replace("\0", "")
         )
-        with showing_refusal(request):
+        with refusals(request):
             survey.request_selftest(account)
         return redirect(request.path)
     context = {"someone": someone, "logins": logins.logins(someone, event)}

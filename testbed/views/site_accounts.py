@@ -9,11 +9,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from accounts import exports
 from accounts.errors import Refused
 from accounts.permissions import person_of
+from accounts.views.common import refusals
 from testbed import logins
 from testbed.provisioning import manual, naming, reconcile, replies, summary, survey, suspensions, teardown
-from testbed.views.access import attachment, managed_site, showing_refusal
+from testbed.views.access import managed_site
 
 PER_PAGE = 50
 
@@ -47,7 +49,7 @@ def accounts(request: HttpRequest, name: str) -> HttpResponse:
 def change_account(request: HttpRequest, name: str, account: int) -> HttpResponse:
     site, actor = managed_site(request, name), person_of(request)
     row, action = get_object_or_404(site.accounts, pk=account), request.POST.get("action")
-    with showing_refusal(request):
+    with refusals(request):
         if action == "suspend":
             suspensions.suspend(site, row.person, actor, replies.clean(request.POST.get("reason", "")))
         elif action == "rename":
@@ -61,7 +63,7 @@ def change_account(request: HttpRequest, name: str, account: int) -> HttpRespons
 @require_POST
 def lift_suspension(request: HttpRequest, name: str, suspension: int) -> HttpResponse:
     site = managed_site(request, name)
-    with showing_refusal(request):
+    with refusals(request):
         suspensions.lift(site, get_object_or_404(site.suspensions, pk=suspension).person, person_of(request))
     return redirect("site-accounts", site.name)
 
@@ -70,7 +72,7 @@ def lift_suspension(request: HttpRequest, name: str, suspension: int) -> HttpRes
 def plan(request: HttpRequest, name: str) -> HttpResponse:
     site, actor = managed_site(request, name), person_of(request)
     if request.method == "POST":
-        with showing_refusal(request):
+        with refusals(request):
             if "approve" in request.POST:
                 reconcile.approve(site, replies.clean(request.POST["approve"]), actor)
                 messages.success(request, "The plan is approved, and is being applied.")
@@ -95,9 +97,9 @@ def plan(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def download_request(request: HttpRequest, name: str) -> HttpResponse:
     site, verb = managed_site(request, name), request.POST.get("verb", "")
-    with showing_refusal(request):
+    with refusals(request):
         content = manual.make_request(site, verb, person_of(request))
-        return attachment(f"{site}-{verb}.json", content, "application/json")
+        return exports.download(f"{site}-{verb}.json", content, "application/json")
     return redirect("site-plan", site.name)
 
 
@@ -105,7 +107,7 @@ def download_request(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def upload_reply(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
-    with showing_refusal(request):
+    with refusals(request):
         if not (files := request.FILES.getlist("reply")):
             raise Refused("Choose the file that holds the agent's reply.")
         verb = manual.take_reply(site, files[0].read(replies.MAX_BYTES + 1), person_of(request))
@@ -117,7 +119,7 @@ def upload_reply(request: HttpRequest, name: str) -> HttpResponse:
 def tear_down(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
     if request.method == "POST":
-        with showing_refusal(request):
+        with refusals(request):
             if request.POST.get("confirm", "").strip() != site.name:
                 raise Refused(f"Type the site's name, {site}, to confirm. Nothing was deleted.")
             teardown.request(site, request.POST.get("names", "").split(), person_of(request))
