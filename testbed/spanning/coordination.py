@@ -25,6 +25,7 @@ LOOK_SECONDS = {State.WAITING: 2, State.GATHERING: 0.5, State.RUNNING: 1}
 BARRIER_SLACK_SECONDS = 60
 # A site that stops answering is not known to have failed, but its run can't stay open for ever.
 SILENCE_SECONDS = 120
+OVERDUE = timedelta(seconds=30)  # Of a site's poll.
 SHORTEST_WAIT_SECONDS = 30
 SUBMITTING_SECONDS = 30  # A job must still fit in its booking when it reaches the scheduler.
 
@@ -190,8 +191,11 @@ def _watch(run: SpanningRun, parts: list[SpanningPart]) -> None:
     if run.minimum is None:  # Then the sites end together.
         ends += [part.job.finished_at for part in done if part.job and part.job.finished_at]
     if now > min(ends) + timedelta(seconds=SILENCE_SECONDS):
+        # After the portal's own outage, a result may be waiting on a site that hasn't been asked yet.
+        unasked = JobQueue.objects.filter(error="", due_at__lt=now - OVERDUE).values_list("site", flat=True)
         for part in _among(parts, Part.RUNNING):
-            _release(part, Part.LOST, f"{part.site} stopped answering.")
+            if part.site_id not in unasked:
+                _release(part, Part.LOST, f"{part.site} stopped answering.")
     running = _among(parts, Part.RUNNING)
     if len(running) + len(done) < (run.minimum or len(parts)):
         _finish(run, parts, State.FAILED, _losses(parts))

@@ -2,13 +2,15 @@
 
 import os
 import time
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from accounts import work
 from testbed import tasks
 from testbed.jobs import queue
-from testbed.models import Health, Job, Monitoring, Provisioning
+from testbed.models import Health, Job, JobQueue, Monitoring, Provisioning
 from testbed.models.spanning import SpanningRun
 from testbed.spanning import runs
 from tests.testbed import rig
@@ -45,6 +47,17 @@ def test_no_site_gives_nodes_while_another_would_hold_its_job_back(sites, model,
     assert not Job.objects.exists()
     model.objects.update(**mended)
     assert (advanced(run).state, Job.objects.count()) == ("gathering", 2)
+
+
+def test_the_portals_own_outage_is_not_taken_for_a_sites_silence(sites):
+    run, long_ago = advanced(start(sites)), timezone.now() - timedelta(hours=1)
+    SpanningRun.objects.update(state="running", started_at=long_ago)
+    run.parts.update(state="running")
+    JobQueue.objects.update(due_at=long_ago)
+    assert advanced(run).state == "running"
+    JobQueue.objects.filter(site=sites[1]).update(error="It did not answer.")
+    run = advanced(run)
+    assert (run.state, run.message) == ("failed", "b stopped answering.")
 
 
 def test_the_files_of_a_run_that_was_never_queued_are_pruned(sites):
