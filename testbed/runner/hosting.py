@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from .execution import Executor
 from .faults import ProblemFault, SiteFault
 from .job import Job
 from .launching import Launcher
+
+WORK_PREFIX = "gridchallenge-runner-"
+ABANDONED_SECONDS = 7 * 24 * 3600  # Far longer than any job.
 
 
 def position() -> tuple[int, int]:
@@ -70,8 +74,19 @@ def work_folder(last_resort: Path) -> Iterator[Path]:
     usable = [place for place in places if os.access(place, os.W_OK) and files.allows_programs(place)]
     if not usable:
         raise SiteFault("No temporary folder allows programs to run. Set TMPDIR in the site's preamble.")
-    work = Path(tempfile.mkdtemp(prefix="gridchallenge-runner-", dir=usable[0])).resolve()
+    _remove_abandoned(usable[0])
+    work = Path(tempfile.mkdtemp(prefix=WORK_PREFIX, dir=usable[0])).resolve()
     try:
         yield work
     finally:
         files.remove(work)
+
+
+def _remove_abandoned(place: Path) -> None:
+    """A runner that was killed outright leaves its folder."""
+    for folder in place.glob(f"{WORK_PREFIX}*"):
+        with suppress(OSError):
+            found = folder.lstat()
+            is_ours = found.st_uid == os.getuid() and not folder.is_symlink()
+            if is_ours and time.time() - found.st_mtime > ABANDONED_SECONDS:
+                files.remove(folder)
