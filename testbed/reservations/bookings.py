@@ -125,7 +125,7 @@ def forfeit(booking: Booking) -> None:
 def make_way(window: MaintenanceWindow, actor: Person) -> str:
     """Cancel the bookings that a new window overlaps. Return a sentence about them for its planner."""
     site = window.site
-    _lock([site])
+    _lock(Site.objects.all())  # A booking that goes may hold any of them, and locks are taken in order.
     holds = Hold.objects.live().filter(
         site=site, booking__starts_at__lt=window.ends_at, booking__ends_at__gt=window.starts_at
     )
