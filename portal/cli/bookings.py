@@ -1,16 +1,17 @@
-"""Booking nodes on several sites."""
+"""`calendar`, `book`, `bookings` and `unbook`."""
 
 import argparse
 from datetime import datetime
 from typing import Any
 
-from portal.cli.client import Client, add_command
+from portal.cli.client import Client, numbered
+from portal.cli.options import Commands, add_command
 from portal.cli.output import print_json, print_table, printable
 
 START_HELP = "now, or like 2030-03-31T14:00, in the event's time zone unless it names one"
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     parser = add_command(commands, "calendar", _calendar, "show what is booked during a week", "event")
     parser.add_argument("--start", metavar="TIME", help=START_HELP)
     add_command(commands, "bookings", _list, "list your team's bookings", "event")
@@ -20,7 +21,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument("--start", metavar="TIME", help=f"{START_HELP}; default: the earliest slot")
     parser.add_argument("--find", action="store_true", help="only print the earliest slot from --start on")
     parser = add_command(commands, "unbook", _cancel, "cancel a booking, and the jobs in its reservations")
-    parser.add_argument("id", type=int)
+    parser.add_argument("id", type=int, metavar="ID", help="as `bookings` shows it")
 
 
 def _calendar(args: argparse.Namespace) -> int:
@@ -34,16 +35,12 @@ def _calendar(args: argparse.Namespace) -> int:
         spans = sorted([*site["booked"], *site["maintenance"]], key=lambda span: span["starts_at"])
         rows += [(*head, _when(span), span.get("nodes", "maintenance")) for span in spans]
         rows += [] if spans else [(*head, "all week", 0)]
-    print_table(("Site", "Nodes", "Bookings", "When", "Taken"), rows, empty="The event has no sites.")
+    print_table(("SITE", "NODES", "BOOKINGS", "WHEN", "TAKEN"), rows, empty="The event has no sites.")
     return 0
 
 
 def _list(args: argparse.Namespace) -> int:
-    client = Client.configured()
-    answer = client.call("GET", "bookings", event=args.event)
-    while answer["next_page"]:
-        older = client.call("GET", "bookings", event=args.event, page=str(answer["next_page"]))
-        answer = older | {"bookings": answer["bookings"] + older["bookings"]}
+    answer = Client.configured().listing("bookings", event=args.event)
     if args.json:
         print_json(answer)
         return 0
@@ -51,7 +48,7 @@ def _list(args: argparse.Namespace) -> int:
         (b["id"], b["team"], _when(b), b["state"], ", ".join(map(_hold, b["sites"])))
         for b in answer["bookings"]
     ]
-    print_table(("Id", "Team", "When", "State", "Nodes"), rows, empty="No bookings.")
+    print_table(("ID", "TEAM", "WHEN", "STATE", "NODES"), rows, empty="No bookings.")
     if answer["node_hours_left"] is not None:
         print(f"Node-hours left: {round(answer['node_hours_left'], 2):g}")
     return 0
@@ -74,7 +71,7 @@ def _book(args: argparse.Namespace) -> int:
 
 
 def _cancel(args: argparse.Namespace) -> int:
-    answer = Client.configured().call("DELETE", f"bookings/{args.id}")
+    answer = Client.configured().call("DELETE", numbered("bookings", args.id, "bookings"))
     if args.json:
         print_json(answer)
     else:

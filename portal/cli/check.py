@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, add_command, add_group
 from portal.cli.output import print_json, printable
 
 # Just over the largest limit of any reader, so that a huge file is refused without being loaded.
@@ -28,19 +29,15 @@ class Report:
     """What was understood, for a person to read."""
 
 
-def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = commands.add_parser(
-        "check",
-        help="read a file as the portal would, offline",
-        description="Read a file as the portal would, offline. Exits 0 only if it is accepted.",
+def register(commands: Commands) -> None:
+    kinds = add_group(
+        commands, "check", "read a file as the portal would, offline; exit 0 if accepted", "KIND"
     )
-    kinds = parser.add_subparsers(dest="kind", metavar="KIND", required=True)
 
     def add(name: str, about: str, check: Callable[[bytes, argparse.Namespace], Report]) -> Any:
-        kind = kinds.add_parser(name, help=about, description=f"Check {about}.")
+        kind = add_command(kinds, name, run, about)
         kind.add_argument("file", metavar="FILE", help="the file, or - for standard input")
-        kind.add_argument("--json", action="store_true", help="print the answer as JSON")
-        kind.set_defaults(run=run, check=check)
+        kind.set_defaults(check=check)
         return kind
 
     add("key", "SSH public keys", check_key)

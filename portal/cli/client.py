@@ -1,16 +1,16 @@
 """Talks to a portal's /api/v1, with the standard library so that commands start quickly."""
 
-import argparse
 import dataclasses
 import http.client
 import json
 import os
+import re
 import secrets
 import sys
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from accounts import private_files
 from portal.cli.errors import CommandError
 
 TIMEOUT_SECONDS = 120
+POLL_SECONDS = 0.5
+PATIENCE_SECONDS = 120  # With a portal that is restarting.
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -87,21 +89,40 @@ class Client:
         except (ValueError, TypeError) as error:
             raise CommandError(f"{self.url} doesn't answer like a Grid Challenge portal.") from error
 
+    def listing(self, route: str, **query: str | None) -> dict[str, Any]:
+        """The last page's reply, with the rows of all the pages under the route's name."""
+        rows: dict[int, dict[str, Any]] = {}
+        page = 1
+        while page:
+            reply = self.call("GET", route, None, page=str(page), **query)
+            rows |= {row["id"]: row for row in reply[route]}  # A new row shifts the pages.
+            page = reply["next_page"]
+        return reply | {route: list(rows.values())}
 
-def add_command(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]",
-    name: str,
-    run: Callable[[argparse.Namespace], int],
-    summary: str,
-    *scopes: str,
-) -> argparse.ArgumentParser:
-    """Add a reporting command. `scopes` are "event" and "problem", if it can be pointed at another one."""
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    for scope in scopes:
-        parser.add_argument(f"--{scope}", metavar="NAME", help=f"default: the current {scope}")
-    parser.set_defaults(run=run)
-    return parser
+    def get_patiently(self, route: str, advice: str, **query: str | None) -> dict[str, Any]:
+        """Outlast a restart of the portal. `advice` is for the user if it doesn't come back."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return self.call("GET", route, None, **query)
+            except Unreachable as error:
+                if time.monotonic() > deadline:
+                    raise Unreachable(f"{error} {advice}") from error
+            time.sleep(POLL_SECONDS)
+
+
+def numbered(route: str, number: int, listed_by: str) -> str:
+    """The route of one item. With a number that no item can have, there would be no such route."""
+    if not 0 <= number < 2**63:
+        raise CommandError(f"Nothing has the number {number}. `gridchallenge {listed_by}` lists yours.")
+    return f"{route}/{number}"
+
+
+def site_route(name: str) -> str:
+    """Quoting wouldn't do: servers read %2F as a slash, and proxies resolve dots."""
+    if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
+        raise CommandError(f"{name!r} is not a site's name. `gridchallenge status` lists them.")
+    return f"me/sites/{name}"
 
 
 def normal_url(text: str) -> str:
@@ -154,5 +175,6 @@ def _refusal(url: str, error: urllib.error.HTTPError) -> CommandError:
         return CommandError(str(json.load(error)["detail"]))
     except (ValueError, KeyError, TypeError, OSError):
         moved = f" It points to {error.headers['Location']}." if error.headers["Location"] else ""
+        advice = " Give the portal's own address, not that of a page." if error.code == 404 else moved
         kind = Unreachable if error.code >= 500 else CommandError
-        return kind(f"{url} answered {error.code} {error.reason}.{moved}")
+        return kind(f"{url} answered {error.code} {error.reason}.{advice}")

@@ -5,14 +5,12 @@ import sys
 import time
 from typing import Any
 
-from portal.cli.client import Client, Unreachable, Upload, add_command
-from portal.cli.output import print_json, print_table, printable
-
-POLL_SECONDS = 0.5
-PATIENCE_SECONDS = 120  # With a portal that is restarting.
+from portal.cli.client import POLL_SECONDS, Client, numbered
+from portal.cli.options import Commands, add_command
+from portal.cli.output import print_json, print_table, printable, say
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     submit = add_command(commands, "submit", _submit, "send an entry", "event", "problem")
     submit.add_argument("file", metavar="FILE", help="one source file, or an archive with a Makefile")
     submit.add_argument("--wait", action="store_true", help="wait for the verdict")
@@ -29,7 +27,9 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _submit(args: argparse.Namespace) -> int:
-    client, upload = Client.configured(), Upload.read(args.file, 50 * 1024 * 1024, "50 MB")
+    from portal.cli import sources
+
+    client, upload = Client.configured(), sources.read_file(args.file)
     entry = client.call("POST", "submissions", upload, event=args.event, problem=args.problem)
     repeated = entry["repeated"]
     if not args.json:
@@ -50,35 +50,25 @@ def _submit(args: argparse.Namespace) -> int:
 
 
 def _wait(client: Client, entry: dict[str, Any]) -> dict[str, Any]:
-    said, heard_at = "", time.monotonic()
+    said, advice = "", f"Entry {entry['id']} is stored and will be judged."
     while True:
-        try:
-            entry, heard_at = client.call("GET", f"submissions/{entry['id']}"), time.monotonic()
-        except Unreachable as error:
-            if time.monotonic() - heard_at > PATIENCE_SECONDS:
-                raise Unreachable(f"{error} Entry {entry['id']} is stored and will be judged.") from error
+        entry = client.get_patiently(f"submissions/{entry['id']}", advice)
         if entry["verdict"] or entry["held"]:
             return entry
         if entry["detail"] != said and sys.stderr.isatty():
-            print(printable(said := entry["detail"]), file=sys.stderr)
+            say(said := entry["detail"])
         time.sleep(POLL_SECONDS)
 
 
 def _submissions(args: argparse.Namespace) -> int:
-    client, page = Client.configured(), 1
-    entries: dict[int, dict[str, Any]] = {}
-    while page:
-        reply = client.call("GET", "submissions", event=args.event, problem=args.problem, page=str(page))
-        entries |= {entry["id"]: entry for entry in reply["submissions"]}  # A new entry shifts the pages.
-        page = reply["next_page"]
+    entries = Client.configured().listing("submissions", event=args.event, problem=args.problem)[
+        "submissions"
+    ]
     if args.json:
-        print_json({"submissions": list(entries.values())})
+        print_json({"submissions": entries})
     else:
         columns = ["id", "received_at", "problem", "file_name", "verdict", "seconds"]
-        rows = [
-            [*(entry[name] for name in columns), _notes(entry, "nominated", "held")]
-            for entry in entries.values()
-        ]
+        rows = [[*(entry[name] for name in columns), _notes(entry, "nominated", "held")] for entry in entries]
         print_table(
             ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS", "NOTES"],
             rows,
@@ -88,9 +78,8 @@ def _submissions(args: argparse.Namespace) -> int:
 
 
 def _nominate(args: argparse.Namespace) -> int:
-    entry = Client.configured().call(
-        "DELETE" if args.withdraw else "PUT", f"submissions/{args.id}/nomination"
-    )
+    route = numbered("submissions", args.id, "submissions")
+    entry = Client.configured().call("DELETE" if args.withdraw else "PUT", f"{route}/nomination")
     if args.json:
         print_json(entry)
     else:

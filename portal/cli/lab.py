@@ -4,36 +4,34 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import json
 import os
 import shlex
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from portal.cli.errors import CommandError
+from portal.cli.errors import CommandError, shell_status
+from portal.cli.options import Commands, add_command, add_data_option, add_group
+from portal.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from testbed.lab import Lab, SiteSpec
+    from testbed.lab import Lab, LabSite, SiteSpec
     from testbed.lab.model import Scheduler
 
 DEFAULT_SITES = 3
 Action = Callable[["Lab", argparse.Namespace], int]
 
 
-def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    summary = "run real throwaway sites on this machine"
-    lab = commands.add_parser("lab", help=summary, description=summary)
-    verbs = lab.add_subparsers(title="commands", metavar="COMMAND", required=True)
+def register(commands: Commands) -> None:
+    verbs = add_group(commands, "lab", "run real throwaway sites on this machine")
 
-    def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
-        parser = verbs.add_parser(name, help=summary, description=summary)
-        _add_data_option(parser)
-        parser.set_defaults(run=lambda args: _perform(action, args), sudo=False)
+    def add(name: str, action: Action, summary: str, *, json: bool = False) -> argparse.ArgumentParser:
+        parser = add_command(verbs, name, lambda args: _perform(action, args), summary, json=json)
+        add_data_option(parser, demo=True)
+        parser.set_defaults(sudo=False)
         return parser
 
-    up = add("up", _up, "start the sites, and leave them running")
+    up = add("up", _up, "start the sites, and leave them running", json=True)
     up.add_argument("--sites", type=int, metavar="N", help=f"default: the lab's own, or {DEFAULT_SITES}")
     for flag, text in {
         "--slurm": "make this new site a Slurm cluster",
@@ -53,13 +51,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     _add_shell_options(shell)
     shell.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND").required = False
     shell.set_defaults(run=lambda args: _perform(_shell, _with_late_options(args)))
-    for parser in (up, add("status", _status, "list the sites")):
-        parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def _add_data_option(parser: argparse.ArgumentParser) -> None:
-    where = "the lab is kept in DIR/lab (default: %(default)s)"
-    parser.add_argument("--data", type=Path, default=Path("demo-data"), metavar="DIR", help=where)
+    add("status", _status, "list the sites", json=True)
 
 
 def _add_shell_options(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +65,7 @@ def _with_late_options(args: argparse.Namespace) -> argparse.Namespace:
     if words and words[0].startswith("-"):
         end = words.index("--") if "--" in words else len(words)
         parser = argparse.ArgumentParser(usage="gridchallenge lab shell NAME [OPTIONS] [-- COMMAND]")
-        _add_data_option(parser)
+        add_data_option(parser, demo=True)
         _add_shell_options(parser)
         parser.parse_args(words[:end], args)
         args.words = words[end + 1 :]
@@ -176,28 +168,20 @@ def _shell(lab: Lab, args: argparse.Namespace) -> int:
             "exec bash -l",
             "/dev/null",
         ]
-    status = lab.attach(args.name, words or ["bash", "-l"], user=args.user, node=args.node)
-    return status if status >= 0 else 128 - status
+    return shell_status(lab.attach(args.name, words or ["bash", "-l"], user=args.user, node=args.node))
 
 
 def _status(lab: Lab, args: argparse.Namespace) -> int:
     sites = lab.sites()
     if args.json:
-        print(json.dumps({"sites": [dataclasses.asdict(site) for site in sites]}, indent=2))
-        return 0
-    if not sites:
-        print(f"There is no lab in {lab.folder}. `gridchallenge lab up` starts one.")
-        return 0
-    rows = [("SITE", "STATE", "SSH", "SCHEDULER", "NODES", "NOTES")]
-    for site in sites:
-        notes = (
-            f"gatekeeper {site.gatekeeper}" if site.gatekeeper else "" if site.isolated else "not isolated"
-        )
-        state = "running" if site.running else "stopped"
-        rows.append(
-            (site.name, state, f"{site.host}:{site.port}", site.scheduler, ",".join(site.nodes), notes)
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print_json({"sites": [dataclasses.asdict(site) for site in sites]})
+    else:
+        empty = f"There is no lab in {lab.folder}. `gridchallenge lab up` starts one."
+        print_table(("SITE", "STATE", "SSH", "SCHEDULER", "NODES", "NOTES"), map(_row, sites), empty=empty)
     return 0
+
+
+def _row(site: LabSite) -> tuple[str, ...]:
+    notes = f"gatekeeper {site.gatekeeper}" if site.gatekeeper else "" if site.isolated else "not isolated"
+    state = "running" if site.running else "stopped"
+    return site.name, state, f"{site.host}:{site.port}", site.scheduler, ",".join(site.nodes), notes

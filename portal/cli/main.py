@@ -3,14 +3,18 @@
 import argparse
 import importlib
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-import portal.cli
 from portal.cli.errors import CommandError
 from portal.cli.output import print_json, printable
+
+# Each has a `register`. The help lists their commands in this order: participants' first.
+MODULES = (
+    *("login", "keys", "subjects", "certificates", "sites", "entries", "practice", "shell", "monitor"),
+    *("bookings", "check", "verify", "problem", "serve", "operations", "lab"),
+)
 
 
 class _Version(argparse.Action):
@@ -28,10 +32,8 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for found in pkgutil.iter_modules(portal.cli.__path__):
-        module = importlib.import_module(f"portal.cli.{found.name}")
-        if hasattr(module, "register"):
-            module.register(commands)
+    for name in MODULES:
+        importlib.import_module(f"portal.cli.{name}").register(commands)
     return top
 
 

@@ -7,12 +7,12 @@ import sys
 import threading
 from subprocess import PIPE
 
-from portal.cli.client import add_command
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, add_command
 from portal.cli.output import printable
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     parser = add_command(
         commands, "monitor", _monitor, "watch a program's task graph in your browser", "event"
     )
@@ -35,8 +35,8 @@ def _monitor(args: argparse.Namespace) -> int:
     if not site or not path or path.endswith("/"):
         raise CommandError("Name a site and a file, as in alpha:work/tasks.jsonl.")
     with contextlib.ExitStack() as stack:
-        ssh = stack.enter_context(own_ssh.command(site, key=args.key, event=args.event))
-        argv = [*ssh, remote_command(path)]
+        ssh = stack.enter_context(own_ssh.configured(own_ssh.describe(site, args.event), args.key))
+        argv = [*ssh, "-T", "--", site, remote_command(path)]
         process = stack.enter_context(lifeline.child(argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0))
         follower = Follower(process)
         try:

@@ -3,30 +3,29 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, Run, add_command, add_data_option
 from portal.cli.output import print_json, printable
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    def add(name: str, about: str, run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        parser = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
-        folder = os.environ.get("GRIDCHALLENGE_DATA") or "data"
-        parser.add_argument("--data", type=Path, default=folder, metavar="DIR", help="default: %(default)s")
-        parser.set_defaults(run=run)
+def register(commands: Commands) -> None:
+    def add(name: str, about: str, run: Run, *, json: bool = True) -> argparse.ArgumentParser:
+        parser = add_command(commands, name, run, about, json=json)
+        add_data_option(parser)
         return parser
 
-    doctor = add("doctor", "say what is wrong with an installation, and how to fix it", _doctor)
+    add("doctor", "say what is wrong with an installation, and how to fix it", _doctor)
     backup = add("backup", "save the database, uploads and keys, also while the portal runs", _backup)
     backup.add_argument("file", type=Path, metavar="FILE", help="a new zip file, or a folder to put one in")
     restore = add("restore", "fill a new data folder and database from a backup", _restore)
     restore.add_argument("file", type=Path, metavar="FILE")
-    for parser in (doctor, backup, restore):
-        parser.add_argument("--json", action="store_true", help="print the answer as JSON")
-    add("setup-link", "print a one-time link that creates the first organiser", _setup_link)
-    process = add("process", "be one of the processes that serve supervises, for systemd", _process)
+    add("setup-link", "print a one-time link that creates the first organiser", _setup_link, json=False)
+    process = add(
+        "process", "be one of the processes that serve supervises, for systemd", _process, json=False
+    )
     process.add_argument("name", choices=["migrate", "web", "worker", "beat"])
     process.add_argument(
         "--listen", default="127.0.0.1:8000", metavar="ADDRESS:PORT", help="for web; default: %(default)s"

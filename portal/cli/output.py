@@ -1,6 +1,7 @@
 """Printing for people and for scripts."""
 
 import json
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +13,11 @@ def print_json(value: object) -> None:
 def printable(text: str) -> str:
     """Other people's text must not drive the terminal."""
     return "".join(c if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cs") else "?" for c in text)
+
+
+def say(text: str) -> None:
+    """On standard error, where standard output belongs to the user's program."""
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:

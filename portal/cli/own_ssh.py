@@ -4,13 +4,12 @@ import contextlib
 import os
 import shutil
 import tempfile
-import urllib.parse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from portal.cli import lifeline
-from portal.cli.client import Client
+from portal.cli.client import Client, site_route
 from portal.cli.errors import CommandError
 
 # The first value of an option wins, so the user's own files can add keys but can't undo these.
@@ -32,17 +31,8 @@ Host *
 
 def describe(site_name: str, event: str | None = None, problem: str | None = None) -> dict[str, Any]:
     """What the portal says about working on the site."""
-    name = urllib.parse.quote(site_name, safe="", errors="replace")
-    return Client.configured().call("GET", f"me/sites/{name}/interactive", event=event, problem=problem)
-
-
-@contextlib.contextmanager
-def command(
-    site_name: str, key: str | Path | None = None, tty: bool = False, *, event: str | None = None
-) -> Iterator[list[str]]:
-    """`ssh ... SITE`, for the front end. Append one shell command. It is valid inside the block."""
-    with configured(describe(site_name, event), key) as ssh:
-        yield [*ssh, "-tt" if tty else "-T", "--", site_name]
+    route = f"{site_route(site_name)}/interactive"
+    return Client.configured().call("GET", route, event=event, problem=problem)
 
 
 @contextlib.contextmanager

@@ -1,30 +1,28 @@
 """`run` and `runs`."""
 
 import argparse
-import io
-import os
 import shlex
 import sys
 import time
 import urllib.parse
-import zipfile
-from pathlib import Path
 from typing import Any
 
-from portal.cli.client import Client, Unreachable, Upload, add_command
+from portal.cli.client import POLL_SECONDS, Client, Upload, numbered
 from portal.cli.errors import CommandError
-from portal.cli.output import print_json, print_table, printable
+from portal.cli.options import Commands, add_command
+from portal.cli.output import print_json, print_table, printable, say
 
-MB = 1024 * 1024
-POLL_SECONDS = 0.5
-PATIENCE_SECONDS = 120  # With a portal that is restarting.
 MAX_QUERY = 3600  # The web server takes a request line of 4094 bytes.
 TYPES = ("single", "multiple", "mpi", "java")
+PASSED_ON = (
+    *("event", "problem", "input", "no_input", "type", "count", "nodes", "seconds", "memory_mb"),
+    *("minimum", "wait_seconds", "untimed"),
+)
 # As `timeout` and `docker run` have them, where they have one.
 STOPPED, SITE_FAULT, NOT_BUILT, CANCELLED = 124, 125, 126, 130
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     run = add_command(commands, "run", _run, "run your code on a site, unranked", "event", "problem")
     run.add_argument("path", metavar="PATH", help="one source file, or an archive or folder with a Makefile")
     # One or more, but not required: with "*", argparse would take none as soon as it has read PATH.
@@ -58,15 +56,13 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _run(args: argparse.Namespace) -> int:
+    from portal.cli import sources
+
     client = Client.configured()
     if args.job:
         _fill_from_job_file(args)
     wishes = {
-        **{name: getattr(args, name) for name in ("event", "problem", "input", "type", "count", "nodes")},
-        **{
-            name: getattr(args, name)
-            for name in ("seconds", "memory_mb", "no_input", "minimum", "wait_seconds", "untimed")
-        },
+        **{name: getattr(args, name) for name in PASSED_ON},
         "sites": ",".join(args.site),
         "arguments": shlex.join(args.arguments or []),
         "environment": shlex.join(args.env),
@@ -76,16 +72,16 @@ def _run(args: argparse.Namespace) -> int:
         raise CommandError(
             "The arguments and the environment are too long. Put them in a file in your folder."
         )
-    run = client.call("POST", "runs", _code(args.path), **query)
+    run = client.call("POST", "runs", sources.read_file_or_folder(args.path), **query)
     try:
-        _say(f"Practice run {run['id']} on {', '.join(run['sites'])}: {run['url']}")
+        say(f"Practice run {run['id']} on {', '.join(run['sites'])}: {run['url']}")
         if not args.detach:
             return _follow(client, run["id"], as_json=args.json)
     except (KeyboardInterrupt, BrokenPipeError) as interruption:
         run = client.call("POST", f"runs/{run['id']}/cancel")
         if isinstance(interruption, BrokenPipeError):
             raise
-        _say(f"Run {run['id']} {'had ended' if run['finished'] else 'is being cancelled'}.")
+        say(f"Run {run['id']} {'had ended' if run['finished'] else 'is being cancelled'}.")
     if args.json:
         print_json(run)
     return 0 if args.detach else CANCELLED
@@ -97,11 +93,12 @@ def _runs(args: argparse.Namespace) -> int:
         if args.cancel or args.evidence:
             raise CommandError("Give the run's ID. `gridchallenge runs` lists them.")
         return _list(client, args)
+    route = numbered("runs", args.id, "runs")
     if args.cancel:
-        run = client.call("POST", f"runs/{args.id}/cancel")
+        run = client.call("POST", f"{route}/cancel")
         said = "had ended" if run["finished"] else "is being cancelled"
     elif args.evidence:
-        run = client.call("PUT" if args.evidence == "add" else "DELETE", f"runs/{args.id}/evidence")
+        run = client.call("PUT" if args.evidence == "add" else "DELETE", f"{route}/evidence")
         said = f"is {'' if run['evidence'] else 'not '}evidence for your free-routine entry"
     else:
         return _follow(client, args.id, as_json=args.json)
@@ -113,18 +110,13 @@ def _runs(args: argparse.Namespace) -> int:
 
 
 def _list(client: Client, args: argparse.Namespace) -> int:
-    runs: dict[int, dict[str, Any]] = {}
-    page = 1
-    while page:
-        reply = client.call("GET", "runs", event=args.event, page=str(page))
-        runs |= {run["id"]: run for run in reply["runs"]}  # A new run shifts the pages.
-        page = reply["next_page"]
+    runs = client.listing("runs", event=args.event)["runs"]
     limits = client.call("GET", "runs/limits", event=args.event)
     if args.json:
-        print_json({"runs": list(runs.values()), "limits": limits})
+        print_json({"runs": runs, "limits": limits})
         return 0
     columns = ("id", "received_at", "file_name", "sites", "type", "count", "nodes", "state", "seconds")
-    rows = [[(run | {"sites": ",".join(run["sites"])})[name] for name in columns] for run in runs.values()]
+    rows = [[(run | {"sites": ",".join(run["sites"])})[name] for name in columns] for run in runs]
     headings = ["ID", "RECEIVED", "FILE", "SITE", "TYPE", "COUNT", "NODES", "STATE", "SECONDS"]
     print_table(headings, rows, empty="No practice runs yet.")
     if limits["left"] is not None:
@@ -134,21 +126,17 @@ def _list(client: Client, args: argparse.Namespace) -> int:
 
 def _follow(client: Client, number: int, *, as_json: bool) -> int:
     """The program's output goes to standard output, and everything else to standard error."""
-    offset, output, said, heard_at = 0, "", "", time.monotonic()
+    offset, output, said = 0, "", ""
+    advice = f"To follow it again: gridchallenge runs {number}"
     while True:
-        try:
-            run, heard_at = client.call("GET", f"runs/{number}", offset=str(offset)), time.monotonic()
-        except Unreachable as error:
-            if time.monotonic() - heard_at > PATIENCE_SECONDS:
-                raise Unreachable(f"{error} To follow it again: gridchallenge runs {number}") from error
-        else:
-            offset, output = run["next_offset"], output + run["output"]
-            if not as_json:
-                print(printable(run["output"].replace("\r\n", "\n").replace("\r", "\n")), end="", flush=True)
-            if run["finished"]:
-                break
-            if run["detail"] != said and not output and sys.stderr.isatty():
-                _say(said := run["detail"])
+        run = client.get_patiently(f"runs/{number}", advice, offset=str(offset))
+        offset, output = run["next_offset"], output + run["output"]
+        if not as_json:
+            print(printable(run["output"].replace("\r\n", "\n").replace("\r", "\n")), end="", flush=True)
+        if run["finished"]:
+            break
+        if run["detail"] != said and not output and sys.stderr.isatty():
+            say(said := run["detail"])
         time.sleep(POLL_SECONDS)
     if as_json:
         print_json(run | {"output": output})
@@ -162,11 +150,7 @@ def _say_ending(run: dict[str, Any], before: str) -> None:
     if run["state"] == "build_failed":
         before += run["build_log"]
     took = "" if run["seconds"] is None else f" It took {run['seconds']:.4f} s."
-    _say(f"{before}{run['detail']}{took}")
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    say(f"{before}{run['detail']}{took}")
 
 
 def _fill_from_job_file(args: argparse.Namespace) -> None:
@@ -189,41 +173,6 @@ def _fill_from_job_file(args: argparse.Namespace) -> None:
             setattr(args, name, value)
     args.env = [*(f"{name}={value}" for name, value in job.environment.items()), *args.env]
     for note in job.notes:
-        _say(f"{args.job}: {note}")
+        say(f"{args.job}: {note}")
     if job.executable:
-        _say(f"{args.job}: its executable is not used: {args.path} is built and run.")
-
-
-def _code(path: str) -> Upload:
-    if not os.path.isdir(path):
-        return Upload.read(path, 50 * MB, "50 MB")
-    packed, size = io.BytesIO(), 0
-    try:
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for file in _files(Path(path)):
-                size += file.stat().st_size
-                if size > 500 * MB or len(archive.filelist) >= 10_000:
-                    raise CommandError(f"{path} holds more than the limit of 500 MB or 10,000 files.")
-                archive.write(file, file.relative_to(path))
-                if packed.tell() > 50 * MB:
-                    raise CommandError(f"{path}, packed, is larger than the limit of 50 MB.")
-    except OSError as error:
-        raise CommandError(f"Can't read {error.filename}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise CommandError(f"A file's name in {path} is not UTF-8. Rename it.") from error
-    return Upload(f"{Path(path).resolve().name or 'code'}.zip", packed.getvalue())
-
-
-def _files(folder: Path) -> list[Path]:
-    """Leaves out hidden files and folders, such as .git and .env."""
-    found = []
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__pycache__":
-            continue
-        if path.is_file():
-            found.append(path)
-        elif path.is_dir() and path.is_symlink():
-            _say(f"{path} is a link to a folder, and is left out.")
-        elif path.is_dir():
-            found += _files(path)
-    return found
+        say(f"{args.job}: its executable is not used: {args.path} is built and run.")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, add_command, add_group
 
 if TYPE_CHECKING:
     from portal.contest.packages import Package
@@ -19,16 +20,12 @@ if TYPE_CHECKING:
 Action = Callable[[argparse.Namespace], tuple[dict[str, Any], str]]
 
 
-def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    summary = "write and pack your own problems"
-    problem = commands.add_parser("problem", help=summary, description=summary)
-    verbs = problem.add_subparsers(title="commands", metavar="COMMAND", required=True)
+def register(commands: Commands) -> None:
+    verbs = add_group(commands, "problem", "write and pack your own problems")
 
     def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
-        parser = verbs.add_parser(name, help=summary, description=summary)
+        parser = add_command(verbs, name, lambda args: _perform(action, args), summary)
         parser.add_argument("folder", type=Path, metavar="DIR", help="the problem's folder")
-        parser.add_argument("--json", action="store_true", help="print the result as JSON")
-        parser.set_defaults(run=lambda args: _perform(action, args))
         return parser
 
     add("new", _new, "write a small working problem into a new folder")

@@ -3,15 +3,11 @@
 import argparse
 import os
 import shlex
-import tarfile
 import tempfile
 from pathlib import Path
-from typing import IO
 
-from portal.cli import own_ssh, sessions
+from portal.cli import own_ssh, sessions, sources
 from portal.cli.errors import CommandError
-
-MAX_FILES, MAX_MB = 10_000, 500  # As for an entry.
 
 
 def build(args: argparse.Namespace) -> int:
@@ -21,7 +17,7 @@ def build(args: argparse.Namespace) -> int:
     if args.debug and source is None:
         sessions.say("The Makefile chooses the flags: put -g -O0 there.")
     with tempfile.TemporaryFile() as archive:
-        _pack(archive)
+        sources.pack_current_folder(archive)
         with sessions.command(site, args, {"argv": ["sh", "-xc", line], "receive": True}) as ssh:
             status = sessions.run(ssh, stdin=archive)
     if status == 0:
@@ -44,12 +40,12 @@ def _source(named: str | None) -> str | None:
     names = sorted(name for name in os.listdir() if not name.startswith(".") and os.path.isfile(name))
     if any(name in MAKEFILES for name in names):
         return None
-    sources = [name for name in names if language_of(name)]
-    if not sources:
+    found = [name for name in names if language_of(name)]
+    if not found:
         raise CommandError(f"This folder has no Makefile and no source file ({kinds}).")
-    if len(sources) > 1:
-        raise CommandError(f"Add a Makefile, or choose with --file among {', '.join(sources[:8])}.")
-    return sources[0]
+    if len(found) > 1:
+        raise CommandError(f"Add a Makefile, or choose with --file among {', '.join(found[:8])}.")
+    return found[0]
 
 
 def _command(source: str | None, flags: dict[str, list[str]], *, mpi: bool, optimise: bool) -> str:
@@ -72,25 +68,3 @@ def _command(source: str | None, flags: dict[str, list[str]], *, mpi: bool, opti
     return (
         f"rm -f solve; {compiler} {shlex.join([*options, '-o', 'solve', name, *flags.get('libraries', [])])}"
     )
-
-
-def _pack(target: IO[bytes]) -> None:
-    count = size = 0
-
-    def admit(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        nonlocal count, size
-        if Path(member.name).name.startswith(".") or not (member.isfile() or member.isdir()):
-            return None
-        count, size = count + 1, size + member.size
-        if count > MAX_FILES or size > MAX_MB * 1024 * 1024:
-            raise CommandError(f"This folder holds more than {MAX_FILES:,} files or {MAX_MB} MB.")
-        member.mode |= 0o700 if member.isdir() else 0o600
-        return member
-
-    try:
-        with tarfile.open(fileobj=target, mode="w:gz", compresslevel=1, dereference=True) as archive:
-            for name in sorted(name for name in os.listdir() if not name.startswith(".")):
-                archive.add(name, filter=admit)
-    except OSError as error:
-        raise CommandError(f"Can't send {error.filename or 'this folder'}: {error.strerror}.") from error
-    target.seek(0)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from portal.cli import lifeline, own_ssh, sessions
-from portal.cli.errors import CommandError
+from portal.cli.errors import CommandError, shell_status
 
 
 def debug(args: argparse.Namespace) -> int:
@@ -42,7 +42,7 @@ def debug(args: argparse.Namespace) -> int:
             status = debugger.wait()
         with contextlib.suppress(subprocess.TimeoutExpired):
             ssh.wait(2)  # For the program's last output.
-        return status if status >= 0 else 128 - status
+        return shell_status(status)
 
 
 def _check(args: argparse.Namespace) -> None:

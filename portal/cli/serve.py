@@ -2,19 +2,19 @@
 
 import argparse
 import os
-from pathlib import Path
 
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, add_command, add_data_option
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    serve = commands.add_parser("serve", help="run the portal")
-    demo = commands.add_parser("demo", help="run the portal with lab sites and a sample event")
-    manage = commands.add_parser("manage", help="run one of Django's commands on a data folder")
-    data = os.environ.get("GRIDCHALLENGE_DATA") or "data"
-    for parser, folder, run in ((serve, data, _serve), (demo, "demo-data", _demo), (manage, data, _manage)):
-        parser.add_argument("--data", type=Path, default=folder, metavar="DIR", help="default: %(default)s")
-        parser.set_defaults(run=run)
+def register(commands: Commands) -> None:
+    serve = add_command(commands, "serve", _serve, "run the portal", json=False)
+    demo = add_command(
+        commands, "demo", _demo, "run the portal with lab sites and a sample event", json=False
+    )
+    manage = add_command(commands, "manage", _manage, "run one of Django's commands", json=False)
+    for parser in (serve, demo, manage):
+        add_data_option(parser, demo=parser is demo)
     for parser in (serve, demo):
         parser.add_argument(
             "--port", type=int, default=8000, metavar="N", help="default: 8000; 0 for any free one"

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from portal.cli import lifeline, own_ssh
-from portal.cli.errors import CommandError
-from portal.cli.output import printable
+from portal.cli import lifeline, output, own_ssh
+from portal.cli.errors import CommandError, shell_status
 from testbed.interactive import commands
 
 SSH_FAILED = 255
@@ -28,7 +27,7 @@ def folder(args: argparse.Namespace) -> str:
 
 
 def say(message: str) -> None:
-    print(f"gridchallenge: {printable(message)}", file=sys.stderr, flush=True)
+    output.say(f"gridchallenge: {message}")
 
 
 def place(site: Site, args: argparse.Namespace) -> str:
@@ -95,18 +94,7 @@ def command(
             host = args.node or random.choice(site["nodes"])
             ssh = [*ssh, *_way_to_node(ssh, site, host)]
         if sys.stderr.isatty():
-            told = {
-                "front_end": f"On {host}'s front end",
-                "node": f"On {host}",
-                "job": f"Starting a job on {host}",
-            }
-            caution = " Entries are timed there too, so you have the lowest priority." if is_shared else ""
-            booking = (
-                f", in the reservation {site['reservation']}"
-                if where == "job" and site["reservation"]
-                else ""
-            )
-            say(f"{told[where]}{booking}, for up to {seconds / 60:g} min.{caution}")
+            say(_news(site, where, host, seconds, is_shared=is_shared))
         yield [*ssh, "-tt" if tty else "-T", "--", host, line]
 
 
@@ -118,7 +106,14 @@ def run(argv: list[str], **options: Any) -> int:
 def exit_status(returncode: int) -> int:
     if returncode == SSH_FAILED:
         say("If ssh couldn't log in, give -i KEY, and see `gridchallenge status`.")
-    return returncode if returncode >= 0 else 128 - returncode
+    return shell_status(returncode)
+
+
+def _news(site: Site, where: str, host: str, seconds: float, *, is_shared: bool) -> str:
+    told = {"front_end": f"On {host}'s front end", "node": f"On {host}", "job": f"Starting a job on {host}"}
+    booking = f", in the reservation {site['reservation']}" if where == "job" and site["reservation"] else ""
+    caution = " Entries are timed there too, so you have the lowest priority." if is_shared else ""
+    return f"{told[where]}{booking}, for up to {seconds / 60:g} min.{caution}"
 
 
 def _minutes(site: Site, args: argparse.Namespace) -> float:

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from portal.cli.options import Commands, Run, add_command
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+
+def register(commands: Commands) -> None:
     shell = _add(commands, "shell", _shell, "open a terminal on a site's node, or run a command there")
     _take_words(shell, "[-- COMMAND ...]")
     build = _add(commands, "build", _build, "compile the current folder on a site, as the judge would")
@@ -23,17 +25,11 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     _take_words(debug, "-- PROGRAM [ARGUMENT ...]")
 
 
-def _add(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]",
-    name: str,
-    run: Callable[[argparse.Namespace], int],
-    summary: str,
-) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary)
+def _add(commands: Commands, name: str, run: Run, summary: str) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, run, summary, "event", json=False)
     add = parser.add_argument
     add("site", metavar="SITE")
     add("-i", "--key", metavar="KEY", help="your private key; default: those that ssh tries")
-    add("--event", metavar="NAME", help="default: the current event")
     add("--dir", metavar="DIR", help="on the site; default: ~/gridchallenge/ and the current folder's name")
     add("--minutes", type=_number(float, 0.01), metavar="N", help="default: the site's time limit")
     add("--node", metavar="NAME", help="default: any")
@@ -42,7 +38,6 @@ def _add(
     add("--cpus", type=_number(int, 1), metavar="N", help="for the job; default: one, or one for each rank")
     add("--wait", type=_number(float, 0), default=30, metavar="MINUTES", help="for a node; default: 30")
     add("--job-option", action="append", default=[], metavar="WORD", help="such as --job-option=--mem=4G")
-    parser.set_defaults(run=run)
     return parser
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from accounts import private_files
-from portal.cli.client import Client, add_command
+from portal.cli.client import Client
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, add_command
 from portal.cli.output import print_json, print_table, printable
 
 HEADER = "# Written by gridchallenge ssh-config, which replaces this file.\n"
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def register(commands: Commands) -> None:
     add_command(commands, "status", _status, "show your account on each site, and its health", "event")
     config = add_command(commands, "ssh-config", _ssh_config, "write an ssh config and known_hosts", "event")
     config.add_argument(

@@ -4,18 +4,16 @@ import argparse
 from pathlib import Path
 
 from portal.cli.errors import CommandError
+from portal.cli.options import Commands, add_command
 from portal.cli.output import print_json, print_table, printable
 
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    summary = "recompute the ranking in a results archive, offline"
-    parser = commands.add_parser("verify", help=summary, description=summary)
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "verify", _verify, "recompute the ranking in a results archive, offline")
     parser.add_argument("archive", metavar="ARCHIVE", type=Path, help="the zip file from the portal")
     parser.add_argument(
         "--fingerprint", metavar="SHA256", help="fail unless it has the one that the portal shows"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=_verify)
 
 
 def _verify(args: argparse.Namespace) -> int:
@@ -31,7 +29,7 @@ def _verify(args: argparse.Namespace) -> int:
     except OSError as error:
         raise CommandError(f"Can't read {args.archive}: {error.strerror}.") from error
     except results_archive.VerificationError as error:
-        raise CommandError(printable(str(error))) from error
+        raise CommandError(str(error)) from error
     if args.json:
         print_json(found)
         return 0

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).parents[3]
 SOURCES = ["testbed/__init__.py", "testbed/lab", "portal/__init__.py"]
-SOURCES += [f"portal/cli/{name}.py" for name in ("__init__", "errors", "lab")]
+SOURCES += [f"portal/cli/{name}.py" for name in ("__init__", "errors", "lab", "options", "output")]
 CONTAINER = "setpriv --bounding-set -sys_admin --no-new-privs"
 DETECT = "from testbed.lab import detect; import json; print(json.dumps(vars(detect())))"
 OWN_UNTIL_KILLED = """\
