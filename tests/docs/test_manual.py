@@ -1,47 +1,136 @@
-"""The manual's commands are ones that the program takes, and its links lead somewhere."""
+"""The manual's commands are run by tests, what it names exists, and its links lead somewhere."""
 
+import argparse
+import ast
+import json
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 
 from portal.cli.main import parser
+from tests.support import manual
+from tests.support.manual import FENCED, PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NOT_RUN = {
+    "apt-get install": "It changes the machine's packages.",
+    "useradd --system": "It adds an account to the machine.",
+    "runuser -u postgres": "It changes the machine's own PostgreSQL.",
+    "pg_conftool": "It changes the machine's own PostgreSQL.",
+    "editor": "It needs a person.",
+    "systemctl": "The tests boot no systemd. They run the units' commands themselves.",
+    "certbot": "It needs a public name and a real CA.",
+    "scripts/build-condor-tree": "It downloads a whole Debian.",
+    "GRIDCHALLENGE_CONDOR_TREE=": "It needs that tree, and is itself a run of tests.",
+}
+each_page = pytest.mark.parametrize("page", PAGES)
 
 
-def commands(page):
-    for language, block in FENCED.findall(page.read_text()):
-        if language in ("sh", "console"):
-            lines = block.replace("\\\n", " ")
-            yield from re.findall(r"^(?:\$ )?(?:\S*/)?(?:gridchallenge|portal) (.*)", lines, re.MULTILINE)
+def taken_by_tests():
+    for path in (ROOT / "tests").rglob("test_*.py"):
+        if "manual." in (source := path.read_text()):
+            for call in ast.walk(ast.parse(source)):
+                name = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
+                if name in ("manual.section", "manual.command"):
+                    page, which = map(ast.literal_eval, call.args)
+                    found = getattr(manual, call.func.attr)(page, which)
+                    yield from ((page, line) for line in (found if isinstance(found, list) else [found]))
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.MULTILINE)
+def test_every_fenced_command_is_run_by_a_test():
+    left = {(page, line) for page in PAGES for _, line in manual.fenced(page)} - set(taken_by_tests())
+    assert sorted(one for one in left if not one[1].startswith(tuple(NOT_RUN))) == []
+    assert [start for start in NOT_RUN if not any(line.startswith(start) for _, line in left)] == []
+
+
+@each_page
+def test_no_block_hides_its_commands(page):
+    text = PAGES[page].read_text()
+    assert {kind for kind, _ in FENCED.findall(text)} <= {
+        "sh",
+        "console",
+        "c",
+        "python",
+        "json",
+        "toml",
+        "text",
+    }
+    assert re.findall(r"\n\n {4}.*|\n +```.*", FENCED.sub("", text)) == []
+
+
+def below(command):
+    groups = [action for action in command._actions if isinstance(action, argparse._SubParsersAction)]
+    return groups[0].choices if groups else {}
+
+
+def synopses(page):
+    """`gridchallenge ...` in prose, and the first column of a table that is headed `gridchallenge …`."""
+    yield from (span for span in manual.spans(page) if re.fullmatch(r"gridchallenge [^…]+", span))
+    for start, rows in re.findall(
+        r"^\| `(gridchallenge.*) …` \|.*\n((?:\|.*\n)+)", PAGES[page].read_text(), re.M
+    ):
+        for cell in re.findall(r"^\| ([^|]*)", rows, re.MULTILINE):
+            spans = re.findall(r"`([^`]+)`", cell)
+            yield from (f"{start} {spans[0].split()[0] if span[0] == '-' else ''} {span}" for span in spans)
+
+
+@each_page
+def test_commands_in_prose_and_tables_exist_with_their_options(page):
+    top = parser()
+    for synopsis in synopses(page):
+        command, words = top, synopsis.split()[1:]
+        while below(command) and words and words[0].islower():
+            assert words[0] in below(command), synopsis
+            command = below(command)[words.pop(0)]
+        commands = [command, *below(command).values()]
+        for option in re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(words)):
+            assert any(option in one._option_string_actions for one in commands), synopsis
+
+
+@pytest.mark.parametrize(("page", "name"), [("practice.md", "run"), ("interactive.md", "shell")])
+def test_a_table_of_options_is_true_and_whole(page, name):
+    text, pattern = PAGES[page].read_text(), r"(?<![\w-])--?[a-z][\w-]*"
+    listed = re.findall(pattern, " ".join(re.findall(r"^\| (`-[^|]*)", text, re.MULTILINE)))
+    command = below(parser())[name]
+    assert listed
+    assert set(listed) <= set(command._option_string_actions)
+    named = {*re.findall(pattern, text), "--help", "--event"}
+    assert [a.dest for a in command._actions if a.option_strings and not named & set(a.option_strings)] == []
+
+
+def test_every_command_is_in_the_manual():
+    named = [line for page in PAGES for line in [*synopses(page), *manual.fenced(page)]]
+    words = set(re.findall(r"(?:gridchallenge|portal) +([a-z-]+)", str(named)))
+    assert set(below(parser())) - words == set()
+
+
+@each_page
+def test_routes_exist(page):
+    paths = json.loads((ROOT / "docs/openapi.json").read_text())["paths"]
+    routes = {(m.upper(), re.sub(r"\{\w+\}", "*", path)) for path, methods in paths.items() for m in methods}
+    for span in manual.spans(page):
+        if found := re.match(r"(GET|POST|PUT|PATCH|DELETE) (?:/api/v1/)?([^ ?]+)", span):
+            assert (found[1], f"/api/v1/{re.sub('[A-Z]+', '*', found[2])}") in routes
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", path.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("command", sorted({command for page in PAGES for command in commands(page)}))
-def test_a_command_is_understood(command):
-    words = shlex.split(re.split(r" [>|&]", command)[0], comments=True)
-    words = words[: words.index("--") + 2] if "--" in words else words
-    assert parser().parse_args(words).run
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_scripts_exist(page):
-    text = page.read_text()
+@each_page
+def test_links_scripts_and_sources_exist(page):
+    path = PAGES[page]
+    text = path.read_text()
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCED.sub("", text)):
-        linked = page.parent / target if target else page
+        linked = path.parent / target if target else path
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
     for name in re.findall(r"scripts/bench ([a-z]+)", text):
         assert (ROOT / f"tests/benchmarks/{name}.py").exists()
+    for name in re.findall(r"`((?:accounts|portal|testbed|tests|scripts|deploy)/[\w./-]*)", text):
+        assert (ROOT / name).exists()
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    readme = PAGES["README.md"].read_text()
+    assert [page for page in PAGES if f"docs/{page}" not in readme] == ["README.md"]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import manual
+
 ROOT = Path(__file__).parents[2]
 RECORD = '#!/bin/sh\necho "${0##*/} $*" >>"$CALLS"\n[ "${0##*/}" != "$FAILING" ]\n'
 
@@ -57,6 +59,14 @@ def checkout(tmp_path):
 def test_with_all_in_place_the_demo_just_starts(checkout):
     result = checkout.run("demo", "--port", "9")
     assert (checkout.calls, result.stderr) == (["gridchallenge demo --port 9"], "")
+
+
+def test_the_readme_s_scripts_start_the_demo_and_the_tests(checkout):
+    for line, program in zip(
+        manual.section("README.md", "Grid Challenge"), ("gridchallenge demo", "pytest"), strict=True
+    ):
+        assert checkout.run(*line.removeprefix("scripts/").split()).returncode == 0
+        assert program in checkout.calls[-1]
 
 
 def test_changed_requirements_are_installed_once(checkout):

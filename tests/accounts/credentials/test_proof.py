@@ -14,6 +14,7 @@ from accounts.credentials.errors import CredentialError
 from accounts.credentials.trust import TrustedCA, read_trusted_cas
 from tests.accounts.credentials.damage import damaged, quick
 from tests.accounts.credentials.pki import crl, issue, run
+from tests.support import manual
 
 ROOT = issue("CN=Root,O=Grid", ca=True)
 MIDDLE = issue("CN=Middle,O=Grid", ROOT, ca=True)
@@ -44,6 +45,14 @@ def test_the_command_that_a_page_shows_makes_a_valid_proof(tmp_path, key):
     for signature in (output, terminal, output.replace("\n", " "), base64.b64decode(output)):
         assert proof.verify_proof(CHALLENGE, holder.der, signature, TRUSTED).dn == "/O=Grid/CN=Alice"
     assert prove(holder) == "/O=Grid/CN=Alice"
+
+
+def test_the_manual_s_command_makes_one_too(tmp_path):
+    (tmp_path / ".globus").mkdir()
+    (tmp_path / ".globus" / "userkey.pem").write_bytes(ALICE.key_pem)
+    line = manual.command("input-formats.md", "openssl dgst").given({"CHALLENGE": CHALLENGE})
+    signature = line.run(tmp_path, {"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
+    assert proof.verify_proof(CHALLENGE, ALICE.pem, signature, TRUSTED).dn == "/O=Grid/CN=Alice"
 
 
 def test_locked_keys_need_their_passphrase():

@@ -19,7 +19,7 @@ from testbed.lab import Lab, SiteSpec
 from testbed.lab.authority import Credential
 from tests.accounts.credentials import pki
 from tests.accounts.onboarding.helpers import ALICE, ALICE_DN, KEY_PAGE, text
-from tests.support import factories
+from tests.support import factories, manual
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -156,7 +156,8 @@ def test_from_request_to_a_gatekeeper_and_back(
 
     def install_bundle():
         url = f"{live_server.url}/events/{event.slug}/certificates/ca/"
-        line = re.search("<code>(tar .*?)</code>", text(client.get(url)))[1]
+        (line,) = manual.section("certificates.md", "At a site")
+        assert f"<code>{line}</code>" in text(client.get(url))
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
             f"{url}event-ca.tar.gz"
         ) as file:

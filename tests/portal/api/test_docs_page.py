@@ -1,17 +1,13 @@
 import json
 import os
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from accounts import tokens
-from tests.support import factories
+from tests.support import factories, manual
 from tests.support.browser import PATIENCE_MS, chromium, look
-
-MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
 
 
 @pytest.mark.slow
@@ -44,7 +40,7 @@ def test_the_manuals_commands_work(live_server, transactional_db, tmp_path):
     environment = {"PATH": os.environ["PATH"], "PORTAL": live_server.url, "TOKEN": token}
     listed, announced, previewed = (
         json.loads(subprocess.check_output(["sh", "-c", line], cwd=tmp_path, env=environment, timeout=240))
-        for line in re.findall("^curl .*", MANUAL.read_text(), re.MULTILINE)
+        for line in manual.section("api.md", "The API")
     )
     assert listed == {"registrations": [], "next_page": None}
     assert announced["title"] == "Hello"

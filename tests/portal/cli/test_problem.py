@@ -12,6 +12,7 @@ from portal.cli import problem
 from portal.cli.errors import CommandError
 from portal.contest import manifests
 from portal.contest.packages import read_folder, read_package
+from tests.support import manual
 
 GUIDE = Path(__file__).parents[3] / "docs/problem-author.md"
 
@@ -75,7 +76,8 @@ def test_faults_are_one_line_messages(run):
 
 def test_the_commands_in_the_guide_work(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    commands = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL))
+    making = manual.section("problem-author.md", "Writing a problem")
+    commands = "\n".join([*making, *manual.section("problem-author.md", "The starter kit")])
     printed = subprocess.check_output(["sh", "-ec", commands], cwd=tmp_path, text=True)
     assert printed.count("All right.") == commands.count("try.py") > 0
 

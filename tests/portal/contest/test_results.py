@@ -5,7 +5,6 @@ import hashlib
 import io
 import json
 import re
-import subprocess
 import sys
 import zipfile
 
@@ -20,6 +19,7 @@ from portal.cli.main import main
 from portal.contest import archiving, entrants, nominations, publishing, results_archive, runoffs
 from portal.contest.audiences import Audience, pseudonym
 from portal.contest.models import BoardRules
+from tests.support import manual
 from tests.support.contest import Contest, hours
 
 BOARDS = ("leaderboard", "leaderboard-csv", "leaderboard-json")
@@ -208,10 +208,12 @@ def test_a_board_makes_no_more_queries_as_it_grows(contest, client):
 
 def test_verify_recomputes_the_ranking_without_django(contest, published, tmp_path):
     archive = archiving.archive(Audience.of(None, contest.event))
-    (path := tmp_path / "results.zip").write_bytes(archive.content)
+    (tmp_path / "EVENT-results.zip").write_bytes(archive.content)
     program = "import sys; sys.modules['django'] = None; from portal.cli.main import main; sys.exit(main())"
-    argv = [sys.executable, "-c", program, "verify", path, "--json", "--fingerprint", archive.fingerprint]
-    final = json.loads(subprocess.run(argv, capture_output=True, check=True).stdout)["boards"][-1]
+    line = manual.command("ranking.md", "gridchallenge verify").given(
+        {"SHA256": f"{archive.fingerprint} --json"}
+    )
+    final = json.loads(line.run(tmp_path, None, program=(sys.executable, "-c", program)))["boards"][-1]
     assert [(row["rank"], row["team"]) for row in final["rows"]] == [
         (1, "=Bo()"),
         (1, "Ada Byron"),
@@ -261,7 +263,8 @@ def test_the_commands(live_server, contest, monkeypatch, tmp_path, capsys):
     said = run("submit", tmp_path / "again.c", "--wait")
     assert all(part in said for part in ("sent this very file", entry.sha256, "accepted: median 0.1250 s"))
     assert "seed" not in run("submit", tmp_path / "again.c", "--json")
-    assert run("nominate", entry.pk) == f"Entry {entry.pk} stands for your team.\n"
+    nominate = manual.command("ranking.md", "gridchallenge nominate").given({"ID": entry.pk})
+    assert run(*nominate.arguments) == f"Entry {entry.pk} stands for your team.\n"
     (listed,) = json.loads(run("submissions", "--json"))["submissions"]
     assert [listed[name] for name in ("id", "verdict", "seconds", "nominated")] == [
         entry.pk,

@@ -1,7 +1,6 @@
 """The design's commands against a demo that was installed outside the checkout."""
 
 import json
-import re
 import shutil
 import signal
 import stat
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests import globus
-from tests.support import factories
+from tests.support import factories, manual
 from tests.support.portal import RunningPortal, environment, stock_ssh
 from tests.support.servers import Postgres
 from tests.support.waiting import until
@@ -30,7 +29,7 @@ def run(*argv, **options):
 
 
 def install(folder, *what):
-    """Install into a new environment, and return the command. Only declared dependencies are there."""
+    """Install into a new environment, and return the command."""
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python"]
     run(*pip, "install", "--no-compile", *what, env=clean_environment())
@@ -58,10 +57,18 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def command(repository, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "build", "--outdir", folder, repository, env=clean_environment())
-    extra = "[postgres]" if Postgres.shared() else ""
-    return install(folder / "environment", f"{next(folder.glob('*.whl'))}{extra}")
+    """Installed as the manual says. Only declared dependencies are there."""
+    folder = tmp_path_factory.mktemp("environment")
+    if Postgres.shared():
+        place = "/opt/gridchallenge"
+        steps = manual.command("deployment.md", "-m venv"), manual.command("deployment.md", "pip install")
+    else:
+        place = "~/gridchallenge"
+        steps = manual.command("install.md", "-m venv"), manual.command("install.md", "pip install")
+    make, fill = (step.given({place: folder}) for step in steps)
+    make.given({"python3": sys.executable}).run(repository, clean_environment())
+    fill.given({"install ": "install --no-compile "}).run(repository, clean_environment())
+    return (str(folder / "bin" / "gridchallenge"),)
 
 
 @pytest.fixture(scope="module")
@@ -79,16 +86,18 @@ def ready_sites(portal):
     return until(all_ready)
 
 
-def test_a_git_url_installs_the_same_files_as_the_wheel(repository, command, tmp_path):
+def test_a_wheel_and_a_git_url_install_the_same_files_as_a_clone(repository, command, tmp_path):
     def files(script):
         (packages,) = Path(script).parents[1].glob("lib/*/site-packages")
         paths = [path for name in ("accounts", "portal", "testbed") for path in (packages / name).rglob("*")]
         kept = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
         return {str(path.relative_to(packages)): path.read_bytes() for path in kept}
 
-    from_git = files(install(tmp_path / "environment", "--no-deps", f"git+{repository.as_uri()}")[0])
-    assert from_git == files(command[0])
-    assert {"portal/templates/base.html", "portal/static/portal.css"} <= set(from_git)
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, repository, env=clean_environment())
+    from_wheel = files(install(tmp_path / "environment", "--no-deps", *tmp_path.glob("*.whl"))[0])
+    from_git = files(install(tmp_path / "another", "--no-deps", f"git+{repository.as_uri()}")[0])
+    assert from_wheel == from_git == files(command[0])
+    assert {"portal/templates/base.html", "portal/static/portal.css"} <= set(from_wheel)
 
 
 def test_secrets_are_private(portal):
@@ -155,13 +164,26 @@ def test_an_entry_is_ranked_and_outlives_kill_9(portal):
     assert len(ready_sites(portal)) == 2
 
 
-def test_the_manual_s_first_entry_is_ranked(portal):
-    page = (CHECKOUT / "docs/first-entry.md").read_text()
-    (portal.folder / "strips.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
-    steps = [portal.run(*line.split()) for line in re.findall(r"^\$ gridchallenge (.*)", page, re.MULTILINE)]
-    assert [step.returncode for step in steps] == [0] * 4, steps
-    assert int(steps[0].stdout) == int(steps[1].stdout) > 0
-    assert portal.json("submissions")["submissions"][0]["verdict"] == "accepted"
+def test_the_manual_leads_from_a_token_to_a_ranked_entry(portal, tmp_path):
+    (key := tmp_path / ".ssh/id_ed25519").parent.mkdir()
+    key.with_suffix(".pub").write_text(factories.ssh_key(key))
+    reader = manual.reader(tmp_path, key, portal.env)
+
+    def output(line, typed=""):
+        return line.run(tmp_path, reader, typed=typed, program=portal.command)
+
+    login, add_key, status, configure, ssh = manual.section("participant.md", "The client")
+    output(login.given({"https://contest.example.org": portal.url}), portal.demo["participant"]["token"])
+    output(add_key)
+    until(lambda: output(status).count(" ready ") == 2)
+    output(configure)
+    assert output(ssh, "uname -n\n").endswith("alpha\n")
+
+    (tmp_path / "strips.c").write_text(manual.listing("first-entry.md", "c"))
+    one, every, verdict, board = map(output, manual.section("first-entry.md", "Your first parallel entry"))
+    assert int(one) == int(every) > 0
+    assert "accepted: median" in verdict
+    assert "Demo participant" in board
 
 
 def test_a_second_portal_on_the_folder_is_refused(portal):

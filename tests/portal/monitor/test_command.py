@@ -14,7 +14,8 @@ from portal.cli.main import main
 from portal.monitor.local_server import SAMPLE
 from testbed.lab import SiteSpec
 from testbed.models import SiteAccount
-from tests.support import factories
+from tests.support import factories, manual
+from tests.support.portal import COMMAND
 from tests.support.waiting import until
 from tests.testbed import rig
 
@@ -58,6 +59,17 @@ def test_it_follows_a_file_and_leaves_nothing_when_killed(live_server, worker, e
             finally:
                 command.kill()
         until(lambda: not is_following())
+
+        configure, watch, work = manual.section("task-graphs.md", "Try it")
+        reader = manual.reader(tmp_path, tmp_path / "key", environment)
+        configure.run(tmp_path, reader)
+        with subprocess.Popen([*COMMAND, *watch.arguments], env=reader, stdout=subprocess.PIPE) as command:
+            try:
+                url = [command.stdout.readline() for _ in range(2)][1].decode().strip()
+                assert "The largest error is 0." in work.run(tmp_path, reader)
+                until(lambda: get(f"{url}feed").count('"done"') == 35)
+            finally:
+                command.kill()
 
         factories.ssh_key(tmp_path / "other")
         refused = subprocess.run(

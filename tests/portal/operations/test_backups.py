@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.portal.operations.sample_folder import gridchallenge, in_portal, make
+from tests.support import manual
+from tests.support.portal import environment
 from tests.support.servers import Postgres
 
 pytestmark = pytest.mark.slow
@@ -37,7 +39,7 @@ def original(tmp_path_factory):
     make(folder / "data")
     with contextlib.closing(sqlite3.connect(folder / "data/portal.sqlite3")) as writer:
         writer.execute("UPDATE accounts_person SET name = 'Never committed'")  # It holds the write lock.
-        succeeds("backup", "--data", folder / "data", folder / "backup.zip")
+        manual.command("deployment.md", "gridchallenge backup").run(folder, environment())
     return folder
 
 
@@ -58,13 +60,15 @@ def test_everything_survives_from_sqlite_to_postgresql_and_back(original, tmp_pa
     assert all(row["newer_generation"] is not None for row in provisioning if row["generation"])
     assert after == {name: content for name, content in before.items() if name not in CHANGED_BY_A_RESTORE}
 
-    succeeds("restore", tmp_path / "second.zip", "--data", tmp_path / "back")
+    manual.command("deployment.md", "gridchallenge restore").given({"backup.zip": "second.zip"}).run(
+        tmp_path, environment()
+    )
     assert seen["pages"] == [200]
-    assert seen == in_portal(tmp_path / "back", "look") == in_portal(original / "data", "look")
+    assert seen == in_portal(tmp_path / "restored", "look") == in_portal(original / "data", "look")
     for secret in (
         original / "backup.zip",
-        tmp_path / "back/keys/secret-key",
-        tmp_path / "back/portal.sqlite3",
+        tmp_path / "restored/keys/secret-key",
+        tmp_path / "restored/portal.sqlite3",
     ):
         assert stat.S_IMODE(secret.stat().st_mode) == 0o600
 

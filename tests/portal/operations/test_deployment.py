@@ -16,6 +16,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+from tests.support import manual
 from tests.support.portal import COMMAND, environment
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import until
@@ -34,13 +35,17 @@ class Deployment:
             self.http, self.https, self.web = (each.getsockname()[1] for each in listeners)
         self.url = f"https://localhost:{self.https}"
         self.redis = stack.enter_context(Redis())
-        written = dict(re.findall(r"^(\w+)=(.*)", (DEPLOY / "gridchallenge.env").read_text(), re.MULTILINE))
-        self.env = environment(**written) | {
+        ours = {"-g gridchallenge": "", "/etc/": shlex.quote(str(folder))}
+        manual.command("deployment.md", "deploy/gridchallenge.env").given(ours).run(manual.ROOT, None)
+        settings = folder / "gridchallenge.env"
+        edited = dict(re.findall(r"^(\w+)=(.*)", settings.read_text(), re.MULTILINE)) | {
             "GRIDCHALLENGE_DATA": str(folder / "data"),
             "GRIDCHALLENGE_PUBLIC_URL": self.url,
             "DATABASE_URL": (Postgres.shared() or stack.enter_context(Postgres())).new_database(),
             "REDIS_URL": self.redis.url,
         }
+        settings.write_text("".join(f"{name}={shlex.quote(value)}\n" for name, value in edited.items()))
+        self.env = environment(**edited)
         subprocess.run(self.unit("migrate"), env=self.env, check=True)
         for name in ("web", "worker@", "beat"):
             self.start(name, self.unit(name))
@@ -64,15 +69,16 @@ class Deployment:
         make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost"
         files = ["-addext", "subjectAltName=DNS:localhost", "-keyout", "privkey.pem", "-out", "fullchain.pem"]
         subprocess.run([*make.split(), *files], cwd=folder, check=True, capture_output=True)
-        site = re.sub(r" *listen \[::\].*\n", "", (DEPLOY / "nginx.conf").read_text())
+        ours = {"YOUR.NAME": "localhost", ">/etc/nginx/conf.d/gridchallenge.conf": ""}
+        site = manual.command("deployment.md", "deploy/nginx.conf").given(ours).run(manual.ROOT, None)
+        site = re.sub(r" *listen \[::\].*\n", "", site)
         for real, ours in {
             "listen 80": f"listen 127.0.0.1:{self.http}",
             "listen 443": f"listen 127.0.0.1:{self.https}",
             ":8000": f":{self.web}",
-            "/etc/letsencrypt/live/contest.example.org": folder,
+            "/etc/letsencrypt/live/localhost": folder,
             "/var/log/nginx": folder,
-            "https://contest.example.org": self.url,
-            "contest.example.org": "localhost",
+            "https://localhost": self.url,
         }.items():
             assert real in site
             site = site.replace(real, str(ours))
@@ -90,6 +96,12 @@ class Deployment:
 
     def logs(self):
         return "".join(path.read_text() for path in self.folder.glob("*.log"))
+
+    def typed(self, line):
+        """After the manual's `portal` function, which alone supplies the settings."""
+        ours = {"runuser -u gridchallenge -- ": "", "/etc/": "./", INSTALLED: " ".join(COMMAND)}
+        function = manual.command("deployment.md", "portal() {").given(ours)
+        return manual.Command(f"{function}\n{line}").run(self.folder, environment())
 
     def run(self, *arguments, **env):
         return subprocess.run([*COMMAND, *arguments], env=self.env | env, capture_output=True, text=True)
@@ -128,9 +140,15 @@ def portal(tmp_path_factory):
 
 
 def test_systemd_accepts_the_units(tmp_path):
-    for unit in DEPLOY.glob("gridchallenge*"):
-        if unit.suffix != ".env":
-            (tmp_path / unit.name).write_text(unit.read_text().replace(INSTALLED, sys.executable))
+    install = manual.command("deployment.md", "deploy/*.service")
+    install.given({"/etc/systemd/system/": shlex.quote(str(tmp_path))}).run(manual.ROOT, None)
+    units = list(tmp_path.iterdir())
+    assert {unit.name for unit in DEPLOY.glob("gridchallenge*")} == {
+        "gridchallenge.env",
+        *(u.name for u in units),
+    }
+    for unit in units:
+        unit.write_text(unit.read_text().replace(INSTALLED, sys.executable))
     done = subprocess.run(["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True)
     assert (done.returncode, [line for line in done.stderr.splitlines() if "gridchallenge" in line]) == (
         0,
@@ -139,8 +157,8 @@ def test_systemd_accepts_the_units(tmp_path):
 
 
 def test_djangos_deployment_checks_are_clean(portal):
-    done = portal.run("manage", "check", "--deploy", "--fail-level=WARNING")
-    assert done.stdout == "System check identified no issues (0 silenced).\n", done.stderr
+    said = portal.typed(manual.command("deployment.md", "portal manage check"))
+    assert said == "System check identified no issues (0 silenced).\n"
 
 
 def test_plain_http_is_sent_to_https(portal):
@@ -151,7 +169,7 @@ def test_plain_http_is_sent_to_https(portal):
 
 
 def test_the_organiser_is_created_over_https_and_the_link_is_in_no_log(portal):
-    link = portal.run("setup-link").stdout.strip()
+    link = portal.typed(manual.command("deployment.md", "portal setup-link")).strip()
     assert link.startswith(f"{portal.url}/setup/")
     path, visitor = urlsplit(link).path, Visitor(portal)
     page = visitor.ask(path)
@@ -196,6 +214,7 @@ def test_the_doctor_names_each_fault_and_its_fix(portal):
         assert "hunter2" not in done.stdout
         return {each["check"]: each["fix"] for each in found if each["check"] != "organiser"}
 
+    assert "ok      database" in portal.typed(manual.command("deployment.md", "portal doctor"))
     assert faults() == {"mail": "Set EMAIL_URL."}
     (portal.folder / "data/keys/secret-key").chmod(0o644)
     found = faults(

@@ -3,7 +3,6 @@
 import io
 import json
 import subprocess
-import sys
 import tarfile
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from portal.contest.packages import bundled, read_package, skeleton, zip_files
 from testbed import zipapps
 from tests.packing import entry_of, zip_of
+from tests.support import manual
 
 pytestmark = pytest.mark.slow
 PACKAGES = bundled() | {"skeleton": read_package(io.BytesIO(zip_files(skeleton("skeleton"))))}
@@ -39,7 +39,7 @@ def judge(package, uploads, tmp_path):
     }
     (run / "job.json").write_text(json.dumps(job))
     (tmp_path / "runner.pyz").write_bytes(zipapps.build("runner"))
-    subprocess.run([sys.executable, tmp_path / "runner.pyz", "run", run], check=True)
+    manual.command("measurement.md", "runner.pyz run").given({"RUN": "runs/1"}).run(tmp_path, None)
     result = json.loads((run / "result.json").read_text())
     assert result["fault"] is None
     return {name: entry["verdict"] for name, entry in result["entries"].items()}

@@ -6,6 +6,7 @@ from urllib.request import urlopen
 
 import pytest
 
+from tests.support import manual
 from tests.support.portal import COMMAND, RunningPortal, environment
 from tests.support.waiting import until
 
@@ -35,7 +36,8 @@ def test_children_that_die_are_started_again(tmp_path):
         listed = subprocess.run(["pgrep", "-P", str(portal.process.pid)], capture_output=True, text=True)
         return set(map(int, listed.stdout.split()))
 
-    with RunningPortal(tmp_path, "serve") as portal:
+    line = manual.command("install.md", "gridchallenge serve").given({"~/gridchallenge-data": "data"})
+    with RunningPortal(tmp_path, *line.arguments) as portal:
         first = children()
         assert len(first) == 4  # Web server, worker, beat, and the broker or a second worker.
         for pid in first:

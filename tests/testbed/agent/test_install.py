@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.testbed.agent.harness import POLICY, PROGRAM, account, bare, states
+from tests.support import manual
+from tests.testbed.agent.harness import INSTALLATION, POLICY, PROGRAM, account, bare, states
 
 pytestmark = pytest.mark.slow
 
@@ -100,16 +101,30 @@ def test_uninstall_suspends_first_and_can_then_leave_no_trace(new_site):
     )
     site.sh("touch /etc/.pwd.lock /etc/grid-security/grid-mapfile")
     before = sorted(site.sh(listing).splitlines())
-    site.install("--login", "daemon", "--judge", "judge", "--judge-key", bare(site.person))
+    (install,) = manual.section("site-administrator.md", "Install")
+    suspend, delete = manual.section("site-administrator.md", "Remove")
+    keys = {
+        "portal-key 'ssh-ed25519 AAAA...'": f"portal-key '{bare(site.portal)}'",
+        "ssh-ed25519 AAAA...": bare(site.person),
+    }
+    install = install.given({"ID": INSTALLATION, "gcjudge": "judge", "2030": "2130"} | keys)
+    install = "cd /root; {} --login daemon --uid-range {}-{}".format(install, *site.info.uid_range)
+    site.sh(install)
+    site.put("/root/request.json", manual.listing("agent-protocol.md", "json"))
+    site.sh(f"cd /root; {manual.command('agent-protocol.md', '< request.json')}")
+    assert states(json.loads(site.read("/root/reply.json"))) == {"gc-alice": "ready"}
+    site.generation = 7
     site.apply(site.ada())
+    assert site.can_log_in()
 
-    assert site.command("uninstall")[0] == 0
+    site.sh(suspend)
     assert not site.can_log_in()
     assert not site.can_log_in("judge")
     assert site.succeeds(
         f"test -d /home/gc-ada; test ! -e {PROGRAM}; test ! -s /etc/grid-security/grid-mapfile"
     )
 
-    assert site.command("uninstall", "--delete-accounts")[0] == 0
+    site.sh(install)  # The first way out took the program away.
+    site.sh(delete)
     assert sorted(site.sh(listing).splitlines()) == before
     assert site.command("uninstall") == (0, "The agent is not installed.\n")

@@ -4,6 +4,7 @@ import datetime
 
 import pytest
 
+from tests.support import manual
 from tests.testbed.agent.harness import GRID_MAPFILE, POLICY, account, actions, made_up_key, states
 
 pytestmark = pytest.mark.slow
@@ -114,7 +115,7 @@ def test_a_veto_holds_whether_or_not_the_portal_lists_the_account(site):
     assert not site.succeeds("id gc-c")
     assert site.read(GRID_MAPFILE) == b'"/O=Grid/CN=gc-d" gc-d\n'
     site.set_policy(vetoed="gc-d")
-    assert site.command("enforce") == (0, "gc-d: suspended\n")
+    assert site.sh(manual.command("site-administrator.md", "agent enforce")) == "gc-d: suspended"
     assert site.read(GRID_MAPFILE) == b""
     site.apply(site.ada())
     assert site.can_log_in()

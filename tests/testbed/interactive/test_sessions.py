@@ -9,7 +9,7 @@ from portal.cli.main import main
 from testbed.lab import SiteSpec
 from testbed.models import Site
 from testbed.models.reservations import SiteCalendar
-from tests.support import factories
+from tests.support import factories, manual
 from tests.support.waiting import until
 from tests.testbed import rig
 from tests.testbed.interactive.desk import Desk
@@ -141,11 +141,23 @@ def test_a_breakpoint_on_a_private_node_behind_a_jump_host(desk):
     # Leaving the block kills the client, and the fixture checks that nothing is left.
 
 
-def test_one_mpi_rank_is_debugged(desk):
-    (desk.folder / "ranks.c").write_text(MPI_PROGRAM)
-    desk.output("build", "--debug", "--mpi")
-    steps = gdb("break report", "continue", "continue")
-    said = desk.output("debug", "--ranks=2", "--rank=1", *steps, "--", "./solve")
+def test_the_manual_s_commands_down_to_one_mpi_rank(desk):
+    shell, build, run, debug, build_mpi, debug_rank = manual.section(
+        "interactive.md", "Interactive use and debugging"
+    )
+    reader = manual.reader(desk.folder.parent, desk.key, desk.env)
+
+    def output(line, typed=""):
+        return line.run(desk.folder, reader, typed=typed)
+
+    assert output(shell, "uname -n\n") == "alpha-n1\n"
+    (source := desk.folder / "main.c").write_text(PROGRAM)
+    output(build)
+    assert output(run) == "said 42\n"
+    assert '"image.pbm"' in output(debug, "break report\ncontinue\n")
+    source.write_text(MPI_PROGRAM)
+    output(build_mpi)
+    said = output(debug_rank, "break report\ncontinue\ncontinue\n")
     assert "report (rank=1, total=201)" in said
     assert "exited normally" in said
 

@@ -1,11 +1,15 @@
 """`gridchallenge lab`, each call a process of its own."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
+from testbed.lab import SiteSpec
+from tests.support import manual
+from tests.support.portal import environment
 from tests.testbed.lab.helpers import COMMAND_LINE, answers, require_sites
 
 pytestmark = pytest.mark.slow
@@ -21,14 +25,25 @@ def command(new_lab):
     return run
 
 
-def test_a_session(command, new_lab):
-    require_sites()
-    alpha, beta = json.loads(command("up", "--sites", "2", "--json", "--data", "DIR").stdout)["sites"]
+def test_a_session(command, new_lab, tmp_path):
+    require_sites(SiteSpec("beta", scheduler="slurm"), SiteSpec("gamma", gatekeeper=True))
+    up, job, destroy = manual.section("lab.md", "The lab")
+    (tmp_path / "demo-data").symlink_to(new_lab.folder.parent)
+
+    def without_ports(table):
+        return " ".join(re.sub(r":\d+", "", table).split())
+
+    assert without_ports(up.run(tmp_path, environment())) in without_ports(
+        manual.listing("lab.md", "console")
+    )
+    assert job.run(tmp_path, environment()) == "beta-n1\n"
+    sites = json.loads(command("status", "--json", "--data", "DIR").stdout)["sites"]
+    alpha = sites[0]
     assert answers(alpha["port"])
-    assert command("stop", "beta", "--data", "DIR").stdout == "beta is stopped.\n"
+    assert command("stop", "alpha", "--data", "DIR").stdout == "alpha is stopped.\n"
     rows = [line.split()[:3] for line in command("status", "--data", "DIR").stdout.splitlines()]
-    assert rows[2] == ["beta", "stopped", f"127.0.0.1:{beta['port']}"]
-    assert command("start", "beta", "--data", "DIR").returncode == 0
+    assert rows[1] == ["alpha", "stopped", f"127.0.0.1:{alpha['port']}"]
+    assert command("start", "alpha", "--data", "DIR").returncode == 0
     assert command("shell", "beta", "--data", "DIR", stdin="uname -n; exit 4").returncode == 4
     script = ["sh", "-c", 'echo $USER "$@"', "sh", "--", "--user"]
     for words in (
@@ -40,8 +55,8 @@ def test_a_session(command, new_lab):
     assert command("down", "--data", "DIR").returncode == 0
     assert not answers(alpha["port"])
     assert "is not up" in command("start", "alpha", "--data", "DIR").stderr
-    assert json.loads(command("up", "--json", "--data", "DIR").stdout)["sites"] == [alpha, beta]
-    assert command("down", "--destroy", "--data", "DIR").returncode == 0
+    assert json.loads(command("up", "--json", "--data", "DIR").stdout)["sites"] == sites
+    destroy.run(tmp_path, environment())
     assert not new_lab.folder.exists()
 
 

@@ -1,11 +1,10 @@
 """A real Globus gatekeeper, and certificates from the lab's authority."""
 
-from pathlib import Path
-
 import pytest
 from cryptography import x509
 
 from testbed.lab import Lab, SiteSpec
+from tests.support import manual
 from tests.testbed.lab.helpers import answers, require_sites, sh
 
 pytestmark = pytest.mark.slow
@@ -72,8 +71,7 @@ def test_the_authority_outlasts_a_restart(lab):
 
 def test_the_manuals_example(new_lab):
     require_sites(SiteSpec("alpha", gatekeeper=True))
-    manual = (Path(__file__).parents[3] / "docs/lab.md").read_text()
-    example = manual.split("```python\n")[1].split("```")[0].replace("demo-data/lab", str(new_lab.folder))
+    example = manual.listing("lab.md", "python").replace("demo-data/lab", str(new_lab.folder))
     names = {}
     exec(example, names)
     assert names["job"].stdout == b"ada\n"

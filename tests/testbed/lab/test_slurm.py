@@ -3,6 +3,7 @@
 import pytest
 
 from testbed.lab import Lab, SiteSpec
+from tests.support import manual
 from tests.testbed.lab.helpers import answers, eventually, require_sites, sh
 
 pytestmark = pytest.mark.slow
@@ -85,6 +86,6 @@ def test_accounting_refuses_a_user_until_they_have_an_association(new_lab):
     assert sh(new_lab, "alpha", "srun printenv SLURM_JOB_ACCOUNT", user="judge") == "contest"
     sh(new_lab, "alpha", "useradd -m ada")
     assert b"Invalid account" in new_lab.run("alpha", ["sbatch", "--wrap", "id"], user="ada").stderr
-    sh(new_lab, "alpha", "sacctmgr -i add user ada account=contest")
+    sh(new_lab, "alpha", manual.command("lab.md", "sacctmgr -i add").given({"NAME": "ada"}))
     eventually(lambda: new_lab.run("alpha", ["sbatch", "--wrap", "id"], user="ada").returncode == 0)
     eventually(lambda: "COMPLETED" in sh(new_lab, "alpha", "sacct -n -X -o state", user="ada"))

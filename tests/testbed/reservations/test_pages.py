@@ -10,7 +10,7 @@ from portal.cli.main import main
 from testbed.models import MaintenanceWindow
 from testbed.models.reservations import Hold
 from testbed.reservations import bookings
-from tests.support import browser, factories
+from tests.support import browser, factories, manual
 
 
 @pytest.fixture
@@ -45,6 +45,16 @@ def test_the_commands(grid, command):
     assert "Write it like" in command(*asked, "teatime", status=1)
     assert "named twice" in command("book", "beta", "beta", "--minutes", "5", status=1)
     assert "is not SITE" in command("book", "beta=two", "--minutes", "5", status=1)
+
+
+def test_the_manual_s_commands(grid, command):
+    calendar, find, book, book_later, listed, unbook = manual.section("reservations.md", "Book")
+    assert command(*calendar.arguments).count("all week") == 2
+    assert "It isn't booked" in command(*find.arguments)
+    number = command(*book.arguments, "--json")["id"]
+    command(*book_later.given({"2030-03-31": f"{grid.noon:%Y-%m-%d}"}).arguments)
+    assert "Node-hours left: 5.5" in command(*listed.arguments)
+    assert f"{number} is cancelled" in command(*unbook.given({"12": number}).arguments)
 
 
 def test_managers_set_the_terms(grid, client):

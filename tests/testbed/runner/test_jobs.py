@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests import zoo
+from tests.support import manual
 from tests.testbed.runner.harness import job_files, seed, specimens, verdicts
 
 pytestmark = pytest.mark.slow
@@ -264,7 +265,9 @@ def check_sandbox(node, *prefix):
 
 
 def test_the_sandbox_check_passes_on_a_site(node):
-    assert check_sandbox(node) == {"ok": True, "message": "The sandbox works."}
+    node.shell('cd "$1"; cp runner.pyz runner-0.pyz', node.site.work_dir)  # As the portal leaves it.
+    said = node.shell(manual.command("measurement.md", "sandbox-check").given({"WORK": node.site.work_dir}))
+    assert json.loads(said) == {"ok": True, "message": "The sandbox works."}
 
 
 def test_the_sandbox_check_says_when_namespaces_are_refused(node):

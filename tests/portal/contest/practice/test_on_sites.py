@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import portal as portal_package
+from tests.support import manual
 from tests.support.browser import chromium, log_in, look
 from tests.support.portal import RunningPortal
 
@@ -65,13 +66,21 @@ def save(portal, name, text):
     return path
 
 
+def typed(portal, line):
+    login = {"GRIDCHALLENGE_URL": portal.url, "GRIDCHALLENGE_TOKEN": portal.demo["participant"]["token"]}
+    return line.run(portal.folder, portal.env | login)
+
+
 def test_a_run_sees_nothing_of_ranked_runs(portal):
     slow = PACKAGE / "problems/objects/kit/slow.c"
     answer = slow.with_name("sample.answer").read_text()
     assert portal.json("submit", PACKAGE / "problems/objects/reference.c", "--wait")["verdict"] == "accepted"
     board = portal.json("leaderboard")["rows"]
-    done = portal.run("run", slow)
-    assert (done.returncode, done.stdout) == (0, answer)
+    sample = manual.command("practice.md", "run slow.c")
+    save(portal, "slow.c", slow.read_text())
+    assert typed(portal, sample) == answer
+    save(portal, "solve.c", "#include <stdio.h>\nint main(int n, char **words) { puts(words[1]); }")
+    assert typed(portal, manual.command("practice.md", "--input ranked")) == "/input/image.pbm\n"
 
     # By now the board's site has the problem's private programs in its cache.
     looked = portal.run("run", save(portal, "look.py", LOOKS_AROUND), "--input", "ranked")
@@ -85,20 +94,27 @@ def test_a_run_sees_nothing_of_ranked_runs(portal):
 
 
 def test_a_folder_runs_as_its_job_description_says(portal):
-    save(portal, "ranks/ranks.c", RANKS)
-    save(portal, "ranks/Makefile", "solve: ranks.c\n\tmpicc -o solve ranks.c\n")
-    job = save(portal, "job.rsl", "&(executable=x)(jobType=mpi)(count=2)(environment=(WORD '$HOME'))")
-    done = portal.run("run", "ranks", "--no-input", "--job", job, "--", "-n; a b")
-    assert (done.returncode, done.stdout) == (0, "3|-n; a b|$HOME\n"), done.stderr
-    refused = portal.run("run", "ranks", "--type", "mpi", "--count", "200")
+    save(portal, "ring/ranks.c", RANKS)
+    save(portal, "ring/Makefile", "solve: ranks.c\n\tmpicc -o solve ranks.c\n")
+    rsl = "&(executable=x)(jobType=mpi)(count=2)(arguments='-n; a b')(environment=(WORD '$HOME'))"
+    save(portal, "ring.rsl", rsl)
+    assert typed(portal, manual.command("practice.md", "--job ring.rsl")) == "3|-n; a b|$HOME\n"
+    assert typed(portal, manual.command("practice.md", "--type mpi")) == "3|--laps|(null)\n"
+    refused = portal.run("run", "ring", "--type", "mpi", "--count", "200")
     assert refused.returncode == 1
     assert "can't run 200 MPI processes" in refused.stderr
 
 
 def test_a_run_across_sites(portal):
     names = [site["name"] for site in portal.json("status")["sites"]]
-    code = "import os, sys\nprint('rank', os.environ['GRIDCHALLENGE_RANK'], open(sys.argv[1], 'rb').read(2))"
-    run = portal.json("run", save(portal, "rank.py", code), "--site", names[0], "--site", names[1])
+    save(
+        portal,
+        "solve.py",
+        "import os, sys\nprint('rank', os.environ['GRIDCHALLENGE_RANK'], open(sys.argv[1], 'rb').read(2))",
+    )
+    both, either = manual.section("practice.md", "Across sites")
+    assert "] rank 0 b'P4'" in typed(portal, either)
+    run = json.loads(typed(portal, manual.Command(f"{both} --json")))
     assert {f"[{name}] rank {rank} b'P4'" for rank, name in enumerate(names)} < set(
         run["output"].splitlines()
     )
