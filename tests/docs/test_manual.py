@@ -82,7 +82,7 @@ def test_commands_in_prose_and_tables_exist_with_their_options(page):
             assert words[0] in below(command), synopsis
             command = below(command)[words.pop(0)]
         commands = [command, *below(command).values()]
-        for option in re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(words)):
+        for option in re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(words).partition("-- ")[0]):
             assert any(option in one._option_string_actions for one in commands), synopsis
 
 
