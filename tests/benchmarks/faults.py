@@ -16,9 +16,11 @@ import django
 from testbed.lab import Lab, SiteSpec
 from tests.support.portal import RunningPortal
 from tests.support.servers import Postgres, Redis
+from tests.support.waiting import until
 
 QUOTA = 1000
 SETTLE_SECONDS = 900
+VERDICTS_EACH_ROUND = 3
 
 
 def stage(lab):
@@ -48,25 +50,29 @@ def run(portal, lab, count, seed):
     dice, verdicts, done, released = random.Random(seed), reckoning.Verdicts(), Counter(), 0
     crowd, imp = Crowd(portal.url, event, seed), mischief.Mischief(portal, lab, dice)
     crowd.start()
+
+    def judged():
+        nonlocal released
+        released += judging.retry(event, organiser)  # After three faults an entry waits for a person.
+        verdicts.look()
+        return len(verdicts.seen)
+
     while done.total() < count and not crowd.failure:
+        # Without a respite few entries get far, and the faults would all meet the same ones waiting.
+        wanted = VERDICTS_EACH_ROUND * (done.total() // len(mischief.KINDS))
+        until(lambda n=wanted: crowd.failure or judged() >= n or time.sleep(1), SETTLE_SECONDS, "verdicts")
         for kind in dice.sample(mischief.KINDS, len(mischief.KINDS))[: count - done.total()]:
             time.sleep(dice.uniform(0.2, 3))
             getattr(imp, kind)()
             done[kind] += 1
-            verdicts.look()
-            released += judging.retry(event, organiser)  # After three faults an entry waits for a person.
-            print(
-                f"{done.total()} {kind}: {len(verdicts.seen)} of {len(crowd.acknowledged)} judged",
-                file=sys.stderr,
-            )
+            print(f"{done.total()} {kind}: {judged()} of {len(crowd.acknowledged)} judged", file=sys.stderr)
     crowd.leaving.set()
     crowd.join()
     if crowd.failure:
         raise crowd.failure
     end = time.monotonic() + SETTLE_SECONDS
     while True:
-        released += judging.retry(event, organiser)
-        verdicts.look()
+        judged()
         is_late = time.monotonic() > end
         if is_late or not verdicts.lost(crowd):
             faults = {"drifted": reckoning.drifted(lab, crowd), "orphaned": reckoning.orphaned(lab)}
