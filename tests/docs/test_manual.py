@@ -14,7 +14,7 @@ from tests.support.manual import FENCED, PAGES, ROOT
 NOT_RUN = {
     "apt-get install": "It changes the machine's packages.",
     "useradd --system": "It adds an account to the machine.",
-    "runuser -u postgres": "It changes the machine's own PostgreSQL.",
+    "runuser -l postgres": "It changes the machine's own PostgreSQL.",
     "pg_conftool": "It changes the machine's own PostgreSQL.",
     "editor": "It needs a person.",
     "systemctl": "The tests boot no systemd. They run the units' commands themselves.",
