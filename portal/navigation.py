@@ -20,4 +20,6 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "my_registration": Audience.reading(request, event).registration if person and event else None,
         "mail_is_sent": settings.MAIL_IS_SENT,
         "is_juror": is_juror(person, event),
+        # Organisers have a menu. The overview lists any sites that don't fit among the tabs.
+        "own_sites": person.administered_sites.all()[:3] if person and not person.is_organiser else [],
     }

@@ -67,8 +67,11 @@ def copyable(text: str) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def navlink(context: template.Context, href: str, label: str) -> str:
+def navlink(context: template.Context, href: str, label: str, *, section: bool = False) -> str:
+    """The link to a `section` is also marked on the pages below it."""
     request = context.get("request")
     if request and request.path == href:
         return format_html('<a href="{}" aria-current="page">{}</a>', href, label)
+    if request and section and request.path.startswith(href):
+        return format_html('<a href="{}" aria-current="true">{}</a>', href, label)
     return format_html('<a href="{}">{}</a>', href, label)

@@ -1,7 +1,7 @@
 """What each role's home page says to do next."""
 
 from accounts.models import Event, Person
-from portal.next_steps import credentials, logins, organising, people, ranking, sites
+from portal.next_steps import bookings, credentials, logins, organising, people, ranking, sites
 from portal.next_steps.step import Step
 
 
@@ -10,6 +10,6 @@ def for_person(person: Person | None, event: Event) -> list[Step]:
         return []
     return [
         step
-        for part in (sites, people, logins, credentials, ranking, organising)
+        for part in (sites, people, logins, credentials, ranking, bookings, organising)
         for step in part.steps(person, event)
     ]

@@ -1,18 +1,22 @@
 from collections.abc import Iterator
 
+from django.db.models import Count
 from django.urls import reverse
 
 from accounts.models import Event, Person
 from accounts.permissions import registration_of
 from portal.next_steps.step import Step
 from testbed import logins
-from testbed.models import KeyChange, Site
-from testbed.provisioning import revocations
+from testbed.models import KeyChange, Site, SiteAccount
+from testbed.provisioning import desired, revocations
 
 
 def steps(person: Person, event: Event) -> Iterator[Step]:
     yield from _as_manager(person)
-    yield from _as_participant(person, event)
+    if event.has_ended:
+        yield from _tidying_up(person, event)
+    else:
+        yield from _as_participant(person, event)
 
 
 def _as_manager(person: Person) -> Iterator[Step]:
@@ -31,12 +35,22 @@ def _as_manager(person: Person) -> Iterator[Step]:
         elif status.newer_generation is not None:
             yield Step(f"{site} is ahead of the portal", "Was a backup restored? Decide how to go on.", plan)
         elif (status.waiting_since and site not in overdue) or (site.is_manual and not status.policy):
-            yield Step(f"Changes are waiting on {site}", "Nobody gains or loses access until then.", plan)
+            detail = "Nobody gains or loses access there until a person has them applied."
+            yield Step(f"Changes are waiting on {site}", detail, plan)
         elif refusal := next((check for check in status.preflight if not check["ok"]), None):
             yield Step(f"{site} failed its preflight", refusal["seen"], connect)
     if person.is_organiser and (behind := KeyChange.objects.filter(site__enabled=True).count()):
         detail = f"Sites that still take the old keys: {behind}."
         yield Step("Finish replacing the portal's keys", detail, reverse("portal-keys"))
+
+
+def _tidying_up(person: Person, event: Event) -> Iterator[Step]:
+    sites = Site.objects.managed_by(person).filter(events=event, enabled=True)
+    closed = SiteAccount.objects.filter(site__in=sites, state=SiteAccount.State.SUSPENDED).exclude(uid=None)
+    unused = closed.filter(~desired.holder_is_entitled())
+    for name, count in unused.order_by("site__name").values_list("site__name").annotate(Count("pk")):
+        detail = f"Closed accounts whose files are still there: {count}."
+        yield Step(f"Delete the accounts on {name}", detail, reverse("site-teardown", args=[name]))
 
 
 def _as_participant(person: Person, event: Event) -> Iterator[Step]:
@@ -55,6 +69,8 @@ def _as_participant(person: Person, event: Event) -> Iterator[Step]:
     if registration.is_approved:
         ready = sum(login.state == "ready" for login in rows)
         detail = f"Your account is ready on {ready} of {len(rows)}."
+        if not event.has_started:
+            detail = "They open when the event starts."
         if failed := [login.site.name for login in rows if login.selftest == "failed"]:
             detail += f" Its self-test failed on {', '.join(failed)}."
         done = ready == len(rows) and not failed

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from django.urls import reverse
+from django.utils import timezone
 
 from accounts.models import Event, Person
 from accounts.permissions import is_juror, registration_of
@@ -17,7 +18,7 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
     if is_juror(person, event) and not routine.published_at:
         results = free_results.of(event)
         left = results.left_for(person)
-        detail = f"{left} left to score." if results.rows else "No entry has come yet."
+        detail = f"{left or 'None'} left to score." if results.rows else "No entry has come yet."
         done = bool(results.rows) and not left
         yield Step("Score the free routine", detail, reverse("jury", args=[event.slug]), done=done)
     registration = registration_of(person, event)
@@ -36,17 +37,21 @@ def _organiser(event: Event, routine: FreeRoutine) -> Iterator[Step]:
         detail = f"Scores still to come: {owed}." if owed else "The jury has scored every entry so far."
         if not event.jurors.exists():
             detail = "It has entries, but no jurors yet."
-        yield Step("Publish the free routine", detail, reverse("free-progress", args=[event.slug]))
+        url = reverse("free-progress", args=[event.slug])
+        if routine.closes_at > timezone.now():  # Publishing now would shut out the teams still at work.
+            detail += f" Entries are open until {spell(routine.closes_at, event)}."
+            yield Step("Follow the jury", detail, url, done=not owed and event.jurors.exists())
+        else:
+            yield Step("Publish the free routine", detail, url)
 
 
 def _participant(person: Person, routine: FreeRoutine, entry: FreeEntry | None) -> Iterator[Step]:
     event = routine.event
     url = reverse("free-entry", args=[event.slug])
-    if entry and entry.has_report:
-        detail = (
-            "The results and the jury's feedback are out." if routine.published_at else "It is with the jury."
-        )
-        yield Step("Enter the free routine", detail, url, done=True)
+    if entry and entry.has_report and routine.published_at:
+        yield Step("See your free routine's result", "The results and the jury's feedback are out.", url)
+    elif entry and entry.has_report:
+        yield Step("Enter the free routine", "It is with the jury.", url, done=True)
     elif not (event.has_started and free_routine.obstacle(person, event)):
         if entry:
             detail = f"Your proposal is in. Send the report and code by {spell(routine.closes_at, event)}."

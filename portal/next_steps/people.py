@@ -40,9 +40,12 @@ def _organiser_steps(event: Event) -> Iterator[Step]:
     people = reverse("people", args=[event.slug])
     if waiting := event.registrations.filter(state=Registration.State.PENDING).count():
         yield Step("Approve registrations", f"{waiting} waiting.", people)
-    else:
+    elif not event.has_ended:
         state = registrations.obstacle(event) or "People register from this page, or you can import a roster."
-        yield Step("Registrations", f"None is waiting. {state}", people, done=True)
+        if event.registrations.exists():
+            yield Step("Registrations", f"None is waiting. {state}", people, done=True)
+        else:
+            yield Step("Bring in participants", f"Nobody has registered yet. {state}", people)
     if not settings.MAIL_IS_SENT and (invited := event.invitations.open().count()):
         detail = f"{invited} not used yet. This portal sends no mail."
         yield Step("Pass on invitation links", detail, reverse("invitations", args=[event.slug]))

@@ -29,8 +29,11 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
 
 
 def _participant(problem: Problem, team: Team) -> Iterator[Step]:
-    sent = problem.submissions.filter(team=team).count()
-    detail = f"{sent} sent so far." if sent else "Get the starter kit and send your first entry."
+    entries = problem.submissions.filter(team=team)
+    sent, solved = entries.count(), entries.exclude(seconds=None).exists()
+    detail = "Get the starter kit and send your first entry."
+    if sent:
+        detail = f"{sent} sent so far." if solved else f"{sent} sent so far, and none accepted yet."
     try:
         window = phases.window(problem, team, timezone.now())
     except Refused as refusal:
@@ -38,7 +41,7 @@ def _participant(problem: Problem, team: Team) -> Iterator[Step]:
     else:
         if window.phase:
             detail += f" Your deadline is {phases.spell(window.closes_at, problem.event)}. {window.exhausted}"
-    yield Step(f"Solve “{problem}”", detail.strip(), problem.get_absolute_url(), done=bool(sent))
+    yield Step(f"Solve “{problem}”", detail.strip(), problem.get_absolute_url(), done=solved)
     is_finalist = problem.finalists.filter(team=team).exists()
     if problem.finalists.exists() and not is_finalist:
         return

@@ -1,4 +1,8 @@
-// Pages work without this file. It adds copy buttons, closes menus, and keeps live parts polite.
+// Pages work without this file. It adds copy buttons, closes menus, shows refusals, and keeps live parts polite.
+
+// A refused form may be far down its page, where it would look as if nothing had happened.
+const refusal = document.querySelector("main form [role=alert]");
+if (refusal?.getBoundingClientRect().bottom > innerHeight) refusal.scrollIntoView({ block: "center" });
 
 document.addEventListener("click", async (event) => {
   for (const menu of document.querySelectorAll("details.menu[open]")) {

@@ -1,4 +1,4 @@
-"""axe-core over the main pages, each as the role that it is for. ALL_PAGES=1 visits every page."""
+"""axe-core and a phone's width, on the main pages as their own roles. ALL_PAGES=1 visits every page."""
 
 import os
 
@@ -8,15 +8,27 @@ from axe_playwright_python.sync_playwright import Axe
 from tests.portal.routes import expectations, routes
 from tests.portal.routes.browsing import Browser
 from tests.portal.routes.forms import best_role
-from tests.portal.routes.world import World
-from tests.support.browser import chromium
+from tests.portal.routes.world import MARKUP, World
+from tests.support.browser import PHONE, WIDE, chromium
 
 MAIN_PAGES = {
     *("event", "account_login", "account_signup", "credentials", "my-sites", "status", "problem"),
     *("leaderboard", "submission", "jury-score", "people", "site", "site-edit", "schedule"),
-    *("practice-start", "practice-run", "bookings"),
+    *("practice-start", "practice-run", "bookings", "site-plan"),
 }
-RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
+RULES = {
+    "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"],
+    "resultTypes": ["violations"],
+}
+# Turns each name and title into one long word, and gives the width of the page.
+WIDTH_WITH_LONG_NAMES = """markup => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    for (let text; (text = texts.nextNode()); ) {
+        text.data = text.data.replaceAll(markup, "Long".repeat(15)).replaceAll("alpha", "alpha".repeat(6));
+    }
+    for (const folded of document.querySelectorAll("main details")) folded.open = true;
+    return document.documentElement.scrollWidth;
+}"""
 
 
 @pytest.mark.slow
@@ -43,9 +55,15 @@ def test_no_page_breaks_a_rule_in_either_theme(live_server, transactional_db):
             answer = page.request.get(path)
             if "text/html" not in answer.headers["content-type"] or "content-disposition" in answer.headers:
                 continue
+            if "<html" not in answer.text():  # A part that another page fetches.
+                continue
             page.goto(path)
             for theme, rules in (("dark", RULES | {"runOnly": ["color-contrast"]}), ("light", RULES)):
                 page.emulate_media(color_scheme=theme)
                 for fault in axe.run(page, options=rules).response["violations"]:
                     faults.append(f"{name} ({theme}): {fault['id']} at {fault['nodes'][0]['html'][:120]}")
+            page.set_viewport_size(PHONE)
+            if (width := page.evaluate(WIDTH_WITH_LONG_NAMES, MARKUP)) > PHONE["width"]:
+                faults.append(f"{name} is {width} px wide on a phone")
+            page.set_viewport_size(WIDE)
     assert not faults, "\n".join(faults)

@@ -163,6 +163,7 @@ def test_the_pages(portal):
         page.goto(f"/events/{event}/practice/")
         page.get_by_role("link", name="Start a run").click()
         page.get_by_label("Your code").set_input_files(save(portal, "waits.py", WAITS))
+        page.get_by_text("Processes, limits and arguments").click()
         page.get_by_label("Arguments").fill("'a b' c")
         look(page, "practice-start")
         page.get_by_role("button", name="Run it").click()
