@@ -71,6 +71,12 @@ def summary(changes: Sequence[Change]) -> str:
     return ", ".join(f"{counts[action]} {word}" for action, word in words.items() if counts[action])
 
 
+def new_organisers(changes: Sequence[Change]) -> int:
+    """Whoever imports is warned of these, since a stray word in the role column gives away the portal."""
+    idle = (Action.NOTHING, Action.PROBLEM)
+    return sum(change.role == Role.ORGANISER and change.action not in idle for change in changes)
+
+
 class _Planner:
     """Holds what the event has, read once, and what the rows so far have taken."""
 

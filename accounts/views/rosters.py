@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from accounts import rosters
 from accounts.errors import Refused
-from accounts.models import Event, Role
+from accounts.models import Event
 from accounts.people_forms import RosterForm
 from accounts.permissions import organiser_required, person_of
 from accounts.roster_reader import RosterEntry
@@ -28,7 +28,6 @@ def upload(request: HttpRequest, event: Event) -> HttpResponse:
         roster = form.cleaned_data["read"]
         with refusals(form):
             changes = rosters.plan(event, roster.people)
-            doing = [c for c in changes if c.action not in (rosters.Action.NOTHING, rosters.Action.PROBLEM)]
             left_out = [(c.entry.row, c.note) for c in changes if c.action == rosters.Action.PROBLEM]
             # The preview carries its rows, so an abandoned one leaves nobody's data on the server.
             rows = [dataclasses.astuple(c.entry) for c in changes if c.action != rosters.Action.PROBLEM]
@@ -37,7 +36,7 @@ def upload(request: HttpRequest, event: Event) -> HttpResponse:
                 "changes": [change for change in changes if change.action != rosters.Action.PROBLEM],
                 "problems": sorted([*((one.row, one.message) for one in roster.problems), *left_out]),
                 "summary": rosters.summary(changes),
-                "organisers": sum(change.role == Role.ORGANISER for change in doing),
+                "organisers": rosters.new_organisers(changes),
                 "rows": signing.dumps(rows, salt=_salt(event), compress=True),
             }
             return render(request, "accounts/roster_preview.html", context)

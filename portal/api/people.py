@@ -146,9 +146,8 @@ def import_roster(
     roster = checked(form).cleaned_data["read"]
     changes = rosters.plan(found, roster.people)
     if not preview:
-        idle = (rosters.Action.NOTHING, rosters.Action.PROBLEM)
         doubts = list(roster.notes) if roster.ambiguous else []
-        if any(change.role == Role.ORGANISER and change.action not in idle for change in changes):
+        if rosters.new_organisers(changes):
             doubts.append("This roster makes organisers.")
         if doubts and not confirm:
             raise Refused(f"{' '.join(doubts)} Read it with preview=true, then send it with confirm=true.")
