@@ -1,10 +1,10 @@
 from datetime import datetime
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Router, Schema
 
 from accounts.permissions import person_of
-from portal.api.bodies import Body, stated
+from portal.api.bodies import Body, optional
 from testbed.jobs import block_settings, usage
 from testbed.views.access import managed_site
 
@@ -12,19 +12,27 @@ router = Router(tags=["sites"])
 
 
 class BlockSettings(Schema):
-    enabled: bool | None = None
-    max_nodes: int | None = None
-    node_granularity: int | None = None
-    workers_per_node: int | None = None
-    max_seconds: int | None = None
-    low_overallocation: float | None = None
-    high_overallocation: float | None = None
-    overallocation_decay: float | None = None
-    idle_seconds: int | None = None
+    enabled: bool
+    max_nodes: int
+    node_granularity: int
+    workers_per_node: int
+    max_seconds: int
+    low_overallocation: float
+    high_overallocation: float
+    overallocation_decay: float
+    idle_seconds: int
 
 
-class BlockSettingsChange(Body, BlockSettings):
-    pass
+class BlockSettingsChange(Body):
+    enabled: bool = optional()
+    max_nodes: int = optional()
+    node_granularity: int = optional()
+    workers_per_node: int = optional()
+    max_seconds: int = optional()
+    low_overallocation: float = optional()
+    high_overallocation: float = optional()
+    overallocation_decay: float = optional()
+    idle_seconds: int = optional()
 
 
 class LiveBlock(Schema):
@@ -58,14 +66,8 @@ def blocks(request: HttpRequest, name: str) -> usage.Usage:
     return usage.of(managed_site(request, name))
 
 
-@router.post("sites/{name}/blocks", response=BlockUsage)
-def change_block_settings(
-    request: HttpRequest,
-    name: str,
-    query: Query[BlockSettingsChange],
-    body: BlockSettingsChange | None = None,
-) -> usage.Usage:
-    """A setting that is left out stays as it is."""
+@router.patch("sites/{name}/blocks", response=BlockUsage)
+def change_block_settings(request: HttpRequest, name: str, body: BlockSettingsChange) -> usage.Usage:
     site = managed_site(request, name)
-    block_settings.change(site, person_of(request), **stated(query, body))
+    block_settings.change(site, person_of(request), **body.given())
     return usage.of(site)

@@ -41,12 +41,6 @@ class BodyParser(Parser):
         return None if is_empty else super().parse_body(request)
 
 
-def stated(query: Body, body: Body | None, *clearable: str) -> dict[str, Any]:
-    """The values of a route that takes them as JSON or in its query. Null counts only in `clearable`."""
-    given = query.given() | (body.given() if body else {})
-    return {name: value for name, value in given.items() if value is not None or name in clearable}
-
-
 def optional() -> Any:
     """The default of a field that keeps its value when it is left out."""
     return Field(default_factory=lambda: None)
@@ -112,14 +106,14 @@ def filled(form: Form, body: Body | Mapping[str, Any], **keys: str) -> Form:
     return checked(form)
 
 
-def checked(form: Form, status: int = 422) -> Form:
+def checked(form: Form) -> Form:
     if not form.is_valid():
         faults = (
             str(error) if name == NON_FIELD_ERRORS else f"{name}: {error}"
             for name, errors in form.errors.items()
             for error in errors
         )
-        raise HttpError(status, " ".join(faults))
+        raise HttpError(422, " ".join(faults))
     return form
 
 

@@ -1,9 +1,9 @@
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
+from ninja import Router, Schema
 from ninja.errors import HttpError
 
 from accounts.permissions import person_of
-from portal.api.bodies import Body, stated
+from portal.api.bodies import Body
 from portal.api.common import find_event
 from portal.contest.audiences import Audience
 from testbed import downloads, logins
@@ -22,7 +22,7 @@ class Terms(Schema):
 
 
 class NewTerms(Body):
-    place: str = ""
+    place: str
     minutes: int = 60
     process_cap: int | None = None
 
@@ -94,12 +94,10 @@ def interactive_policy(request: HttpRequest, name: str) -> Terms:
     return terms_of(managed_site(request, name))
 
 
-@router.post("sites/{name}/interactive", response=Terms)
-def set_interactive_policy(
-    request: HttpRequest, name: str, query: Query[NewTerms], body: NewTerms | None = None
-) -> Terms:
+@router.put("sites/{name}/interactive", response=Terms)
+def set_interactive_policy(request: HttpRequest, name: str, terms: NewTerms) -> Terms:
     """Replace the policy. `place` is anywhere, front_end or scheduler."""
-    site, terms = managed_site(request, name), NewTerms(**stated(query, body, "process_cap"))
+    site = managed_site(request, name)
     policy.change(site, person_of(request), place=terms.place, minutes=terms.minutes, cap=terms.process_cap)
     return terms_of(site)
 

@@ -1,7 +1,6 @@
 from datetime import datetime
 from typing import Any, BinaryIO, cast
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from ninja import File, Query, Router, Schema, UploadedFile
 from ninja.errors import HttpError
@@ -9,8 +8,8 @@ from ninja.errors import HttpError
 from accounts import mail
 from accounts.models import Event, Person
 from accounts.permissions import person_of, registration_of
-from portal.api.bodies import Body, checked, stated
-from portal.api.common import find_event, paged
+from portal.api.bodies import Body, checked, optional
+from portal.api.common import ORGANISERS, find_event, paged
 from portal.contest import free_evidence, practice, practice_forms, practice_jobs, practice_output
 from portal.contest.models import Problem
 from portal.contest.models.practice import PracticeRules, PracticeRun
@@ -88,11 +87,11 @@ class PracticeLimits(Schema):
 
 
 class PracticeLimitsChange(Body):
-    daily_quota: int | None = None
-    at_once: int | None = None
-    max_seconds: int | None = None
-    max_memory_mb: int | None = None
-    allows_network: bool | None = None
+    daily_quota: int = optional()
+    at_once: int = optional()
+    max_seconds: int = optional()
+    max_memory_mb: int = optional()
+    allows_network: bool = optional()
 
 
 @router.post("runs", response=PracticeDetail)
@@ -127,19 +126,13 @@ def run_limits(request: HttpRequest, event: str | None = None) -> dict[str, Any]
     return {**practice_forms.RulesForm.values_of(PracticeRules.of(found)), "left": left}
 
 
-@router.put("runs/limits", response=PracticeLimits)
+@router.patch("runs/limits", response=PracticeLimits, auth=ORGANISERS)
 def set_run_limits(
-    request: HttpRequest,
-    query: Query[PracticeLimitsChange],
-    body: PracticeLimitsChange | None = None,
-    event: str | None = None,
+    request: HttpRequest, body: PracticeLimitsChange, event: str | None = None
 ) -> dict[str, Any]:
-    """A limit that is left out stays as it is."""
     person, found = person_of(request), find_event(event)
-    if not person.is_organiser:
-        raise PermissionDenied("Only organisers set these limits.")
-    values = practice_forms.RulesForm.values_of(PracticeRules.of(found)) | stated(query, body)
-    practice.set_rules(found, person, **checked(practice_forms.RulesForm(values), 400).cleaned_data)
+    values = practice_forms.RulesForm.values_of(PracticeRules.of(found)) | body.given()
+    practice.set_rules(found, person, **checked(practice_forms.RulesForm(values)).cleaned_data)
     return run_limits(request, event)
 
 

@@ -7,16 +7,16 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.forms.models import model_to_dict
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Query, Router, Schema
+from ninja import Router, Schema
 from ninja.errors import HttpError
 from pydantic import Field
 
-from accounts.errors import Refused
+from accounts.errors import Invalid, Refused
 from accounts.forms import MomentField
 from accounts.models import Event
 from accounts.permissions import person_of, registration_of
-from portal.api.bodies import Body, checked, stated
-from portal.api.common import Page, find_event, paged
+from portal.api.bodies import Body, checked, optional
+from portal.api.common import ORGANISERS, Page, find_event, paged
 from portal.contest import reservations
 from testbed.models import MaintenanceWindow
 from testbed.models.reservations import Booking, Hold
@@ -91,15 +91,15 @@ class NewBooking(Body):
 
 
 class BookingRulesChange(Body):
-    node_hours: int | None = None
-    longest_minutes: int | None = None
+    node_hours: int = optional()
+    longest_minutes: int = optional()
 
 
 class SiteBookingsChange(Body):
-    bookable_nodes: int | str | None = None
-    stretch_minutes: int | None = None
-    break_minutes: int | None = None
-    named_reservation: str | None = None
+    bookable_nodes: int | None = None
+    stretch_minutes: int = optional()
+    break_minutes: int = optional()
+    named_reservation: str = optional()
 
 
 @router.get("calendar", response=Calendar)
@@ -176,34 +176,19 @@ def cancel_booking(request: HttpRequest, number: int) -> BookingOut:
     return _out(booking)
 
 
-@router.post("bookings/rules", response=Rules)
-def set_booking_rules(
-    request: HttpRequest,
-    query: Query[BookingRulesChange],
-    body: BookingRulesChange | None = None,
-    event: str | None = None,
-) -> object:
-    """For organisers. What is left out stays as it is."""
-    if not person_of(request).is_organiser:
-        raise PermissionDenied("Only an organiser can set the quota.")
+@router.patch("bookings/rules", response=Rules, auth=ORGANISERS)
+def set_booking_rules(request: HttpRequest, body: BookingRulesChange, event: str | None = None) -> object:
     rules = bookings.rules_of(find_event(event))
-    checked(RulesForm(model_to_dict(rules) | stated(query, body), instance=rules), 400)
+    checked(RulesForm(model_to_dict(rules) | body.given(), instance=rules))
     bookings.save_rules(rules, person_of(request))
     return rules
 
 
-@router.post("sites/{name}/bookings", response=SiteSettings)
-def set_site_bookings(
-    request: HttpRequest,
-    name: str,
-    query: Query[SiteBookingsChange],
-    body: SiteBookingsChange | None = None,
-) -> object:
-    """For the site's managers. What is left out stays as it is; a null `bookable_nodes` means all."""
+@router.patch("sites/{name}/bookings", response=SiteSettings)
+def set_site_bookings(request: HttpRequest, name: str, body: SiteBookingsChange) -> object:
+    """For the site's managers. A null `bookable_nodes` means all."""
     calendar = capacity.calendar_of(managed_site(request, name))
-    checked(
-        CalendarForm(model_to_dict(calendar) | stated(query, body, "bookable_nodes"), instance=calendar), 400
-    )
+    checked(CalendarForm(model_to_dict(calendar) | body.given(), instance=calendar))
     bookings.save_calendar(calendar, person_of(request))
     return calendar
 
@@ -228,9 +213,9 @@ def _nodes(text: str) -> dict[str, int]:
     nodes: dict[str, int] = {}
     for word in text.lower().replace(",", " ").split():
         if not (match := re.fullmatch(r"([a-z][a-z0-9-]*)(?:[=:]([0-9]{1,9}))?", word)):
-            raise Refused(f"{word[:40]!r} is not SITE or SITE=NODES, such as alpha=2.")
+            raise Invalid(f"nodes: {word[:40]!r} is not SITE or SITE=NODES, such as alpha=2.")
         if match[1] in nodes:
-            raise Refused(f"{match[1][:40]} is named twice.")
+            raise Invalid(f"nodes: {match[1][:40]} is named twice.")
         nodes[match[1]] = int(match[2] or 1)
     return nodes
 
@@ -243,7 +228,7 @@ def _moment(text: str | None, event: Event) -> datetime | None:
         with timezone.override(event.zone):
             moment: datetime | None = field.clean(text)
     except ValidationError as error:
-        raise Refused(f"start: {' '.join(error.messages)} Write it like 2030-03-31T14:00, or now.") from error
+        raise Invalid(f"start: {' '.join(error.messages)} Write it like 2030-03-31T14:00, or now.") from error
     return moment
 
 

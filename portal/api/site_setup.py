@@ -9,7 +9,7 @@ from ninja import File, Query, Router, UploadedFile
 
 from accounts.errors import Refused
 from accounts.permissions import person_of
-from portal.api.bodies import Body, fields_of, filled, stated
+from portal.api.bodies import Body, fields_of, filled
 from portal.api.common import ORGANISERS, Output, Page, at, paged, sends
 from testbed import site_catalogues, sites, ssh
 from testbed.catalogue import MAX_BYTES
@@ -158,11 +158,9 @@ def test_connection(request: HttpRequest, name: str) -> dict[str, Any]:
 
 
 @router.post("sites/{name}/host-key/fetch", response=OfferedHostKey)
-def fetch_host_key(
-    request: HttpRequest, name: str, query: Query[HostChoice], body: HostChoice | None = None
-) -> dict[str, str]:
+def fetch_host_key(request: HttpRequest, name: str, body: HostChoice | None = None) -> dict[str, str]:
     """Compare the fingerprint with one from the site's administrator before you confirm it."""
-    key = sites.offered_host_key(managed_site(request, name), **stated(query, body))
+    key = sites.offered_host_key(managed_site(request, name), jump=bool(body and body.jump))
     return {"type": key.split()[0], "fingerprint": ssh.fingerprint(key)}
 
 

@@ -5,7 +5,7 @@ from ninja.errors import HttpError
 from accounts.errors import Refused
 from accounts.permissions import person_of
 from portal.api.bodies import Body
-from portal.api.common import find_event
+from portal.api.common import ORGANISERS, find_event
 from portal.contest import placements, placing
 
 router = Router(tags=["contest"])
@@ -22,12 +22,10 @@ class ChosenSites(Schema):
     rejudge: int | None
 
 
-@router.put("/problem-sites", response=ChosenSites)
+@router.put("/problem-sites", response=ChosenSites, auth=ORGANISERS)
 def choose_problem_sites(request: HttpRequest, choice: SiteChoice, event: str | None = None) -> ChosenSites:
     """Choose the sites across which a problem is timed. With a `rejudge`, they change when it is applied."""
     person = person_of(request)
-    if not person.is_organiser:
-        raise HttpError(403, "Only an organiser can choose a problem's sites.")
     found = find_event(choice.event or event)
     problem = found.problems.filter(name=choice.problem).first()
     if problem is None:

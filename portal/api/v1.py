@@ -5,7 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from ninja.errors import AuthenticationError, ValidationError
 
 from accounts.credentials.errors import CredentialError
-from accounts.errors import Refused
+from accounts.errors import Invalid, Refused
 from portal.api import (
     blocks,
     contest,
@@ -100,6 +100,7 @@ def _place(location: tuple[str | int, ...]) -> str:
 _answer_with(Http404, 404)
 _answer_with(CatalogueError, 400)
 _answer_with(Refused, 400)
+_answer_with(Invalid, 422)
 _answer_with(CredentialError, 400)
 _answer_with(AuthenticationError, 401, "The token is missing, wrong or revoked.")
 _answer_with(PermissionDenied, 403)

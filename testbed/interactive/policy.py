@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from accounts import audit, work
-from accounts.errors import Refused
+from accounts.errors import Invalid, Refused
 from accounts.models import Person
 from testbed.models import Provisioning, Site
 from testbed.models.interactive import InteractivePolicy
@@ -33,7 +33,7 @@ def change(site: Site, actor: Person | None, *, place: str, minutes: int, cap: i
         wanted.clean_fields(exclude=["site"])
     except ValidationError as error:
         faults = (f"{field}: {' '.join(said)}" for field, said in error.message_dict.items())
-        raise Refused(" ".join(faults)) from error
+        raise Invalid(" ".join(faults)) from error
     if place == Place.SCHEDULER and _forks(site):
         raise Refused(f"{site} has no scheduler to go through.")
     if cap and site.is_judge_only:

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from accounts import audit, work
-from accounts.errors import Refused
+from accounts.errors import Invalid, Refused
 from accounts.models import Person
 from testbed.catalogue import CatalogueSite
 from testbed.jobs.packing import Limits
@@ -47,9 +47,9 @@ def change(site: Site, actor: Person, **values: float) -> BlockSettings:
     try:
         settings.clean_fields(exclude=["site"])
     except ValidationError as error:
-        raise Refused(" ".join(f"{name}: {said[0]}" for name, said in error.message_dict.items())) from error
-    if not all(math.isfinite(value) for value in changed.values()):
-        raise Refused("Over-allocation factors must be numbers.")
+        raise Invalid(" ".join(f"{name}: {said[0]}" for name, said in error.message_dict.items())) from error
+    if endless := [name for name, value in changed.items() if not math.isfinite(value)]:
+        raise Invalid(f"{endless[0]}: Over-allocation factors must be numbers.")
     if settings.node_granularity > settings.max_nodes:
         raise Refused(
             f"A block of at most {settings.max_nodes} nodes can't have {settings.node_granularity}."

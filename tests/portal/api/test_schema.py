@@ -19,6 +19,11 @@ def test_nothing_breaks_a_client_of_the_committed_schema(schema):
     assert openapi.breaks(json.loads(openapi.COMMITTED.read_text()), schema) == []
 
 
+def test_the_committed_schema_is_current(schema):
+    """What it lacks would have no such protection."""
+    assert json.loads(openapi.COMMITTED.read_text()) == schema, "Run scripts/openapi.py"
+
+
 def _model(schema, name):
     return schema["components"]["schemas"][name]
 

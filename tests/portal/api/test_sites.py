@@ -1,7 +1,6 @@
 """Sites, through the API alone. No host is contacted."""
 
 import json
-from urllib.parse import urlencode
 
 import pytest
 from django.urls import reverse
@@ -108,26 +107,28 @@ def test_the_page_and_the_api_refuse_alike(admin, olga, client):
 @pytest.mark.parametrize(
     ("route", "first", "second"),
     [
-        ("POST sites/alpha/blocks", {"max_nodes": 3}, {"idle_seconds": 77}),
-        ("POST sites/alpha/bookings", {"bookable_nodes": 2}, {"stretch_minutes": 45}),
-        ("POST sites/alpha/interactive", {"place": "anywhere"}, {"place": "front_end", "minutes": 5}),
-        ("POST bookings/rules", {"node_hours": 3}, {"longest_minutes": 45}),
-        ("PUT runs/limits", {"at_once": 7}, {"daily_quota": 0}),
+        ("PATCH sites/alpha/blocks", {"max_nodes": 3}, {"idle_seconds": 77}),
+        ("PATCH sites/alpha/bookings", {"bookable_nodes": 2}, {"stretch_minutes": 45}),
+        ("PUT sites/alpha/interactive", {"place": "anywhere"}, {"place": "front_end", "minutes": 5}),
+        ("PATCH bookings/rules", {"node_hours": 3}, {"longest_minutes": 45}),
+        ("PATCH runs/limits", {"at_once": 7}, {"daily_quota": 0}),
     ],
 )
-def test_settings_come_as_json_or_in_the_query(route, first, second, admin, olga):
+def test_settings_are_saved_and_a_wrong_one_is_named(route, first, second, admin, olga):
     def saved(reply):
         return reply.get("settings", reply).items()
 
     assert saved(olga(route, **first)) >= first.items()
-    assert saved(olga(f"{route}?{urlencode(second)}")) >= (first | second).items()
-    assert olga(route, 422, nmae=1) == "nmae: Extra inputs are not permitted."
+    assert saved(olga(route, **second)) >= (first | second).items()
+    assert olga(route, 422, nmae=1, **first) == "nmae: Extra inputs are not permitted."
+    name = list(second)[-1]
+    for wrong in (-1, None, "many"):
+        assert olga(route, 422, **second | {name: wrong}).startswith(f"{name}: ")
 
 
-def test_a_wrong_setting_is_named_and_null_lends_every_node(admin):
-    assert admin("POST sites/alpha/bookings", 400, bookable_nodes=-1).startswith("bookable_nodes: ")
-    admin("POST sites/alpha/bookings", bookable_nodes=2)
-    assert admin("POST sites/alpha/bookings", bookable_nodes=None)["bookable_nodes"] is None
+def test_null_lends_every_node(admin):
+    admin("PATCH sites/alpha/bookings", bookable_nodes=2)
+    assert admin("PATCH sites/alpha/bookings", bookable_nodes=None)["bookable_nodes"] is None
 
 
 def test_maintenance_tells_of_the_bookings_in_its_way(event, admin, caller):

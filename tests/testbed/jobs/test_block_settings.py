@@ -44,17 +44,17 @@ def test_a_catalogues_settings_are_used_and_edits_are_exported(client, organiser
 
 
 @pytest.mark.parametrize(
-    ("query", "cause"),
+    ("body", "status", "cause"),
     [
-        ("max_nodes=0", "max_nodes"),
-        ("node_granularity=2", "can't have 2"),
-        ("low_overallocation=nan", "numbers"),
+        ({"max_nodes": 0}, 422, "max_nodes"),
+        ({"node_granularity": 2}, 400, "can't have 2"),
+        ({"low_overallocation": "nan"}, 422, "numbers"),
     ],
 )
-def test_a_senseless_setting_is_refused(api, query, cause):
+def test_a_senseless_setting_is_refused(api, body, status, cause):
     rig.record("beta", scheduler="slurm")
-    answer = api.post(f"/api/v1/sites/beta/blocks?{query}")
-    assert 400 <= answer.status_code < 500
+    answer = api.patch("/api/v1/sites/beta/blocks", body, "application/json")
+    assert answer.status_code == status
     assert cause in answer.content.decode()
     assert not BlockSettings.objects.exists()
 
@@ -64,7 +64,7 @@ def test_workers_are_counted_on_the_sites_page_and_in_the_api(api, organiser):
     size = {"node_count": 2, "workers_per_node": 2, "wall_seconds": 600, "memory_mb": 1}
     site.blocks.create(state="running", registered=4, busy=1, **size)
     site.blocks.create(state="lost", message="<b>gone", **size)
-    found = api.post("/api/v1/sites/beta/blocks?enabled=false").json()
+    found = api.patch("/api/v1/sites/beta/blocks", {"enabled": False}, "application/json").json()
     assert (found["registered"], found["idle"], found["busy"], len(found["live"])) == (4, 3, 1, 1)
     assert "switched off" in found["why_unused"]
     api.force_login(organiser)

@@ -60,17 +60,18 @@ def test_the_manual_s_commands(grid, command):
 def test_managers_set_the_terms(grid, client):
     boss = factories.person("Olga", organiser=True)
     headers = {"Authorization": f"Bearer {tokens.create(boss, 'Test')}"}
-    answer = client.post(f"/api/v1/bookings/rules?node_hours=3&event={grid.event.slug}", headers=headers)
+
+    def patch(route, **body):
+        return client.patch(f"/api/v1/{route}", body, "application/json", headers=headers)
+
+    answer = patch(f"bookings/rules?event={grid.event.slug}", node_hours=3)
     assert answer.json() == {"node_hours": 3, "longest_minutes": 120}
-    assert (
-        client.post("/api/v1/sites/alpha/bookings?named_reservation=a%20b", headers=headers).status_code
-        == 400
-    )
+    assert patch("sites/alpha/bookings", named_reservation="a b").status_code == 422
     client.force_login(boss)
     values = {"bookable_nodes": 2, "stretch_minutes": 60, "break_minutes": 20, "named_reservation": "contest"}
     assert b"has no reservations" in client.post("/sites/beta/bookings/", values).content
     assert b"Teams can book 2 nodes" in client.post("/sites/alpha/bookings/", values, follow=True).content
-    assert client.post("/api/v1/sites/alpha/bookings", headers=headers).json() == values
+    assert patch("sites/alpha/bookings").json() == values
 
 
 @pytest.mark.slow

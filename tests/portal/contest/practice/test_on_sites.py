@@ -53,9 +53,11 @@ def portal(tmp_path_factory):
         tmp_path_factory.mktemp("practice"), "demo", "--sites", "2", "--no-samples"
     ) as running:
         login = {"Authorization": f"Bearer {running.demo['organiser']['token']}"}
-        limits = f"{running.url}/api/v1/runs/limits?allows_network=true&max_seconds=600"
+        limits = f"{running.url}/api/v1/runs/limits", b'{"allows_network": true, "max_seconds": 600}'
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        opener.open(urllib.request.Request(limits, method="PUT", headers=login)).close()
+        opener.open(
+            urllib.request.Request(*limits, login | {"Content-Type": "application/json"}, method="PATCH")
+        ).close()
         yield running
 
 

@@ -5,6 +5,7 @@ from django.utils import timezone
 from portal.contest import storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from tests.portal.contest.free.actors import file
+from tests.portal.routes.browsing import Json
 from tests.portal.routes.rules import JUROR, LOGGED_IN, ORGANISER, OWNER, action, each, form, page
 
 PAGES = {
@@ -19,13 +20,13 @@ API = {
     "POST runs": LOGGED_IN,
     "GET runs": LOGGED_IN,
     "GET runs/limits": LOGGED_IN,
-    "PUT runs/limits": ORGANISER,
+    "PATCH runs/limits": ORGANISER,
     "GET runs/<int:number>": OWNER | ORGANISER,
     "POST runs/<int:number>/cancel": OWNER | ORGANISER,
     "PUT runs/<int:number>/evidence": OWNER,
     "DELETE runs/<int:number>/evidence": OWNER,
 }
-API_VALUES = {"POST runs": lambda world: {"file": file("solve.c", b"int main(void) { return 0; }")}}
+API_VALUES = {"POST runs": lambda world: {"file": file("solve.c", b"int main(void) { return 0; }")}, "PATCH runs/limits": lambda world: Json(at_once=50)}
 PRIVATE = {"private-practice": OWNER | ORGANISER, "private-evidence": OWNER | JUROR | ORGANISER}
 
 

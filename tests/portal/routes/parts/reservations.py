@@ -29,12 +29,14 @@ API = {
     "GET bookings/earliest": PARTICIPANTS,
     "POST bookings": PARTICIPANTS,
     "DELETE bookings/<int:number>": OWNER | MANAGERS,
-    "POST bookings/rules": ORGANISER,
-    "POST sites/<name>/bookings": MANAGERS,
+    "PATCH bookings/rules": ORGANISER,
+    "PATCH sites/<name>/bookings": MANAGERS,
 }
 API_VALUES = {
     "GET bookings/earliest": lambda world: {"nodes": "beta", "minutes": "10"},
     "POST bookings": lambda world: Json(nodes={"beta": 1}, minutes=10),
+    "PATCH bookings/rules": lambda world: Json(),
+    "PATCH sites/<name>/bookings": lambda world: Json(),
 }
 
 
