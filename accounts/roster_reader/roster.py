@@ -12,6 +12,7 @@ from accounts.roster_reader.layout import NAME_FIELDS, Layout, find_layout
 
 MAX_BYTES = 5_000_000
 MAX_PROBLEMS = 1000
+MAX_NOTES = 100
 
 _READERS: dict[str, Callable[[str], str]] = {
     "name": cells.name,
@@ -88,6 +89,8 @@ def read_roster(data: bytes, *, encoding: str | None = None, sheet: str | None =
     roster.ambiguous |= layout.ambiguous
     _read_rows(layout, roster)
     _unify_teams(roster)
+    if len(roster.notes) > MAX_NOTES:
+        roster.notes[MAX_NOTES:] = [f"Notes that are not shown: {len(roster.notes) - MAX_NOTES:,}."]
     if not roster.people and not roster.problems:
         raise RosterError("The roster has headings, but no people under them.")
     if not roster.people and not NAME_FIELDS & layout.columns.keys():
@@ -140,7 +143,7 @@ def _best_layout(readings: list[tables.Table]) -> Layout:
 
 def _read_rows(layout: Layout, roster: Roster) -> None:
     seen: dict[tuple[str, str], RosterEntry] = {}
-    skipped = []
+    skipped, commented, repeats = [], [], []
     started = bool(layout.heading_row)
     for number, row in layout.table.rows.items():
         if number <= layout.heading_row:
@@ -153,7 +156,8 @@ def _read_rows(layout: Layout, roster: Roster) -> None:
         if _repeats_headings(layout, values):
             continue
         if not started or _is_remark(row, values):
-            skipped.append(number)
+            is_person = cells.tidy(" ".join(row)).startswith("# ") and any(map(cells.ADDRESS.search, row))
+            (commented if is_person else skipped).append(number)
             continue
         fields, faults = {}, _shape_faults(layout, row)
         for name, reader in () if faults else _READERS.items():
@@ -163,10 +167,13 @@ def _read_rows(layout: Layout, roster: Roster) -> None:
                 faults.append(str(error))
         if faults:
             roster.problems += [Problem(number, fault) for fault in faults]
-        else:
-            _add(RosterEntry(number, **fields), seen, roster)
+        elif earlier := _add(RosterEntry(number, **fields), seen, roster):
+            repeats.append(f"Row {number} repeats row {earlier.row}, and counts once.")
     if skipped:
         roster.notes.append(f"Rows that name no person were skipped: {_listed(skipped)}.")
+    if commented:
+        roster.notes.append(f"Rows that start with '# ' were skipped as comments: {_listed(commented)}.")
+    roster.notes += repeats  # Last, since they may be too many to show.
 
 
 def _listed(numbers: Sequence[int]) -> str:
@@ -189,6 +196,8 @@ def _values(layout: Layout, row: list[str]) -> dict[str, str]:
 
 
 def _contains(whole: str, part: str) -> bool:
+    if whole == part:  # As in Li Li. A whole name would have both.
+        return False
     return part in whole if _FAMILY_FIRST.match(part) else f" {part} " in f" {whole.replace(',', ' ')} "
 
 
@@ -227,27 +236,27 @@ def _shape_faults(layout: Layout, row: list[str]) -> list[str]:
     return []
 
 
-def _add(entry: RosterEntry, seen: dict[tuple[str, str], RosterEntry], roster: Roster) -> None:
+def _add(entry: RosterEntry, seen: dict[tuple[str, str], RosterEntry], roster: Roster) -> RosterEntry | None:
+    """Add the person or a problem, or return the earlier entry that this one only repeats."""
     keys = [(name, value) for name in _UNIQUE if (value := getattr(entry, name))]
     for key in keys:
         if earlier := seen.get(key):
             if replace(entry, row=earlier.row) == earlier:
-                roster.notes.append(f"Row {entry.row} repeats row {earlier.row}, and counts once.")
-            else:
-                message = f"Row {earlier.row} has the same {_UNIQUE[key[0]]}, but other details."
-                roster.problems.append(Problem(entry.row, message))
-            return
+                return earlier
+            message = f"Row {earlier.row} has the same {_UNIQUE[key[0]]}, but other details."
+            roster.problems.append(Problem(entry.row, message))
+            return None
     seen.update(dict.fromkeys(keys, entry))
     roster.people.append(entry)
+    return None
 
 
 def _unify_teams(roster: Roster) -> None:
     """Typing 'tiles' for 'Tiles' must not found a second team."""
     spellings: dict[str, str] = {}
     for index, entry in enumerate(roster.people):
-        first = spellings.setdefault(
-            unicodedata.normalize("NFKC", entry.team).casefold().rstrip("."), entry.team
-        )
+        folded = unicodedata.normalize("NFKC", entry.team).casefold()
+        first = spellings.setdefault(folded.rstrip(".") or folded, entry.team)
         if first != entry.team:
             roster.people[index] = replace(entry, team=first)
             roster.notes.append(f"Row {entry.row}: the team '{entry.team}' was read as '{first}'.")

@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from accounts.roster_reader.errors import RosterError
 
 MAX_UNPACKED_BYTES = 40_000_000
+MAX_ROWS = 200_000
 MAX_COLUMNS = 200
 MAX_CELLS = 3_000_000
 MAX_SHEETS = 50
@@ -21,6 +23,8 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,2})(\d{1,7}):[A-Z]{1,3}(\d{1,7})
 _MAX_MERGED_ROWS = 100
 _HIDDEN_ROW = re.compile(rb'<row r="(\d{1,7})"[^<>]{0,300}? hidden="(?:1|true)"')
 _MAILBOX_END = re.compile(r"(?<=>)\s*[,;]")
+# In a table that a terminal printed. The widest name is one space from the address.
+_GAP = re.compile(r"\s{2,}|\s(?=[^\s@<，、；]++@)|[，、；]")
 _STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
 
 
@@ -33,10 +37,24 @@ class Table:
     hidden_rows: tuple[int, ...] = ()
 
 
+def _check_length(rows: dict[int, list[str]]) -> None:
+    if len(rows) > MAX_ROWS:
+        raise RosterError(f"The roster has more than the limit of {MAX_ROWS:,} rows.")
+
+
+def _numbered(lines: Iterable[str], split: Callable[[str], list[str]]) -> dict[int, list[str]]:
+    rows = {}
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            rows[number] = split(line)
+            _check_length(rows)
+    return rows
+
+
 def from_text(text: str) -> list[Table]:
     """Return one reading for each separator that the text may use."""
     text = text.replace("\0", "").rstrip("\x1a")
-    declared = re.match(r'"?sep=(.)"?[,;\t]*[\r\n]', text, re.IGNORECASE)
+    declared = re.match(r'"?sep=([^\r\n])"?[,;\t]*[\r\n]', text, re.IGNORECASE)
     separators = declared[1] if declared and declared[1] != '"' else _SEPARATORS
     used = [separator for separator in separators if separator in text] or [","]
     tables, failure = [], ""
@@ -51,6 +69,7 @@ def from_text(text: str) -> list[Table]:
             for number, cells in enumerate(reader, 1):
                 if any(map(str.strip, cells)) and not (declared and number == 1):
                     rows[number] = cells
+                    _check_length(rows)
         except csv.Error:
             failure = (
                 f"Row {number + 1} has a cell that never ends. Look for a quotation mark without its partner."
@@ -65,23 +84,11 @@ def from_text(text: str) -> list[Table]:
 
 def from_loose_text(text: str, first_reading: Table) -> list[Table]:
     """Return the readings of text that no usual separator divides into columns."""
-    lines = text.splitlines()
     mailboxes = _MAILBOX_END.split(text)
     if len(mailboxes) > 1 and all(re.fullmatch(r"[^<>]*<[^<>]*>\s*|\s*", each) for each in mailboxes):
-        return [Table({number: [each] for number, each in enumerate(mailboxes, 1) if each.strip()})]
-    readings = [
-        # Lined up with spaces, as a terminal prints a table. The widest name is one space from the address.
-        Table(
-            {
-                number: re.split(
-                    r"\s{2,}|\s(?=[^\s@<，、；]++@)|[，、；]", line.strip(), maxsplit=MAX_COLUMNS
-                )
-                for number, line in enumerate(lines, 1)
-                if line.strip()
-            },
-            separator=" ",
-        )
-    ]
+        return [Table(_numbered(mailboxes, lambda each: [each]))]
+    lined_up = _numbered(text.splitlines(), lambda line: _GAP.split(line.strip(), maxsplit=MAX_COLUMNS))
+    readings = [Table(lined_up, separator=" ")]
     if all(not any(cells[1:]) for cells in first_reading.rows.values()):
         # A spreadsheet that expected another separator puts each line in one cell, and saves it in quotes.
         last = max(first_reading.rows, default=0)
@@ -103,9 +110,13 @@ def from_workbook(raw: bytes) -> list[Table]:
             book = _load(raw, archive)
             if len(book.worksheets) > MAX_SHEETS:
                 raise RosterError(f"The workbook has over {MAX_SHEETS} sheets. Save the roster's as CSV.")
-            return [
-                _from_sheet(sheet, archive) for sheet in book.worksheets if sheet.sheet_state == "visible"
-            ]
+            tables, cells_left = [], MAX_CELLS
+            for sheet in book.worksheets:
+                if sheet.sheet_state == "visible":
+                    table, area = _from_sheet(sheet, archive, cells_left)
+                    tables.append(table)
+                    cells_left -= area
+            return tables
     except RosterError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile, zlib and the XML parser raise.
@@ -128,7 +139,8 @@ def _load(raw: bytes, archive: zipfile.ZipFile) -> Any:
     return load(mended)
 
 
-def _from_sheet(sheet: Any, archive: zipfile.ZipFile) -> Table:
+def _from_sheet(sheet: Any, archive: zipfile.ZipFile, cells_left: int) -> tuple[Table, int]:
+    """Return the sheet's table, and how many cells it spans."""
     from openpyxl.utils import column_index_from_string
 
     sheet.reset_dimensions()  # Some programs write a wrong size, which would drop rows.
@@ -137,11 +149,14 @@ def _from_sheet(sheet: Any, archive: zipfile.ZipFile) -> Table:
     for number, cells in enumerate(sheet.iter_rows(), 1):
         # A few bytes can name a far-off cell, and openpyxl fills in everything before it.
         area += len(cells) or 1
-        if area > MAX_CELLS:
-            raise RosterError(f"The sheet '{sheet.title}' spans over {MAX_CELLS:,} cells. Save it as CSV.")
+        if area > cells_left:
+            raise RosterError(
+                f"With '{sheet.title}', the workbook spans over {MAX_CELLS:,} cells. Save it as CSV."
+            )
         texts = [_cell_text(cell) for cell in cells[:MAX_COLUMNS]]
         if any(map(str.strip, texts)):
             rows[number] = texts
+            _check_length(rows)
 
     # A team's name is often merged down over its members' rows, and stored only in the first.
     for letters, top, bottom in _MERGED.findall(markup := archive.read(sheet._worksheet_path)):
@@ -152,7 +167,7 @@ def _from_sheet(sheet: Any, archive: zipfile.ZipFile) -> Table:
                     below.extend([""] * (column + 1 - len(below)))
                     below[column] = rows[first][column]
     hidden = tuple(number for number in map(int, _HIDDEN_ROW.findall(markup)) if number in rows)
-    return Table(rows, sheet=sheet.title, hidden_rows=hidden)
+    return Table(rows, sheet=sheet.title, hidden_rows=hidden), area
 
 
 def _cell_text(cell: Any) -> str:

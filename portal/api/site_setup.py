@@ -188,7 +188,7 @@ def import_catalogue(
     catalogue = site_catalogues.read(file.read(MAX_BYTES + 1))
     pools = site_catalogues.preview(catalogue)
     added = site_catalogues.add(catalogue, pool or (), person_of(request))
-    return {"pools": pools, "warnings": catalogue.warnings[:100], "added": [site.name for site in added]}
+    return {"pools": pools, "warnings": catalogue.warnings, "added": [site.name for site in added]}
 
 
 def _save(request: HttpRequest, form: SiteForm, body: Body) -> Site:

@@ -10,6 +10,7 @@ from testbed.catalogue.markup import Element
 from testbed.catalogue.records import Catalogue, CatalogueError, CatalogueSite, field_of
 
 MAX_BYTES = 1_000_000
+MAX_WARNINGS = 100
 
 _KEPT_ELEMENTS = ("gridftp", "filesystem", "scratch")
 # Swift's {env.USER}, the shell's $USER, and the markers of gensites and other templates.
@@ -34,6 +35,8 @@ def read_catalogue(data: bytes) -> Catalogue:
         sites.append(site)
     if not sites:
         raise CatalogueError("No <pool> element was found. Is this a Swift sites.xml?")
+    if len(warnings) > MAX_WARNINGS:
+        warnings[MAX_WARNINGS:] = [f"Warnings that are not shown: {len(warnings) - MAX_WARNINGS:,}."]
     return Catalogue(sites, warnings)
 
 
@@ -126,7 +129,7 @@ class _PoolReader:
         self.site.elements[element.tag] = element.attributes | ({"": text} if text else {})
 
     def warn(self, element: Element, message: str) -> None:
-        self.warnings.append(f"Pool '{self.site.name}', line {element.line}: {message}.")
+        self.warnings.append(f"Pool '{self.site.name[:80]}', line {element.line}: {message}.")
 
 
 def _profile_key(profile: Element) -> tuple[str, str]:

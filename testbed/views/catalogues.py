@@ -31,7 +31,7 @@ def import_sites(request: HttpRequest) -> HttpResponse:
         return render(request, TEMPLATE, {"error": error})
     context = {
         "candidates": site_catalogues.preview(catalogue),
-        "warnings": catalogue.warnings[:100],
+        "warnings": catalogue.warnings,
         "previewed": base64.urlsafe_b64encode(data).decode(),
         "error": "previewed" in request.POST and "Tick at least one site.",
     }

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from accounts.roster_reader import MAX_BYTES, RosterEntry, RosterError, read_roster
+from accounts.roster_reader import MAX_BYTES, RosterEntry, RosterError, read_roster, tables
 from tests.accounts.credentials.cases import INPUTS
 from tests.accounts.credentials.damage import damaged, quick
 
@@ -286,3 +286,40 @@ def test_a_damaged_file_is_read_or_refused(data):
         assert roster.people or roster.problems
         assert all(entry.name and entry.email.isprintable() for entry in roster.people)
         assert len({entry.email for entry in roster.people}) == len(roster.people)
+
+
+@pytest.mark.parametrize("headings", ["Name,Surname", "Vorname,Name"])
+def test_a_given_name_may_be_the_family_name_too(headings):
+    assert people(f"{headings},Email\nLi,Li,li@example.org\n") == [("Li Li", "li@example.org")]
+
+
+def test_a_team_of_dots_does_not_take_in_those_without_a_team():
+    roster = read("name,email,team\nAnn,ann@example.org,...\nBob,bob@example.org,\n")
+    assert [entry.team for entry in roster.people] == ["...", ""]
+
+
+def test_a_person_who_is_commented_out_is_named_as_such():
+    roster = read("name,email\nAnn,ann@example.org\n# Bob,bob@example.org\n")
+    assert [entry.name for entry in roster.people] == ["Ann"]
+    assert roster.notes == ["Rows that start with '# ' were skipped as comments: 3."]
+
+
+def test_a_line_end_is_no_separator():
+    assert people("sep=\r\nname,email\r\nAnn,ann@example.org\r\n") == [("Ann", "ann@example.org")]
+
+
+def test_notes_past_a_hundred_are_counted():
+    roster = read("name,email\n" + "Ann,ann@example.org\n" * 151 + "Total,151\n")
+    assert (roster.notes[0], len(roster.notes), roster.notes[-1]) == (
+        "Rows that name no person were skipped: 153.",
+        101,
+        "Notes that are not shown: 51.",
+    )
+
+
+def test_sheets_share_the_limit_on_cells(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_CELLS", 10)
+    sheet = [("name", "email"), *PEOPLE]
+    assert people(workbook(sheet)) == PEOPLE
+    with pytest.raises(RosterError, match="With 'Sheet 2', the workbook spans over 10 cells"):
+        read(workbook(sheet, sheet))

@@ -74,6 +74,19 @@ def test_a_huge_file(kind, limit, huge):
     assert limit in refusal(*COMMAND, "check", kind, huge)
 
 
+@pytest.mark.parametrize("row", ["a\n", "a,;\t|\n", "@\v" * 1000 + "\n", "<@>;" * 1000 + "\n"], ids=len)
+def test_a_roster_of_very_many_rows(row, tmp_path):
+    (tmp_path / "rows.csv").write_text(row * (5_000_000 // len(row)))
+    assert "200,000 rows" in refusal(*COMMAND, "check", "roster", tmp_path / "rows.csv")
+
+
+def test_a_catalogue_with_very_much_to_warn_of(tmp_path):
+    (tmp_path / "sites.xml").write_text(f'<pool handle="{"a" * 500_000}">{"<b/>" * 100_000}</pool>')
+    argv = [*CAPPED, *COMMAND, "check", "sites", "--json", tmp_path / "sites.xml"]
+    notes = json.loads(subprocess.check_output(argv, env=environment()))["notes"]
+    assert (len(notes), notes[-1]) == (101, "Warnings that are not shown: 99,901.")
+
+
 def test_a_huge_entry(huge):
     assert "50 MB" in refusal(sys.executable, "-c", READ_ENTRY, huge)
 

@@ -26,7 +26,10 @@ API = {
     "PUT runs/<int:number>/evidence": OWNER,
     "DELETE runs/<int:number>/evidence": OWNER,
 }
-API_VALUES = {"POST runs": lambda world: {"file": file("solve.c", b"int main(void) { return 0; }")}, "PATCH runs/limits": lambda world: Json(at_once=50)}
+API_VALUES = {
+    "POST runs": lambda world: {"file": file("solve.c", b"int main(void) { return 0; }")},
+    "PATCH runs/limits": lambda world: Json(at_once=50),
+}
 PRIVATE = {"private-practice": OWNER | ORGANISER, "private-evidence": OWNER | JUROR | ORGANISER}
 
 
