@@ -67,6 +67,7 @@ def install(args: argparse.Namespace) -> int:
         known.installation, args.reset_generation = str(args.installation), True
     if args.reset_generation:  # A thief could have sent a number that the real portal can never pass.
         known.generation, known.request_digest = 0, ""
+        known.reserve_generation, known.reserve_digest = 0, ""
     rules = _write_policy(_flags(args))
     known.save()
     os.makedirs(os.path.dirname(PROGRAM), 0o755, exist_ok=True)

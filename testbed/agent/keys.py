@@ -97,7 +97,19 @@ def _put(file: str, keys: list[str], mode: int) -> None:
 
 def _own_files(policy: Policy, account: Account) -> list[str]:
     names = OWN_FILES if is_central(policy) else {*OWN_FILES, policy.keys_file}
-    return [file for file in (f"{account.home}/{name}" for name in names) if os.path.lexists(file)]
+    return [file for file in (f"{account.home}/{name}" for name in names) if _may_exist(file, account)]
+
+
+def _may_exist(file: str, account: Account) -> bool:
+    try:
+        os.lstat(file)
+    except PermissionError:  # The owner of a home can hide keys with a chmod, and show them again.
+        with contextlib.suppress(OSError):
+            return os.stat(account.home).st_uid == account.uid
+        return False
+    except OSError:
+        return False
+    return True
 
 
 def _is_strict(status: os.stat_result) -> bool:

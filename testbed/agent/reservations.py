@@ -136,10 +136,10 @@ def _ensure(name: str, booking: Booking, accounts: list[str], record: Record, sh
 def _matches(shown: Shown, booking: Booking) -> bool:
     start, now = shown.get("StartTime", ""), int(time.time())
     on_time = _stamp(booking.start - 2) <= start <= _stamp(max(booking.start, now + 2))
-    return on_time and (shown.get("EndTime"), shown.get("NodeCnt")) == (
-        _stamp(booking.end),
-        str(booking.nodes),
-    )
+    wanted = {"EndTime": _stamp(booking.end), "NodeCnt": str(booking.nodes)}
+    if booking.partition:
+        wanted["PartitionName"] = booking.partition
+    return on_time and wanted.items() <= shown.items()
 
 
 def _delete(name: str) -> None:

@@ -90,8 +90,10 @@ def test_another_portal_cannot_inherit_accounts(site):
 
 def test_the_administrator_can_undo_a_runaway_generation(site):
     site.ask("apply", generation=2**63 - 1, accounts=[site.ada()])
+    site.ask("reserve", generation=2**63 - 1, reservations=[])
     site.install("--reset-generation")
     assert states(site.apply(site.ada("suspended"))) == {"gc-ada": "suspended"}
+    assert site.ask("reserve", generation=1, reservations=[])["held"] == []
 
 
 def test_uninstall_suspends_first_and_can_then_leave_no_trace(new_site):

@@ -46,6 +46,17 @@ def test_suspension_closes_every_way_in_and_keeps_the_home(kind, request):
     assert not site.can_log_in(client=spare)
 
 
+@pytest.mark.parametrize("kind", ["site", "home_keys_site"])
+@pytest.mark.parametrize("folder", [".", ".ssh"])
+def test_suspension_finds_keys_in_a_folder_that_its_owner_has_closed(kind, folder, request):
+    site = request.getfixturevalue(kind)
+    site.apply(site.ada())
+    site.sh(f"mkdir -p .ssh; echo mine >> .ssh/authorized_keys; chmod 000 {folder}", user="gc-ada")
+    assert states(site.apply(site.ada("suspended"))) == {"gc-ada": "suspended"}
+    assert not site.succeeds("test -e /home/gc-ada/.ssh/authorized_keys")
+    assert site.apply(site.ada("suspended"))["changes"] == []
+
+
 def test_a_process_that_appears_later_is_ended_without_spoiling_an_approved_plan(site):
     site.apply(site.ada())
     site.apply(site.ada("suspended"))

@@ -159,11 +159,16 @@ def test_the_agent_keeps_to_its_policy_and_its_own(bed):
         assert "gc-booking-2" not in reserved(bed)
         bed.set_policy("alpha", "max_reserved_nodes", 1)
         assert ask(3, wish(2)) == {2: "gc-booking-2"}
+        bed.sh("alpha", "scontrol create PartitionName=other Nodes=ALL")
+        assert ask(4, wish(2, partition="other")) == {2: "gc-booking-2"}
+        assert "PartitionName=other" in reserved(bed)
         generation = site.provisioning.generation + 1
         agent_link.ask(site, "teardown", replies.Reply, seconds=120, generation=generation, names=both)
         assert ("gc-booking-2" in reserved(bed), "gc-booking-9" in reserved(bed)) == (False, True)
     finally:
-        bed.sh("alpha", "scontrol delete reservation=gc-booking-9")
+        bed.sh(
+            "alpha", "scontrol delete reservation=gc-booking-9; scontrol delete PartitionName=other || true"
+        )
 
 
 def test_an_older_site_is_advisory_and_a_process_cap_reaches_logins(bed):
