@@ -43,7 +43,8 @@ def limit_request_size(get_response: Handler) -> Handler:
             if response.status_code >= 400:
                 _read_the_rest(request)
             return response
-        return _refusal(request, 413, "Too large", "This upload is too large. An entry may be at most 50 MB.")
+        message = f"No upload may be over {MAX_REQUEST_BYTES // 2**20} MB. A ranked entry may be 50 MB."
+        return _refusal(request, 413, "Too large", message)
 
     return check
 

@@ -3,7 +3,6 @@
 import functools
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
@@ -12,15 +11,13 @@ from django.views.decorators.http import require_POST
 
 from accounts import certificate_policy, event_ca, keyring, subject_proofs
 from accounts.certificate_forms import CertificateSettingsForm, TrustForm
-from accounts.credentials.errors import CredentialError
 from accounts.credentials.trust import MAX_FILE_BYTES
-from accounts.errors import Refused
 from accounts.models import CertificateSettings, CertificateSubject, Event
+from accounts.people_forms import SearchForm
 from accounts.permissions import organiser_required, person_of
 from accounts.secret_uploads import may_hold_secrets
 from accounts.views.certificates import require_certificates
-
-PAGE_SIZE = 50
+from accounts.views.common import page_of, refusals
 
 
 @organiser_required
@@ -30,11 +27,8 @@ def overview(request: HttpRequest, event: Event) -> HttpResponse:
         return _page(request, event)
     form = CertificateSettingsForm(request.POST)
     if form.is_valid():
-        try:
+        with refusals(form):
             certificate_policy.configure(event, person_of(request), **form.cleaned_data)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
             messages.success(request, "The certificate settings are saved.")
             return redirect("certificates", event.slug)
     return _page(request, event, settings_form=form)
@@ -47,11 +41,8 @@ def trust(request: HttpRequest, event: Event) -> HttpResponse:
     require_certificates(event)
     form = TrustForm(request)
     if form.is_valid():
-        try:
+        with refusals(form):
             changed = subject_proofs.trust_authorities(event, form.cleaned_data["files"], person_of(request))
-        except (Refused, CredentialError) as refusal:
-            form.add_error(None, str(refusal))
-        else:
             count = f"{len(changed)} trusted CA{'' if len(changed) == 1 else 's'}"
             messages.success(request, f"Saved {count}." if changed else "The event had all of that already.")
             return redirect("certificates", event.slug)
@@ -92,10 +83,8 @@ def _page(
 ) -> HttpResponse:
     policy, authority = CertificateSettings.of(event), event_ca.find(event)
     subjects = _subjects(event).order_by("person__name", "pk")
-    if query := request.GET.get("q", "").replace("\0", "").strip():
-        subjects = subjects.filter(
-            Q(display__icontains=query) | Q(person__name__icontains=query) | Q(person__email__icontains=query)
-        )
+    if query := request.GET.get("q", "").strip():
+        subjects = SearchForm(request.GET).narrow(subjects, "display", "person__name", "person__email")
     else:
         subjects = subjects.filter(person__in=event.registrations.values("person"))
     context = {
@@ -107,6 +96,6 @@ def _page(
         "key_is_missing": authority and not event_ca.key_path(authority).exists(),
         "revoked_count": authority and authority.certificates.exclude(revoked_at=None).count(),
         "query": query,
-        "page": Paginator(subjects, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page_of(request, subjects),
     }
     return render(request, "accounts/certificates.html", context)

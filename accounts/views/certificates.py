@@ -11,11 +11,11 @@ from django.views.decorators.http import require_safe
 from accounts import event_ca, exports, mail, subject_proofs
 from accounts.certificate_forms import CertificateRequestForm, ProofForm
 from accounts.credentials import proof
-from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
 from accounts.models import CertificateSubject, Event, EventAuthority
 from accounts.permissions import person_of
 from accounts.secret_uploads import may_hold_secrets
+from accounts.views.common import refusals
 
 BUNDLE_NAME = "event-ca.tar.gz"
 MAKE_REQUEST = (
@@ -32,11 +32,8 @@ def prove(request: HttpRequest, event: Event) -> HttpResponse:
     require_certificates(event)
     person, form = person_of(request), ProofForm(request)
     if form.is_valid():
-        try:
+        with refusals(form):
             subject = subject_proofs.prove(person, event, **form.cleaned_data)
-        except (Refused, CredentialError) as refusal:
-            form.add_error(None, str(refusal))
-        else:
             messages.success(request, f"You have proven the subject {subject}")
             return redirect("credentials")
     context = {"form": form, "authorities": event.trusted_authorities.defer("crl_pem"), "command": ""}
@@ -51,11 +48,8 @@ def request_certificate(request: HttpRequest, event: Event) -> HttpResponse:
     require_certificates(event)
     person, form = person_of(request), CertificateRequestForm(request)
     if form.is_valid():
-        try:
+        with refusals(form):
             subject = event_ca.issue(person, event, form.cleaned_data["request"])
-        except (Refused, CredentialError) as refusal:
-            form.add_error(None, str(refusal))
-        else:
             return redirect("certificate", subject.pk)
     context = {"form": form, "refusal": event_ca.why_not_issued(person, event), "command": MAKE_REQUEST}
     return render(request, "accounts/certificate_request.html", context)

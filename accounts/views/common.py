@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
 
 PAGE_SIZE = 50
@@ -26,7 +27,7 @@ def refusals(where: HttpRequest | forms.BaseForm, *, success: str = "") -> Itera
     """Show a refusal on the form, or on the next page, which otherwise shows `success`."""
     try:
         yield
-    except Refused as refusal:
+    except (Refused, CredentialError) as refusal:
         if isinstance(where, forms.BaseForm):
             where.add_error(None, str(refusal))
         else:

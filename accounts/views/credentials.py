@@ -16,6 +16,7 @@ from accounts.middleware import event_of
 from accounts.models import CertificateSettings, Event, Person
 from accounts.permissions import person_of
 from accounts.secret_uploads import may_hold_secrets
+from accounts.views.common import refusals
 
 SYSTEMS = {"windows": "Windows", "macos": "macOS", "linux": "Linux"}
 
@@ -27,15 +28,12 @@ def credentials(request: HttpRequest) -> HttpResponse:
     certificate_event = certificate_policy.event_for(person, event_of(request))
     form = CredentialsForm(request, certificates=certificate_event is not None)
     if form.is_valid() and not form.needs_confirming:
-        try:
+        with refusals(form):
             if not (form.keys or form.subjects):
                 raise Refused(
                     "Nothing is ticked." if form.understood else "Paste something, or choose a file."
                 )
             save_credentials(request, form, replace="replace" in form.data)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
             return redirect("credentials")
     if form.understood:
         return render(request, "accounts/credentials_preview.html", {"form": form})

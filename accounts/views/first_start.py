@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from accounts import first_start
-from accounts.errors import Refused
 from accounts.forms import FirstOrganiserForm
+from accounts.views.common import refusals
 
 
 def create_organiser(request: HttpRequest, token: str) -> HttpResponse:
@@ -15,10 +15,7 @@ def create_organiser(request: HttpRequest, token: str) -> HttpResponse:
         )
     form = FirstOrganiserForm(request.POST or None)
     if form.is_valid():
-        try:
+        with refusals(form):
             login(request, first_start.create_organiser(token, **form.cleaned_data))
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
             return redirect("event-new")
     return render(request, "accounts/first_start.html", {"form": form})

@@ -79,11 +79,10 @@ def decide_many(request: HttpRequest, event: Event) -> HttpResponse:
         else:
             refusal = data["reason"] if data["decision"] == "refuse" else ""
             count = registrations.decide_waiting(event, keys, actor, refusal)
-            rest = (
-                ""
-                if data["up_to"] or count == len(keys)
-                else " The others weren't waiting, and stay as they are."
-            )
+            rest = "" if data["up_to"] or count == len(keys) else " The others stay as they are."
+            waiting = event.registrations.filter(pk__in=keys, state="pending", person__is_active=True)
+            if unconfirmed := waiting.count():
+                rest = f" Still waiting, for want of a confirmed address: {unconfirmed}."
             messages.success(request, f"{'Refused' if refusal else 'Approved'}: {count}.{rest}")
     return back(request, reverse("people", args=[event.slug]))
 

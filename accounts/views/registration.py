@@ -7,10 +7,10 @@ from django.utils.http import urlencode
 
 from accounts import registrations
 from accounts.credential_forms import RegistrationForm
-from accounts.errors import Refused
 from accounts.models import Event
 from accounts.permissions import registration_of, visitor
 from accounts.secret_uploads import may_hold_secrets
+from accounts.views.common import refusals
 from accounts.views.credentials import save_credentials
 
 
@@ -23,13 +23,10 @@ def register(request: HttpRequest, event: Event) -> HttpResponse:
         return redirect(event)
     form = RegistrationForm(request, certificates=event.uses_certificates)
     if form.is_valid() and not (form.needs_confirming or form.is_restarted):
-        try:
+        with refusals(form):
             with transaction.atomic():
                 registrations.register(person, event, form.cleaned_data["affiliation"])
                 save_credentials(request, form)
-        except Refused as refusal:
-            form.add_error(None, str(refusal))
-        else:
             messages.success(request, f"You have registered for {event}.")
             return redirect(event)
     return render(request, "accounts/register.html", {"form": form})

@@ -128,6 +128,8 @@ def test_approving_an_unconfirmed_address_needs_a_portal_without_mail(office, ev
     settings.MAIL_IS_SENT = True
     with refused("hasn't confirmed"):
         registrations.approve(row, None)
+    said = post(office, url, decision="approve", selected=[row.pk])
+    assert "Approved: 0. Still waiting, for want of a confirmed address: 1." in said
     settings.MAIL_IS_SENT = False
     post(office, url, decision="approve", selected=[row.pk])
     assert (states(event), addresses.is_verified(person)) == (["approved"], False)
