@@ -96,6 +96,18 @@ def run(portal, lab, count, seed):
     }
 
 
+def stop(portal):
+    """Return the processes that the portal leaves behind."""
+    from tests.faults import reckoning
+
+    assert reckoning.processes_of(portal), "The portal's processes can't be told from others."
+    portal.stop()
+    end = time.monotonic() + 60
+    while (left := reckoning.processes_of(portal)) and time.monotonic() < end:
+        time.sleep(0.2)
+    return left
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=203)
@@ -115,6 +127,7 @@ def main():
         os.environ.update(env, GRIDCHALLENGE_DATA=str(portal.data), DJANGO_SETTINGS_MODULE="portal.settings")
         django.setup()
         faults, figures = run(portal, lab, args.faults, args.seed)
+        faults["orphaned"] += stop(portal)
     for name, which in faults.items():
         if which:
             print(f"{name}: {which}")

@@ -27,7 +27,7 @@ TEAMS, ENTRIES_EACH, SITES = 1000, 50, 50
 READERS, READ_SECONDS, READ_ROUNDS, VERDICT_SECONDS = 50, 4, 3, 2
 UPLOADS, UPLOAD_BYTES, RUSH_SECONDS, LAST_MARGIN_SECONDS = 200, 1024 * 1024, 10, 0.25
 IDLE_SECONDS, STARTS = 20, 10
-# They pack every round of every entry, which takes half a minute.
+# They pack every round of every entry, which takes seconds for each reading.
 ARCHIVES = {"results-archive", "results-archive-page", "GET results/archive.zip"}
 
 

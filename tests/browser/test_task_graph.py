@@ -1,5 +1,6 @@
 """The task graph in a real browser."""
 
+import colorsys
 import contextlib
 import os
 import subprocess
@@ -124,6 +125,38 @@ def test_disordered_lines_details_and_the_critical_path(page, file):
     expect(graph).to_contain_text("critical path: 3 tasks, 5.00 s")
     expect(page.locator("td:first-child")).to_have_text(["3", "1", "4"])
     expect(graph.locator("img")).to_have_count(0)
+
+
+COLOUR_OF_TASK = """(view, id) => {
+  const canvas = view.querySelector("canvas"), { left, top } = view.graph.byId.get(id);
+  const scale = canvas.width / canvas.clientWidth;
+  // Above its number, and inside its outline.
+  return [...canvas.getContext("2d").getImageData(left * scale, (top - 11) * scale, 1, 1).data.slice(0, 3)];
+}"""
+
+
+def test_a_task_is_white_then_grey_then_darkens_in_its_machines_colour(page, file):
+    graph = page.locator("task-graph")
+
+    def colour_after(task, *records):
+        before = graph.evaluate(COLOUR_OF_TASK, task)
+        append(file, encode(*records))
+        return until(lambda: (now := graph.evaluate(COLOUR_OF_TASK, task)) != before and now)
+
+    page.emulate_media(reduced_motion="reduce")
+    append(file, encode({"task": 1}, {"task": 2, "after": [1]}))
+    expect(graph).to_have_attribute("data-tasks", "2")
+    until(lambda: graph.evaluate(COLOUR_OF_TASK, "1") == [180, 189, 199])
+    assert graph.evaluate(COLOUR_OF_TASK, "2") == [255, 255, 255]
+    assert colour_after("2", {"task": 1, "state": "done", "machine": "first"}) == [180, 189, 199]
+    running = {"task": 2, "state": "running", "machine": "second"}
+    steps = (running | {"progress": 0.1}, running | {"progress": 0.9}, running | {"state": "done"})
+    shades = [colorsys.rgb_to_hls(*(part / 255 for part in colour_after("2", step))) for step in steps]
+    hues, lightness, _ = zip(*shades, strict=True)
+    assert lightness[0] > lightness[1] > lightness[2]
+    assert [360 * hue for hue in hues] == pytest.approx([32] * 3, abs=2)
+    first = colorsys.rgb_to_hls(*(part / 255 for part in graph.evaluate(COLOUR_OF_TASK, "1")))
+    assert 360 * first[0] == pytest.approx(212, abs=2)
 
 
 def test_a_cycle_a_new_run_and_the_limit(page, file):

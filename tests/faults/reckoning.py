@@ -1,6 +1,8 @@
 """What has to hold once the faults have stopped."""
 
+import contextlib
 from collections import Counter, defaultdict
+from pathlib import Path
 
 from django.utils import timezone
 
@@ -58,6 +60,16 @@ def drifted(lab, crowd):
         accounts = rig.root(lab, site.name, "grep -c ^gc /etc/passwd || true")
         if {tuple(line.split(":")) for line in lines} != wanted or int(accounts) != len(wanted):
             found.append(site.name)
+    return found
+
+
+def processes_of(portal):
+    """Also those whose parent was killed. They inherit a variable that nothing else has."""
+    mark, found = f"XDG_CONFIG_HOME={portal.env['XDG_CONFIG_HOME']}".encode(), []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if mark in (process / "environ").read_bytes().split(b"\0"):
+                found.append((process / "cmdline").read_text().replace("\0", " "))
     return found
 
 

@@ -16,4 +16,5 @@ def test_a_short_fault_run_loses_nothing():
     figures = json.loads(done.stdout.splitlines()[-1])
     assert (figures["faults"], figures["lost"], figures["duplicated"]) == (7, 0, 0)
     assert figures["acknowledged"] > 0
+    assert figures["orphaned"] == 0
     assert set(figures["kinds"].values()) == {1}

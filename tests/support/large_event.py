@@ -13,9 +13,12 @@ from accounts.models import Person, Team
 from portal.contest import models as contest
 from portal.contest import rubrics, storage
 from portal.contest.models import free_routine, notices
+from portal.contest.models.practice import PracticeRun
 from testbed import models as testbed
 from testbed import sites
 from testbed.models import reservations
+from testbed.models.blocks import Block
+from testbed.models.spanning import SpanningPart, SpanningRun
 from tests.support import factories
 from tests.support.contest import result
 
@@ -72,8 +75,18 @@ def grow(event, *, teams, entries_each, site_count):
         accounts.AuditEntry,
         ({"actor": each, "person": each, "event": event, "action": "registration.made"} for each in people),
     )
+    _make(
+        accounts.CertificateSubject,
+        (
+            dict.fromkeys(("dn", "dn_openssl1", "display"), f"/O=Grid/CN={each.name}")
+            | dict.fromkeys(("match_key", "match_key_openssl1"), _digest(each.pk))
+            | {"person": each}
+            for each in people[::2]
+        ),
+    )
     _add_sites(event, [f"{tag}-{n}" for n in range(site_count)], members)
     add_entries(event, members, entries_each)
+    add_practice_runs(event, members)
     _add_free_entries(event, members)
     _make(
         notices.Question,
@@ -122,6 +135,36 @@ def add_entries(event, members, count):
     _make(contest.Judging, ({"submission": each} for each in entries))
     problem.save()  # A new revision.
     return entries
+
+
+def add_practice_runs(event, members):
+    """For each member: one that is over, one that is over across sites, and one that waits in a queue."""
+    every, now, source = list(event.sites.all()), timezone.now(), storage.store(b"int main;")
+    places = [every[n % len(every)] for n in range(len(members))]
+    over = {"state": "done", "finished_at": now}
+    asked = {"spec": {}, "wall_seconds": 60}
+    block = {"node_count": 1, "workers_per_node": 1, "wall_seconds": 600, "memory_mb": 100}
+    block |= {"state": "done", "finished_at": now, "left_on_site": False}
+    blocks = _make(Block, ({"site": site, **block} for site in places))
+    ended = _make(testbed.Job, ({"site": each.site, "block": each, **asked, **over} for each in blocks))
+    waiting = _make(
+        testbed.Job,
+        (
+            {"site": site, "party": f"team:{each.team_id}", **asked}
+            for site, each in zip(places, members, strict=True)
+        ),
+    )
+    spans = _make(SpanningRun, ({"wait_seconds": 60, **asked, **over} for _ in members))
+    _make(SpanningPart, ({"run": run, "site": site, "state": "done"} for run in spans for site in every[:2]))
+    program = {"file_name": "solve.c", "sha256": source, "time_limit": 10, "memory_mb": 100}
+    _make(
+        PracticeRun,
+        (
+            {"team": each.team, "person": each.person, "site": places[n], **program, **carrier}
+            for n, each in enumerate(members)
+            for carrier in ({"job": ended[n], **over}, {"spanning": spans[n], **over}, {"job": waiting[n]})
+        ),
+    )
 
 
 def _add_sites(event, names, members):

@@ -17,6 +17,7 @@ def grow(world, **size):
     members = large_event.grow(world.event, **size)
     world.people["admin"].administered_sites.add(*world.event.sites.all())
     own = large_event.add_entries(world.event, [world.registration], 5)
+    large_event.add_practice_runs(world.event, [world.registration] * 2)
     some = [member.team.submissions.first() for member in members[:20]]
     for entry in some:
         world.runoff.entries.create(submission=entry)

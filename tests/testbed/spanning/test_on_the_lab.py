@@ -1,7 +1,9 @@
-"""Runs across real lab sites: alpha and beta share this machine's network, and island has its own."""
+"""Runs across real lab sites: alpha and beta share this machine's network, and each island has its own."""
 
 import io
 import json
+import os
+import subprocess
 import tarfile
 
 import pytest
@@ -38,12 +40,17 @@ while rank:
     time.sleep(0.01)
 """
 # Sleeps until its neighbour is lost, as a program that waits for an answer would.
-LINGERING = "import time; print('started', flush=True); time.sleep(600)"
+LINGERING = """
+import signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+print("started", flush=True)
+time.sleep(600)
+"""
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    specs = SiteSpec("alpha"), SiteSpec("beta"), SiteSpec("island", scheduler="slurm")
+    specs = SiteSpec("alpha"), SiteSpec("beta"), SiteSpec("island", "slurm"), SiteSpec("isle", "sge")
     with rig.running_lab(tmp_path_factory.mktemp("spanning"), *specs) as lab:
         yield lab
 
@@ -184,7 +191,7 @@ def test_a_site_is_lost_while_the_program_runs(worker, lab, sites, minimum):
     else:
         until(lambda: not runners(lab, "alpha"))  # With no word from the portal.
     finish(worker, run)
-    assert run.state == ("done" if minimum else "failed")
+    assert (run.state, spanning.succeeded(run)) == (("done", True) if minimum else ("failed", False))
     assert "beta" in run.message
     assert_nothing_is_left(worker, lab)
 
@@ -212,3 +219,34 @@ def test_nodes_that_cannot_reach_one_another_are_the_sites_fault(worker, lab, ev
     assert "can't reach those of" in entry.judging.fault
     assert "no fault of this entry" in judging.progress(entry)
     assert_nothing_is_left(worker, lab, ("alpha", "island"))
+
+
+def lay_cable(lab, addresses):
+    """Join the nodes of two sites that have networks of their own."""
+    nodes = {site.name: site.nodes[0] for site in lab.sites() if site.name in addresses}
+    pids = []
+    for name, node in nodes.items():
+        network = rig.root(lab, name, "stat -L -c %i /proc/self/ns/net", node=node).strip()
+        listed = subprocess.check_output(["lsns", "--noheadings", "--type=net", "--output=NS,PID"], text=True)
+        pids.append(dict(map(str.split, listed.splitlines()))[network])
+    is_ours = os.path.samefile(f"/proc/{pids[0]}/ns/user", "/proc/self/ns/user")
+    enter = ["nsenter", f"--target={pids[0]}", "--net", *([] if is_ours else ["--user"])]
+    subprocess.run([*enter, *f"ip link add wan type veth peer name wan netns {pids[1]}".split()], check=True)
+    for name, node in nodes.items():
+        rig.root(lab, name, f"ip address add {addresses[name]}/24 dev wan; ip link set wan up", node=node)
+
+
+def test_a_run_spans_a_slurm_site_and_a_grid_engine_site(worker, lab, event):
+    addresses = {"island": "10.78.0.1", "isle": "10.78.0.2"}
+    lay_cable(lab, addresses)
+    sites = [
+        rig.assume_healthy(rig.enrol(lab, name, event, preamble=f"export GRIDCHALLENGE_ADDRESS={address}"))
+        for name, address in addresses.items()
+    ]
+    run = start(sites)
+    finish(worker, run)
+    assert spanning.succeeded(run), (run.message, outputs(run))
+    leader, follower = outputs(run)
+    assert leader.startswith("rank 0 of 2 says hi\nheard hello\n")
+    assert follower.startswith("rank 1 of 2 says hi\n")
+    assert_nothing_is_left(worker, lab, addresses)
