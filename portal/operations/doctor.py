@@ -183,7 +183,7 @@ def _uploads() -> Iterator[Fault]:
         yield (
             "warning",
             f"{held:,} wait for the organiser after a site's faults.",
-            "Retry them from All entries.",
+            "Try them again from Finals and results.",
         )
 
 
