@@ -77,9 +77,7 @@ class Link:
 
 
 def own_address(*, loopback: bool) -> str:
-    if loopback:
-        return "127.0.0.1"
-    name = os.environ.get("GRIDCHALLENGE_ADDRESS") or socket.gethostname()
+    name = os.environ.get("GRIDCHALLENGE_ADDRESS") or ("127.0.0.1" if loopback else socket.gethostname())
     try:
         return socket.gethostbyname(name)
     except (OSError, UnicodeError) as error:

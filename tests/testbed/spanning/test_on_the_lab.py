@@ -245,7 +245,7 @@ def test_a_run_spans_a_slurm_site_and_a_grid_engine_site(worker, lab, event):
     ]
     run = start(sites)
     finish(worker, run)
-    assert spanning.succeeded(run), (run.message, outputs(run))
+    assert spanning.succeeded(run), str([part.job.result for part in run.parts.all()])
     leader, follower = outputs(run)
     assert leader.startswith("rank 0 of 2 says hi\nheard hello\n")
     assert follower.startswith("rank 1 of 2 says hi\n")
