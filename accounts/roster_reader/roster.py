@@ -143,7 +143,9 @@ def _best_layout(readings: list[tables.Table]) -> Layout:
 
 def _read_rows(layout: Layout, roster: Roster) -> None:
     seen: dict[tuple[str, str], RosterEntry] = {}
-    skipped, commented, repeats = [], [], []
+    skipped: list[int] = []
+    commented: list[int] = []
+    repeats = []
     started = bool(layout.heading_row)
     for number, row in layout.table.rows.items():
         if number <= layout.heading_row:
