@@ -1,5 +1,7 @@
 """The API's OpenAPI schema, and the page that shows it."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -27,8 +29,17 @@ SECURITY: dict[str, tuple[list[dict[str, list[str]]], str]] = {
 
 
 class DescribedAPI(NinjaAPI):
+    _schemas: Mapping[str, Any] = MappingProxyType({})
+
     def get_openapi_schema(self, **options: Any) -> Any:
-        schema = super().get_openapi_schema(**options)
+        """Kept, since anyone may ask for it and it takes half a second to make."""
+        key = repr(options)
+        if key not in self._schemas:
+            self._schemas = {**self._schemas, key: self._described(super().get_openapi_schema(**options))}
+        return self._schemas[key]
+
+    @staticmethod
+    def _described(schema: Any) -> Any:
         components = schema["components"]
         components["securitySchemes"] = {"TokenAuth": components["securitySchemes"]["TokenAuth"]}
         components["schemas"]["Failure"] = FAILURE
