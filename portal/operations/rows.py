@@ -20,6 +20,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, JSONField, Model
 
+from portal.serving import database
+
 Migration = tuple[str, str]
 LEFT_OUT = {"django_session"}  # A restore would log back in those who have since logged out.
 BATCH = 500
@@ -54,6 +56,9 @@ def tables(migrations: list[Migration]) -> dict[str, type[Model]]:
 
 def create_tables(migrations: list[Migration]) -> None:
     executor = MigrationExecutor(connection)
+    if set(migrations) == set(executor.loader.disk_migrations):
+        database.create_tables()
+        return
     earlier = {parent.key for each in migrations for parent in executor.loader.graph.node_map[each].parents}
     # A target that another has already brought in would be taken for a step back.
     executor.migrate([each for each in migrations if each not in earlier])

@@ -8,14 +8,14 @@ from django.db.migrations.recorder import MigrationRecorder
 
 
 def migrate() -> None:
-    recorder = MigrationRecorder(connection)
-    if set(connection.introspection.table_names()) <= {recorder.Migration._meta.db_table}:
-        _create_tables(recorder)
+    if set(connection.introspection.table_names()) <= {MigrationRecorder.Migration._meta.db_table}:
+        create_tables()
     call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
-def _create_tables(recorder: MigrationRecorder) -> None:
+def create_tables() -> None:
     """Replaying the migrations takes ten times as long, and a test checks that the result is the same."""
+    recorder = MigrationRecorder(connection)
     recorder.ensure_schema()
     with connection.schema_editor() as editor:  # One transaction, so a first start can be interrupted.
         for model in apps.get_models():

@@ -73,6 +73,19 @@ def test_everything_survives_from_sqlite_to_postgresql_and_back(original, tmp_pa
         assert stat.S_IMODE(secret.stat().st_mode) == 0o600
 
 
+def test_a_backup_made_before_an_upgrade_s_migrations_is_restored_and_migrated(original, tmp_path):
+    old = shutil.copytree(original / "data", tmp_path / "old")
+    assert gridchallenge("manage", "migrate", "testbed", "0002", GRIDCHALLENGE_DATA=str(old)).returncode == 0
+    succeeds("backup", "--data", old, tmp_path / "old.zip")
+    with zipfile.ZipFile(tmp_path / "old.zip") as archive:
+        assert ["testbed", "0003_job_indexes"] not in json.loads(archive.read("backup.json"))["migrations"]
+    env = {"DATABASE_URL": server.new_database()} if (server := Postgres.shared()) else {}
+    succeeds("restore", tmp_path / "old.zip", "--data", tmp_path / "new", **env)
+    done = gridchallenge("manage", "migrate", "--check", GRIDCHALLENGE_DATA=str(tmp_path / "new"), **env)
+    assert done.returncode == 0, done.stderr
+    assert in_portal(tmp_path / "new", "look", **env) == in_portal(original / "data", "look")
+
+
 def _rewritten(source, target, **changes):
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
         for name in old.namelist():
