@@ -9,7 +9,8 @@ from tests.support import factories
 from tests.support.worker import Worker
 
 DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
-LONGEST = ("tests/browser/", "tests/faults/", "tests/portal/demo/", "tests/portal/routes/")
+LONGEST = ("tests/browser/test_whole_event", "tests/portal/demo/test_installed", "tests/portal/routes/")
+LONGEST += ("tests/browser/", "tests/faults/", "tests/portal/operations/")
 
 
 def pytest_configure(config):
@@ -21,7 +22,7 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         starts_a_portal = {"RunningPortal", "Postgres"} & set(vars(item.module))
@@ -33,9 +34,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
         elif not item.get_closest_marker("slow"):
             item.add_marker("quick")
+    yield  # To `-m`, and to pytest-django, which has an order of its own.
     # The longest files start first, so that none is left running alone at the end.
     slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: (not item.nodeid.startswith(LONGEST), item.path not in slow))
+    items.sort(key=lambda item: (_place(item), item.path not in slow))
+
+
+def _place(item):
+    return next((place for place, start in enumerate(LONGEST) if item.nodeid.startswith(start)), len(LONGEST))
 
 
 @pytest.fixture(scope="session", autouse=True)

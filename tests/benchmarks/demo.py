@@ -27,7 +27,7 @@ def seconds_to_rank(portal, attempt):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         start = time.monotonic()
-        with RunningPortal(Path(folder), "demo", env={"GRIDCHALLENGE_HEALTH_SECONDS": "30"}) as portal:
+        with RunningPortal(Path(folder), "demo") as portal:
             answered = time.monotonic() - start
             until(lambda: time.sleep(2) or len(portal.json("leaderboard")["rows"]) == 3, 600)
             samples_ranked = time.monotonic() - start

@@ -248,7 +248,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         from portal.serving import data_folder
 
-        portal = RunningPortal(Path(folder), "serve", env={"GRIDCHALLENGE_HEALTH_SECONDS": "30"})
+        portal = RunningPortal(Path(folder), "serve")
         data_folder.use(portal.data)
         os.environ["GRIDCHALLENGE_HOSTS"] = "testserver"
         django.setup()

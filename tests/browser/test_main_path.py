@@ -27,7 +27,8 @@ FAULTY_ENTRIES = {
 
 
 def test_a_newcomer_registers_logs_in_and_is_ranked(tmp_path):
-    with RunningPortal(tmp_path, "demo") as portal, chromium(portal.url) as new_page:
+    env = {"GRIDCHALLENGE_HEALTH_SECONDS": "10"}
+    with RunningPortal(tmp_path, "demo", env=env) as portal, chromium(portal.url) as new_page:
         newcomer, organiser = new_page(), log_in(new_page(), **portal.demo["organiser"])
         register(newcomer, factories.ssh_key(tmp_path / "id"))
         lose_a_site(portal, organiser)

@@ -24,9 +24,7 @@ class RunningPortal:
     def __init__(self, folder, *arguments, command=COMMAND, env=None):
         """`arguments` start with `serve` or `demo`."""
         self.folder, self.data, self.command, self.arguments = folder, folder / "data", command, arguments
-        self.env = environment(GRIDCHALLENGE_HEALTH_SECONDS="3", XDG_CONFIG_HOME=str(folder / "config")) | (
-            env or {}
-        )
+        self.env = environment(XDG_CONFIG_HOME=str(folder / "config")) | (env or {})
         self.lab = Lab(self.data / "lab")
         self.servers, self.redis, self.process = contextlib.ExitStack(), None, None
 

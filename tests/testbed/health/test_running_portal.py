@@ -25,7 +25,8 @@ def mails(portal, subject):
 
 
 def test_a_hung_site_alerts_once_while_the_other_is_checked_as_usual(tmp_path):
-    with RunningPortal(tmp_path, "demo", "--sites", "2", "--no-samples") as portal:
+    env = {"GRIDCHALLENGE_HEALTH_SECONDS": "3"}
+    with RunningPortal(tmp_path, "demo", "--sites", "2", "--no-samples", env=env) as portal:
         until(lambda: all("Healthy" in tile(portal, name) for name in ("alpha", "beta")))
         rig.root(portal.lab, "beta", "kill -STOP $(cat /run/lab/sshd.pid)")
         checked = {"alpha": set(), "beta": set()}
