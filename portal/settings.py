@@ -1,6 +1,7 @@
 """Settings. Everything has an embedded default in the data folder; docs/install.md lists the variables."""
 
 import secrets
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -60,7 +61,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
-    "ninja",  # For the files of its documentation page.
     "allauth",
     "allauth.account",
     "allauth.mfa",
@@ -111,7 +111,9 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "portal.form_renderer.FormRenderer"
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [PACKAGE_DIR / "static"]
+# Ninja has the files of the API's documentation page. As an app, it would cost the worker and beat 5 MB each.
+_ninja = Path(str(getattr(find_spec("ninja"), "origin", ""))).parent
+STATICFILES_DIRS = [PACKAGE_DIR / "static", _ninja / "static"]
 WHITENOISE_USE_FINDERS = True  # No collectstatic step.
 
 DATABASES: dict[str, dict[str, Any]] = {

@@ -7,6 +7,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
+from portal.api.v1 import api
 from scripts import openapi
 
 
@@ -22,6 +23,10 @@ def test_nothing_breaks_a_client_of_the_committed_schema(schema):
 def test_the_committed_schema_is_current(schema):
     """What it lacks would have no such protection."""
     assert json.loads(openapi.COMMITTED.read_text()) == schema, "Run scripts/openapi.py"
+
+
+def test_the_schema_is_made_once():
+    assert api.get_openapi_schema() is api.get_openapi_schema()
 
 
 def _model(schema, name):
