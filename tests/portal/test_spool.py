@@ -6,8 +6,6 @@ from queue import Empty
 
 import kombu
 import pytest
-from celery import Celery
-from celery.contrib.testing.worker import start_worker
 
 from portal import spool
 
@@ -19,6 +17,22 @@ with kombu.Connection(transport="portal.spool:Transport", transport_options=opti
     queue = connection.SimpleQueue("work")
     for number in range(300):
         queue.put({"id": [sys.argv[2], number], "padding": "x" * 20_000})
+"""
+WORKER = """
+import sys, pathlib, threading
+from celery import Celery
+from celery.contrib.testing.worker import start_worker
+from portal import spool
+app = Celery("spool-test", fixups=[])
+app.conf.update(
+    broker_url="filesystem://",
+    broker_transport="portal.spool:Transport",
+    broker_transport_options=spool.transport_options(pathlib.Path(sys.argv[1])),
+)
+ran = threading.Event()
+app.task(lambda: ran.set(), name="mark").delay()
+with start_worker(app, perform_ping_check=False, shutdown_timeout=60):
+    print(ran.wait(60), file=sys.__stdout__)
 """
 
 
@@ -82,19 +96,6 @@ def test_a_file_emptied_by_a_power_cut_is_skipped(tmp_path):
 
 @pytest.mark.slow
 def test_a_celery_worker_runs_tasks_from_the_spool(tmp_path):
-    app = Celery("spool-test", set_as_current=False, fixups=[])
-    app.conf.update(
-        broker_url="filesystem://",
-        broker_transport="portal.spool:Transport",
-        broker_transport_options=spool.transport_options(tmp_path / "not" / "yet" / "there"),
-        worker_hijack_root_logger=False,
-    )
-    ran = threading.Event()
-
-    @app.task(name="mark", shared=False)
-    def mark():
-        ran.set()
-
-    mark.delay()
-    with start_worker(app, perform_ping_check=False, shutdown_timeout=60):
-        assert ran.wait(60)
+    """In a process of its own, since a worker takes over logging and becomes the default app."""
+    argv = [sys.executable, "-c", WORKER, tmp_path / "not" / "yet" / "there"]
+    assert subprocess.check_output(argv, text=True, timeout=180) == "True\n"
