@@ -30,7 +30,10 @@ app.conf.update(
     broker_transport_options=spool.transport_options(pathlib.Path(sys.argv[1])),
 )
 ran = threading.Event()
-app.task(lambda: ran.set(), name="mark").delay()
+@app.task
+def mark():
+    ran.set()
+mark.delay()
 with start_worker(app, perform_ping_check=False, shutdown_timeout=60):
     print(ran.wait(60), file=sys.__stdout__)
 """
