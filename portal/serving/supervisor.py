@@ -1,7 +1,10 @@
 """Keeps child processes running, and takes them along when it ends, even by `kill -9`."""
 
+import contextlib
 import ctypes
 import dataclasses
+import os
+import select
 import signal
 import subprocess
 import sys
@@ -11,6 +14,27 @@ from collections.abc import Sequence
 PR_SET_PDEATHSIG = 1
 RESTART_PAUSE_SECONDS = 1
 STOP_SECONDS = 5
+KILL_SECONDS = 10  # A killed process lives on while it waits for a disk.
+
+
+@dataclasses.dataclass
+class ProcessGroup:
+    """One start of a child, with all that it forks: gunicorn's workers can outlive their master."""
+
+    leader: int
+    pipe: int  # Each member holds the other end. Unlike a signal, this doesn't count zombies as alive.
+
+    def has_ended(self, within_seconds: float = 0) -> bool:
+        poll = select.poll()
+        poll.register(self.pipe)
+        return bool(poll.poll(within_seconds * 1000))
+
+    def end(self) -> None:
+        if not self.has_ended():  # Otherwise its number may be another's by now.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.leader, signal.SIGKILL)
+            self.has_ended(KILL_SECONDS)
+        os.close(self.pipe)
 
 
 @dataclasses.dataclass
@@ -22,17 +46,38 @@ class Child:
     stop_signal: signal.Signals = signal.SIGTERM
     process: subprocess.Popen[bytes] | None = None
     started_at: float = 0
+    _groups: list[ProcessGroup] = dataclasses.field(default_factory=list, init=False)
 
     def start(self) -> None:
+        # What is left of an earlier start may go on: it could be receiving an entry.
+        for group in [group for group in self._groups if group.has_ended()]:
+            self._groups.remove(group)
+            group.end()
         prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
         self.started_at = time.monotonic()
-        self.process = subprocess.Popen(
-            self.argv,
-            stdin=subprocess.DEVNULL,
-            pass_fds=self.pass_fds,
-            start_new_session=True,  # Ctrl-C reaches us alone, and we stop the children in order.
-            preexec_fn=(lambda: prctl(PR_SET_PDEATHSIG, int(self.stop_signal))) if prctl else None,
-        )
+        ours, theirs = os.pipe()
+        try:
+            self.process = subprocess.Popen(
+                self.argv,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[*self.pass_fds, theirs],
+                start_new_session=True,  # Ctrl-C reaches us alone, and we stop the children in order.
+                preexec_fn=(lambda: prctl(PR_SET_PDEATHSIG, int(self.stop_signal))) if prctl else None,
+            )
+        finally:
+            os.close(theirs)
+        self._groups.append(ProcessGroup(self.process.pid, ours))
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.send_signal(self.stop_signal)
+            try:
+                self.process.wait(STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+                self.process.wait()
+        while self._groups:
+            self._groups.pop().end()
 
 
 class Supervisor:
@@ -54,10 +99,4 @@ class Supervisor:
 
     def stop(self) -> None:
         for child in reversed(self.children):
-            if child.process:
-                child.process.send_signal(child.stop_signal)
-                try:
-                    child.process.wait(STOP_SECONDS)
-                except subprocess.TimeoutExpired:
-                    child.process.kill()
-                    child.process.wait()
+            child.stop()
