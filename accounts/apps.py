@@ -6,6 +6,7 @@ class AccountsConfig(AppConfig):
     name = "accounts"
 
     def ready(self) -> None:
-        from accounts import audit_guard, login_events  # noqa: F401
+        from accounts.auth import login_events  # noqa: F401
+        from accounts.core import audit_guard
 
         post_migrate.connect(audit_guard.install, sender=self)

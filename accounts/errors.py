@@ -3,4 +3,4 @@ class Refused(Exception):
 
 
 class Invalid(Refused):
-    """The refusal is of a value, whatever the state of things, and names its field."""
+    """A given value is invalid in itself. The message names its field."""

@@ -1,6 +1,13 @@
-from accounts import certificate_policy, event_ca, mail, subject_proofs, work
+from accounts.core import mail, work
+from accounts.credentials import certificate_policy, event_ca, subject_proofs
 from accounts.models import OutgoingMail
+from accounts.people import invitations
 
-CHORES = (event_ca.revoke_forfeited, certificate_policy.warn_of_expiry, subject_proofs.forget_old_challenges)
+PERIODIC_TASKS = (
+    event_ca.revoke_forfeited,
+    certificate_policy.warn_of_expiry,
+    subject_proofs.forget_old_challenges,
+    invitations.apply_to_confirmed,
+)
 
 deliver_mail = work.task(OutgoingMail, mail.deliver)

@@ -1,7 +1,6 @@
-"""Settings. Everything has an embedded default in the data folder; docs/install.md lists the variables."""
+"""Settings, each with a default in the data folder. docs/reference/settings.md lists the variables."""
 
 import secrets
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,9 +8,9 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
-from accounts import lanes, private_files
-from accounts.auth_settings import oidc_providers
-from portal import spool
+from accounts import private_files
+from accounts.auth.settings import oidc_providers
+from accounts.core import concurrency
 from portal.runtime import Runtime
 
 django_stubs_ext.monkeypatch()
@@ -38,6 +37,7 @@ _public = urlsplit(PUBLIC_URL)
 ALLOWED_HOSTS = [f"[{_public.hostname}]" if ":" in str(_public.hostname) else _public.hostname]
 ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]", *env.list("GRIDCHALLENGE_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+CSRF_FAILURE_VIEW = "portal.web.posting.refused_forms.csrf_failure"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 # Behind a proxy, rate limits need the client's address from X-Forwarded-For.
 ALLAUTH_TRUSTED_PROXY_COUNT = env.int("GRIDCHALLENGE_PROXIES", default=0)
@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
+    "ninja",
     "allauth",
     "allauth.account",
     "allauth.mfa",
@@ -68,15 +69,16 @@ INSTALLED_APPS = [
     "allauth.socialaccount.providers.openid_connect",
 ]
 MIDDLEWARE = [
-    "portal.operations.views.middleware",
+    "portal.server.operations.views.middleware",
     "django.middleware.security.SecurityMiddleware",
-    "portal.middleware.content_security_policy",
+    "portal.web.middleware.ContentSecurityPolicyMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "portal.middleware.api_failures_as_json",
-    "portal.middleware.limit_request_size",
-    "portal.middleware.keep_nul_out_of_addresses",
+    "portal.web.middleware.ApiFailureMiddleware",
+    "portal.web.middleware.BadRequestMiddleware",
+    "portal.web.posting.deduplication.middleware",
+    "portal.web.posting.refused_forms.middleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -85,7 +87,8 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "accounts.middleware.EventMiddleware",
     "accounts.middleware.SecondFactorMiddleware",
-    "portal.middleware.HugeNumberMiddleware",
+    "portal.web.middleware.HugeNumberMiddleware",
+    "portal.web.posting.edit_locks.middleware",
 ]
 ROOT_URLCONF = "portal.urls"
 
@@ -99,21 +102,23 @@ TEMPLATES = [
         "DIRS": [_templates],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["accounts.templatetags.pages", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": [
+                "accounts.templatetags.pages",
+                "portal.web.posting.tags",
+                "django.contrib.humanize.templatetags.humanize",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "portal.navigation.context",
+                "portal.web.navigation.context",
             ],
         },
     }
 ]
-FORM_RENDERER = "portal.form_renderer.FormRenderer"
+FORM_RENDERER = "portal.web.form_renderer.FormRenderer"
 STATIC_URL = "/static/"
-# Ninja has the files of the API's documentation page. As an app, it would cost the worker and beat 5 MB each.
-_ninja = Path(str(getattr(find_spec("ninja"), "origin", ""))).parent
-STATICFILES_DIRS = [PACKAGE_DIR / "static", _ninja / "static"]
+STATICFILES_DIRS = [PACKAGE_DIR / "static"]
 WHITENOISE_USE_FINDERS = True  # No collectstatic step.
 
 DATABASES: dict[str, dict[str, Any]] = {
@@ -129,7 +134,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL",
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-# Rate limits live in the cache, so every web process has to see the same one.
+# Rate limits live in the cache, so every web process has to share the cache.
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
@@ -138,7 +143,11 @@ CACHES = {
     }
 }
 MEDIA_ROOT = DATA_DIR / "uploads"  # Never served as static files: views decide who may download.
-FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_HANDLERS = [
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "portal.server.serving.bodies.ScratchFileHandler",
+]
+TEAM_STORAGE_MB: int = env.int("GRIDCHALLENGE_TEAM_MB", default=2000)
 USE_TZ = True
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
@@ -150,26 +159,25 @@ elif _runtime.redis_socket:
     CELERY_BROKER_URL = f"redis+socket://{_runtime.redis_socket}"
 else:
     CELERY_BROKER_URL = "filesystem://"
-    CELERY_BROKER_TRANSPORT = "portal.spool:Transport"
-    CELERY_BROKER_TRANSPORT_OPTIONS = spool.transport_options(DATA_DIR / "spool")
+    CELERY_BROKER_TRANSPORT = "portal.server.spool:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(DATA_DIR / "spool")}
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_TASK_PUBLISH_RETRY = False  # The sweep finds whatever a lost message was about.
+CELERY_TASK_PUBLISH_RETRY = False  # portal.dispatch_due replaces any lost message.
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_WORKER_CONCURRENCY = lanes.THREADS
+CELERY_WORKER_CONCURRENCY = concurrency.THREADS
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULE = {
-    "prompt": {"task": "portal.prompt", "schedule": 1.0, "options": {"expires": 10}},
-    "sweep": {"task": "portal.sweep", "schedule": 15.0, "options": {"expires": 10}},
-    "erasures": {"task": "portal.forget_account_names", "schedule": 60.0, "options": {"expires": 60}},
+    "dispatch": {"task": "portal.dispatch_due", "schedule": 1.0, "options": {"expires": 10}},
+    "periodic": {"task": "portal.run_periodic_tasks", "schedule": 15.0, "options": {"expires": 10}},
 }
 
 HEALTH_INTERVAL_SECONDS: float = env.float("GRIDCHALLENGE_HEALTH_SECONDS", default=30)
 RECONCILE_INTERVAL_SECONDS: float = env.float("GRIDCHALLENGE_RECONCILE_SECONDS", default=300)
 
 # Mail goes to an outbox in the database first, so a mail server that is down fails no request.
-EMAIL_BACKEND = "accounts.mail.OutboxBackend"
+EMAIL_BACKEND = "accounts.core.mail.OutboxBackend"
 MAIL_IS_SENT = "EMAIL_URL" in env
 if MAIL_IS_SENT:
     _mail = env.email_url("EMAIL_URL")
@@ -181,7 +189,7 @@ else:
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = env.str("GRIDCHALLENGE_MAIL_FROM", default="Grid Challenge <gridchallenge@localhost>")
 
-from accounts.auth_settings import *  # noqa: E402, F403
+from accounts.auth.settings import *  # noqa: E402, F403
 
 ACCOUNT_EMAIL_VERIFICATION = "mandatory" if MAIL_IS_SENT else "optional"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
@@ -192,16 +200,24 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {
-            "class": "portal.operations.logs.Formatter",
+            "class": "portal.server.operations.logs.Formatter",
             "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
         }
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"full_disk": {"()": "accounts.core.disk.FullDiskLogFilter"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["full_disk"]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         # A site that is down is shown on its page; paramiko would add a traceback for each attempt.
         "paramiko": {"level": "CRITICAL"},
-        # Its warnings are about every page that isn't found.
+        # This logger warns of every page that isn't found.
         "django.request": {"level": "ERROR"},
+        # The client is told of the limit, and anybody could fill the log with these errors.
+        **{
+            f"django.security.{name}": {"level": "CRITICAL"}
+            for name in ("RequestDataTooBig", "FilesTooLarge", "TooManyFieldsSent", "TooManyFilesSent")
+        },
     },
 }

@@ -4,10 +4,9 @@ import os
 
 from django.core.wsgi import get_wsgi_application
 
-from portal.serving import connections
-from portal.serving.arrivals import Reception
+from portal.server.serving.arrivals import RequestLimiter
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
-application = Reception(connections.lent_to(get_wsgi_application()))
-importlib.import_module("portal.urls")  # Once before gunicorn forks, not on each process's first request.
-gc.freeze()  # Collecting would write to these objects, and so copy their memory into each process.
+application = RequestLimiter(get_wsgi_application())
+importlib.import_module("portal.urls")  # Load the views before gunicorn forks, not on a first request.
+gc.freeze()  # The garbage collector's writes would copy these shared pages into each forked process.

@@ -12,6 +12,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 COMMITTED = ROOT / "docs" / "openapi.json"
 Json = dict[str, Any]
+PROSE = ("title", "summary", "description")
 LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
 UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
 
@@ -32,6 +33,8 @@ class _Comparison:
         self.old, self.new = old, new
 
     def operation(self, before: Json, after: Json) -> Iterator[str]:
+        if after["operationId"] != before["operationId"]:
+            yield "its operationId has changed"
         if _reach(after) < _reach(before):
             yield "fewer people may use it"
         yield from self.values(_arguments(before), _arguments(after), "arguments", is_sent=True)
@@ -113,8 +116,21 @@ def _reach(operation: Json) -> int:
 def current() -> Json:
     from portal.api.v1 import api
 
-    schema: Json = json.loads(json.dumps(api.get_openapi_schema()))
+    schema: Json = json.loads(json.dumps(api.get_openapi_schema()), object_hook=_without_prose)
     return schema
+
+
+def _without_prose(value: Json) -> Json:
+    """No client relies on the prose. A field that is called `title` has a schema as its value, and stays."""
+    return {key: each for key, each in value.items() if not (key in PROSE and isinstance(each, str))}
+
+
+def _dumped(value: Any, levels: int = 3) -> str:
+    """JSON with one line for each route and each model, so that a diff names the ones that changed."""
+    if not (levels and isinstance(value, dict)):
+        return json.dumps(value, sort_keys=True, separators=(",", ":"))
+    members = (f"{json.dumps(key)}:{_dumped(each, levels - 1)}" for key, each in sorted(value.items()))
+    return "{" + ",\n".join(members) + "}"
 
 
 def main() -> int:
@@ -131,7 +147,7 @@ def main() -> int:
     if not allowed and (found := breaks(json.loads(COMMITTED.read_text()), schema)):
         print("\n".join([*found, "These would break clients, so nothing is written."]), file=sys.stderr)
         return 1
-    COMMITTED.write_text(json.dumps(schema, indent=1, sort_keys=True, ensure_ascii=False) + "\n")
+    COMMITTED.write_text(_dumped(schema) + "\n")
     return 0
 
 

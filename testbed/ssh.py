@@ -19,13 +19,16 @@ import paramiko
 CONNECT_SECONDS = 10.0
 KEEP_IDLE_SECONDS = 20.0
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
-MAX_LOGIN_TEST_BYTES = 4 * 1024 * 1024  # A flooding site is tested again and again.
+MAX_LOGIN_TEST_BYTES = 4 * 1024 * 1024  # Lower, since health checks repeat against a flooding site.
 KEPT_STDERR_BYTES = 16 * 1024
 CHUNK = 256 * 1024
+# At most one spare connection for each target, so that polling a site doesn't log in every second.
+_idle: dict["Target", "_Connection"] = {}
+_idle_lock = threading.Lock()
 
 
 class SshError(Exception):
-    """What was seen, in `advice` what to try, and in `plain` a reason that names no host or account."""
+    """The message says what was seen, and `advice` what to try. `plain` names no host or account."""
 
     def __init__(self, message: str, advice: str = "", plain: str = "The portal can't log in.") -> None:
         super().__init__(message)
@@ -60,7 +63,7 @@ class Target:
 class Output:
     status: int  # -1 if a signal ended the command.
     stdout: bytes
-    stderr: bytes  # Its end only.
+    stderr: bytes  # Only the last KEPT_STDERR_BYTES.
 
 
 def fingerprint(key: str) -> str:
@@ -68,10 +71,10 @@ def fingerprint(key: str) -> str:
     return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
 
 
-def fetch_host_key(target: Target, seconds: float = CONNECT_SECONDS) -> str:
+def fetch_host_key(target: Target) -> str:
     """Return the key that the host offers, for a person to confirm. Nothing is sent as the target's user."""
-    with contextlib.closing(_Connection(target)) as connection, connection.deadline(seconds):
-        return _key_line(connection.shake_hands(target, pinned=False).get_remote_server_key())
+    with contextlib.closing(_Connection(target)) as connection, connection.deadline(CONNECT_SECONDS):
+        return _key_line(connection.handshake(target, pinned=False).get_remote_server_key())
 
 
 def run(
@@ -82,7 +85,7 @@ def run(
     A recent connection is used again unless `fresh`, which is for callers that test the login itself.
     """
     end = time.monotonic() + seconds
-    connection, channel = (None if fresh else _idle.take(target)), None
+    connection, channel = (None if fresh else _take_idle(target)), None
     if connection:
         with contextlib.suppress(SshError), connection.deadline(min(seconds / 2, 3)):
             channel = connection.transports[-1].open_session()
@@ -97,12 +100,17 @@ def run(
     if fresh:
         connection.close()
     else:
-        _idle.put(connection)
+        _keep_idle(connection)
     return output
 
 
 def close_idle(older_than: float = KEEP_IDLE_SECONDS) -> None:
-    _idle.close(older_than)
+    with _idle_lock:
+        old = [each for each in _idle.values() if time.monotonic() - each.last_used >= older_than]
+        for connection in old:
+            del _idle[connection.target]
+    for connection in old:
+        connection.close()
 
 
 def _exchange(channel: paramiko.Channel, stdin: bytes, max_bytes: int) -> Output:
@@ -160,10 +168,11 @@ class _Connection:
         self.target = target
         self.transports: list[paramiko.Transport] = []  # Jump hosts first.
         self.socket: socket.socket | None = None
-        self.reaching = target
+        self.current_hop = target
+        self.last_used = 0.0
 
     def log_in(self, target: Target) -> paramiko.Transport:
-        transport = self.shake_hands(target, pinned=True)
+        transport = self.handshake(target, pinned=True)
         try:
             transport.auth_publickey(
                 target.user, paramiko.Ed25519Key(file_obj=io.StringIO(target.private_key))
@@ -179,14 +188,14 @@ class _Connection:
             )
         return transport
 
-    def shake_hands(self, target: Target, *, pinned: bool) -> paramiko.Transport:
+    def handshake(self, target: Target, *, pinned: bool) -> paramiko.Transport:
         link: Any
         if target.jump:
             jump = self.log_in(target.jump)
-            self.reaching = target
+            self.current_hop = target
             link = _Tunnel(jump.open_channel("direct-tcpip", (target.host, target.port), ("127.0.0.1", 0)))
         else:
-            self.reaching = target
+            self.current_hop = target
             link = self.socket = _connect(target, self.end)
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Saves 50 ms on every command.
         transport = paramiko.Transport(link)
@@ -237,9 +246,9 @@ class _Connection:
                 self.socket.shutdown(socket.SHUT_RDWR)
 
     def _explain(self, error: Exception, *, late: bool) -> SshError:
-        place = f"{self.reaching.host} port {self.reaching.port}"
-        who = "The front end" if self.reaching == self.target else "The jump host"
-        if late or isinstance(error, TimeoutError):
+        place = f"{self.current_hop.host} port {self.current_hop.port}"
+        who = "The front end" if self.current_hop == self.target else "The jump host"
+        if late or any(isinstance(each, TimeoutError) for each in (error, error.__context__)):
             advice = "Check that the host is up, isn't overloaded, and has no hung file system."
             return SshError(
                 f"{place} did not answer within {self.seconds:.0f} s.", advice, f"{who} does not answer."
@@ -252,7 +261,7 @@ class _Connection:
             )
         if isinstance(error, socket.gaierror | UnicodeError):
             return SshError(
-                f"The name {self.reaching.host} can't be resolved.",
+                f"The name {self.current_hop.host} can't be resolved.",
                 "Check its spelling, and DNS.",
                 f"{who}'s name can't be resolved.",
             )
@@ -261,7 +270,8 @@ class _Connection:
             return SshError(
                 f"The jump host could not reach {place}.", advice, "The jump host can't reach the front end."
             )
-        if isinstance(error, EOFError | ConnectionResetError) or "protocol banner" in str(error):
+        # Paramiko wraps an error that it meets while reading the server's banner.
+        if any(isinstance(each, EOFError | ConnectionResetError) for each in (error, error.__context__)):
             return SshError(
                 f"{place} closed the connection.",
                 "Check that sshd is running, and read its log.",
@@ -270,31 +280,19 @@ class _Connection:
         return SshError(f"SSH to {place} failed: {str(error)[:300]!r}", "Check the network, and sshd's log.")
 
 
-class _IdleConnections:
-    """At most one spare connection for each target, so that polling a site doesn't log in every second."""
+def _take_idle(target: Target) -> _Connection | None:
+    close_idle()
+    with _idle_lock:
+        return _idle.pop(target, None)
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._spare: dict[Target, tuple[float, _Connection]] = {}
 
-    def take(self, target: Target) -> _Connection | None:
-        self.close(KEEP_IDLE_SECONDS)
-        with self._lock:
-            return self._spare.pop(target, (0, None))[1]
-
-    def put(self, connection: _Connection) -> None:
-        with self._lock:
-            _, displaced = self._spare.get(connection.target, (0, None))
-            self._spare[connection.target] = (time.monotonic(), connection)
-        if displaced:
-            displaced.close()
-
-    def close(self, older_than: float) -> None:
-        with self._lock:
-            old = [key for key, (since, _) in self._spare.items() if time.monotonic() - since >= older_than]
-            connections = [self._spare.pop(key)[1] for key in old]
-        for connection in connections:
-            connection.close()
+def _keep_idle(connection: _Connection) -> None:
+    connection.last_used = time.monotonic()
+    with _idle_lock:
+        displaced = _idle.get(connection.target)
+        _idle[connection.target] = connection
+    if displaced:
+        displaced.close()
 
 
 def _connect(target: Target, end: float) -> socket.socket:
@@ -320,6 +318,3 @@ def _connect(target: Target, end: float) -> socket.socket:
 
 def _key_line(key: paramiko.PKey) -> str:
     return f"{key.get_name()} {key.get_base64()}"
-
-
-_idle = _IdleConnections()

@@ -1,21 +1,25 @@
 import gc
+import os
 
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db.models.signals import post_migrate
+from django.test import Client
 
 from testbed import ssh
-from tests.support import factories
+from tests.support import factories, portal
+from tests.support.paths import CHECKOUT
+from tests.support.small_problem import bundled as small_bundled
 from tests.support.worker import Worker
 
 DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
-LONGEST = ("tests/browser/test_whole_event", "tests/portal/demo/test_installed", "tests/portal/routes/")
-LONGEST += ("tests/browser/", "tests/faults/", "tests/portal/operations/")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "database: uses the database, itself or through a running portal")
-    gc.set_threshold(50_000, 20, 100)  # With the usual ones, collecting is a tenth of the time.
+def pytest_configure():
+    # With the default thresholds, collecting garbage is a tenth of the time.
+    gc.set_threshold(50_000, 20, 100)
+    paths = [str(CHECKOUT / "tests/support/startup"), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
 def pytest_collection_finish():
@@ -24,24 +28,15 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
+    """Mark the fast database tests `postgresql`. A slow test that needs that database has its own mark."""
     for item in items:
-        starts_a_portal = {"RunningPortal", "Postgres"} & set(vars(item.module))
-        if (
-            item.get_closest_marker("django_db")
-            or DATABASE_FIXTURES & set(item.fixturenames)
-            or starts_a_portal
-        ):
-            item.add_marker("database")
-        elif not item.get_closest_marker("slow"):
-            item.add_marker("quick")
+        uses_database = item.get_closest_marker("django_db") or DATABASE_FIXTURES & set(item.fixturenames)
+        if uses_database and not item.get_closest_marker("slow"):
+            item.add_marker("postgresql")
     yield  # To `-m`, and to pytest-django, which has an order of its own.
-    # The longest files start first, so that none is left running alone at the end.
+    # The slow files start first, so that the short ones fill the workers evenly at the end.
     slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: (_place(item), item.path not in slow))
-
-
-def _place(item):
-    return next((place for place, start in enumerate(LONGEST) if item.nodeid.startswith(start)), len(LONGEST))
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,11 +55,25 @@ def quick_flushes():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def database_templates(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    os.environ[portal.TEMPLATES_VARIABLE] = str(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def short_authority_keys():
+    """Dozens of tests give an event a certificate authority, and its usual key takes long to make."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("accounts.formats.certificates.authority.KEY_BITS", 2048)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def sent_tasks(monkeypatch):
     """What would have gone to the broker. Tests that need a real one use tests.support.portal."""
     sent = []
-    monkeypatch.setattr("accounts.work._broker.send", lambda name, args: sent.append((name, args)))
+    monkeypatch.setattr("accounts.core.work._broker.send", lambda name, args: sent.append((name, args)))
     return sent
 
 
@@ -75,6 +84,11 @@ def worker(transactional_db, sent_tasks):
 
 
 @pytest.fixture
+def small_problem(monkeypatch):
+    monkeypatch.setattr("portal.contest.formats.packages.bundled", small_bundled)
+
+
+@pytest.fixture
 def event(db):
     return factories.event()
 
@@ -82,3 +96,17 @@ def event(db):
 @pytest.fixture
 def organiser(db):
     return factories.person("Olga Organiser", organiser=True)
+
+
+@pytest.fixture
+def mail_is_sent(settings):
+    settings.MAIL_IS_SENT = True
+    settings.ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+
+
+@pytest.fixture
+def office(organiser):
+    """The organiser's browser."""
+    client = Client()
+    client.force_login(organiser)
+    return client

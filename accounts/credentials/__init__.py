@@ -1,1 +1,1 @@
-"""Readers for SSH keys and certificate subjects, and the event CA. Nothing here needs Django."""
+"""People's SSH keys and certificate subjects, and an event's own CA."""

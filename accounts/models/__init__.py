@@ -13,7 +13,7 @@ from accounts.models.events import Event, Registration, Team
 from accounts.models.installation import Installation
 from accounts.models.invitations import Invitation, Role, TeamInvitation
 from accounts.models.mail import OutgoingMail
-from accounts.models.people import Person
+from accounts.models.people import FormerName, Person
 
 __all__ = [
     "ApiToken",
@@ -22,6 +22,7 @@ __all__ = [
     "CertificateSubject",
     "Event",
     "EventAuthority",
+    "FormerName",
     "Installation",
     "Invitation",
     "IssuedCertificate",

@@ -93,7 +93,7 @@ class Event(models.Model):
         return self.ends_at <= timezone.now()
 
     def locked(self) -> "Event":
-        """A fresh copy, held until the transaction ends, so that nobody else counts places meanwhile."""
+        """A fresh copy, locked until the transaction ends, so that nobody else counts places meanwhile."""
         return Event.objects.select_for_update(no_key=True).get(pk=self.pk)
 
 
@@ -103,6 +103,7 @@ class Team(models.Model):
     event = models.ForeignKey(Event, models.CASCADE, related_name="teams")
     name = models.CharField(max_length=160)
     is_sample = models.BooleanField(default=False, editable=False)
+    has_quota = models.BooleanField(default=True, editable=False)  # The demo's teams for scripts have none.
     is_fixed = models.BooleanField(default=False, editable=False)  # It has submitted, so its members stay.
 
     class Meta:
@@ -119,6 +120,8 @@ class Registration(models.Model):
         APPROVED = "approved", "Approved"
         REFUSED = "refused", "Refused"
         SUSPENDED = "suspended", "Suspended"
+
+    ADMITTED = (State.APPROVED, State.SUSPENDED)
 
     event = models.ForeignKey(Event, models.CASCADE, related_name="registrations")
     person = models.ForeignKey(Person, models.PROTECT, related_name="registrations")

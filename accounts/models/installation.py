@@ -8,9 +8,11 @@ class Installation(models.Model):
 
     identity = models.UUIDField(default=uuid.uuid4, editable=False)
     setup_token_hash = models.CharField(max_length=64, blank=True)
-    # Rises with every change to who may log in where. Sites that have seen less are due.
+    # Rises with every change to who may log in where. A site that has seen a lower one is reconciled.
     access_revision = models.PositiveBigIntegerField(default=0)
     staff_need_second_factor = models.BooleanField(default=False)
+    compaction_requested_at = models.DateTimeField(null=True, blank=True)  # See accounts.core.compacting.
+    work_stopped_at = models.DateTimeField(null=True, blank=True)  # Set while no worker is running.
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_installation")]
@@ -24,5 +26,5 @@ class Installation(models.Model):
 
     @classmethod
     def locked(cls) -> "Installation":
-        """The row, held until the transaction ends."""
+        """The row, locked until the transaction ends."""
         return cls.objects.select_for_update().get_or_create(pk=1)[0]

@@ -52,12 +52,12 @@ class Invitation(models.Model):
     site_name = models.CharField(max_length=160, blank=True)
 
     state = models.CharField(max_length=12, choices=State, default=State.OPEN)
-    # The link is this, signed. So it can be shown again, but not worked out from a copy of the database.
+    # The link is this nonce, signed, so it can be shown again but not derived from a copy of the database.
     nonce = models.CharField(max_length=32, unique=True, default=new_nonce)
     expires_at = models.DateTimeField(default=new_expiry)
     invited_by = models.ForeignKey(Person, models.PROTECT, null=True, related_name="+")
     person = models.ForeignKey(Person, models.CASCADE, null=True, blank=True, related_name="invitations")
-    # Where `team_name` led. Later members follow this, since anyone can give their own team that name.
+    # The team that was joined for `team_name`. Later members use this key, since anyone can take that name.
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="+")
 
     objects = InvitationQuerySet.as_manager()

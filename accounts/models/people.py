@@ -1,7 +1,7 @@
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
-from django.db import models
+from django.db import models, transaction
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
@@ -28,8 +28,6 @@ class Person(AbstractBaseUser):
     objects: ClassVar[PersonManager] = PersonManager()
 
     USERNAME_FIELD = "email"
-    EMAIL_FIELD = "email"
-    REQUIRED_FIELDS: ClassVar[list[str]] = ["name"]
 
     class Meta:
         verbose_name_plural = "people"
@@ -43,6 +41,29 @@ class Person(AbstractBaseUser):
     def __str__(self) -> str:
         return self.name or self.email
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """A new password ends the tokens that the old one may have made, whichever form or command set it."""
+        # Django sets `_password` for a new password, and not when it only renews the old one's hash.
+        if self._state.adding or vars(self).get("_password") is None:
+            super().save(*args, **kwargs)
+            return
+        with transaction.atomic():
+            super().save(*args, **kwargs)
+            self.tokens.all().delete()
+
     def get_absolute_url(self) -> str:
         """The organiser's page about this person."""
         return reverse("person", args=[self.pk])
+
+
+class FormerName(models.Model):
+    """Teams and mail keep the name that a person had at the time, so erasure has to know it."""
+
+    person = models.ForeignKey(Person, models.CASCADE, related_name="former_names")
+    name = models.CharField(max_length=160, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person", "name"], name="one_row_per_former_name")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -2,15 +2,16 @@
 
 from datetime import datetime
 
-import nh3
 from django import template
+from django.template.defaultfilters import stringfilter
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
-from markdown_it import MarkdownIt
+
+from accounts.formats import terminal, typed_text
 
 register = template.Library()
-_markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
+register.filter("plain", stringfilter(terminal.plain))
 
 # Each tone has its own symbol in the stylesheet, so colour never carries the state alone.
 TONES = {
@@ -26,7 +27,20 @@ TONES = {
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    return mark_safe(nh3.clean(_markdown.render(text)))
+    return mark_safe(typed_text.to_html(text))
+
+
+@register.filter
+def message(text: str) -> SafeString:
+    """Markdown that keeps its line breaks, and the indentation of pasted code."""
+    return mark_safe(typed_text.to_html(text, is_message=True))
+
+
+@register.filter
+def as_typed(text: str) -> SafeString:
+    """Plain text with all its lines and spaces."""
+    has_code = "\n " in text or "\n\t" in text
+    return format_html('<p class="typed{}">{}</p>', " mono" if has_code else "", text)
 
 
 @register.filter

@@ -9,11 +9,12 @@ from django.contrib import messages
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from accounts.credentials.errors import CredentialError
 from accounts.errors import Refused
+from accounts.formats.credentials.errors import CredentialError
+from accounts.models import Event
 
 PAGE_SIZE = 50
 
@@ -50,3 +51,13 @@ def back(request: HttpRequest, otherwise: str) -> HttpResponse:
     wanted = request.POST.get("next", "")
     is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None)
     return redirect(wanted if is_ours else otherwise)
+
+
+def error_page(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    return render(request, "error.html", {"title": title, "message": message}, status=status)
+
+
+def event_of(request: HttpRequest) -> Event | None:
+    """The event in the address, or else the current one."""
+    event: Event | None = vars(request).get("event")
+    return event

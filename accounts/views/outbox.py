@@ -4,9 +4,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from accounts import mail
+from accounts.core import mail
 from accounts.models import OutgoingMail
-from accounts.permissions import organiser_required
+from accounts.people.permissions import organiser_required
 from accounts.views.common import page_of
 
 

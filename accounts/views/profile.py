@@ -15,10 +15,11 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from accounts import addresses, second_factor, teams
+from accounts.auth import second_factor
 from accounts.models import Person
-from accounts.people_forms import NameForm, NewAddressForm
-from accounts.permissions import person_of, visitor
+from accounts.people import addresses, teams
+from accounts.people.forms import NameForm, NewAddressForm
+from accounts.people.permissions import person_of, visitor
 from accounts.views.common import refusals
 
 
@@ -27,23 +28,24 @@ def profile(request: HttpRequest) -> HttpResponse:
     person = person_of(request)
     form = NameForm(request.POST or None, initial={"name": person.name})
     if form.is_valid():
-        teams.rename_person(person, form.cleaned_data["name"])
-        messages.success(request, "Your name is saved.")
-        return redirect("profile")
+        with refusals(form):
+            teams.rename_person(person, form.cleaned_data["name"])
+            messages.success(request, "Your name is saved.")
+            return redirect("profile")
     context = {
         "form": form,
         "verified": addresses.is_verified(person),
         "has_second_factor": second_factor.is_set_up(person),
         "registrations": person.registrations.select_related("event", "team").order_by("-pk"),
     }
-    return render(request, "accounts/profile.html", context)
+    return render(request, "accounts/profile/profile.html", context)
 
 
 @login_required
 @reauthentication_required  # type: ignore[untyped-decorator]
 @rate_limit(action="manage_email")  # type: ignore[untyped-decorator]
 def address(request: HttpRequest) -> HttpResponse:
-    """Instead of allauth's page, where a pending second address could block or reach someone else's."""
+    """Replaces allauth's page, on which a pending second address could block or reach someone else's."""
     person = person_of(request)
     form = NewAddressForm(request.POST if "email" in request.POST else None)
     if settings.MAIL_IS_SENT and request.method == "POST" and not form.errors:
@@ -53,7 +55,9 @@ def address(request: HttpRequest) -> HttpResponse:
             EmailAddress.objects.get_for_user(person, email := person.email).send_confirmation(request)
         messages.success(request, f"A link is on its way to {email}.")
         return redirect("profile")
-    return render(request, "accounts/address.html", {"form": form, "verified": addresses.is_verified(person)})
+    return render(
+        request, "accounts/profile/address.html", {"form": form, "verified": addresses.is_verified(person)}
+    )
 
 
 @login_required
@@ -62,7 +66,7 @@ def change_address(request: HttpRequest, token: str) -> HttpResponse:
     with refusals(request):
         email = addresses.address_in(token, person)
         if request.method != "POST":
-            return render(request, "accounts/address_change.html", {"email": email})
+            return render(request, "accounts/profile/address_change.html", {"email": email})
         addresses.change(person, email, person)
         messages.success(request, f"You now log in as {email}.")
     return redirect("profile")

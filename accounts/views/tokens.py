@@ -5,10 +5,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from accounts import tokens
-from accounts.credential_forms import TokenForm
-from accounts.permissions import person_of
-from accounts.secret_uploads import may_hold_secrets
+from accounts.auth.forms import TokenForm
+from accounts.core.forms.secret_uploads import may_hold_secrets
+from accounts.people import tokens
+from accounts.people.permissions import person_of
+from accounts.views.common import refusals
 
 
 @may_hold_secrets
@@ -16,9 +17,10 @@ from accounts.secret_uploads import may_hold_secrets
 def token_list(request: HttpRequest) -> HttpResponse:
     form, secret = TokenForm(request), None
     if form.is_valid():
-        form, secret = TokenForm(), tokens.create(person_of(request), form.cleaned_data["name"])
+        with refusals(form):
+            form, secret = TokenForm(), tokens.create(person_of(request), **form.cleaned_data)
     context = {"form": form, "secret": secret, "command": f"gridchallenge login {settings.PUBLIC_URL}"}
-    return render(request, "accounts/tokens.html", context)
+    return render(request, "accounts/profile/tokens.html", context)
 
 
 @login_required

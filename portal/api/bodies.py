@@ -60,7 +60,7 @@ def fields_of(
                 options["default_factory"] = lambda: None
             if is_body and type(field) in (forms.ChoiceField, forms.TypedChoiceField):
                 choices = cast(Any, field).choices
-                if isinstance(choices, list) and choices:  # Others are worked out at each request.
+                if isinstance(choices, list) and choices:  # Lazy choices can differ between requests.
                     options["json_schema_extra"] = {"enum": [str(value) for value, _ in choices]}
             if name not in base.model_fields:
                 added[name] = (_type_of(field, is_body=is_body), Field(**options))
@@ -80,16 +80,16 @@ def _type_of(field: forms.Field, *, is_body: bool) -> Any:
     if isinstance(field, forms.DateTimeField):
         kind = AwareDatetime if is_body else datetime
     elif isinstance(field, forms.IntegerField):
-        kind = int
+        kind = float if isinstance(field, forms.FloatField) else int
     else:
         return str
     return kind if field.required else kind | None
 
 
 def filled(form: Form, body: Body | Mapping[str, Any], **keys: str) -> Form:
-    """Fill in an unbound form as a person would, leaving the rest as it is shown, and check it.
+    """Bind the body to an unbound form and validate it. Fields that are left out keep their initial values.
 
-    `keys` says how a field's rows are named where that isn't by id, as in `site="name"`.
+    `keys` names the column by which a model choice is given, if not by id, as in `site="name"`.
     """
     given, data = body.given() if isinstance(body, Body) else body, {}
     for name, field in form.fields.items():
@@ -118,7 +118,7 @@ def checked(form: Form) -> Form:
 
 
 def as_posted(body: Body) -> HttpRequest:
-    """For the forms that read a request themselves, to keep private keys out."""
+    """The body as a posted form, for a ScreenedForm, which reads the request itself to drop private keys."""
     request = HttpRequest()
     request.method = "POST"
     cast(Any, request.POST).update({name: str(value) for name, value in body.given().items()})

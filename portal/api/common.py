@@ -7,14 +7,16 @@ from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 from ninja import Field, Schema
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 from pydantic import ConfigDict
 
-from accounts import tokens
+from accounts.core import mail
 from accounts.models import Event, Person
+from accounts.people import tokens
 
 PAGE_SIZE = 200
 LAST_PAGE = 10**9  # Further on, the offset would overflow in the database.
@@ -23,14 +25,19 @@ NO_CONTENT = {204: None}
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Person | None:
-        person = tokens.authenticate(token)
-        if person:
-            request.user = person
-        return person
+        if valid := tokens.authenticate(token):
+            request.user = valid.person
+            vars(request)["token"] = valid
+            return valid.person
+        if expired := tokens.find(token):
+            when = f"{expired.expires_at:%-d %b %Y at %H:%M} UTC"
+            advice = f"Make a new one at {mail.link(reverse('tokens'))}"
+            raise HttpError(401, f"This token expired on {when}. {advice}")
+        return None
 
 
 class OrganiserAuth(TokenAuth):
-    """Turns others away before their upload is read."""
+    """Refuses anyone but an organiser, before their upload is read."""
 
     def authenticate(self, request: HttpRequest, token: str) -> Person | None:
         person = super().authenticate(request, token)
@@ -53,7 +60,7 @@ ORGANISERS, ANYONE = OrganiserAuth(), OptionalAuth()
 
 
 class Output(Schema):
-    """A reply. Every field is always there."""
+    """The base of every reply. All its fields are always sent, so the schema marks them as required."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 

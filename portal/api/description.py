@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import NinjaAPI
 from ninja.openapi.docs import DocsBase
+from ninja.operation import Operation
 
 from portal.api.common import PAGE_SIZE
 
@@ -28,11 +29,28 @@ SECURITY: dict[str, tuple[list[dict[str, list[str]]], str]] = {
 }
 
 
+# An operationId holds the name of its route's module, and has to stay the same when the module is renamed.
+FORMER_MODULE_NAMES = {
+    "audit_and_outbox": "records",
+    "bookings": "reservations",
+    "job_types": "shapes",
+    "my_sites": "sites",
+    "my_team": "teams",
+    "problem_sites": "spanning",
+    "submissions": "contest",
+}
+
+
 class DescribedAPI(NinjaAPI):
     _schemas: Mapping[str, Any] = MappingProxyType({})
 
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Generated clients name their functions after the id, so it leaves out the route's package."""
+        module = operation.view_func.__module__.rpartition(".")[2]
+        return f"portal_api_{FORMER_MODULE_NAMES.get(module, module)}_{operation.view_func.__name__}"
+
     def get_openapi_schema(self, **options: Any) -> Any:
-        """Kept, since anyone may ask for it and it takes half a second to make."""
+        """The schema is cached, since anyone may ask for it and it takes half a second to build."""
         key = repr(options)
         if key not in self._schemas:
             self._schemas = {**self._schemas, key: self._described(super().get_openapi_schema(**options))}

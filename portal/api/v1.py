@@ -1,42 +1,20 @@
-"""/api/v1. Every failure is `{"detail": message}`."""
+"""The routers and error handlers of /api/v1. Every failure is `{"detail": message}`."""
 
-from django.core.exceptions import PermissionDenied, RequestDataTooBig
+import json
+import pkgutil
+
+from django.core.exceptions import PermissionDenied, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse
-from ninja.errors import AuthenticationError, ValidationError
+from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from accounts.credentials.errors import CredentialError
 from accounts.errors import Invalid, Refused
-from portal.api import (
-    blocks,
-    contest,
-    credentials,
-    events,
-    free_routine,
-    interactive,
-    jury,
-    monitor,
-    notices,
-    participants,
-    people,
-    practice,
-    problems,
-    records,
-    remeasuring,
-    reservations,
-    results,
-    schedule,
-    shapes,
-    site_accounts,
-    site_health,
-    site_setup,
-    sites,
-    spanning,
-    teams,
-)
+from accounts.formats import decoding
+from accounts.formats.credentials.errors import CredentialError
+from portal.api import accounts, contest, testbed
 from portal.api.bodies import BodyParser
 from portal.api.common import TokenAuth
 from portal.api.description import INTRODUCTION, DescribedAPI, DocsPage
-from testbed.catalogue import CatalogueError
+from testbed.formats.catalogue import CatalogueError
 
 api = DescribedAPI(
     title="Grid Challenge",
@@ -47,35 +25,11 @@ api = DescribedAPI(
     docs=DocsPage(),
     parser=BodyParser(),
 )
-# A path's methods have to be in one router: Django asks only the first that has the path.
-for _module in (
-    blocks,
-    contest,
-    credentials,
-    events,
-    free_routine,
-    interactive,
-    jury,
-    monitor,
-    notices,
-    participants,
-    people,
-    practice,
-    problems,
-    records,
-    remeasuring,
-    reservations,
-    results,
-    schedule,
-    shapes,
-    site_accounts,
-    site_health,
-    site_setup,
-    sites,
-    spanning,
-    teams,
-):
-    api.add_router("", _module.router)
+# Each module of these packages has a `router`. All methods of one path have to be in the same module,
+# since Django asks only the first router that has the path.
+for _group in (accounts, contest, testbed):
+    for _module in pkgutil.iter_modules(_group.__path__):
+        api.add_router("", f"{_group.__name__}.{_module.name}.router")
 
 
 def _answer_with(kind: type[Exception], status: int, message: str = "") -> None:
@@ -91,17 +45,36 @@ def _name_wrong_arguments(request: HttpRequest, error: ValidationError) -> HttpR
     return api.create_response(request, {"detail": detail}, status=422)
 
 
+@api.exception_handler(HttpError)
+def _name_the_cause(request: HttpRequest, error: HttpError) -> HttpResponse:
+    """Say why a JSON body couldn't be read. Ninja's own message is the same for every cause."""
+    cause, detail = error.__cause__, str(error)
+    if isinstance(cause, SuspiciousOperation):
+        raise cause  # The body has passed one of Django's limits, which handler400 names.
+    if isinstance(cause, RecursionError):
+        detail = "The JSON is nested deeper than the limit of 100 levels."
+    elif isinstance(cause, json.JSONDecodeError):
+        detail = f"The body is not JSON. {cause.msg}: line {cause.lineno}, column {cause.colno}."
+    return api.create_response(request, {"detail": detail}, status=error.status_code)
+
+
 def _place(location: tuple[str | int, ...]) -> str:
-    """Such as `marks.0.points`, without the part of the request or the name of its argument."""
+    """The path of an invalid value, such as `marks.0.points`, without Ninja's prefixes."""
     inner = location[2:] if location[0] == "body" else location[-1:]
     return ".".join(map(str, inner)) or "body"
 
 
+@api.exception_handler(decoding.Undecodable)
+def _ask_for_encoding(request: HttpRequest, error: decoding.Undecodable) -> HttpResponse:
+    advice = "Name the file's encoding, as in encoding=windows-1252, or save it as UTF-8."
+    return api.create_response(request, {"detail": f"{error} {advice}"}, status=400)
+
+
 _answer_with(Http404, 404)
+_answer_with(decoding.UnknownEncoding, 400)
 _answer_with(CatalogueError, 400)
 _answer_with(Refused, 400)
 _answer_with(Invalid, 422)
 _answer_with(CredentialError, 400)
 _answer_with(AuthenticationError, 401, "The token is missing, wrong or revoked.")
 _answer_with(PermissionDenied, 403)
-_answer_with(RequestDataTooBig, 413, "The request is too large.")

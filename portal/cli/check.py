@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from portal.cli.errors import CommandError
-from portal.cli.options import Commands, add_command, add_group
+from portal.cli.options import Commands, add_command, add_encoding_option, add_group
 from portal.cli.output import print_json, printable
+from portal.server.errors import NAME_THE_ENCODING, CommandError
 
 # Just over the largest limit of any reader, so that a huge file is refused without being loaded.
 READ_AT_MOST = 6_000_000
@@ -34,32 +34,58 @@ def register(commands: Commands) -> None:
         commands, "check", "read a file as the portal would, offline; exit 0 if accepted", "KIND"
     )
 
-    def add(name: str, about: str, check: Callable[[bytes, argparse.Namespace], Report]) -> Any:
+    def add(name: str, about: str, check: Callable[[bytes, argparse.Namespace], Report], **empty: Any) -> Any:
+        """`empty` gives the JSON fields that are printed even when nothing could be read."""
         kind = add_command(kinds, name, run, about)
         kind.add_argument("file", metavar="FILE", help="the file, or - for standard input")
-        kind.set_defaults(check=check)
+        add_encoding_option(kind)
+        kind.set_defaults(check=check, empty=empty)
         return kind
 
-    add("key", "SSH public keys", check_key)
-    add("dn", "a certificate or its subject", check_dn)
-    roster = add("roster", "a list of people in CSV, TSV or xlsx", check_roster)
-    roster.add_argument("--encoding", help="the encoding of a file that is not in Unicode, such as cp932")
+    add("key", "SSH public keys", check_key, fingerprints=[], keys=[])
+    add(
+        "dn",
+        "a certificate or its subject",
+        check_dn,
+        dn=None,
+        dn_openssl1=None,
+        not_after=None,
+        candidates=[],
+    )
+    roster = add(
+        "roster", "a list of people in CSV, TSV or xlsx", check_roster, people=[], problems=[], columns=[]
+    )
+    roster.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="COLUMN=FIELD",
+        help="read a column, by heading or number, as this field or as 'unused'; may be repeated",
+    )
+    roster.add_argument("--mail-domain", help="make addresses of user names, such as example.edu")
     roster.add_argument("--sheet", help="the sheet of a workbook to read")
-    add("sites", "a Swift sites.xml", check_sites)
-    job = add("job", "a job description in Globus RSL, WS-GRAM XML or a Condor submit file", check_job)
+    add("sites", "a Swift sites.xml", check_sites, sites=[])
+    job = add(
+        "job",
+        "a Slurm or PBS script, a Condor submit file, Globus RSL or WS-GRAM XML",
+        check_job,
+        type=None,
+        count=None,
+    )
     job.add_argument(
         "--scheduler",
-        choices=["fork", "slurm", "pbs", "sge", "condor"],
+        metavar="NAME",
         default="slurm",
-        help="whose script to show; default: %(default)s",
+        help="the scheduler whose script to show; default: %(default)s",
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    report: Report = args.check(_read(args.file), args)
+    report = _report(_read(args.file), args)
     if args.json:
         message = " ".join([report.summary, *report.notes])
-        print_json({"result": report.result, "message": message, "notes": report.notes} | report.fields)
+        answer = {"result": report.result, "message": message, "notes": report.notes}
+        print_json(answer | args.empty | report.fields)
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
@@ -68,14 +94,24 @@ def run(args: argparse.Namespace) -> int:
     return 0 if report.result == "accept" else 1
 
 
-def check_key(data: bytes, args: argparse.Namespace) -> Report:
-    from accounts.credentials.errors import CredentialError
-    from accounts.credentials.keys import read_keys
+def _report(data: bytes, args: argparse.Namespace) -> Report:
+    from accounts.formats import decoding
+    from accounts.formats.credentials.errors import CredentialError
 
     try:
-        reading = read_keys(data)
-    except CredentialError as error:
-        return Report("refuse", str(error), fields={"fingerprints": [], "keys": []})
+        decoding.decode(b"", args.encoding)  # A mistyped name is refused even where the file needs none.
+        report: Report = args.check(data, args)
+    except (decoding.UnknownEncoding, CredentialError) as error:
+        return Report("refuse", str(error))
+    except decoding.Undecodable as error:
+        return Report("ambiguous", f"{error} {NAME_THE_ENCODING}")
+    return report
+
+
+def check_key(data: bytes, args: argparse.Namespace) -> Report:
+    from accounts.formats.credentials.keys import read_keys
+
+    reading = read_keys(data)
     keys = reading.keys
     return Report(
         "ambiguous" if reading.ambiguous else "accept",
@@ -87,18 +123,13 @@ def check_key(data: bytes, args: argparse.Namespace) -> Report:
 
 
 def check_dn(data: bytes, args: argparse.Namespace) -> Report:
-    from accounts.credentials.errors import CredentialError
-    from accounts.credentials.subjects import read_subject
+    from accounts.formats.certificates.subjects import read_subject
 
-    fields: dict[str, Any] = {"dn": None, "dn_openssl1": None, "not_after": None, "candidates": []}
-    try:
-        reading = read_subject(data)
-    except CredentialError as error:
-        return Report("refuse", str(error), fields=fields)
-    fields["candidates"] = [subject.dn for subject in reading.candidates]
+    reading = read_subject(data, args.encoding)
+    fields: dict[str, Any] = {"candidates": [subject.dn for subject in reading.candidates]}
     lines = [s.dn if s.dn == s.display else f"{s.dn}  ({s.display})" for s in reading.candidates]
     if reading.ambiguous:
-        return Report("ambiguous", f"This can be read in {len(lines)} ways.", reading.notes, fields, lines)
+        return Report("ambiguous", f"{reading.doubt}.", reading.notes, fields, lines)
     (subject,) = reading.candidates
     fields |= {"dn": subject.dn, "dn_openssl1": subject.dn_openssl1}
     summary = "Found a subject."
@@ -109,33 +140,47 @@ def check_dn(data: bytes, args: argparse.Namespace) -> Report:
 
 
 def check_roster(data: bytes, args: argparse.Namespace) -> Report:
-    from accounts.roster_reader import RosterError, read_roster
+    from accounts.formats.roster.errors import RosterError
+    from accounts.formats.roster.reader import parse_columns, read_roster
+    from accounts.formats.roster.records import IncompleteRoster
 
+    refusal, options = "", {"encoding": args.encoding, "sheet": args.sheet, "mail_domain": args.mail_domain}
     try:
-        roster = read_roster(data, encoding=args.encoding, sheet=args.sheet)
+        roster = read_roster(data, columns=parse_columns(args.column), **options)
+    except IncompleteRoster as error:
+        refusal, roster = str(error), error.roster
     except RosterError as error:
-        return Report("refuse", str(error), fields={"people": [], "problems": []})
+        return Report("refuse", str(error))
     # Without the row, two ways of saving one roster give the same people.
     people = [
         {name: value for name, value in vars(entry).items() if name != "row"} for entry in roster.people
     ]
     problems = f", and {_count(len(roster.problems), 'problem', 'problems')}" if roster.problems else ""
+    notes = [*map(str, roster.problems[: PROBLEMS_IN_MESSAGE if args.json else None]), *roster.notes]
+    if refusal or any(column.doubt for column in roster.columns):
+        notes.append("Choose with --column COLUMN=FIELD or --column COLUMN=unused, and with --mail-domain.")
+    columns = ", ".join(f"{column.heading or column.number}={column.field}" for column in roster.columns)
+    is_plain = all(column.heading == column.field for column in roster.columns)
     return Report(
-        "refuse" if roster.problems else "ambiguous" if roster.ambiguous else "accept",
-        f"Found {_count(len(people), 'person', 'people')}{problems}.",
-        [*map(str, roster.problems[: PROBLEMS_IN_MESSAGE if args.json else None]), *roster.notes],
-        {"people": people, "problems": [asdict(problem) for problem in roster.problems]},
-        ["  ".join(filter(None, person.values())) for person in people],
+        "refuse" if refusal or roster.problems else "ambiguous" if roster.ambiguous else "accept",
+        refusal or f"Found {_count(len(people), 'person', 'people')}{problems}.",
+        notes,
+        {
+            "people": people,
+            "problems": [asdict(problem) for problem in roster.problems],
+            "columns": [asdict(column) for column in roster.columns],
+        },
+        ([] if is_plain else [f"Columns: {columns}"]) + ["  ".join(filter(None, p.values())) for p in people],
     )
 
 
 def check_sites(data: bytes, args: argparse.Namespace) -> Report:
-    from testbed.catalogue import CatalogueError, read_catalogue
+    from testbed.formats.catalogue import CatalogueError, read_catalogue
 
     try:
-        catalogue = read_catalogue(data)
+        catalogue = read_catalogue(data, args.encoding)
     except CatalogueError as error:
-        return Report("refuse", str(error), fields={"sites": []})
+        return Report("refuse", str(error))
     sites = catalogue.sites
     return Report(
         "accept",
@@ -152,25 +197,26 @@ def check_sites(data: bytes, args: argparse.Namespace) -> Report:
 def check_job(data: bytes, args: argparse.Namespace) -> Report:
     import shlex
 
-    from testbed.job_files import JobFileError, read_job
-    from testbed.jobs.adapter import JobDescription, SubmitError
-    from testbed.jobs.submission import render
+    from testbed.formats.job_files import JobFileError, read_job
+    from testbed.schedulers.adapter import JobDescription, SubmitError
+    from testbed.schedulers.registry import render
 
     try:
-        job = read_job(data)
+        job = read_job(data, args.encoding)
         wall_seconds = job.wall_seconds or EXAMPLE_WALL_SECONDS
         shown = render(
             args.scheduler, JobDescription("gc-example", wall_seconds, job.memory_mb, shape=job.shape)
         )
     except (JobFileError, SubmitError) as error:
         result = "ambiguous" if isinstance(error, JobFileError) and error.ambiguous else "refuse"
-        return Report(result, str(error), fields={"type": None, "count": None})
+        return Report(result, str(error))
     fields = asdict(job)
     fields |= fields.pop("shape") | {
         "notes": list(job.notes),
         "script": shown.script,
         "command": shown.command,
     }
+    del fields["cpus"]  # Only a problem sets that.
     program = [*(f"{name}={value}" for name, value in job.environment.items()), job.executable or "solve"]
     lines = [
         f"Each process runs: {shlex.join([*program, *job.arguments])}",

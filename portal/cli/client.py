@@ -1,7 +1,9 @@
 """Talks to a portal's /api/v1, with the standard library so that commands start quickly."""
 
+import contextlib
 import dataclasses
 import http.client
+import io
 import json
 import os
 import re
@@ -11,37 +13,36 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from accounts import private_files
-from portal.cli.errors import CommandError
+from portal.server.errors import CommandError
 
 TIMEOUT_SECONDS = 120
 POLL_SECONDS = 0.5
-PATIENCE_SECONDS = 120  # With a portal that is restarting.
+RESTART_SECONDS = 120  # How long to wait for a portal that is restarting.
+CHUNK_BYTES = 256 * 1024
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Unreachable(CommandError):
-    """Worth another try."""
+    """The portal didn't answer, or failed. The request may be tried again."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Upload:
     name: str
-    content: bytes
+    content: bytes | BinaryIO  # A file may be large, so it is read only while it is sent, and then closed.
 
     @classmethod
-    def read(cls, path: str, limit: int, limit_name: str) -> "Upload":
-        try:
-            with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-                content = file.read(limit + 1)
-        except OSError as error:
-            raise CommandError(f"Can't read {path}: {error.strerror}.") from error
-        if len(content) > limit:
-            raise CommandError(f"{path} is larger than the limit of {limit_name}.")
-        return cls("input" if path == "-" else Path(path).name, content)
+    def open(cls, path: str, limit: int, limit_name: str) -> "Upload":
+        with contextlib.suppress(OSError):  # read_file says why.
+            if path != "-" and os.path.isfile(path) and 0 < os.path.getsize(path) <= limit:
+                return cls(Path(path).name, open(path, "rb"))
+        # A pipe's size is known only at its end.
+        return cls("input" if path == "-" else Path(path).name, read_file(path, limit, limit_name))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,8 +76,7 @@ class Client:
                 raise CommandError("That is not a token. Make one on the portal's API tokens page.")
             request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         if upload:
-            content_type, request.data = _multipart(upload)
-            request.add_header("Content-Type", content_type)
+            _attach(request, upload)
         proxies: dict[str, str] | None = {} if urllib.parse.urlsplit(self.url).hostname in LOOPBACK else None
         opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
         try:
@@ -100,8 +100,8 @@ class Client:
         return reply | {route: list(rows.values())}
 
     def get_patiently(self, route: str, advice: str, **query: str | None) -> dict[str, Any]:
-        """Outlast a restart of the portal. `advice` is for the user if it doesn't come back."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        """GET, retrying while the portal restarts. `advice` is for the user if it doesn't come back."""
+        deadline = time.monotonic() + RESTART_SECONDS
         while True:
             try:
                 return self.call("GET", route, None, **query)
@@ -111,15 +111,26 @@ class Client:
             time.sleep(POLL_SECONDS)
 
 
+def read_file(path: str, limit: int, limit_name: str) -> bytes:
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise CommandError(f"Can't read {path}: {error.strerror}.") from error
+    if len(content) > limit:
+        raise CommandError(f"{path} is larger than the limit of {limit_name}.")
+    return content
+
+
 def numbered(route: str, number: int, listed_by: str) -> str:
-    """The route of one item. With a number that no item can have, there would be no such route."""
+    """The route of one item. An impossible number is refused here, where the message can be clearer."""
     if not 0 <= number < 2**63:
         raise CommandError(f"Nothing has the number {number}. `gridchallenge {listed_by}` lists yours.")
     return f"{route}/{number}"
 
 
 def site_route(name: str) -> str:
-    """Quoting wouldn't do: servers read %2F as a slash, and proxies resolve dots."""
+    """The name is checked, not quoted: servers read %2F as a slash, and proxies resolve dots."""
     if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII):
         raise CommandError(f"{name!r} is not a site's name. `gridchallenge status` lists them.")
     return f"me/sites/{name}"
@@ -146,7 +157,7 @@ def login_path() -> Path:
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Following one would turn an upload into a GET."""
+    """Following a redirect would turn an upload into a GET."""
 
     def redirect_request(self, *args: Any, **kwargs: Any) -> None:
         return None
@@ -160,14 +171,27 @@ def _saved_login() -> dict[str, str]:
         return {}
 
 
-def _multipart(upload: Upload) -> tuple[str, bytes]:
+def _attach(request: urllib.request.Request, upload: Upload) -> None:
     boundary = secrets.token_hex(16)
     name = "".join(c if c.isprintable() and c not in '"\\' else "_" for c in upload.name)
-    head = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
-    return (
-        f"multipart/form-data; boundary={boundary}",
-        head.encode() + upload.content + f"\r\n--{boundary}--\r\n".encode(),
-    )
+    head = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'.encode()
+    tail = f"\r\n--{boundary}--\r\n".encode()
+    file = io.BytesIO(upload.content) if isinstance(upload.content, bytes) else upload.content
+    size = file.seek(0, os.SEEK_END)
+
+    def body() -> Iterator[bytes]:
+        with file:
+            yield head
+            file.seek(0)
+            while chunk := file.read(min(CHUNK_BYTES, size - file.tell())):
+                yield chunk
+            if not size == file.tell() == file.seek(0, os.SEEK_END):
+                raise CommandError(f"{upload.name} changed while it was being sent. Send it again.")
+        yield tail
+
+    request.data = body()
+    request.add_header("Content-Type", f"multipart/form-data; boundary={boundary}")
+    request.add_header("Content-Length", str(len(head) + size + len(tail)))
 
 
 def _refusal(url: str, error: urllib.error.HTTPError) -> CommandError:

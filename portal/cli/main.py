@@ -7,13 +7,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from portal.cli.errors import CommandError
 from portal.cli.output import print_json, printable
+from portal.server.errors import CommandError
 
 # Each has a `register`. The help lists their commands in this order: participants' first.
 MODULES = (
-    *("login", "keys", "subjects", "certificates", "sites", "entries", "practice", "shell", "monitor"),
-    *("bookings", "check", "verify", "problem", "serve", "operations", "lab"),
+    *("login", "credentials.keys", "credentials.subjects", "credentials.certificates", "sites.status"),
+    *("contest.entries", "contest.practice", "sites.shell", "sites.monitor", "sites.bookings", "check"),
+    *("contest.verify", "contest.problem", "admin.serve", "admin.operations", "admin.lab"),
 )
 
 
@@ -40,7 +41,7 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     try:
-        status: int = args.run(args)
+        return args.run(args) or 0
     except CommandError as error:
         if getattr(args, "json", False):
             print_json({"error": str(error)})
@@ -51,4 +52,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As with `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    return status

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-Run = Callable[[argparse.Namespace], int]
+Run = Callable[[argparse.Namespace], int | None]  # Returns the exit status, where None means 0.
 
 
 def add_group(commands: Commands, name: str, summary: str, metavar: str = "COMMAND") -> Commands:
@@ -28,6 +28,10 @@ def add_command(
         parser.add_argument(f"--{scope}", metavar="NAME", help=f"default: the current {scope}")
     parser.set_defaults(run=run)
     return parser
+
+
+def add_encoding_option(parser: argparse.ArgumentParser, file: str = "a file") -> None:
+    parser.add_argument("--encoding", help=f"that of {file} which is not in UTF-8, such as windows-1250")
 
 
 def add_data_option(parser: argparse.ArgumentParser, *, demo: bool = False) -> None:

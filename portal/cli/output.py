@@ -5,18 +5,25 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from accounts.formats import terminal
+
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
+def print_result(value: object, text: str, *, as_json: bool) -> None:
+    print(json.dumps(value, indent=2) if as_json else printable(text))
+
+
 def printable(text: str) -> str:
-    """Other people's text must not drive the terminal."""
+    """Remove control codes, so that other people's text can't control the terminal."""
+    text = terminal.plain(text)
     return "".join(c if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cs") else "?" for c in text)
 
 
 def say(text: str) -> None:
-    """On standard error, where standard output belongs to the user's program."""
+    """Print to standard error, for commands whose standard output belongs to the user's program."""
     print(printable(text), file=sys.stderr, flush=True)
 
 

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate, pre_migrate
 
 
 class ContestConfig(AppConfig):
@@ -7,5 +8,8 @@ class ContestConfig(AppConfig):
 
     def ready(self) -> None:
         # Every process that loads Django sends tasks. Without our app, Celery would try its default broker.
-        import portal.celery
-        import portal.contest.revisions  # noqa: F401 (it listens for changes)
+        import portal.celery  # noqa: F401
+        from portal.contest.boards import triggers
+
+        pre_migrate.connect(triggers.remove, sender=self)
+        post_migrate.connect(triggers.install, sender=self)

@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection, transaction
 
 from accounts.models import Event
-from testbed import sites, ssh, zipapps
-from testbed.frontend import client
+from testbed import ssh
+from testbed.connection import client, zipapps
 from testbed.lab import Lab, LabError, LabSite
 from testbed.models import Site
-from testbed.provisioning import agent_link
+from testbed.provisioning import agent_client
+from testbed.sites import editing
 
-AGENT_PATH = f"/root/{agent_link.FILE_NAME}"
+AGENT_PATH = f"/root/{agent_client.FILE_NAME}"
 
 
 def enrol_all(lab: Lab, running: list[LabSite], event: Event) -> None:
@@ -32,6 +33,7 @@ def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool 
     site = Site.objects.filter(name=lab_site.name).first() or Site(
         name=lab_site.name,
         is_lab=True,
+        tolerates_load=True,
         institution="Lab site on the portal's machine" + ("" if lab_site.isolated else ", not isolated"),
         agent_user="root" if lab_site.isolated and not judge_only else "",
     )
@@ -58,8 +60,8 @@ def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool 
     if not site.is_judge_only:
         install_agent(lab, lab_site, site)
     with transaction.atomic():
-        sites.save(site, None)
-        Site.objects.filter(pk=site.pk).update(host_key=lab_site.host_key)  # Also if the port has moved.
+        editing.save(site, None)
+        Site.objects.filter(pk=site.pk).update(host_key=lab_site.host_key)  # A new port clears it.
         if event and is_new:
             site.events.add(event)
     return Site.objects.get(pk=site.pk)
@@ -75,7 +77,7 @@ def install_agent(lab: Lab, lab_site: LabSite, site: Site) -> None:
     ]
     if lab_site.scheduler == "slurm":
         options += ["--max-reserved-nodes", str(len(lab_site.nodes))]
-    done = lab.run(site.name, ["python3", AGENT_PATH, *agent_link.install_arguments(site), *options])
+    done = lab.run(site.name, ["python3", AGENT_PATH, *agent_client.install_arguments(site), *options])
     if done.returncode:
         raise LabError(f"The agent didn't install on {site.name}: {done.stderr.decode(errors='replace')}")
 

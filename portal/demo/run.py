@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from accounts import private_files
-from portal.cli.errors import CommandError
-from portal.serving.server import Server, serving
+from portal.server.errors import CommandError
+from portal.server.serving.server import Server, serving
 from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect, site_names
 
 DEFAULT_SITES = 3
@@ -27,15 +27,16 @@ def run(
     sudo: bool,
     slurm: Sequence[str] = (),
     samples: bool = True,
+    people: int = 0,
 ) -> None:
     with serving(data_dir, bind, port) as server, contextlib.ExitStack() as stack:
-        announcement = server.data_dir / "demo.json"
-        announcement.unlink(missing_ok=True)  # Scripts wait for it, so an old one would mislead them.
+        demo_json = server.data_dir / "demo.json"
+        demo_json.unlink(missing_ok=True)  # Scripts wait for this file, so an old one would mislead them.
         server.migrate()
         server.start()
         from portal.demo import lab_sites, sample_event
 
-        logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json")
+        logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json", people)
         if site_count is None:
             site_count = lab_sites.enabled_count() or DEFAULT_SITES
         try:
@@ -55,13 +56,13 @@ def run(
         server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
         if running and samples:
             sample_event.enter_samples()
-        private_files.write(announcement, json.dumps({"url": server.url, **logins}, indent=2).encode())
+        private_files.write(demo_json, json.dumps({"url": server.url, **logins}, indent=2).encode())
         _announce(server, logins, running)
         server.run_until_stopped()
 
 
 def site_specs(count: int, slurm: Sequence[str], earlier: Sequence[SiteSpec]) -> list[SiteSpec]:
-    """A site that the lab already has keeps its kind."""
+    """A site that the lab already has keeps its scheduler."""
     names, kept = site_names(count), {spec.name: spec for spec in earlier}
     for name in slurm:
         if name not in names:
@@ -82,11 +83,8 @@ def _explain_support(*, sudo: bool) -> bool:
     if support.sudo_would_help:
         if sys.stdin.isatty():
             with contextlib.suppress(EOFError):
-                if (
-                    input("Run the lab's sites, and nothing else, through sudo? [y/N] ")
-                    .lower()
-                    .startswith("y")
-                ):
+                answer = input("Run the lab's sites, and nothing else, through sudo? [y/N] ")
+                if answer.lower().startswith("y"):
                     return True
         else:
             print("With --sudo, the lab's sites (and nothing else) would run through sudo.", file=sys.stderr)
@@ -100,8 +98,11 @@ def _explain_support(*, sudo: bool) -> bool:
 
 def _announce(server: Server, logins: dict[str, Any], running: list[LabSite]) -> None:
     lines = ["", f"Grid Challenge is at {server.url}", ""]
-    lines += [f"  {role:<12} {login['email']:<25} {login['password']}" for role, login in logins.items()]
-    lines += ["", f"API tokens are in {server.data_dir / 'demo.json'}."]
+    for role, login in logins.items():
+        if role != "participants":
+            lines.append(f"  {role:<12} {login['email']:<25} {login['password']}")
+    further = ", with the further people's logins" if logins["participants"] else ""
+    lines += ["", f"API tokens are in {server.data_dir / 'demo.json'}{further}."]
     if running:
         data = shlex.quote(str(server.data_dir))
         lines.append(f"Lab sites: {', '.join(site.name for site in running)}. To see one fail and recover:")

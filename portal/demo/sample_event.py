@@ -11,10 +11,13 @@ from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import first_start, jurors, private_files, registrations, tokens
-from accounts.models import Event, Person, Team
-from portal.cli.errors import CommandError
-from portal.contest import practice, submissions
+from accounts import private_files
+from accounts.errors import Refused
+from accounts.models import Event, Person, Role, Team
+from accounts.people import first_start, registrations, roles, tokens
+from portal.contest.judging import submissions
+from portal.contest.practice import runs
+from portal.server.errors import CommandError
 from portal.workflows import events
 
 SLUG = "demo"
@@ -36,8 +39,8 @@ def event() -> Event:
     return Event.objects.earliest("pk")
 
 
-def ensure(logins_path: Path) -> dict[str, Any]:
-    """Create the event unless this folder already has it, and return the logins by role."""
+def ensure(logins_path: Path, people: int = 0) -> dict[str, Any]:
+    """Create the event and `people` extra participants if they are missing. Return the logins by role."""
     if not Person.objects.exists():
         with transaction.atomic():
             private_files.write(logins_path, json.dumps(_create()).encode())
@@ -45,7 +48,16 @@ def ensure(logins_path: Path) -> dict[str, Any]:
         raise CommandError(
             "This data folder belongs to a real portal. Give the demo another one with --data."
         )
-    return dict(json.loads(logins_path.read_bytes()))
+    logins = dict(json.loads(logins_path.read_bytes()))
+    extra = logins.setdefault("participants", [])
+    if len(extra) < people:
+        try:
+            with transaction.atomic():
+                extra += [_extra_participant(number + 1) for number in range(len(extra), people)]
+                private_files.write(logins_path, json.dumps(logins).encode())
+        except Refused as refusal:
+            raise CommandError(f"The demo can't have {people} further people: {refusal}") from refusal
+    return logins
 
 
 def enter_samples() -> None:
@@ -54,23 +66,34 @@ def enter_samples() -> None:
     for team in Team.objects.filter(event=event(), is_sample=True, submissions=None).order_by("pk"):
         for name in (name for name, team_name in SAMPLE_TEAMS.items() if team_name == team.name):
             if not problem.event.has_ended:
-                submissions.submit(
+                submissions.receive(
                     team.registrations.earliest("pk").person, problem, name, io.BytesIO(samples[name])
                 )
+
+
+def _login(name: str, email: str, *, is_organiser: bool = False) -> tuple[Person, dict[str, str]]:
+    password = secrets.token_hex(12)
+    person = first_start.create_verified_person(name, email, None, is_organiser=is_organiser)
+    # A random password needs no slow hash, which would delay the start by most of a second for each person.
+    person.password = PBKDF2PasswordHasher().encode(password, secrets.token_hex(16), iterations=1000)
+    person.save(update_fields=["password"])
+    return person, {"email": email, "password": password, "token": tokens.create(person, "demo")}
+
+
+def _extra_participant(number: int) -> dict[str, str]:
+    person, login = _login(f"Person {number}", f"person{number}@example.org")
+    registration = registrations.register(person, event(), invited=True)
+    Team.objects.filter(pk=registration.team_id).update(has_quota=False)
+    registrations.approve(registration, None)
+    return login
 
 
 def _create() -> dict[str, Any]:
     logins, people = {}, {}
     for role in ("organiser", "participant", "juror"):
-        email, password = f"{role}@example.org", secrets.token_hex(12)
-        person = first_start.create_verified_person(
-            f"Demo {role}", email, None, is_organiser=role == "organiser"
+        people[role], logins[role] = _login(
+            f"Demo {role}", f"{role}@example.org", is_organiser=role == "organiser"
         )
-        # A random password needs no slow hash, and three of those would delay the start by seconds.
-        person.password = PBKDF2PasswordHasher().encode(password, secrets.token_hex(16), iterations=1000)
-        person.save(update_fields=["password"])
-        logins[role] = {"email": email, "password": password, "token": tokens.create(person, "demo")}
-        people[role] = person
     start = timezone.now().replace(minute=0, second=0, microsecond=0)
     demo = Event(
         name="Demo Challenge",
@@ -81,8 +104,8 @@ def _create() -> dict[str, Any]:
         uses_certificates=True,
     )
     events.create(demo, people["organiser"])
-    practice.set_rules(demo, people["organiser"], allows_network=True)  # To show runs across sites.
-    jurors.add(demo, people["juror"].email, None)
+    runs.set_rules(demo, people["organiser"], allows_network=True)  # Multi-site runs need the network.
+    roles.grant(people["juror"], Role.JUROR, demo, None)
     registrations.approve(registrations.register(people["participant"], demo), None)
     for file_name, team_name in SAMPLE_TEAMS.items():
         person = first_start.create_verified_person(

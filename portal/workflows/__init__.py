@@ -1,0 +1,1 @@
+"""Changes that span the apps: events, erasure and exports of personal data."""

@@ -1,19 +1,20 @@
 """The sites' side of erasure. An account's name spells its owner's, but is needed while it exists."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from datetime import timedelta
 
-from django.db import models, transaction
-from django.db.models import QuerySet
+from django.db import transaction
+from django.utils import timezone
 
-from accounts import relations, scrubbing
+from accounts.core import compacting
 from accounts.models import Person
-from accounts.scrubbing import Scrub
+from accounts.people import scrubbing
+from portal.workflows import erased_mentions
 from testbed.models import Job, Provisioning, Repair, Site, SiteAccount, Teardown
 from testbed.provisioning import naming, teardown
 
-# These say how things are on a site now, so the portal can't work with them scrubbed.
-LIVE_ON_SITES = (Job, Provisioning, Site, SiteAccount)
+WAIT_FOR_JOBS = timedelta(days=2)  # Bounded, since a site may never answer again.
 
 
 def ask_sites_to_delete(person: Person, actor: Person) -> None:
@@ -25,44 +26,45 @@ def ask_sites_to_delete(person: Person, actor: Person) -> None:
         teardown.request(account.site, [account.name], actor)
 
 
-@transaction.atomic
-def forget_names(person: Person) -> None:
-    """Call it once no site has an account of theirs."""
-    names = _names(person.account_stem)
-    scrub = scrubbing.scrubber(names)
-    Repair.objects.filter(account__in=names).delete()
-    for status in Provisioning.objects.select_for_update().order_by("pk"):
-        plan = [change for change in status.plan if change.get("account") not in names]
-        if (plan, scrub(status.error)) != (status.plan, status.error):
-            status.store(plan=plan, error=scrub(status.error))
-    for _, rows in relations.pointing_at(Site.objects.all()):
-        if rows.model not in LIVE_ON_SITES:
-            for name in names:
-                _scrub_rows(rows, name, scrub)
-    scrubbing.forget_mail(person.email, scrub)
-    Person.objects.filter(pk=person.pk).update(account_stem="")
+def forget_names(people: Sequence[Person]) -> None:
+    """Call this once no site has the people's accounts. It skips anyone whom a running job may yet name."""
+    teardowns = list(Teardown.objects.all())
+    theirs = {person.pk: _names(person.account_stem, teardowns) for person in people}
+    quotable = {name for one in teardowns if _precedes_a_result(one) for name in one.names}
+    ready = {key: own for key, own in theirs.items() if not own & quotable}
+    if not ready:
+        return
+    accounts = {name for own in ready.values() for name in own}
+    names = erased_mentions.Names(accounts)
+    with transaction.atomic():  # These rows can quote a certificate's subject too.
+        Repair.objects.filter(account__in=accounts).delete()
+        for status in Provisioning.objects.select_for_update().order_by("pk"):
+            plan = [change for change in status.plan if change.get("account") not in accounts]
+            if plan != status.plan:
+                status.store(plan=plan)
+    erased_mentions.forget(names)
+    scrubbing.forget_mail("", names.scrub)
+    with transaction.atomic():
+        erased_mentions.scrub_table(Teardown, names)
+        Person.objects.filter(pk__in=ready).update(account_stem="")
+        compacting.request()
 
 
-def _names(stem: str) -> set[str]:
-    """Under today's prefixes, and under earlier ones: each account that is gone went by a teardown."""
+def _precedes_a_result(teardown: Teardown) -> bool:
+    """Whether a job that began while these accounts existed has yet to say who disturbed it."""
+    ended = teardown.finished_at
+    if not (teardown.gone and ended and timezone.now() - ended < WAIT_FOR_JOBS):
+        return False
+    return Job.objects.filter(site=teardown.site_id, state__in=Job.ON_SITE, submitted_at__lt=ended).exists()
+
+
+def _names(stem: str, teardowns: Sequence[Teardown]) -> set[str]:
+    """The stem's account names under today's prefixes, and under earlier prefixes, which teardowns record."""
     prefixes = {policy.get("prefix") for policy in Provisioning.objects.values_list("policy", flat=True)}
     names = {(prefix + stem)[: naming.MAX_NAME] for prefix in prefixes if prefix}
-    theirs = re.compile(rf".*[^a-z0-9]{re.escape(stem)}(-\d+)?")
-    for asked in Teardown.objects.values_list("names", flat=True):
-        names.update(filter(theirs.fullmatch, asked))
+    wanted = "|".join([rf".*[^a-z0-9]{re.escape(stem)}", *map(re.escape, names)])
+    theirs = re.compile(rf"(?:{wanted})(-\d+)?")
+    names.update(name for one in teardowns for name in one.names if theirs.fullmatch(name))
+    # Someone called Judge was never given the judge's account.
+    names.difference_update(*Site.objects.values_list("judge_user", "agent_user", "jump_user"))
     return names - set(SiteAccount.objects.filter(name__in=names).values_list("name", flat=True))
-
-
-def _scrub_rows(rows: QuerySet[Any], name: str, scrub: Scrub) -> None:
-    for field in rows.model._meta.concrete_fields:
-        if isinstance(field, models.CharField | models.TextField | models.JSONField):
-            for key, value in rows.filter(**{f"{field.name}__icontains": name}).values_list("pk", field.name):
-                rows.model._base_manager.filter(pk=key).update(**{field.name: _scrub_value(scrub, value)})
-
-
-def _scrub_value(scrub: Scrub, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {scrub(key): _scrub_value(scrub, one) for key, one in value.items()}
-    if isinstance(value, list):
-        return [_scrub_value(scrub, one) for one in value]
-    return scrub(value) if isinstance(value, str) else value

@@ -1,7 +1,10 @@
 """The contest's side of erasure: a team's files and words go with its last member, and its results stay."""
 
+import contextlib
+import mimetypes
 from collections.abc import Sequence
 from datetime import timedelta
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.apps import apps
@@ -10,10 +13,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from accounts.models import Event, Person, Team
-from portal.contest import storage
-from portal.contest.models import BoardRules, Submission
+from portal.contest.formats.entries import reader, single_source, sources
+from portal.contest.models import BoardRules, Submission, storage
 from portal.contest.models.remeasuring import Rejudge, Runoff, RunoffEntry
-from testbed.models import Job
+from testbed.models import Job, Run
 
 ERASED_TEXT = {"title": "Erased entry", "abstract": "Erased at its authors' request."}
 WAIT_FOR_RESULTS = timedelta(days=30)  # Bounded, since an organiser may never publish them.
@@ -32,7 +35,7 @@ def upload_fields(model: type[models.Model]) -> list[tuple[str, str]]:
 
 
 def are_being_measured(teams: QuerySet[Team]) -> bool:
-    """A job that is under way would bring the build log back, and one yet to start would find no entry."""
+    """A job that is under way would bring the build log back, and a queued job would find no entry."""
     busy = (
         Q(verdict="", judging__held=False)
         | Q(runoff_entries__runoff__state=Runoff.State.RUNNING)
@@ -56,19 +59,50 @@ def awaiting_results(person: Person) -> list[Event]:
     ]
 
 
-def erase_content(held: Sequence[QuerySet[Any]]) -> None:
-    """`held` is every row that leads to the team."""
+def forget_file_names(owned: Sequence[QuerySet[Any]]) -> None:
+    """Done at each member's erasure. `owned` is every row that leads to the team.
+
+    No rule knows all the ways in which people name a file after themselves, so every name goes.
+    """
+    for rows in owned:
+        for name, digest in upload_fields(rows.model):
+            for key, old, content in rows.exclude(**{digest: ""}).values_list("pk", name, digest):
+                rows.model._base_manager.filter(pk=key).update(**{name: _plain_name(key, old, content)})
+        _blank_logs(rows)
+        for field in rows.model._meta.concrete_fields:
+            if field.related_model is Run:
+                _blank_logs(Job.objects.filter(run__in=rows.values(field.name)))
+        if rows.model is RunoffEntry:  # Each team keeps its own copy of its log.
+            _blank_logs(Job.objects.filter(run__in=rows.values("runoff__run")))
+
+
+def _plain_name(key: int, old: str, digest: str) -> str:
+    """A name under which the same program is built. For Java, that may be a class's name."""
+    stem, kind = f"upload{key}", _kind_of(old)
+    if ".java" in kind.lower():
+        with (
+            contextlib.suppress(FileNotFoundError, reader.ArchiveError),
+            storage.path(digest).open("rb") as file,
+        ):
+            stem = single_source.java_stem_in_place_of(old, file, stem)
+    return stem + kind
+
+
+def _kind_of(file_name: str) -> str:
+    """The suffixes that say how the file is built or opened, such as .tar.gz, and not .smith."""
+    inner, last = ["", "", *PurePosixPath(f"x{file_name.strip()}").suffixes][-2:]
+    if not (sources.is_code(f"x{last}") or any(mimetypes.guess_type(f"x{last}"))):
+        return ""
+    return inner + last if inner.lower() == ".tar" or sources.is_code(f"x{inner}") else last
+
+
+def erase_content(owned: Sequence[QuerySet[Any]]) -> None:
+    """Done when a team's last member is erased."""
     digests: set[str] = set()
-    for rows in held:
+    for rows in owned:
         fields = rows.model._meta.concrete_fields
         digests |= _replace_uploads(rows)
         rows.update(**{f.name: ERASED_TEXT[f.name] for f in fields if f.name in ERASED_TEXT})
-        _blank_logs(rows)
-        for field in fields:
-            if field.related_model is Job:
-                _blank_logs(Job.objects.filter(pk__in=rows.values(field.name)))
-        if rows.model is RunoffEntry:  # Each team keeps its own copy of its log.
-            _blank_logs(Job.objects.filter(pk__in=rows.values("runoff__job")))
     transaction.on_commit(lambda: delete_unused(digests))
 
 
@@ -90,7 +124,9 @@ def _replace_uploads(rows: QuerySet[Any]) -> set[str]:
 def _blank_logs(rows: QuerySet[Any]) -> None:
     """A compiler's messages quote the source, and its command names the file."""
     for field in rows.model._meta.concrete_fields:
-        if isinstance(field, models.JSONField):
+        if field.name == "build_log":
+            rows.update(build_log="")
+        elif isinstance(field, models.JSONField):
             for key, value in rows.values_list("pk", field.name):
                 if (blanked := _without_logs(value)) != value:
                     rows.model._base_manager.filter(pk=key).update(**{field.name: blanked})

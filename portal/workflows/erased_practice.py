@@ -6,10 +6,8 @@ from django.db.models import Q, QuerySet
 from accounts.models import Person, Team
 from portal.contest.models.practice import PracticeRun
 from portal.workflows import erased_entries
-from testbed.models import Job
-from testbed.models.jobs import FollowedPiece
-from testbed.models.spanning import SpanningRun
-from testbed.spanning import runs as spanning
+from testbed.jobs.runs import erase as erase_run
+from testbed.models import Run
 
 
 def runs_of(person: Person) -> QuerySet[PracticeRun]:
@@ -25,11 +23,7 @@ def erase(person: Person) -> None:
     digests = {
         one for row in runs.values_list("sha256", "output_sha256", "tasks_sha256") for one in row if one
     }
-    across = SpanningRun.objects.filter(pk__in=runs.values("spanning"))
-    jobs = Job.objects.filter(
-        Q(pk__in=runs.values("job")) | Q(pk__in=[job.pk for one in across for job in spanning.forget(one)])
-    )
-    FollowedPiece.objects.filter(job__in=jobs).delete()
-    jobs.update(spec={}, result=None, message="")
+    for run in Run.objects.filter(pk__in=runs.values("run")):
+        erase_run(run)
     runs.delete()
     transaction.on_commit(lambda: erased_entries.delete_unused(digests))

@@ -4,19 +4,23 @@ from datetime import datetime
 
 from django.db import transaction
 
-from accounts import access, audit, certificate_policy
+from accounts.core import access, audit
+from accounts.credentials import certificate_policy
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from accounts.models.credentials import CertificateSettings
-from portal.contest import packages, phases, problems, rubrics
+from portal.contest.formats import packages
+from portal.contest.free import rubrics
 from portal.contest.models import FreeRoutine
 from portal.contest.models.practice import PracticeRules
+from portal.contest.organising import problems
+from portal.contest.rules import locks, phases
 from testbed.models import Site
-from testbed.models.reservations import BookingRules
+from testbed.models.bookings import BookingRules
 
 FIRST_PROBLEM = "objects"
-# An event's fields that a clone takes over, unchanged or moved in time. A test fails on one in neither list
-# until it is decided, so that no secret is copied by accident.
+# An event's fields that a clone takes over, unchanged or moved in time. A test fails on any field that
+# it doesn't know, so that no secret is copied by accident.
 CLONED_FIELDS = (
     "description",
     "use_policy",
@@ -26,6 +30,7 @@ CLONED_FIELDS = (
     "max_team_size",
 )
 MOVED_FIELDS = ("starts_at", "ends_at", "registration_opens_at", "registration_closes_at")
+ARCHIVED_FIELDS = {"name", "slug", "time_zone"}  # The results archive holds them.
 
 
 @transaction.atomic
@@ -45,6 +50,8 @@ def change(event: Event, actor: Person) -> None:
     before = Event.objects.get(pk=event.pk)
     names = [field.attname for field in Event._meta.concrete_fields]
     changed = [name for name in names if getattr(event, name) != getattr(before, name)]
+    if ARCHIVED_FIELDS.intersection(changed):
+        locks.require_unpublished(event)
     event.save()
     audit.record(actor, "event.changed", ", ".join(changed), event=event)
     access.changed()

@@ -1,20 +1,23 @@
 """Everything that the portal holds about one person, as a zip file."""
 
 import json
+import tempfile
 import zipfile
 from typing import IO, Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models import QuerySet
+from django.http import FileResponse
+from django.utils.cache import add_never_cache_headers
 
-from accounts import addresses, relations
+from accounts.core import relations
 from accounts.models import Event, Invitation, Person, Team, TeamInvitation
-from portal.contest import storage
-from portal.contest.models import FreeEntry, JuryScore, Submission
+from accounts.people import addresses
+from portal.contest.models import FreeEntry, JuryScore, Submission, storage
 from portal.workflows import erased_practice
 from portal.workflows.erased_entries import upload_fields
-from testbed.models.reservations import Booking, Hold
+from testbed.models.bookings import Booking, Reservation
 
 FORMAT = 1
 SECRETS = {"password", "secret_hash", "nonce"}
@@ -32,6 +35,15 @@ SHOWN_JSON = {
 ABOUT_OTHERS = {"invited_by"}
 
 
+def download(person: Person) -> FileResponse:
+    file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
+    write(person, file)
+    file.seek(0)
+    response = FileResponse(file, as_attachment=True, filename="my-gridchallenge-data.zip")
+    add_never_cache_headers(response)
+    return response
+
+
 def write(person: Person, file: IO[bytes]) -> None:
     me, teams = Person.objects.filter(pk=person.pk), Team.objects.filter(registrations__person=person)
     free_entries = FreeEntry.objects.filter(team__in=teams)
@@ -40,7 +52,7 @@ def write(person: Person, file: IO[bytes]) -> None:
         practice_runs,
         Submission.objects.filter(team__in=teams),
         Booking.objects.filter(team__in=teams),
-        Hold.objects.filter(booking__team__in=teams),
+        Reservation.objects.filter(booking__team__in=teams),
         free_entries,
         *(rows for _, rows in relations.pointing_at(free_entries) if rows.model is not JuryScore),
     ]

@@ -1,0 +1,1 @@
+"""Checking sites, and telling people when one breaks."""

@@ -3,11 +3,10 @@
 import dataclasses
 from datetime import datetime
 
-from django.db.models import Q
 from django.utils import timezone
 
-from accounts import mail
-from accounts.models import Person
+from accounts.core import mail
+from accounts.people import roles
 from testbed.health import webhooks
 from testbed.models import Health
 from testbed.models.health import State
@@ -16,40 +15,40 @@ SEVERITY: list[str] = [State.OK, State.WARNING, State.DOWN]
 
 
 @dataclasses.dataclass(frozen=True)
-class Sighting:
+class Observation:
     state: str
     failing: frozenset[str]
     at: datetime | None
 
     @classmethod
-    def of(cls, health: Health) -> "Sighting":
+    def of(cls, health: Health) -> "Observation":
         return cls(health.seen, frozenset(check["name"] for check in health.problems), health.checked_at)
 
 
-def consider(health: Health, before: Sighting) -> None:
+def alert_if_changed(health: Health, before: Observation) -> None:
     """Call in the transaction that records a check, so that an alert is neither lost nor doubled."""
-    now = Sighting.of(health)
+    now = Observation.of(health)
     if before.state not in SEVERITY or not _confirm(health, before, now):
         return
-    # What is muted is only put off: a fault that outlasts the window is reported then.
-    if health.site.maintenance_windows.current().exists():
+    # Maintenance only postpones an alert: a fault that outlasts the window is reported when it ends.
+    if health.maintenance_until:
         return
-    told = set(health.alerted_checks) & (before.failing | now.failing)
-    has_new_warning = now.state == State.WARNING and (before.failing & now.failing) - told
+    reported = set(health.alerted_checks) & (before.failing | now.failing)
+    has_new_warning = now.state == State.WARNING and (before.failing & now.failing) - reported
     if now.state != health.alerted_state or has_new_warning:
         _send(health)
-        told = set(now.failing)
-    health.alerted_state, health.alerted_checks = now.state, sorted(told)
+        reported = set(now.failing)
+    health.alerted_state, health.alerted_checks = now.state, sorted(reported)
     health.save(update_fields=["alerted_state", "alerted_checks"])
 
 
-def _confirm(health: Health, before: Sighting, now: Sighting) -> bool:
-    """Whether the latest check shows the confirmed state. That moves only as far as two in a row agree."""
+def _confirm(health: Health, before: Observation, now: Observation) -> bool:
+    """Update the incident once two checks in a row agree. Return whether the latest check matches it."""
     incident = health.site.incidents.filter(ended_at=None).first()
-    standing = incident.state if incident else State.OK
-    if sorted([standing, before.state, now.state], key=SEVERITY.index)[1] != now.state:
+    confirmed = incident.state if incident else State.OK
+    if sorted([confirmed, before.state, now.state], key=SEVERITY.index)[1] != now.state:
         return False
-    if now.state != standing:
+    if now.state != confirmed:
         since = before.at or timezone.now()
         health.site.incidents.filter(ended_at=None).update(ended_at=since)
         if now.state != State.OK:
@@ -72,6 +71,6 @@ def _send(health: Health) -> None:
     ]
     checked = f"Checked at {health.checked_at:%H:%M:%S UTC on %d %b %Y}."
     body = "\n\n".join([*problems, effect, f"{checked}\n{mail.link(site.get_absolute_url())}"])
-    people = Person.objects.filter(Q(is_organiser=True) | Q(administered_sites=site), is_active=True)
-    mail.send(people.values_list("email", flat=True), subject, f"{body}\n")
+    people = [*roles.organisers(), *site.administrators.filter(is_active=True)]
+    mail.send((person.email for person in people), subject, f"{body}\n")
     webhooks.announce(site, f"{subject}.\n\n{body}")

@@ -9,7 +9,7 @@ from django.utils import timezone
 from testbed.health import history
 from testbed.models import Reading, Site
 
-# By name in the address: a label, and how long each of the chart's columns is.
+# Keyed by the span's name in the URL: a label, and the time that each of the chart's columns covers.
 SPANS = {
     "6h": ("6 hours", timedelta(minutes=5)),
     "24h": ("24 hours", timedelta(minutes=20)),

@@ -9,14 +9,15 @@ from typing import Literal
 
 from cryptography import x509
 
-from testbed.frontend import answers
-from testbed.frontend.answers import number, text
-from testbed.frontend.program import Answer
-from testbed.jobs.adapter import Node, Survey
+from testbed.connection import untrusted
+from testbed.connection.disk import defect
+from testbed.connection.untrusted import number, text
+from testbed.models.health import SANDBOX
+from testbed.onsite.frontend import Answer
+from testbed.onsite.runner import faults
+from testbed.schedulers.adapter import ClusterState, Node
 
-MIN_FREE_BYTES = 16 << 20  # Below this a job can't be unpacked and built.
 LOW_FREE_BYTES, LOW_FREE_SHARE = 1 << 30, 0.1
-MIN_FREE_INODES = 1000
 MAX_LOAD_PER_CPU = 4
 MAX_SKEW_SECONDS = 30
 CERTIFICATE_NOTICE = timedelta(days=14)
@@ -26,7 +27,7 @@ NAMED_NODES = 5
 @dataclasses.dataclass(frozen=True)
 class Check:
     name: str
-    state: Literal["ok", "warning", "down"]  # "down" holds the site's ranked runs.
+    state: Literal["ok", "warning", "down"]  # "down" defers the site's ranked runs.
     seen: str
     advice: str = ""
     plain: str = ""  # The failure for the public. It names no host, account or path.
@@ -51,9 +52,9 @@ def disk(facts: Answer) -> Check:
     space = f"{free / 2**30:,.1f} GB" if free >= 2**30 else f"{free / 2**20:.0f} MB"
     advice = f"Free some space on the file system of {text(facts, 'work_dir')}."
     full, short = "The work disk is full.", f"Only {space} free in the work folder."
-    if free < MIN_FREE_BYTES:
+    if defect(facts) == "space":
         return Check("Disk", "down", short, advice, full)
-    if inodes is not None and inodes < MIN_FREE_INODES:
+    if defect(facts) == "inodes":
         return Check("Disk", "down", f"Only {inodes:.0f} more files fit in the work folder.", advice, full)
     if error := text(facts, "write_error"):
         advice = "Check the judge account's quota, and that the file system isn't read-only."
@@ -86,29 +87,35 @@ def clock(facts: Answer, asked_at: float, answered_at: float) -> Check:
 
 
 def sandbox(answer: Answer) -> Check:
-    output = answers.output(answer)
+    output = untrusted.output(answer)
     try:
         report = dict(json.loads(output.stdout))
     except (TypeError, ValueError, RecursionError):
         report = {"message": output.message[-300:]}
     if report.get("ok") is True:
-        return Check("Sandbox", "ok", "A program ran in the sandbox.")
+        return Check(SANDBOX, "ok", "A program ran in the sandbox.")
+    said = text(report, "message", 500)
+    advice = (
+        "Install bubblewrap and allow unprivileged user namespaces, or declare the site's entries trusted."
+    )
     return Check(
-        "Sandbox",
+        SANDBOX,
         "down",
-        f"The sandbox doesn't work: {text(report, 'message', 500)}",
-        "Install bubblewrap and allow unprivileged user namespaces, or declare the site's entries trusted.",
+        f"The sandbox doesn't work: {said}",
+        "Correct the extra paths in the site's settings."
+        if report.get("code") == faults.EXTRA_PATHS
+        else advice,
         "The sandbox for entries doesn't work.",
     )
 
 
-def queue(survey: Survey) -> Check:
-    return Check("Queue", "ok", f"{count(survey.waiting, 'job')} waiting and {survey.running:,} running.")
+def queue(cluster: ClusterState) -> Check:
+    return Check("Queue", "ok", f"{count(cluster.waiting, 'job')} waiting and {cluster.running:,} running.")
 
 
-def probed(listed: Sequence[Node], knocks: Answer) -> list[Node]:
+def probed(listed: Sequence[Node], connections: Answer) -> list[Node]:
     """Believe a refused connection over the scheduler, which calls a dead node idle for minutes."""
-    places, found = answers.part(knocks, "places"), []
+    places, found = untrusted.part(connections, "places"), []
     for node in listed:
         if (error := text(places, node.name, 100)) and node.state in ("idle", "busy", "unknown"):
             node = dataclasses.replace(node, state="down", note=f"Probed: {error}")
@@ -127,7 +134,7 @@ def nodes(found: Sequence[Node]) -> Check:
     if not out:
         return Check("Nodes", "ok", seen)
     named = ", ".join(f"{node.name} ({node.note or node.state})" for node in out[:NAMED_NODES])
-    seen += f" {answers.one_line(named, 600)}{' and others' if len(out) > NAMED_NODES else ''}."
+    seen += f" {untrusted.one_line(named, 600)}{' and others' if len(out) > NAMED_NODES else ''}."
     advice = (
         "Check that these nodes are on and their batch daemon is running, then resume any that are drained."
     )
@@ -136,8 +143,8 @@ def nodes(found: Sequence[Node]) -> Check:
     return Check("Nodes", "warning", seen, advice, f"Nodes down: {len(out):,} of {len(found):,}.")
 
 
-def gatekeeper(knock: Answer, place: str) -> Check:
-    if error := text(answers.part(knock, "places"), "gatekeeper"):
+def gatekeeper(connection: Answer, place: str) -> Check:
+    if error := text(untrusted.part(connection, "places"), "gatekeeper"):
         seen = f"{place} can't be reached from the front end: {error}."
         advice = "Start globus-gatekeeper, and read its log."
         return Check("Gatekeeper", "warning", seen, advice, "The Globus gatekeeper is down.")
@@ -145,12 +152,12 @@ def gatekeeper(knock: Answer, place: str) -> Check:
 
 
 def certificate(sources: Sequence[Answer], now: datetime) -> Check:
-    """Of the first source that printed a certificate."""
+    """Check the expiry of the certificate in the first source that printed one."""
     name = "Host certificate"
     for source in sources:
         try:
             expiry = x509.load_pem_x509_certificate(
-                answers.output(source).stdout.encode()
+                untrusted.output(source).stdout.encode()
             ).not_valid_after_utc
         except (ValueError, x509.InvalidVersion):
             continue

@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 from django import forms
 from django.utils import timezone
 
-from accounts.forms import MomentField
+from accounts.core.forms.fields import MomentField
+from accounts.core.forms.stale import SharedForm
 from testbed.health import software
 from testbed.models import MaintenanceWindow, Monitoring, Site, SiteMonitoring
 
@@ -43,7 +44,7 @@ class SoftwareField(forms.CharField):
             raise forms.ValidationError(str(error)) from error
 
 
-class MonitoringForm(forms.ModelForm[Monitoring]):
+class MonitoringForm(SharedForm, forms.ModelForm[Monitoring]):
     webhook = WebhookField(label="Webhook for all sites")
     required_software = SoftwareField(label="Software that every site needs")
 
@@ -52,7 +53,7 @@ class MonitoringForm(forms.ModelForm[Monitoring]):
         fields = ["webhook", "required_software"]
 
 
-class SiteMonitoringForm(forms.ModelForm[SiteMonitoring]):
+class SiteMonitoringForm(SharedForm, forms.ModelForm[SiteMonitoring]):
     webhook = WebhookField(label="Webhook for this site")
     required_software = SoftwareField(label="Further software that this site needs")
 

@@ -5,11 +5,10 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import F, Sum
 from django.utils import timezone
 
-from accounts import work
-from testbed.jobs import queue
-from testbed.models import Health, Incident, Job, MaintenanceWindow, Monitoring, Reading, WebhookMessage
+from accounts.core import work
+from testbed.jobs import runs
+from testbed.models import Health, Incident, Job, MaintenanceWindow, Monitoring, Reading, Run, WebhookMessage
 from testbed.models.health import State
-from testbed.spanning import runs as spanning
 
 PERIOD = timedelta(minutes=5)
 KEEP_READINGS = timedelta(days=30)
@@ -50,6 +49,6 @@ def prune(lease: work.Lease[Monitoring]) -> None:
     Incident.objects.filter(ended_at__lt=now - KEEP_INCIDENTS).delete()
     MaintenanceWindow.objects.filter(ends_at__lt=now - KEEP_INCIDENTS).delete()
     WebhookMessage.objects.filter(queued_at__lt=now - KEEP_READINGS).delete()
-    Job.objects.filter(is_test=True, left_on_site=False, finished_at__lt=now - KEEP_TEST_JOBS).delete()
-    queue.remove_orphaned_bundles()
-    spanning.remove_orphaned_bundles()
+    old_tests = Job.objects.filter(is_test=True, left_on_site=False, finished_at__lt=now - KEEP_TEST_JOBS)
+    Run.objects.filter(pk__in=old_tests.values("run")).delete()
+    runs.remove_orphaned_bundles()

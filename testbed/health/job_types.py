@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from testbed.frontend import answers
-from testbed.jobs import queue, support
-from testbed.jobs.shapes import TYPES, Shape
+from testbed.connection import untrusted
+from testbed.formats.job_specs import ProbeSpec, ShapeSpec
+from testbed.jobs import runs, support
 from testbed.models import Health, Job, Site
+from testbed.schedulers.shapes import TYPES, Shape
 
 INTERVAL = timedelta(days=1)
 RETRY = timedelta(minutes=50)  # So a type that failed is tried by the next hourly test job.
@@ -17,7 +18,7 @@ ENDED = (Job.State.DONE, Job.State.LOST, Job.State.REJECTED)
 
 
 def forget(site: Site) -> None:
-    """What was found no longer holds, once the site's settings have changed."""
+    """Drop the findings, which no longer apply once the site's settings have changed."""
     now = timezone.now()
     Health.objects.filter(site=site).update(
         types_on_one_node={}, types_across_nodes={}, one_node_tested_at=now, across_nodes_tested_at=now
@@ -46,18 +47,18 @@ def record(site: Site) -> None:
     health.refresh_from_db(fields=kept)
     ended = site.jobs.filter(is_test=True, state__in=ENDED, spec__has_key="types")
     job = ended.filter(node_count=1).last()
-    if job and _is_news(job, health.one_node_tested_at) and (found := _findings(job)):
+    if job and _is_unrecorded(job, health.one_node_tested_at) and (found := _findings(job)):
         row.update(types_on_one_node=found, one_node_tested_at=job.queued_at)
     job = ended.filter(node_count__gt=1).last()
-    if job and _is_news(job, health.across_nodes_tested_at):
-        failure = answers.one_line(job.message, 500) or "The test job gave no result."
-        found = _findings(job) or dict.fromkeys(job.spec["types"], failure)
+    if job and _is_unrecorded(job, health.across_nodes_tested_at):
+        failure = untrusted.one_line(job.message, 500) or "The test job gave no result."
+        found = _findings(job) or dict.fromkeys(ProbeSpec.model_validate(job.spec).types, failure)
         row.update(types_across_nodes=found, across_nodes_tested_at=job.queued_at)
     health.refresh_from_db(fields=kept)
 
 
-def job_across_nodes(site: Site, after: Job) -> Job | None:
-    """An unsaved job on two nodes, if one is due. At most one follows each test job on one node."""
+def request_across_nodes(site: Site, after: Job) -> runs.Request | None:
+    """The test job on two nodes, if one is due. At most one follows each test job on one node."""
     health, able = site.health, support.of(site)
     types = [name for name in able.types if able.across_nodes[name].state != support.IMPOSSIBLE]
     usable = sum(node["state"] in ("idle", "busy", "asleep") for node in health.nodes)
@@ -69,14 +70,14 @@ def job_across_nodes(site: Site, after: Job) -> Job | None:
         return None
     if site.jobs.filter(is_test=True, pk__gt=after.pk).exists():
         return None
-    spec = {"kind": "probe", "types": types, "shape": {"type": "multiple", "count": 2, "nodes": 2}}
-    return queue.prepare(site, spec, lambda bundle: None, wall_seconds=WALL_SECONDS, shape=TWO_NODES)
+    spec = ProbeSpec(types=types, shape=ShapeSpec.of(TWO_NODES))
+    return runs.Request(spec, WALL_SECONDS, TWO_NODES, is_test=True)
 
 
-def _is_news(job: Job, tested_at: datetime | None) -> bool:
+def _is_unrecorded(job: Job, tested_at: datetime | None) -> bool:
     return tested_at is None or job.queued_at > tested_at
 
 
 def _findings(job: Job) -> dict[str, str]:
-    found = answers.part(answers.part(job.result or {}, "probe"), "types")
-    return {name: answers.one_line(found[name], 700) for name in TYPES if isinstance(found.get(name), str)}
+    found = report.probe.types if (report := job.report) else {}
+    return {name: untrusted.one_line(found[name], 700) for name in TYPES if name in found}

@@ -6,13 +6,14 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import work
+from accounts.core import work
 from accounts.errors import Refused
-from testbed import link, sites
-from testbed.health import alerts, history, job_types, trial, visit
+from testbed.connection import site_ssh
+from testbed.health import alerts, history, inspection, job_types, test_jobs
 from testbed.health.checks import Check
 from testbed.models import Health, Site
 from testbed.models.health import State
+from testbed.sites import editing, preflight
 
 
 def check(lease: work.Lease[Health]) -> None:
@@ -22,13 +23,16 @@ def check(lease: work.Lease[Health]) -> None:
         return
     lease.again_in(settings.HEALTH_INTERVAL_SECONDS)
     was_paused = health.paused
-    call = visit.Visit(health)
-    record(health, call.make())
-    if call.was_never_let_in:
-        lease.again_in(link.UNWELCOME_SECONDS)
+    first, scheduler = inspection.Inspection(health), health.site.scheduler
+    found = first.run()
+    if health.site.scheduler != scheduler:  # The scheduler has just been detected, so check it too.
+        found = inspection.Inspection(health).run()
+    record(health, found)
+    if first.was_never_let_in:
+        lease.again_in(site_ssh.LOGIN_REFUSED_RETRY_SECONDS)
     if health.paused != was_paused:
-        sites.catch_up(health.site)
-    trial.start_if_due(health.site)
+        editing.schedule_work(health.site)
+    test_jobs.start_if_due(health.site)
 
 
 @transaction.atomic
@@ -37,19 +41,20 @@ def check_thoroughly(site: Site) -> None:
     if not (site.enabled and site.host_key):
         raise Refused(f"{site} isn't contacted until it is enabled and its host key is confirmed.")
     Health.objects.filter(site=site).update(software_checked_at=None)
-    trial.request(site)
+    test_jobs.request(site)
     job_types.request(site)
-    sites.look_again(site)
+    preflight.recheck(site)
+    editing.schedule_checks(site)
 
 
 @transaction.atomic
 def record(health: Health, found: list[Check]) -> None:
-    before, took_runs = alerts.Sighting.of(health), health.takes_runs
+    before, took_runs = alerts.Observation.of(health), health.takes_runs
     health.seen = min((check.state for check in found), key=State.values.index)
     health.checks = [dataclasses.asdict(check) for check in found]
     health.checked_at = timezone.now()
-    health.save(update_fields=["seen", "checks", "checked_at", *visit.FIELDS])
+    health.save(update_fields=["seen", "checks", "checked_at", *inspection.FIELDS])
     history.add_reading(health)
-    alerts.consider(health, before)
+    alerts.alert_if_changed(health, before)
     if health.takes_runs and not took_runs:
-        sites.catch_up(health.site)
+        editing.schedule_work(health.site)

@@ -1,22 +1,83 @@
-"""What each site contributes."""
+"""What each site contributes, as its checks measured it. The site's settings are only compared with that."""
 
+import contextlib
 import dataclasses
+import ipaddress
+from collections.abc import Sequence
+from typing import Any
 
+from testbed.connection import client, untrusted
 from testbed.models import Site
+from testbed.onsite.frontend import Answer
+from testbed.schedulers.adapter import Node
+
+HEADINGS = ("site", "run_by", "addresses", "nodes", "cpus", "mismatches")
+UNKNOWN = "unknown"
 
 
 @dataclasses.dataclass(frozen=True)
 class Contribution:
     site: Site
-    nodes: int
-    cpus: int | None
-    is_private: bool
+    nodes: int = 0  # 0 until it is measured.
+    cpus: int | None = None
+    node_cpus: Sequence[int] = ()  # The sizes that its nodes come in.
+    addresses: str = UNKNOWN  # Or private, public or mixed.
+
+    @property
+    def mismatches(self) -> list[str]:
+        site, found = self.site, []
+        if self.nodes and (listed := len(set(site.node_names))) not in (0, self.nodes):
+            found.append(f"Its record lists {listed:,} node{'' if listed == 1 else 's'}.")
+        if self.node_cpus and site.cpus_per_node and site.cpus_per_node not in self.node_cpus:
+            found.append(f"Its record gives {site.cpus_per_node:,} as the CPUs per node.")
+        if site.private_nodes and self.addresses == "public":
+            found.append("Its record says that the addresses are private.")
+        return found
+
+    @property
+    def row(self) -> tuple[object, ...]:
+        """The values for the columns in HEADINGS."""
+        figures = (self.nodes or UNKNOWN, self.cpus or UNKNOWN)
+        return (self.site.name, self.site.institution, self.addresses, *figures, " ".join(self.mismatches))
 
 
 def contribution(site: Site) -> Contribution:
-    """The site's record says what is lent. Where it is silent, what the checks saw stands in."""
-    seen = {node["name"]: node["cpus"] for node in site.health.nodes}
-    names = set(site.node_names) or set(seen)
-    nodes = max(len(names), 1)
-    cpus = nodes * site.cpus_per_node if site.cpus_per_node else sum(seen.get(name, 0) for name in names)
-    return Contribution(site, nodes, cpus or None, site.private_nodes or site.is_lab)
+    return Contribution(site, **site.health.resources)
+
+
+def steps(site: Site, *, probes_nodes: bool) -> dict[str, client.Step]:
+    """Ask for the nodes' addresses, unless they are known and no thorough check has been requested."""
+    health, adapter = site.health, site.adapter
+    if not adapter or (contribution(site).addresses != UNKNOWN and health.software_checked_at):
+        return {}
+    if not site.is_fork:
+        names = [node["name"] for node in health.nodes]
+    else:
+        names = site.node_names if probes_nodes and len(site.node_names) > 1 else ["localhost"]
+    return {"addresses": {"do": "addresses", "names": names, "argv": adapter.daemons_command(site.queue)}}
+
+
+def measured(site: Site, nodes: Sequence[Node], found: Answer) -> dict[str, Any]:
+    """For Health.resources. A fork site's `nodes` are its front end, and then those of its record."""
+    sizes = [node.cpus for node in nodes]
+    if site.is_fork:
+        knocks = untrusted.part(untrusted.part(found, "knocks"), "places")
+        sizes = [0 for error in knocks.values() if not error] or sizes[:1]
+    earlier = contribution(site)
+    kept = earlier.addresses if earlier.nodes in (0, len(sizes)) else UNKNOWN
+    return {
+        "nodes": len(sizes),
+        "cpus": sum(sizes) if sizes and all(sizes) else None,
+        "node_cpus": sorted(set(sizes) - {0}),
+        "addresses": _kind(untrusted.part(untrusted.part(found, "addresses"), "names")) or kept,
+    }
+
+
+def _kind(addresses: Answer) -> str:
+    """A node is public if any of its addresses is."""
+    kinds = set()
+    for listed in addresses.values():
+        with contextlib.suppress(ValueError):
+            if parsed := [ipaddress.ip_address(word) for word in str(listed).split()]:
+                kinds.add("public" if any(address.is_global for address in parsed) else "private")
+    return "mixed" if len(kinds) > 1 else "".join(kinds)

@@ -6,12 +6,13 @@ import shlex
 import unicodedata
 from collections.abc import Sequence
 
-from testbed.frontend import answers
-from testbed.frontend.program import Answer
+from testbed.connection import untrusted
 from testbed.health.checks import Check
+from testbed.models import Monitoring, Site, SiteMonitoring
+from testbed.onsite.frontend import Answer
 
 MAX_REQUIREMENTS = 40
-# Looked for on every site, and missed only where they are required.
+# These are looked for on every site, but reported as missing only where they are required.
 KNOWN = {
     "ssh": "ssh -V",
     "gcc": "gcc --version",
@@ -25,12 +26,14 @@ KNOWN = {
     "GXP": "sh -c 'command -v gxpc >/dev/null'",
     "Ninf-G": "sh -c 'command -v ng_cc >/dev/null && { ng_version 2>/dev/null; true; }'",
 }
+# What entries are built with. On a batch site, the nodes' sandbox may not have the front end's.
+TOOLCHAIN = ("gcc", "g++", "gfortran", "make", "Java", "MPICH")
 LINE = re.compile(r"(\w[\w+. -]{0,39}?)\s*(?:(?:>=|≥)\s*([0-9]{1,9}(?:\.[0-9]{1,9})*))?\s*(?::\s*(.+))?")
 VERSION = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,5}")
 
 
 @dataclasses.dataclass(frozen=True)
-class Wanted:
+class Requirement:
     name: str
     argv: list[str]
     required: bool = True
@@ -46,7 +49,7 @@ class Found:
     problem: str
 
 
-def read_list(listing: str) -> list[Wanted]:
+def read_list(listing: str) -> list[Requirement]:
     """Read lines of `NAME [>= VERSION] [: COMMAND]`, or raise ValueError naming the line."""
     wanted, known = [], {name.lower(): name for name in KNOWN}
     for number, line in enumerate(listing.lstrip("\ufeff").splitlines(), 1):
@@ -64,28 +67,29 @@ def read_list(listing: str) -> list[Wanted]:
             argv = shlex.split(parts[3] or KNOWN.get(name, f"{name} --version"))
         except ValueError as error:
             raise ValueError(f"Line {number} has a quotation or escape that isn't closed.") from error
-        wanted.append(Wanted(name, argv, at_least=parts[2] or ""))
+        wanted.append(Requirement(name, argv, at_least=parts[2] or ""))
     if len(wanted) > MAX_REQUIREMENTS:
         raise ValueError(f"List at most {MAX_REQUIREMENTS} programs.")
     return wanted
 
 
-def wanted(*listings: str) -> list[Wanted]:
+def wanted_on(site: Site) -> list[Requirement]:
     """All that is known or listed. A later line for the same name replaces an earlier one."""
-    optional = [Wanted(name, shlex.split(command), required=False) for name, command in KNOWN.items()]
+    listings = (Monitoring.get().required_software, SiteMonitoring.of(site).required_software)
+    optional = [Requirement(name, shlex.split(command), required=False) for name, command in KNOWN.items()]
     listed = [item for listing in listings for item in read_list(listing)]
     return list({item.name.lower(): item for item in [*optional, *listed]}.values())
 
 
-def examine(item: Wanted, answer: Answer) -> Found:
-    output = answers.output(answer)
+def examine(item: Requirement, answer: Answer) -> Found:
+    output = untrusted.output(answer)
     installed = output.status == 0
     # Compilers put their packager's version in brackets before their own.
     said = re.sub(r"\([^()\n]*\)", "", f"{output.stdout[:1000]}\n{output.stderr[:1000]}")
     version = match[0] if installed and (match := VERSION.search(said)) else ""
     problem = ""
     if item.required and not installed:
-        problem = f"{item.name} doesn't run ({answers.one_line(output.message, 120)})."
+        problem = f"{item.name} doesn't run ({untrusted.one_line(output.message, 120)})."
     elif item.at_least and _numbers(version) < _numbers(item.at_least):
         problem = f"{item.name} is {version or 'of no stated version'}, and {item.at_least} is needed."
     return Found(item.name, installed, version, item.required, problem)

@@ -12,11 +12,10 @@ from urllib.parse import urlsplit
 
 from django.db import transaction
 
-from accounts import work
+from accounts.core import work
 from testbed.models import Monitoring, Site, SiteMonitoring, WebhookMessage
 
 POST_SECONDS = 15
-MAX_ATTEMPTS = 30  # About a day.
 
 
 class WebhookError(Exception):
@@ -35,14 +34,14 @@ def announce(site: Site, text: str) -> None:
 
 def enqueue(site: Site | None, text: str) -> None:
     message = WebhookMessage.objects.create(site=site, text=text)
-    work.request(WebhookMessage.objects.filter(pk=message.pk))
+    work.schedule_now(WebhookMessage.objects.filter(pk=message.pk))
 
 
 def deliver(lease: work.Lease[WebhookMessage]) -> None:
     message = lease.row
     same_hook = WebhookMessage.objects.filter(site=message.site).exclude(due_at=None)
     if same_hook.filter(pk__lt=message.pk).exists():
-        lease.again_in(60)  # A recovery must not overtake its failure.
+        lease.again_in(60)  # Keeps alerts in order, so that a recovery follows its failure.
         return
     if message.site:
         own = SiteMonitoring.of(message.site)
@@ -53,13 +52,10 @@ def deliver(lease: work.Lease[WebhookMessage]) -> None:
         if url:
             post(url, message.text, may_be_private=may_be_private)
     except WebhookError as error:
-        message.attempts, message.error = message.attempts + 1, str(error)
-        message.save(update_fields=["attempts", "error"])
-        if message.attempts < MAX_ATTEMPTS:
-            lease.again_in(min(3600, 5 * 2**message.attempts))
+        work.retry_delivery(lease, error)
     else:
         WebhookMessage.objects.filter(site=message.site, pk__lte=message.pk).delete()
-        work.request(same_hook)
+        work.schedule_now(same_hook)
 
 
 def post(url: str, text: str, *, may_be_private: bool) -> None:
@@ -95,7 +91,7 @@ def post(url: str, text: str, *, may_be_private: bool) -> None:
 
 
 def _connect(host: str, port: int, may_be_private: bool) -> socket.socket:
-    """To the very address that was checked, since a second look-up might give another."""
+    """Connect to the very address that was checked, since a second look-up might give another."""
     addresses = [str(info[4][0]) for info in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     if not (may_be_private or all(ipaddress.ip_address(address).is_global for address in addresses)):
         raise WebhookError("The webhook is on a private network. Only an organiser can set such a one.")

@@ -6,39 +6,41 @@ from django.db.models import Max, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from accounts import work
+from accounts.core import work
 from testbed import ssh
-from testbed.frontend import client
-from testbed.jobs import following, native, polling, records, starting, tickets
-from testbed.jobs.adapter import SubmitError
-from testbed.jobs.schedulers import ADAPTERS
+from testbed.connection import client
+from testbed.jobs import following, native, polling, records, starting
+from testbed.jobs.blocks import tickets
 from testbed.models import Job, JobQueue, Site
 from testbed.models.blocks import Block
+from testbed.provisioning import quiet
+from testbed.schedulers.adapter import SubmitError
 
-# By Adapter.shares_front_end. Polls slow down as a job ages, to spare timed runs and the scheduler.
-POLL_SECONDS = {True: (0.5, 5), False: (2, 30)}
-RETRY_SECONDS = (5, 60)  # Likewise: a site may ban an address that keeps failing.
-BLOCK_POLL_SECONDS = (2, 5)  # A running block's workers live on offers, which each poll renews.
-CANCELLED_UNASKED = "Cancelled while its site was out of use."
+# The shortest and longest intervals. Polls slow down as a job ages, to spare timed runs and the scheduler.
+FORK_POLL_SECONDS, BATCH_POLL_SECONDS = (0.5, 5), (2, 30)
+RETRY_SECONDS = (5, 60)  # A site may ban an address that keeps failing.
+BLOCK_POLL_SECONDS = (2, 5)  # A running block's workers leave unless polls keep renewing their offers.
 
 
 def advance(lease: work.Lease[JobQueue]) -> None:
     site, error = lease.row.site, ""
-    is_in_use = site.scheduler in ADAPTERS and Site.objects.contactable().filter(pk=site.pk).exists()
+    is_in_use = site.adapter is not None and Site.objects.contactable().filter(pk=site.pk).exists()
     for job in site.jobs.filter(state__in=Job.UNFINISHED, cancel_requested=True):
         if job.state == Job.State.QUEUED and not job.left_on_site:
             records.finish(job, Job.State.CANCELLED)
-        elif not is_in_use:  # It may never be again. If it is, tidying takes the job back.
-            records.finish(job, Job.State.CANCELLED, message=CANCELLED_UNASKED)
+        elif not is_in_use:  # The site may never return. If it does, tidying withdraws the job.
+            message = "Cancelled while its site was out of use."
+            records.finish(job, Job.State.CANCELLED, message=message, needs_withdrawal=True)
     if not is_in_use:
         return
     try:
         _cancel(site)
         polling.poll(site)
+        quiet.renew(site)
         try:
             starting.start(site)
         finally:
-            _tidy(site)  # Above all when a full disk has stopped a job from starting.
+            _tidy(site)  # Even after a failure, since a full disk may be its cause.
     except (ssh.SshError, SubmitError) as failure:
         error = str(failure)
     JobQueue.objects.filter(pk=lease.row.pk).exclude(error=error).update(error=error)
@@ -51,7 +53,8 @@ def _next_round(site: Site, *, has_failed: bool) -> float | None:
     jobs = [site.jobs.filter(state__in=Job.UNFINISHED), site.jobs.filter(left_on_site=True)]
     on_site = site.jobs.filter(state__in=Job.ON_SITE)
     block_states = set(site.blocks.filter(left_on_site=True).values_list("state", flat=True))
-    moved_at, pace = _last_move(*jobs), POLL_SECONDS[ADAPTERS[site.scheduler].shares_front_end]
+    moved_at = _last_move(*jobs)
+    pace = FORK_POLL_SECONDS if site.is_fork else BATCH_POLL_SECONDS
     retry = _wait(moved_at, *RETRY_SECONDS) if moved_at else RETRY_SECONDS[1]
     if not (block_states or moved_at):
         return None
@@ -66,7 +69,7 @@ def _next_round(site: Site, *, has_failed: bool) -> float | None:
     if moved_on_site_at := _last_move(on_site):
         return _wait(moved_on_site_at, *pace)
     if site.jobs.filter(state=Job.State.QUEUED).exists():
-        return RETRY_SECONDS[0]  # Held here, so looking again costs the site nothing.
+        return RETRY_SECONDS[0]  # The jobs are deferred, so looking again costs the site nothing.
     return retry
 
 
@@ -103,7 +106,7 @@ def _tidy(site: Site) -> None:
     ]
     if not rows:
         return
-    cancelled = [row for row in rows if row.message == CANCELLED_UNASKED]
+    cancelled = [row for row in rows if isinstance(row, Job) and row.needs_withdrawal]
     steps = [*map(native.withdrawal, cancelled), *({"do": "remove", "key": row.key.hex} for row in rows)]
     found = client.call(site, steps, seconds=120)[len(cancelled) :]
     removed = [row.key for row, answer in zip(rows, found, strict=True) if "error" not in answer]

@@ -2,48 +2,75 @@
 
 from typing import Any
 
-from testbed.frontend import answers, client
-from testbed.frontend.program import Answer
-from testbed.health import checks
-from testbed.jobs import scripts
-from testbed.jobs.adapter import JobDescription, NativeJob, SubmitError
-from testbed.jobs.schedulers import ADAPTERS
+from testbed.connection import client, disk, untrusted
+from testbed.jobs import records, scripts, site_scheduler
 from testbed.models import Job, Site
 from testbed.models.blocks import Block
+from testbed.onsite.frontend import Answer
+from testbed.onsite.runner.sandbox import toolchain
+from testbed.schedulers.adapter import JobDescription, NativeJob, SubmitError
+from testbed.schedulers.registry import ADAPTERS
+
+SLOWEST_UPLOAD_BYTES_PER_SECOND = 200_000
 
 
 class DoesNotFit(SubmitError):
     """This job's files can't be unpacked on a disk that works, so other jobs needn't wait for it."""
 
 
+def files_of(job: Job) -> dict[str, Any] | None:
+    """What a step needs to make the job's folder. None if the files are gone, which ends the job."""
+    try:
+        bundle = job.run.bundle_path.read_bytes()
+    except FileNotFoundError:
+        records.finish(
+            job, Job.State.LOST, message="The job's files are missing from the portal's data folder."
+        )
+        return None
+    from_site = {
+        "version": 1,
+        "sandbox": not job.site.trusts_entries,
+        "tolerates_load": job.site.tolerates_load,
+        "extra_paths": job.site.extra_path_list,
+        "machine_lock": site_scheduler.machine_lock(job.site),
+    }
+    return {"key": job.key.hex, "job": job.spec | from_site, "runner": client.runner_name(), "data": bundle}
+
+
+def upload_seconds(size: int) -> float:
+    return 90 + size / SLOWEST_UPLOAD_BYTES_PER_SECOND
+
+
 def submit(
     site: Site, job: JobDescription, put_program: client.Step, files: dict[str, Any], *, seconds: float
 ) -> str:
     """Return the scheduler's id, which is empty if the job has already run and been forgotten."""
-    adapter = ADAPTERS[site.scheduler]
+    adapter, job_script = ADAPTERS[site.scheduler], scripts.render(site, job)
     step = {
         "do": "start",
-        "script": scripts.render(site, job),
-        "submit": adapter.submit_command(job),
+        "script": job_script.script,
+        "submit": job_script.command,
         "find": adapter.find_command(job),
+        "paths": toolchain.SEARCH_PATHS,
+        "variables": toolchain.CHOICES,
         **files,
     }
     _, answer = client.call(site, [put_program, step], seconds=seconds)
     raise_if_failed(answer)
-    return "" if answer.get("forgotten") else adapter.parse_submit(answers.output(answer))
+    return "" if answer.get("forgotten") else adapter.parse_submit(untrusted.output(answer))
 
 
 def raise_if_failed(answer: Answer) -> None:
-    """For the answer of a step that makes a job's folder."""
-    said, disk = answers.text(answer, "error"), answers.part(answer, "disk")
-    if disk and checks.disk(disk).state != "down":
+    """Check the answer to a step that makes a job's folder."""
+    said, facts = untrusted.text(answer, "error"), untrusted.part(answer, "disk")
+    if facts and not disk.defect(facts):
         raise DoesNotFit(f"The job's files can't be unpacked in the work folder: {said}", permanent=True)
     if "error" in answer:
         raise SubmitError(said, permanent=False)
 
 
 def withdraw(row: Job | Block) -> bool:
-    """Whether the scheduler took it back. If not, the next round tries again."""
+    """Cancel the job or block in the scheduler. If this returns False, the next round tries again."""
     (answer,) = client.call(row.site, [withdrawal(row)], seconds=60)
     return answer.get("status") == 0
 

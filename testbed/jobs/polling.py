@@ -1,57 +1,62 @@
-"""One look at all of a site's jobs and blocks, and what it means for each."""
+"""Polls all of a site's jobs and blocks in one round trip, and records what has become of each."""
 
 from collections.abc import Sequence
 from datetime import timedelta
 
 from django.utils import timezone
+from pydantic import ValidationError
 
-from testbed.frontend import answers, client
-from testbed.frontend.program import Answer
-from testbed.jobs import blocks, following, glance, holds, native, records, reports, tickets
-from testbed.jobs.adapter import NativeJob, NativeState, NativeStatus
-from testbed.jobs.schedulers import ADAPTERS
+from testbed.bookings.admission import Bookings, Need
+from testbed.connection import client, untrusted
+from testbed.formats.job_results import Failure, Progress
+from testbed.formats.job_specs import DamagedResult
+from testbed.jobs import deferrals, following, native, quick_poll, records
+from testbed.jobs.blocks import lifecycle, tickets
 from testbed.models import Job, Site
 from testbed.models.blocks import Block
+from testbed.onsite.frontend import Answer
+from testbed.schedulers.adapter import NativeJob, NativeState, NativeStatus
+from testbed.schedulers.registry import ADAPTERS
 
 # A shared file system can show a result well after the scheduler has forgotten the job.
-RESULT_GRACE = {True: timedelta(seconds=2), False: timedelta(seconds=90)}  # By Adapter.shares_front_end.
+FORK_RESULT_GRACE, BATCH_RESULT_GRACE = timedelta(seconds=2), timedelta(seconds=90)
 WORKER_GRACE = timedelta(seconds=120)  # Past a run's wall time, at which a live worker stops it.
 
 
 def poll(site: Site) -> None:
-    adapter, live = ADAPTERS[site.scheduler], list(site.blocks.filter(state__in=Block.LIVE))
+    live = list(site.blocks.filter(state__in=Block.LIVE))
     own = list(site.jobs.filter(state__in=Job.ON_SITE, staged=False))
     packed = list(site.jobs.filter(state__in=Job.UNFINISHED, staged=True))
     if (
         not live
         and not site.jobs.filter(state__in=Job.ON_SITE).exists()
-        and holds.closure(site, is_test=False)
+        and deferrals.why_closed(site, is_test=False)
     ):
         packed = []  # No worker can take them meanwhile.
     submitted = [block for block in live if block.state != Block.State.PLANNED]
-    statuses, files = _look(site, [*own, *submitted], packed)
-    grace = RESULT_GRACE[adapter.shares_front_end]
+    statuses, files = _ask_site(site, [*own, *submitted], packed)
+    grace = FORK_RESULT_GRACE if site.is_fork else BATCH_RESULT_GRACE
     for job in packed:
-        tickets.note_taker(job, files[job.name])
-    # After the results were read, so that a job that has one is followed to its end.
+        tickets.note_claim(job, files[job.name])
+    # This comes after reading the results, so that a finished job's output is fetched to its end.
     following.exchange(site, [job for job in own + packed if job.state in Job.ON_SITE])
     for job in own:
         status, found = statuses[job.name], files[job.name]
-        unreadable = f"Its folder can't be read: {answers.text(found, 'error')}"
+        unreadable = f"Its folder can't be read: {untrusted.text(found, 'error')}"
         _observe(job, NativeStatus(status.state, unreadable) if "error" in found else status, found, grace)
     for block in submitted:
-        blocks.observe(block, statuses[block.name], files[block.name])
+        lifecycle.observe(block, statuses[block.name], files[block.name])
     for job in packed:
         if job.block_id:
             _observe_in_block(job, site.blocks.get(pk=job.block_id), files[job.name], grace)
-    # Their staging was cut short, or their folders have been removed.
+    # A job with no ticket was staged only in part, or its folder has been removed.
     tickets.retract(site, [job for job in packed if not job.block_id and not files[job.name].get("ticket")])
     for block in live:
         if block.closing and block.state in Block.LIVE:
-            blocks.release(block)
+            lifecycle.release(block)
 
 
-def _look(
+def _ask_site(
     site: Site, submitted: Sequence[Job | Block], packed: Sequence[Job]
 ) -> tuple[dict[str, NativeStatus], dict[str, Answer]]:
     """What the scheduler says of its jobs, and what is in every folder, by name."""
@@ -59,20 +64,20 @@ def _look(
     names, jobs = [row.name for row in rows], [row for row in submitted if isinstance(row, Job)]
     if not rows:
         return {}, {}
-    if adapter.shares_front_end and jobs == rows and (found := glance.if_all_running(site, jobs)):
+    if site.is_fork and jobs == rows and (found := quick_poll.if_all_running(site, jobs)):
         return dict.fromkeys(names, NativeStatus(NativeState.RUNNING)), dict(zip(names, found, strict=True))
     listed = [NativeJob(row.name, row.native_id) for row in submitted]
-    # The scheduler first: a job that ends between the two looks then still has its result seen.
+    # The scheduler first: a job that ends between the two steps then still has its result seen.
     asking = [{"do": "command", "argv": adapter.status_command(listed), "seconds": 30}] if listed else []
     found = client.call(site, [*asking, *({"do": "collect", "key": row.key.hex} for row in rows)], seconds=90)
-    statuses = adapter.parse_status(answers.output(found.pop(0)), listed) if listed else []
+    statuses = adapter.parse_status(untrusted.output(found.pop(0)), listed) if listed else []
     return dict(zip(names, statuses, strict=False)), dict(zip(names, found, strict=True))
 
 
 def _observe_in_block(job: Job, block: Block, files: Answer, grace: timedelta) -> None:
-    ended = answers.part(files, "ended")
-    seconds, stopped_for = answers.number(ended, "seconds"), ended.get("stopped_for")
-    if not ended and block.state in Block.LIVE:  # A result counts once its worker has vouched for it.
+    ended = untrusted.part(files, "ended")
+    seconds, stopped_for = untrusted.number(ended, "seconds"), ended.get("stopped_for")
+    if not ended and block.state in Block.LIVE:  # A result counts only once the worker reports the end.
         _watch_worker(job, block, files)
     elif job.cancel_requested:
         records.finish(job, Job.State.CANCELLED, seconds, message="")
@@ -90,20 +95,24 @@ def _observe_in_block(job: Job, block: Block, files: Answer, grace: timedelta) -
 
 def _watch_worker(job: Job, block: Block, files: Answer) -> None:
     """One node's worker can die while the others keep the block alive."""
-    now, progress = timezone.now(), reports.progress(files)
-    if progress.get("stage") == "waiting":  # For the machine's lock, which isn't counted.
-        records.note(job, progress=progress, started_at=now)
+    now = timezone.now()
+    records.note(job, progress=_progress(files))
+    if job.stage.stage == "waiting":  # Waiting for the machine's lock doesn't use up wall time.
+        job.store(started_at=now)
     elif job.started_at and now - job.started_at > timedelta(seconds=job.wall_seconds) + WORKER_GRACE:
-        blocks.close(block)
+        lifecycle.close(block)
         message = "Its worker never reported its end, so its block is replaced."
         records.finish(job, Job.State.LOST, message=message)
-    else:
-        records.note(job, progress=progress)
 
 
 def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) -> None:
-    now, seconds = timezone.now(), answers.number(files, "seconds")
-    log = reports.log(files)
+    now, seconds = timezone.now(), untrusted.number(files, "seconds")
+    log, result, damage = untrusted.log(files), None, ""
+    if "result" in files:
+        try:
+            result = job.request.read_result(files["result"])
+        except DamagedResult as error:
+            damage = untrusted.one_line(str(error))
     if status.state is NativeState.INTERRUPTED or job.interrupted:
         records.note(job, interrupted=True)
         if native.withdraw(job):
@@ -111,37 +120,46 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
             records.finish(job, Job.State.LOST, seconds, message=message.strip())
     elif files.get("result_waits"):
         records.note(job, missing_since=None)
-    elif reports.is_result(files.get("result"), job.spec):
-        result = files["result"]
-        message = (
-            f"{answers.text(result['fault'], 'message', 1000)} {log}" if result["status"] != "done" else ""
+    elif result:
+        said = (
+            f"{untrusted.one_line(result.fault.message, 1000)} {log}" if isinstance(result, Failure) else ""
         )
-        records.finish(job, Job.State.DONE, seconds, result=result, message=message.strip())
+        records.finish(job, Job.State.DONE, seconds, result=files["result"], message=said.strip())
     elif status.state is NativeState.IMPOSSIBLE:
         if native.withdraw(job):
             records.finish(job, Job.State.REJECTED, message=f"The job could never start. {status.message}")
-    elif status.state is NativeState.WAITING and _is_in_the_way(job):
+    elif status.state is NativeState.WAITING and (why := _why_in_the_way(job)):
         if native.withdraw(job):
-            message = f"It needs {job.node_count} nodes, and too few are up. It gave its place to other jobs."
-            records.finish(job, Job.State.LOST, message=message)
+            records.finish(job, Job.State.LOST, message=f"{why} It gave its place to other jobs.")
     elif status.state is NativeState.GONE:
         records.note(job, missing_since=job.missing_since or now, message=status.message or job.message)
         if job.missing_since and now - job.missing_since > grace:
-            what = "a result that the portal can't read" if "result" in files else "no result"
+            what = f"a result that the portal can't read ({damage})" if damage else "no result"
             parts = [f"The job ended with {what}.", status.message, log]
             records.finish(job, Job.State.LOST, seconds, message=" ".join(filter(None, parts)))
     elif status.state is NativeState.RUNNING:
-        running = {"state": Job.State.RUNNING, "started_at": job.started_at or now}
-        records.note(
-            job, **running, progress=reports.progress(files), missing_since=None, message=status.message
-        )
+        records.note_running(job, progress=_progress(files), missing_since=None, message=status.message)
     else:
         records.note(job, missing_since=None, message=status.message)
 
 
-def _is_in_the_way(job: Job) -> bool:
-    """Whether it waits for nodes that have gone down, in a slot that a smaller job needs."""
+def _progress(files: Answer) -> dict[str, object]:
+    try:
+        return Progress.model_validate(files.get("progress")).model_dump()
+    except ValidationError:  # The runner has written none yet.
+        return {}
+
+
+def _why_in_the_way(job: Job) -> str:
+    """Empty unless the job waits for down or booked nodes, in a slot that a job which could run needs."""
     site = job.site
-    if job.is_test or not holds.lacks_nodes(site, job.node_count) or holds.free_slots(site) > 0:
-        return False
-    return site.jobs.filter(state=Job.State.QUEUED, node_count__lte=holds.nodes_up(site)).exists()
+    if job.is_test or deferrals.free_slots(site) > 0:
+        return ""
+    queued = site.jobs.filter(state=Job.State.QUEUED, cancel_requested=False).defer("spec")
+    if deferrals.why_too_few_nodes(job) and queued.filter(node_count__lte=deferrals.nodes_up(site)).exists():
+        return f"It needs {job.node_count} nodes, and too few are up."
+    booked = Bookings(site)
+    needs = map(Need.of, queued.exclude(party=job.party)) if booked.reservations else ()
+    if any(booked.is_booked_for(need) and not booked.why_deferred(need) for need in needs):
+        return booked.why_deferred(Need.of(job))
+    return ""

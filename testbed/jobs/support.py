@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 
 from accounts.errors import Refused
-from testbed.jobs import schedulers
-from testbed.jobs.shapes import MAX_PER_NODE, TYPES, Shape
 from testbed.models import Site
+from testbed.schedulers.shapes import TYPES, Shape
 
 WORKS, FAILS, UNTESTED, IMPOSSIBLE = "works", "fails", "untested", "impossible"
 
@@ -21,11 +20,11 @@ class Finding:
 class Support:
     one_node: dict[str, Finding]
     across_nodes: dict[str, Finding]
-    node_cpus: list[int]  # Of each node that a job could get; 0 if unknown. Empty if none is known.
+    node_cpus: list[int]  # The CPUs of each node that a job could get, or 0 where that is unknown.
 
     @property
     def types(self) -> list[str]:
-        """Those that a test has shown to work."""
+        """The types that a test job has shown to work."""
         return [name for name, found in self.one_node.items() if found.state == WORKS]
 
     @property
@@ -43,7 +42,7 @@ class Support:
 
     @property
     def cpus(self) -> int:
-        """Of the largest node."""
+        """The CPUs of the largest node."""
         return max(self.node_cpus, default=0)
 
     @property
@@ -71,16 +70,19 @@ class Support:
             return across
         return alone if shape.nodes == 1 or alone.state in (FAILS, IMPOSSIBLE) else across
 
-    def obstacle(self, shape: Shape) -> str:
-        """Why the site can't run it, in words for anyone. What is only untested may be tried."""
-        if shape == Shape():  # Whether the site works at all is a matter for its health.
-            return ""
+    def why_unable(self, shape: Shape) -> str:
+        """Why the site can't run the shape, in words for anyone. An untested shape is allowed."""
         if self.nodes and shape.nodes > self.nodes:
             return f"it has {self.nodes} node{'' if self.nodes == 1 else 's'} for jobs"
-        large_enough = sum((cpus or MAX_PER_NODE) >= shape.per_node for cpus in self.node_cpus)
+        needed = max(shape.per_node, shape.cpus)
+        large_enough = sum(not cpus or cpus >= needed for cpus in self.node_cpus)
         if self.nodes and large_enough < shape.nodes:
             few = f"only {large_enough} of its nodes can" if large_enough else "none of its nodes can"
-            return f"{few} give {shape.per_node} processes a CPU each"
+            if needed > shape.per_node:
+                return f"{few} give {needed} CPUs"
+            return f"{few} give {needed} processes a CPU each"
+        if shape.type == "single":  # Whether the site works at all is a matter for its health.
+            return ""
         found = self.finding(shape)
         where = " across nodes" if found is not self.one_node[shape.type] else ""
         return {
@@ -90,16 +92,15 @@ class Support:
 
 
 def of(site: Site) -> Support:
-    """Makes no query, if the site came with its health."""
-    health, adapter = site.health, schedulers.ADAPTERS.get(site.scheduler)
-    expressed = adapter.types if adapter else frozenset()
+    """Makes no query if the site was fetched with its health."""
+    health, adapter = site.health, site.adapter
     # A node that is down counts: a job waits for it.
     cpus = [node["cpus"] for node in health.nodes] or [site.cpus_per_node or 0] * len(site.node_names)
     if not adapter or adapter.shares_front_end:
         cpus = cpus[:1] or [site.cpus_per_node or 0]
 
     def finding(name: str, tested: dict[str, str], *, is_possible: bool) -> Finding:
-        if not is_possible or name not in expressed:
+        if not (adapter and is_possible):
             return Finding(IMPOSSIBLE)
         if name in tested:
             return Finding(FAILS if tested[name] else WORKS, tested[name])
@@ -116,15 +117,15 @@ def of(site: Site) -> Support:
 
 
 def can_run(site: Site, shape: Shape) -> bool:
-    return not (shape.fault or of(site).obstacle(shape))
+    return not (shape.why_invalid or of(site).why_unable(shape))
 
 
 def require(site: Site, shape: Shape, among: Iterable[Site] = ()) -> None:
-    """Refuse what the site can't run, and name those `among` the others that can."""
-    if shape.fault:
-        raise Refused(shape.fault)
-    if obstacle := of(site).obstacle(shape):
-        raise Refused(f"{site} can't run {shape}: {obstacle}. {alternatives(shape, among)}")
+    """Refuse a shape that the site can't run, and say which of the sites in `among` can."""
+    if shape.why_invalid:
+        raise Refused(shape.why_invalid)
+    if why := of(site).why_unable(shape):
+        raise Refused(f"{site} can't run {shape}: {why}. {alternatives(shape, among)}")
 
 
 def alternatives(shape: Shape, among: Iterable[Site]) -> str:

@@ -1,8 +1,8 @@
-"""Real throwaway sites on one Linux machine, for the demo and the tests. See docs/lab.md."""
+"""Real throwaway sites on one Linux machine, for the demo and the tests. See docs/development/lab.md."""
 
 from testbed.lab.control import Lab
+from testbed.lab.detection import detect, missing_packages
 from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec, site_names
-from testbed.lab.support import Support, detect, missing_packages
 
 __all__ = [
     "MAX_SITES",
@@ -10,7 +10,6 @@ __all__ = [
     "LabError",
     "LabSite",
     "SiteSpec",
-    "Support",
     "detect",
     "missing_packages",
     "site_names",

@@ -27,7 +27,7 @@ cond_subjects globus '"{NAMESPACE}/*"'
 @dataclass(frozen=True)
 class Credential:
     subject: str
-    """As a gatekeeper on this machine looks it up."""
+    """The string that a gatekeeper on this machine looks up."""
     certificate_pem: bytes
     key_pem: bytes
 
@@ -126,7 +126,7 @@ def _builder(
 
 
 def _openssl_x509(pem: bytes, *options: str) -> str:
-    """Globus uses the system's OpenSSL, so ask that one for its spelling."""
+    """Globus uses the system's OpenSSL, so that program spells the subject."""
     command = ["openssl", "x509", "-noout", *options]
     try:
         output = subprocess.check_output(command, input=pem, env={"PATH": SYSTEM_PATH}, timeout=60)

@@ -1,4 +1,4 @@
-"""The lab as its users see it."""
+"""The lab's interface: start, stop and enter its sites."""
 
 import contextlib
 import fcntl
@@ -11,15 +11,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from testbed.lab import client, launch, plain, rootfs, state
+from testbed.lab import state
+from testbed.lab.daemon import client, launch
+from testbed.lab.detection import missing_packages, system_tree
 from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec
 from testbed.lab.processes import listen_on_loopback, wait_until
-from testbed.lab.support import missing_packages, system_tree
+from testbed.lab.sites import rootfs, single_sshd
 
 if TYPE_CHECKING:
     from testbed.lab.authority import Authority, Credential
 
-PORTS = range(20_000, 32_000)  # Below those that the kernel lends to outgoing connections.
+PORTS = range(20_000, 32_000)  # Below the ports that the kernel gives to outgoing connections.
 SYSTEM_PYTHON = "/usr/bin/python3"
 
 PUT = """\
@@ -50,7 +52,7 @@ grid-proxy-init -q -cert "$folder/credential" -key "$folder/credential" -out "$X
 
 
 class Lab:
-    """The sites kept in one folder. Any number of processes may hold a `Lab` on the same folder."""
+    """The sites kept in one folder. Any number of processes may use a `Lab` on the same folder."""
 
     def __init__(self, folder: Path, sudo: bool = False) -> None:
         self.folder = Path(folder).resolve()
@@ -110,7 +112,7 @@ class Lab:
         """End every site, and return when nothing of the lab is running."""
         with contextlib.suppress(client.NotUp):
             client.ask(self.folder, {"verb": "down"})
-        self._wait_for_warden()
+        self._wait_for_supervisor()
 
     def destroy(self) -> None:
         """Take the lab down and delete its files, and its folder if nothing else is in it."""
@@ -120,7 +122,7 @@ class Lab:
         with self._exclusive():
             self.down()
             if record.sites and (self.folder / state.SITES).exists():
-                launch.run_warden(record.privilege, "erase", str(self.folder))
+                launch.run_supervisor(record.privilege, "erase", str(self.folder))
             for path in (self.folder / name for name in state.CONTENTS):
                 if path.is_dir():
                     shutil.rmtree(path)
@@ -162,14 +164,14 @@ class Lab:
             result = self.run(name, ["sh", "-c", AUTHORIZE, "authorize", line], user=state.JUDGE)
             _require(result, f"authorize the judge's key on {name}")
             return
-        with plain.authorized_keys(self.folder, name).open("a+") as keys:
+        with single_sshd.authorized_keys(self.folder, name).open("a+") as keys:
             keys.seek(0)
             if line not in keys.read().splitlines():
                 keys.write(line + "\n")
 
     def authority(self) -> "Authority":
         """The certificate authority that this lab's gatekeepers trust."""
-        from testbed.lab.authority import Authority  # The warden runs without site-packages.
+        from testbed.lab.authority import Authority  # The supervisor runs without site-packages.
 
         self._create_folder()
         return Authority(self.folder / state.AUTHORITY)
@@ -217,7 +219,7 @@ class Lab:
         except client.NotUp:
             return None
 
-    def _wait_for_warden(self) -> None:
+    def _wait_for_supervisor(self) -> None:
         def has_ended() -> bool:
             try:
                 with (self.folder / state.RUNNING_LOCK).open() as lock:
@@ -242,7 +244,7 @@ class Lab:
         if len(record.sites) + len(new) > MAX_SITES:
             raise LabError(f"A lab has up to {MAX_SITES} sites.")
         trees = {spec.name: system_tree(spec) for spec in new}
-        state.save(self.folder, record)  # First claim the folder, in case this is cut short.
+        state.save(self.folder, record)  # Marks the folder as the lab's, even if making keys fails.
         for spec in new:
             port = _free_port({site.port for site in record.sites.values()})
             record.sites[spec.name] = state.SiteRecord(
@@ -259,18 +261,18 @@ class Lab:
         return rootfs.generate_key(seed / state.HOST_KEY)
 
     def _launch(self, privilege: state.Privilege, specs: list[SiteSpec], detach: bool) -> None:
-        self._wait_for_warden()
+        self._wait_for_supervisor()
         (self.folder / state.RUNNING_LOCK).touch()
         (self.folder / state.LOG).write_bytes(b"")
         try:
-            launch.run_warden(privilege, "start", str(self.folder), str(os.getpid()))
+            launch.run_supervisor(privilege, "start", str(self.folder), str(os.getpid()))
             client.ask(self.folder, {"verb": "start", "names": [spec.name for spec in specs]})
             if detach:
                 client.ask(self.folder, {"verb": "detach"})
         except BaseException as error:
             self.down()
             if privilege != "plain" and not any(self.folder.glob(f"{state.SITES}/*/{state.HOSTS}")):
-                # Say sudo was refused: nothing was built, so nothing ties the folder to this privilege.
+                # Nothing was built, as when sudo was refused, so the next start may use another privilege.
                 state.save(self.folder, state.LabRecord(privilege))
             if isinstance(error, client.NotUp):
                 said = (self.folder / state.LOG).read_text(errors="replace").strip()
@@ -298,8 +300,8 @@ class Lab:
             host="127.0.0.1",
             port=site.port,
             host_key=running.get(site.name, site.host_key),
-            judge_user=state.JUDGE if isolated else plain.user_name(),
-            work_dir=state.JUDGE_WORK_DIR if isolated else str(plain.work_dir(self.folder, site.name)),
+            judge_user=state.JUDGE if isolated else single_sshd.user_name(),
+            work_dir=state.JUDGE_WORK_DIR if isolated else str(single_sshd.work_dir(self.folder, site.name)),
             python=SYSTEM_PYTHON if isolated or os.path.exists(SYSTEM_PYTHON) else sys.executable,
             scheduler=site.spec.scheduler,
             nodes=list(site.back_ends) or [site.name if isolated else "localhost"],
@@ -313,7 +315,7 @@ class Lab:
 
 
 def _free_port(taken: set[int]) -> int:
-    # Not the shared generator: tests seed it, and their labs run side by side.
+    # A seeded generator would give the same ports to labs that run side by side.
     for port in random.SystemRandom().sample(PORTS, 200):
         with contextlib.suppress(LabError), listen_on_loopback(port):
             if port not in taken:

@@ -10,19 +10,11 @@ PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 
 
-def unshare(flags: int) -> None:
-    _call("unshare", flags)
-
-
-def setns(descriptor: int, kind: int) -> None:
-    _call("setns", descriptor, kind)
-
-
 def prctl(option: int, value: int) -> None:
-    _call("prctl", option, value, 0, 0, 0)
+    call("prctl", option, value, 0, 0, 0)
 
 
-def _call(name: str, *arguments: int) -> None:
+def call(name: str, *arguments: int) -> None:
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*map(ctypes.c_ulong, arguments)) != 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{name}: {os.strerror(number)}")

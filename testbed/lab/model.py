@@ -1,4 +1,4 @@
-"""What callers ask of the lab, and what they get back."""
+"""The specification of a lab site, and the description of one that exists."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The lab's folder: where things are, and the record that lets a lab carry on."""
+"""The lab's folder: the names of its files, and the record from which the lab starts again."""
 
 import json
 import os
@@ -19,7 +19,7 @@ HOSTS = "hosts"
 AUTHORITY = "authority"
 CONTENTS = (CONTROL_SOCKET, MACHINE_LOCK, LOG, SITES, AUTHORITY, RUNNING_LOCK, f"{RECORD}.new", RECORD)
 
-# As a site sees them.
+# Names and paths inside a site.
 JUDGE = "judge"
 JUDGE_WORK_DIR = "/work/judge"
 GRID_CLIENT = "gridclient"

@@ -1,6 +1,6 @@
-from testbed.models import blocks, interactive, reservations, spanning  # noqa: F401 (imported by module)
+from testbed.models import blocks, bookings, interactive  # noqa: F401 (imported by module)
 from testbed.models.health import Health, Incident, MaintenanceWindow, Reading
-from testbed.models.jobs import Job, JobQueue
+from testbed.models.jobs import Job, JobQueue, Run
 from testbed.models.monitoring import Monitoring, SiteMonitoring, WebhookMessage
 from testbed.models.provisioning import (
     KeyChange,
@@ -27,6 +27,7 @@ __all__ = [
     "Provisioning",
     "Reading",
     "Repair",
+    "Run",
     "Site",
     "SiteAccount",
     "SiteClosure",

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from testbed.models.sites import Site
+from testbed.models.storing import Storing
 
 
 def _between(least: float, most: float) -> list[MinValueValidator | MaxValueValidator]:
@@ -61,7 +62,7 @@ class BlockSettings(models.Model):
         return f"Block settings of {self.site}"
 
 
-class Block(models.Model):
+class Block(Storing):
     """One scheduler job whose workers do many runs."""
 
     class State(models.TextChoices):
@@ -86,7 +87,7 @@ class Block(models.Model):
     native_id = models.CharField(max_length=100, blank=True)
     closing = models.BooleanField(default=False)  # It takes no more runs.
     interrupted = models.BooleanField(default=False)
-    registered = models.PositiveIntegerField(default=0)  # Workers, as last seen.
+    registered = models.PositiveIntegerField(default=0)  # How many workers it had at the last poll.
     busy = models.PositiveIntegerField(default=0)
     message = models.TextField(blank=True)
     node_seconds = models.FloatField(default=0)
@@ -112,6 +113,10 @@ class Block(models.Model):
     def name(self) -> str:
         """What the site's scheduler knows it by."""
         return f"gc-{self.key.hex}"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in self.LIVE
 
     @property
     def idle(self) -> int:

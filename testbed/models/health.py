@@ -1,13 +1,15 @@
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.html import strip_tags
 from django.utils.timesince import timesince
 
 from accounts.models.work import Work
+from accounts.templatetags.pages import moment
 from testbed.models.sites import Site
 
 CHECK_SECONDS = 30  # The deadline of one check.
@@ -27,12 +29,15 @@ class State(models.TextChoices):
 
 class Health(Work):
     task_name = "testbed.check_health"
+    concurrency_group = "sites"
 
     site = models.OneToOneField(Site, models.CASCADE, related_name="health")
     seen = models.CharField(max_length=10, choices=State, default=State.UNKNOWN)
     checked_at = models.DateTimeField(null=True, blank=True)
     checks = models.JSONField(default=list, blank=True)  # testbed.health.checks.Check, as dictionaries.
-    nodes = models.JSONField(default=list, blank=True)  # testbed.jobs.adapter.Node, likewise.
+    nodes = models.JSONField(default=list, blank=True)  # testbed.schedulers.adapter.Node, likewise.
+    # A testbed.health.resources.Contribution. A check that doesn't reach the site leaves it as it was.
+    resources = models.JSONField(default=dict, blank=True)
     software = models.JSONField(default=list, blank=True)  # testbed.health.software.Found, likewise.
     load = models.FloatField(null=True, blank=True)
     jobs_waiting = models.PositiveIntegerField(null=True, blank=True)  # In the batch queue, anyone's.
@@ -65,10 +70,43 @@ class Health(Work):
         patience = timedelta(seconds=2 * settings.HEALTH_INTERVAL_SECONDS + CHECK_SECONDS)
         since = self.checked_at or (self.due_at if self.site.host_key else None)
         if since and self.seen == State.DOWN and self.due_at:
-            since = max(since, self.due_at - timedelta(seconds=settings.HEALTH_INTERVAL_SECONDS))  # A rest.
+            # Checks pause while a site refuses the login, so count from when the next one is due.
+            since = max(since, self.due_at - timedelta(seconds=settings.HEALTH_INTERVAL_SECONDS))
         if since and timezone.now() - since > patience:
             return State.STALE
         return State(self.seen)
+
+    @property
+    def maintenance_until(self) -> datetime | None:
+        """When the site reopens, if it is closed now. For many sites, prefetch `maintenance_windows`."""
+        now = until = timezone.now()
+        for window in self.site.maintenance_windows.all():
+            if window.starts_at <= until:
+                until = max(until, window.ends_at)
+        return until if until > now and self.site.enabled else None
+
+    @property
+    def why_closed(self) -> str:
+        """The maintenance that is under way, in words for anyone."""
+        until = self.maintenance_until
+        return f"Closed for maintenance until {_moment(until)}." if until else ""
+
+    @property
+    def label(self) -> str:
+        """What pages call the site. `state` is what its checks found, which maintenance overrules."""
+        return "Maintenance" if self.maintenance_until else str(self.state.label)
+
+    @property
+    def tone(self) -> str:
+        return "warn" if self.maintenance_until else self.state
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.state == "down" or bool(self.maintenance_until)
+
+    @property
+    def is_open(self) -> bool:
+        return self.takes_runs and not self.maintenance_until
 
     @property
     def problems(self) -> list[dict[str, Any]]:
@@ -108,7 +146,7 @@ class Health(Work):
 
 
 class Incident(models.Model):
-    """A time during which a site was confirmed to be down, or to have a warning."""
+    """A period during which a site was confirmed to be down, or to have a warning."""
 
     site = models.ForeignKey(Site, models.CASCADE, related_name="incidents")
     state = models.CharField(max_length=10, choices=State)
@@ -142,7 +180,7 @@ class Reading(models.Model):
     checks = models.PositiveIntegerField(default=0)
     down = models.PositiveIntegerField(default=0)
     warnings = models.PositiveIntegerField(default=0)
-    answered = models.PositiveIntegerField(default=0)  # The checks that the sums below are over.
+    answered = models.PositiveIntegerField(default=0)  # How many checks the sums below include.
     load = models.FloatField(default=0)
     busy_nodes = models.FloatField(default=0)
     jobs_waiting = models.FloatField(default=0)
@@ -155,9 +193,6 @@ class Reading(models.Model):
 
 
 class MaintenanceQuerySet(models.QuerySet["MaintenanceWindow"]):
-    def current(self) -> "MaintenanceQuerySet":
-        return self.unfinished().filter(starts_at__lte=timezone.now())
-
     def unfinished(self) -> "MaintenanceQuerySet":
         return self.filter(ends_at__gt=timezone.now())
 
@@ -188,3 +223,11 @@ class MaintenanceWindow(models.Model):
     @property
     def has_started(self) -> bool:
         return self.starts_at <= timezone.now()
+
+    @property
+    def period(self) -> str:
+        return f"from {_moment(self.starts_at)} to {_moment(self.ends_at)}"
+
+
+def _moment(when: datetime) -> str:
+    return strip_tags(moment(when))

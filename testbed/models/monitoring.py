@@ -1,4 +1,4 @@
-"""What to check and whom to tell."""
+"""The settings for health checks and alerts, and the queue of webhook messages."""
 
 from django.db import models
 from django.utils import timezone
@@ -11,6 +11,7 @@ class Monitoring(Work):
     """The one row of settings for all sites. Its work is to prune history."""
 
     task_name = "testbed.prune_history"
+    concurrency_group = "sites"
 
     webhook = models.CharField(max_length=500, blank=True)
     required_software = models.TextField(blank=True, default="ssh\ngcc")
@@ -39,7 +40,7 @@ class SiteMonitoring(models.Model):
 
     @classmethod
     def of(cls, site: Site) -> "SiteMonitoring":
-        has_lab_nodes = site.is_lab and site.scheduler != Site.Scheduler.FORK
+        has_lab_nodes = site.is_lab and not site.is_fork
         return cls.objects.filter(site=site).first() or cls(site=site, probes_nodes=has_lab_nodes)
 
 
@@ -47,6 +48,7 @@ class WebhookMessage(Work):
     """An alert that hasn't reached a webhook yet. It is deleted once it has."""
 
     task_name = "testbed.post_webhook"
+    concurrency_group = "webhooks"
 
     site = models.ForeignKey(Site, models.CASCADE, null=True, related_name="+")  # None: the organisers' hook.
     text = models.TextField()

@@ -6,15 +6,17 @@ from django.utils import timezone
 from accounts.models import Person
 from accounts.models.work import Work
 from testbed.models.sites import Site
+from testbed.models.storing import Storing
 
 
-class Provisioning(Work):
-    """Where the portal stands with one site's agent. The JSON fields hold testbed.provisioning.replies."""
+class Provisioning(Storing, Work):
+    """The state of the portal's work with one site's agent. The JSON fields store the agent's replies."""
 
     task_name = "testbed.reconcile"
+    concurrency_group = "sites"
 
     site = models.OneToOneField(Site, models.CASCADE, related_name="provisioning")
-    access_revision = models.PositiveBigIntegerField(default=0)  # The last one that made this row due.
+    access_revision = models.PositiveBigIntegerField(default=0)  # The last revision that was noticed.
     generation = models.PositiveBigIntegerField(default=0)
     desired_digest = models.CharField(max_length=64, blank=True)
     # The site's generation, while it is ahead of ours. Nothing is applied until a person has looked.
@@ -25,19 +27,22 @@ class Provisioning(Work):
     failures = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
 
-    waiting_since = models.DateTimeField(null=True, blank=True)  # For a person: see `Site.Mode`.
-    told_of_revocation = models.BooleanField(default=False)  # During this wait.
+    waiting_since = models.DateTimeField(null=True, blank=True)  # For a person to act. See Site.Mode.
+    told_of_revocation = models.BooleanField(default=False)  # Mailed during the present wait.
     plan = models.JSONField(default=list, blank=True)
     plan_digest = models.CharField(max_length=64, blank=True)
     approved_digest = models.CharField(max_length=64, blank=True)
-    unlisted = models.JSONField(default=list, blank=True)  # The agent's accounts that are nobody's here.
-    disowned = models.JSONField(default=list, blank=True)  # Those of them that a person has closed.
+    unlisted = models.JSONField(default=list, blank=True)  # The agent's accounts with no person here.
+    disowned = models.JSONField(default=list, blank=True)  # Unlisted accounts that someone has closed.
 
     preflight = models.JSONField(default=list, blank=True)
     preflight_at = models.DateTimeField(null=True, blank=True)
     preflight_due_at = models.DateTimeField(null=True, blank=True)
     probe = models.ForeignKey("testbed.Job", models.SET_NULL, null=True, blank=True, related_name="+")
     usage_at = models.DateTimeField(null=True, blank=True)
+
+    quiet_due_at = models.DateTimeField(null=True, blank=True)  # The next renewal. None means at once.
+    unwatched = models.TextField(blank=True)  # Where the agent can't pause participants' processes, and why.
 
     def __str__(self) -> str:
         return f"Provisioning of {self.site}"
@@ -46,17 +51,15 @@ class Provisioning(Work):
     def blocks_logins(self) -> bool:
         return any(not c["ok"] and c["check"] in ("authorized_keys", "login_rules") for c in self.preflight)
 
-    def store(self, **values: object) -> None:
-        """Write these fields alone: others change underneath whoever holds the row."""
-        Provisioning.objects.filter(pk=self.pk).update(**values)
-        for name, value in values.items():
-            setattr(self, name, value)
-
 
 class Survey(Work):
-    """Asks a site's agent what changes nothing, apart from Provisioning so that it delays no account."""
+    """The work of asking a site's agent for its policy, preflight, usage and self-tests.
+
+    It is separate from Provisioning, so that these slow requests delay no account.
+    """
 
     task_name = "testbed.survey"
+    concurrency_group = "sites"
 
     site = models.OneToOneField(Site, models.CASCADE, related_name="survey")
 
@@ -90,10 +93,10 @@ class SiteAccount(models.Model):
     selftest_ok = models.BooleanField(null=True, blank=True)
     selftest_steps = models.JSONField(default=list, blank=True)
 
-    cpu_seconds = models.FloatField(default=0)  # Of its processes on the front end at the last look.
+    cpu_seconds = models.FloatField(default=0)  # Of its processes on the front end, when last measured.
     batch_cpu_seconds = models.FloatField(null=True, blank=True)
     disk_bytes = models.PositiveBigIntegerField(null=True, blank=True)
-    processes = models.JSONField(null=True, blank=True)  # Those outside the batch system, if there are any.
+    processes = models.JSONField(null=True, blank=True)  # Its processes outside the batch system, if any.
 
     class Meta:
         ordering = ["name"]
@@ -165,6 +168,10 @@ class Teardown(models.Model):
     def __str__(self) -> str:
         return f"Teardown on {self.site}"
 
+    @property
+    def only_doubts(self) -> bool:
+        return all(item["what"] == "unverified" for item in self.remains)
+
 
 class ManualRequest(models.Model):
     """A request that a person downloaded, kept so that the reply can be matched with it."""
@@ -181,13 +188,14 @@ class ManualRequest(models.Model):
 
 
 class KeyChange(Work):
-    """Exists while a site is behind on the portal's own keys. The numbers are testbed.identities' serials."""
+    """Exists until a site has switched to the portal's newest keys. The numbers are the keys' serials."""
 
     task_name = "testbed.change_keys"
+    concurrency_group = "sites"
 
     site = models.OneToOneField(Site, models.CASCADE, related_name="key_change")
     goal = models.PositiveIntegerField()
-    oldest = models.PositiveIntegerField()  # That the site may still accept.
+    oldest = models.PositiveIntegerField()  # The oldest key that the site may still accept.
     # What the portal logs in with meanwhile.
     judge = models.PositiveIntegerField()
     agent = models.PositiveIntegerField()

@@ -5,11 +5,15 @@ from django.db import models
 from django.urls import reverse
 
 from accounts.models import Event, Person
-from testbed import identities, node_lists, ssh
+from testbed import ssh
+from testbed.formats import node_lists
+from testbed.models import identities
+from testbed.schedulers.adapter import Adapter
+from testbed.schedulers.registry import ADAPTERS, FORK
 
 GATEKEEPER_PORT = 2119
 
-# These values go into ssh configurations and command lines, so none may look like an option or hold a blank.
+# These values go into ssh configurations and command lines, so none may look like an option or have a blank.
 site_name = RegexValidator(
     r"^[a-z][a-z0-9-]*\Z", "Use lower-case letters, digits and hyphens; start with a letter."
 )
@@ -30,13 +34,6 @@ class SiteQuerySet(models.QuerySet["Site"]):
 
 
 class Site(models.Model):
-    class Scheduler(models.TextChoices):
-        FORK = "fork", "None: run on the front end (fork)"
-        SLURM = "slurm", "Slurm"
-        PBS = "pbs", "PBS: Torque or OpenPBS (hasn't met a live server)"
-        SGE = "sge", "Grid Engine"
-        CONDOR = "condor", "HTCondor"
-
     class Mode(models.TextChoices):
         AUTOMATIC = "automatic", "Automatic: the portal applies each change at once"
         APPROVE = "approve", "Approve each plan: changes wait for a person, revocations too"
@@ -50,7 +47,7 @@ class Site(models.Model):
     enabled = models.BooleanField(default=True, help_text="A disabled site is not contacted.")
     events = models.ManyToManyField(Event, blank=True, related_name="sites")
     administrators = models.ManyToManyField(Person, blank=True, related_name="administered_sites")
-    identity = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # Picks its keys.
+    identity = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # Seeds its SSH keys.
     is_lab = models.BooleanField(default=False, editable=False)
 
     host = models.CharField("front end", max_length=253, validators=[host_name])
@@ -80,7 +77,7 @@ class Site(models.Model):
     )
     mode = models.CharField("changes to accounts", max_length=12, choices=Mode, default=Mode.AUTOMATIC)
 
-    scheduler = models.CharField(max_length=16, choices=Scheduler, default=Scheduler.FORK)
+    scheduler = models.CharField(max_length=16, default=FORK)
     queue = models.CharField(max_length=100, blank=True, validators=[one_word])
     project = models.CharField(max_length=100, blank=True, validators=[one_word])
     qos = models.CharField("QOS", max_length=100, blank=True, validators=[one_word])
@@ -123,6 +120,12 @@ class Site(models.Model):
         help_text="Entries can then do all that the judge account can. Boards say so.",
     )
 
+    tolerates_load = models.BooleanField(
+        "rank on a busy machine",
+        default=False,
+        help_text="For lab sites only. Rounds count although the machine was busy. Boards say so.",
+    )
+
     objects = SiteQuerySet.as_manager()
 
     class Meta:
@@ -133,6 +136,16 @@ class Site(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("site", args=[self.name])
+
+    @property
+    def adapter(self) -> Adapter | None:
+        """None until the scheduler is detected, and for an imported site whose scheduler has no adapter."""
+        return ADAPTERS.get(self.scheduler)
+
+    @property
+    def is_fork(self) -> bool:
+        """Whether the site has no batch system, and runs jobs on its front end."""
+        return self.scheduler == FORK
 
     @property
     def is_judge_only(self) -> bool:
@@ -158,10 +171,8 @@ class Site(models.Model):
         host, _, port = self.gatekeeper.rpartition(":")
         return (host, int(port)) if host and port.isdecimal() else (self.gatekeeper, GATEKEEPER_PORT)
 
-    def is_managed_by(self, person: Person | None) -> bool:
-        return person is not None and (
-            person.is_organiser or self.administrators.filter(pk=person.pk).exists()
-        )
+    def is_managed_by(self, person: Person) -> bool:
+        return person.is_organiser or self.administrators.filter(pk=person.pk).exists()
 
     def portal_key(self, role: identities.Role, serial: int | None = None) -> str:
         """The public key that this site is to authorise."""
@@ -179,5 +190,5 @@ class Site(models.Model):
         return ssh.Target(self.jump_host, self.jump_port, self.jump_user, self.jump_host_key, key)
 
     def _key_serial(self, login: str) -> int | None:
-        """None, for the newest key, unless the site has yet to follow a rotation."""
+        """The serial of the key that this login still uses during a rotation. None means the newest key."""
         return Site.objects.filter(pk=self.pk).values_list(f"key_change__{login}", flat=True).first()

@@ -1,4 +1,4 @@
-"""The accounts that a site should have, as the agent wants to hear it."""
+"""The accounts that a site should have, in the format of the agent's requests."""
 
 import dataclasses
 import hashlib
@@ -9,35 +9,34 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from accounts import keyring
+from accounts.credentials import keyring
 from accounts.models import Person, Registration, SshKey
-from testbed.interactive import policy as interactive
 from testbed.models import Provisioning, Site, SiteSuspension
+from testbed.provisioning import interactive_policy
 
-Wish = dict[str, Any]  # An account in the agent's request, less its name.
-CLOSED: Wish = {"state": "suspended", "keys": [], "subjects": []}
+DesiredAccount = dict[str, Any]  # An account in the agent's request, without its name.
+CLOSED: DesiredAccount = {"state": "suspended", "keys": [], "subjects": []}
 
 
 @dataclasses.dataclass(frozen=True)
-class Desired:
-    accounts: list[Wish]  # With their names.
-    digests: dict[str, str]  # Of each wish, by account name.
-    closures: list[int]  # Those that this carries out.
+class DesiredState:
+    accounts: list[DesiredAccount]  # These include their names.
+    digests: dict[str, str]  # Of each desired account, by its name.
+    closures: list[int]  # The ids of the site closures that this state carries out.
     process_cap: int | None = None
 
     @property
     def fields(self) -> dict[str, Any]:
-        """For `plan` and `apply`. An agent that can't set a cap would refuse the field."""
-        return {"accounts": self.accounts} | ({"process_cap": self.process_cap} if self.process_cap else {})
+        """The fields of a `plan` or `apply` request."""
+        return {"accounts": self.accounts, "process_cap": self.process_cap}
 
     @property
     def digest(self) -> str:
-        whole = [self.digests, self.process_cap] if self.process_cap else self.digests
-        return hashlib.sha256(json.dumps(whole).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([self.digests, self.process_cap]).encode()).hexdigest()
 
 
 def entitled(site: Site) -> QuerySet[Person]:
-    """Those approved for one of the site's events, while its access window is open, and not kept off it."""
+    """The people who are approved for one of the site's running events, and aren't suspended on the site."""
     registrations = _current_registrations().filter(event__sites=site)
     people = Person.objects.filter(pk__in=registrations.values("person"))
     return people.exclude(pk__in=site.suspensions.values("person"))
@@ -62,9 +61,9 @@ def _current_registrations() -> QuerySet[Registration]:
     )
 
 
-def wishes(site: Site, people: QuerySet[Person]) -> dict[int, Wish]:
+def active_accounts(site: Site, people: QuerySet[Person]) -> dict[int, DesiredAccount]:
     """An active account for each of these people, by their id."""
-    found: dict[int, Wish] = {
+    found: dict[int, DesiredAccount] = {
         person: {"state": "active", "keys": [], "subjects": []}
         for person in people.values_list("pk", flat=True)
     }
@@ -79,25 +78,20 @@ def wishes(site: Site, people: QuerySet[Person]) -> dict[int, Wish]:
     return found
 
 
-def state(status: Provisioning) -> Desired:
-    """For every account that has a name."""
+def state(status: Provisioning) -> DesiredState:
+    """The desired state of every account that has been given a name."""
     site = status.site
     closures = list(site.closures.filter(reopened_at=None).values_list("pk", flat=True))
-    active = {} if closures else wishes(site, entitled(site))
+    active = {} if closures else active_accounts(site, entitled(site))
     wanted = dict.fromkeys(status.disowned, CLOSED)
     for name, person in site.accounts.order_by("pk").values_list("name", "person"):
         wanted[name] = active.get(person, CLOSED)
-    return Desired(
-        [{"name": name, **wish} for name, wish in wanted.items()],
-        {name: digest(wish) for name, wish in wanted.items()},
+    return DesiredState(
+        [{"name": name, **account} for name, account in wanted.items()],
+        {name: digest(account) for name, account in wanted.items()},
         closures,
-        interactive.process_cap(site) if status.policy.get("max_process_cap") else None,
+        interactive_policy.process_cap_of(site) if status.policy.get("max_process_cap") else None,
     )
-
-
-def lacks_process_cap(status: Provisioning) -> bool:
-    """Whether a cap is wanted that the agent, when last asked, couldn't or wouldn't set."""
-    return not status.policy.get("max_process_cap") and bool(interactive.process_cap(status.site))
 
 
 def next_change(site: Site) -> datetime | None:
@@ -107,7 +101,7 @@ def next_change(site: Site) -> datetime | None:
     return min((edge for edge in edges if edge > now), default=None)
 
 
-def digest(wish: Wish) -> str:
+def digest(account: DesiredAccount) -> str:
     # Keys and subjects are single lines. This is several times faster than JSON, which shows at 3,000 people.
-    lines = [wish["state"], *wish["keys"], *(subject["dn"] for subject in wish["subjects"])]
+    lines = [account["state"], *account["keys"], *(subject["dn"] for subject in account["subjects"])]
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()

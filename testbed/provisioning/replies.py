@@ -68,9 +68,8 @@ class Policy(BaseModel):
     paused: bool
     max_jobs: Count | None
     max_node_hours: Amount | None
-    # An agent before 1.1 gives neither.
-    max_process_cap: Count | None = None
-    max_reserved_nodes: Count | None = None
+    max_process_cap: Count
+    max_reserved_nodes: Count
 
 
 class Finding(TypedDict):
@@ -102,7 +101,7 @@ class Answer(TypedDict):
 
 
 class Outcome(Reply):
-    """Of `plan` or `apply`."""
+    """The reply to `plan` or `apply`."""
 
     changes: Annotated[list[Change], Field(max_length=MAX_ACCOUNTS)]
     plan_digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -113,14 +112,18 @@ class Outcome(Reply):
 ReservationName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,99}$")]
 
 
-class Reservation(TypedDict):
+class ReservationResult(TypedDict):
     name: ReservationName | None
     message: Line
 
 
 class Reserved(Reply):
-    reservations: Annotated[dict[str, Reservation], FailFast()]
+    reservations: Annotated[dict[str, ReservationResult], FailFast()]
     held: Annotated[list[ReservationName], Field(max_length=MAX_ACCOUNTS)]
+
+
+class Quiet(Reply):
+    unwatched: Lines
 
 
 class Step(TypedDict):
@@ -163,7 +166,7 @@ class Remainder(TypedDict):
 
 
 class Report(Reply):
-    """Of `teardown`."""
+    """The reply to `teardown`."""
 
     gone: Names
     remains: Annotated[list[Remainder], Field(max_length=MAX_ACCOUNTS)]
@@ -173,7 +176,7 @@ R = TypeVar("R", bound=Reply)
 
 
 def find(output: bytes) -> dict[str, Any] | None:
-    """The reply, among whatever login scripts or sudo printed, however a person has saved it."""
+    """Find the reply among whatever login scripts or sudo printed. An uploaded file may be UTF-16."""
     encoding = "utf-16" if output[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     text, decoder = output[:MAX_BYTES].decode(encoding, errors="replace").lstrip(), json.JSONDecoder()
     starts = [line.start() for line in re.finditer(r"(?m)^\{", text)]
@@ -188,7 +191,7 @@ def find(output: bytes) -> dict[str, Any] | None:
 
 
 def read(body: dict[str, Any], kind: type[R]) -> R:
-    """Raises AgentError if the agent refused, or if this isn't what an agent says."""
+    """Raises AgentError if the agent refused, or if the reply is malformed."""
     try:
         if body.get("ok") is True:
             return kind.model_validate(body)

@@ -28,14 +28,14 @@ def still_open(*sites: Site) -> QuerySet[SiteAccount]:
 
 
 def overdue(sites: Iterable[Site]) -> list[Overdue]:
-    """Leaves out the moment that a working, automatic site takes."""
-    stuck = {site: why for site in sites if not site.is_judge_only and (why := obstacle(site))}
+    """The sites that have such accounts, apart from working automatic sites, which close them at once."""
+    stuck = {site: why for site in sites if not site.is_judge_only and (why := why_delayed(site))}
     counts = dict(still_open(*stuck).order_by().values_list("site").annotate(Count("pk")))
     return [Overdue(site, counts[site.pk], why) for site, why in stuck.items() if site.pk in counts]
 
 
-def obstacle(site: Site) -> str:
-    """What keeps changes from reaching the site at once, for those who manage it."""
+def why_delayed(site: Site) -> str:
+    """Why changes don't reach the site at once, for its administrators. Empty if they do."""
     status = site.provisioning
     if not site.enabled:
         return "The site is disabled, so the portal doesn't contact it."

@@ -1,8 +1,8 @@
-"""Keeping one person off one site. accounts.registrations suspends them on all."""
+"""Keeping one person off one site. accounts.people.registrations suspends them on all."""
 
 from django.db import transaction
 
-from accounts import audit, mail, work
+from accounts.core import audit, mail, work
 from accounts.errors import Refused
 from accounts.models import Person
 from testbed.models import Provisioning, Site
@@ -17,7 +17,7 @@ def suspend(site: Site, person: Person, actor: Person, reason: str) -> None:
         audit.record(actor, "account.suspended", site.name, person=person)
         body = f"Your account on {site} is suspended. Your files there are kept.\n\n{reason}\n"
         mail.send([person.email], f"Your account on {site}", body)
-        work.request(Provisioning.objects.filter(site=site))
+        work.schedule_now(Provisioning.objects.filter(site=site))
 
 
 @transaction.atomic
@@ -30,4 +30,4 @@ def lift(site: Site, person: Person, actor: Person) -> None:
     suspension.delete()
     audit.record(actor, "account.reopened", site.name, person=person)
     mail.send([person.email], f"Your account on {site}", f"Your suspension on {site} is lifted.\n")
-    work.request(Provisioning.objects.filter(site=site))
+    work.schedule_now(Provisioning.objects.filter(site=site))

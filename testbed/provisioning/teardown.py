@@ -5,11 +5,11 @@ from collections.abc import Collection
 from django.db import transaction
 from django.utils import timezone
 
-from accounts import audit, work
+from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
 from testbed.models import Provisioning, Site, Teardown
-from testbed.provisioning import agent_link, desired, replies
+from testbed.provisioning import agent_client, desired, replies
 
 
 def candidates(status: Provisioning) -> list[str]:
@@ -27,30 +27,30 @@ def request(site: Site, names: Collection[str], actor: Person) -> Teardown:
     if in_use := sorted(set(names) - set(candidates(site.provisioning))):
         raise Refused(f"{in_use[0][:40]} is not a closed account of {site}. Suspend its owner first.")
     audit.record(actor, "site.teardown_requested", f"{site}, accounts: {len(set(names))}")
-    work.request(Provisioning.objects.filter(site=site))
+    work.schedule_now(Provisioning.objects.filter(site=site))
     return site.teardowns.create(names=sorted(set(names)))
 
 
 @transaction.atomic
 def close_unlisted(site: Site, actor: Person) -> None:
-    """Suspend the agent's accounts that are nobody's here. Their homes stay."""
+    """Suspend the agent's accounts that belong to no person on this portal. Their homes stay."""
     status = Provisioning.objects.get(site=site)
     audit.record(actor, "site.unlisted_closed", f"{site}, accounts: {len(status.unlisted)}")
     status.store(disowned=sorted({*status.disowned, *status.unlisted}), unlisted=[])
-    work.request(Provisioning.objects.filter(site=site))
+    work.schedule_now(Provisioning.objects.filter(site=site))
 
 
 def run_waiting(status: Provisioning) -> None:
     for teardown in status.site.teardowns.filter(finished_at=None).order_by("pk"):
         fields = begin(status, teardown)
         try:
-            seconds = 900 + len(teardown.names)
-            report = agent_link.ask(status.site, "teardown", replies.Report, seconds=seconds, **fields)
+            seconds = 1200 + len(teardown.names)
+            report = agent_client.ask(status.site, "teardown", replies.Report, seconds=seconds, **fields)
         except replies.AgentError as error:
             if error.code in ("busy", "paused", "stale"):
                 raise
-            # Trying again for ever would hold up every revocation behind it.
-            fail(teardown, str(error))
+            # Retrying for ever would delay every revocation that is queued behind this teardown.
+            Teardown.objects.filter(pk=teardown.pk).update(finished_at=timezone.now(), error=str(error))
         else:
             record(status, teardown, report)
 
@@ -60,10 +60,6 @@ def begin(status: Provisioning, teardown: Teardown) -> dict[str, object]:
     names = sorted(set(teardown.names) & set(candidates(status)))
     status.store(generation=status.generation + 1, desired_digest="")
     return {"generation": status.generation, "names": names}
-
-
-def fail(teardown: Teardown, error: str) -> None:
-    Teardown.objects.filter(pk=teardown.pk).update(finished_at=timezone.now(), error=error)
 
 
 @transaction.atomic
@@ -76,6 +72,16 @@ def record(status: Provisioning, teardown: Teardown, report: replies.Report) -> 
         {"account": name, "what": "account", "detail": "Not deleted: it was no longer a closed account."}
         for name in sorted(asked - gone - left)
     ]
+    if agent_client.is_outdated(report.agent_version):  # Counted as gone, or no erasure would finish.
+        uids = dict(status.site.accounts.filter(name__in=gone).values_list("name", "uid"))
+        remains += [
+            {
+                "account": name,
+                "what": "unverified",
+                "detail": _unsearched(report.agent_version, uids.get(name)),
+            }
+            for name in sorted(gone)
+        ]
     Teardown.objects.filter(pk=teardown.pk).update(
         finished_at=timezone.now(), gone=sorted(gone), remains=remains, error=""
     )
@@ -83,3 +89,11 @@ def record(status: Provisioning, teardown: Teardown, report: replies.Report) -> 
     status.refresh_from_db(fields=["unlisted", "disowned"])
     status.store(unlisted=sorted(set(status.unlisted) - gone), disowned=sorted(set(status.disowned) - gone))
     audit.record(None, "site.teardown_finished", f"{status.site}, gone: {len(gone)} of {len(asked)}")
+
+
+def _unsearched(version: str, uid: int | None) -> str:
+    whose = f"files of uid {uid}" if uid else "its files"
+    return (
+        f"Agent {version} looks neither on the nodes nor in a home that was moved. Look there for {whose}, "
+        "and upgrade the agent before the next teardown."
+    )

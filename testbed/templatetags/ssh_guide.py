@@ -1,53 +1,33 @@
-"""Gives the key page, whose app knows nothing of sites, a person's real commands for each one."""
+"""A person's commands for each site. The key page gets them by a tag, since accounts can't import sites."""
 
-import dataclasses
 import shlex
 
 from django import template
 
 from accounts.models import Event, Person
-from testbed import logins, ssh
-from testbed.models import Site
+from testbed import ssh
+from testbed.sites import readiness
 
 register = template.Library()
+register.filter("host_fingerprint", ssh.fingerprint)
 
 
-@dataclasses.dataclass(frozen=True)
-class SiteGuide:
-    site: Site
-    login: logins.Login
-
-    @property
-    def host_fingerprint(self) -> str:
-        return ssh.fingerprint(self.site.host_key)
-
-    @property
-    def jump_fingerprint(self) -> str:
-        site = self.site
-        return ssh.fingerprint(site.jump_host_key) if site.jump_host and site.jump_host_key else ""
-
-    @property
-    def copy_there(self) -> str:
-        return self._scp("entry.c", f"{self._remote}:")
-
-    @property
-    def copy_back(self) -> str:
-        return self._scp(f"{self._remote}:result.txt", ".")
-
-    @property
-    def _remote(self) -> str:
-        host = self.site.host
-        return f"{self.login.account}@{f'[{host}]' if ':' in host else host}"
-
-    def _scp(self, source: str, destination: str) -> str:
-        options = ["-P" if word == "-p" else word for word in shlex.split(self.login.ssh_command)[1:-1]]
-        return shlex.join(["scp", *options, source, destination])
+@register.filter
+def scp_commands(login: readiness.Login) -> list[str]:
+    """Examples that copy a file to the site, and another back."""
+    host = login.site.host
+    remote = f"{login.account}@{f'[{host}]' if ':' in host else host}"
+    options = ["-P" if word == "-p" else word for word in shlex.split(login.ssh_command)[1:-1]]
+    return [
+        shlex.join(["scp", *options, "entry.c", f"{remote}:"]),
+        shlex.join(["scp", *options, f"{remote}:result.txt", "."]),
+    ]
 
 
 @register.simple_tag
-def site_guides(person: Person, event: Event | None) -> list[SiteGuide]:
+def guide_logins(person: Person, event: Event | None) -> list[readiness.Login]:
     """Only for those who are approved: a site's note and address are not for everyone who signs up."""
     if event is None or not event.registrations.filter(person=person, state="approved").exists():
         return []
-    rows = logins.logins(person, event)
-    return [SiteGuide(row.site, row) for row in rows if row.account or not row.site.is_judge_only]
+    rows = readiness.logins(person, event)
+    return [row for row in rows if row.account or not row.site.is_judge_only]

@@ -1,18 +1,23 @@
+"""Importing and exporting sites as a Swift sites.xml."""
+
 import base64
 import binascii
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 
-from accounts import exports
-from accounts.permissions import organiser_required, person_of
-from testbed import site_catalogues
-from testbed.catalogue import MAX_BYTES, CatalogueError
+from accounts.core import exports
+from accounts.core.forms import text_uploads
+from accounts.formats import decoding
+from accounts.people.permissions import organiser_required, person_of
+from testbed.formats.catalogue import MAX_BYTES, CatalogueError
 from testbed.models import Site
+from testbed.sites import catalogues
 
-TEMPLATE = "testbed/catalogue_import.html"
+TEMPLATE = "testbed/site_setup/catalogue_import.html"
 
 
 @organiser_required
@@ -20,27 +25,32 @@ def import_sites(request: HttpRequest) -> HttpResponse:
     """The preview carries the file to the next request, so that nothing is stored before it is confirmed."""
     if request.method != "POST":
         return render(request, TEMPLATE)
+    encoding = request.POST.get("encoding") or None
     try:
         data = _uploaded(request)
-        catalogue = site_catalogues.read(data)
+        context: dict[str, Any] = {"previewed": base64.urlsafe_b64encode(data).decode()}
+        catalogue = catalogues.read(data, encoding)
+        text_uploads.remember(request, encoding)
         if chosen := request.POST.getlist("pool"):
-            count = len(site_catalogues.add(catalogue, chosen, person_of(request)))
+            count = len(catalogues.add(catalogue, chosen, person_of(request)))
             messages.success(request, f"Imported {count} site{pluralize(count)}, disabled for now.")
             return redirect("site-overview")
-    except CatalogueError as error:
+    except decoding.Undecodable:
+        return render(request, TEMPLATE, context | {"question": text_uploads.question(request, data)})
+    except (CatalogueError, decoding.UnknownEncoding) as error:
         return render(request, TEMPLATE, {"error": error})
-    context = {
-        "candidates": site_catalogues.preview(catalogue),
+    context |= {
+        "candidates": catalogues.preview(catalogue),
         "warnings": catalogue.warnings,
-        "previewed": base64.urlsafe_b64encode(data).decode(),
-        "error": "previewed" in request.POST and "Tick at least one site.",
+        "encoding": encoding,
+        "error": "previewed" in request.POST and "answer" not in request.POST and "Tick at least one site.",
     }
     return render(request, TEMPLATE, context)
 
 
 @organiser_required
 def export(request: HttpRequest) -> HttpResponse:
-    return exports.download("sites.xml", site_catalogues.export(Site.objects.all()), "application/xml")
+    return exports.download("sites.xml", catalogues.export(Site.objects.all()), "application/xml")
 
 
 def _uploaded(request: HttpRequest) -> bytes:

@@ -1,31 +1,27 @@
-"""Readiness: a participant's own row, and the organiser's grid of everyone's."""
+"""Accounts on the sites: a participant's own, and the organiser's grid of everyone's."""
 
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from accounts import exports
-from accounts.middleware import event_of
+from accounts.core import exports
 from accounts.models import Event, Registration
-from accounts.permissions import organiser_required, person_of
-from accounts.views.common import refusals
-from testbed import downloads, logins
+from accounts.people import listings
+from accounts.people.permissions import organiser_required, person_of
+from accounts.views.common import event_of, page_of, refusals
 from testbed.models import SiteAccount
-from testbed.provisioning import revocations, survey
-
-PEOPLE_PER_PAGE = 50
-ADMITTED = (Registration.State.APPROVED, Registration.State.SUSPENDED)
+from testbed.provisioning import revocations
+from testbed.sites import downloads, readiness, survey
 
 
 @login_required
 def my_sites(request: HttpRequest) -> HttpResponse:
     event = event_of(request)
-    rows = logins.logins(person_of(request), event) if event else []
+    rows = readiness.logins(person_of(request), event) if event else []
     files = downloads.from_logins(rows, uses_certificates=bool(event and event.uses_certificates))
-    return render(request, "testbed/my_sites.html", {"logins": rows, "downloads": files})
+    return render(request, "testbed/my_sites/my_sites.html", {"logins": rows, "downloads": files})
 
 
 @login_required
@@ -47,13 +43,11 @@ def retry_my_selftest(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @organiser_required
-def readiness(request: HttpRequest, event: Event) -> HttpResponse:
-    registrations = event.registrations.filter(state__in=ADMITTED).select_related("person")
-    if search := request.GET.get("q", "").replace("\0", "").strip():
-        registrations = registrations.filter(
-            Q(person__name__icontains=search) | Q(person__email__icontains=search)
-        )
-    sites, troubled = logins.sites_of(event), "troubled" in request.GET
+def everyones_readiness(request: HttpRequest, event: Event) -> HttpResponse:
+    search = request.GET.get("q", "").strip()
+    admitted = event.registrations.filter(state__in=Registration.ADMITTED).select_related("person")
+    registrations = listings.search(admitted, search, "person__name", "person__email")
+    sites, troubled = readiness.sites_of(event), "troubled" in request.GET
     if troubled:
         wrong = Q(state__in=["conflict", "failed"]) | Q(state="ready", selftest_ok=False)
         wrong |= ~Q(subject_conflicts="") | ~Q(unverified="")
@@ -61,14 +55,12 @@ def readiness(request: HttpRequest, event: Event) -> HttpResponse:
         registrations = registrations.filter(
             person__in=SiteAccount.objects.filter(wrong, site__in=sites).values("person")
         )
-    page = Paginator(registrations.order_by("person__name", "pk"), PEOPLE_PER_PAGE).get_page(
-        request.GET.get("page")
-    )
+    page = page_of(request, registrations.order_by("person__name", "pk"))
     people = [registration.person for registration in page]
-    columns = [logins.on_site(site, [person.pk for person in people], event) for site in sites]
+    columns = [readiness.on_site(site, [person.pk for person in people], event) for site in sites]
     rows = [(person, [column[person.pk] for column in columns]) for person in people]
     context = {"sites": sites, "rows": rows, "page": page, "search": search, "troubled": troubled}
-    return render(request, "testbed/readiness.html", context)
+    return render(request, "testbed/my_sites/readiness.html", context)
 
 
 @organiser_required
@@ -81,5 +73,5 @@ def person_readiness(request: HttpRequest, event: Event, person: int) -> HttpRes
         with refusals(request):
             survey.request_selftest(account)
         return redirect(request.path)
-    context = {"someone": someone, "logins": logins.logins(someone, event)}
-    return render(request, "testbed/person_readiness.html", context)
+    context = {"someone": someone, "logins": readiness.logins(someone, event)}
+    return render(request, "testbed/my_sites/person_readiness.html", context)

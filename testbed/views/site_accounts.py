@@ -3,19 +3,19 @@
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from accounts import exports
+from accounts.core import exports
 from accounts.errors import Refused
-from accounts.permissions import person_of
-from accounts.views.common import refusals
-from testbed import logins
-from testbed.provisioning import manual, naming, reconcile, replies, summary, survey, suspensions, teardown
-from testbed.views.access import managed_site
+from accounts.people import listings
+from accounts.people.permissions import person_of
+from accounts.views.common import page_of, refusals
+from testbed.provisioning import naming, reconcile, replies, suspensions, teardown
+from testbed.sites import manual, readiness, summary, survey
+from testbed.sites.permissions import managed_site
 
 PER_PAGE = 50
 
@@ -26,12 +26,12 @@ def accounts(request: HttpRequest, name: str) -> HttpResponse:
     if request.method == "POST":
         survey.request_usage(site)
         return redirect(request.path)
-    rows = site.accounts.select_related("person")
-    if search := request.GET.get("q", "").replace("\0", "").strip():
-        rows = rows.filter(Q(name__icontains=search) | Q(person__name__icontains=search))
-    page = Paginator(rows, PER_PAGE).get_page(request.GET.get("page"))
+    search = request.GET.get("q", "").strip()
+    page = page_of(
+        request, listings.search(site.accounts.select_related("person"), search, "name", "person__name")
+    )
     people = [account.person_id for account in page]
-    found = logins.on_site(site, people)
+    found = readiness.on_site(site, people)
     suspended = {row.person_id: row for row in site.suspensions.filter(person__in=people)}
     barred = site.suspensions.exclude(person__in=site.accounts.values("person"))
     context = {
@@ -41,7 +41,7 @@ def accounts(request: HttpRequest, name: str) -> HttpResponse:
         "barred": barred.select_related("person").order_by("pk")[:PER_PAGE],
         "rows": [(account, found[account.person_id], suspended.get(account.person_id)) for account in page],
     }
-    return render(request, "testbed/site_accounts.html", context)
+    return render(request, "testbed/site_accounts/accounts.html", context)
 
 
 @login_required
@@ -90,7 +90,7 @@ def plan(request: HttpRequest, name: str) -> HttpResponse:
         "verbs": [(verb, manual.VERBS[verb]) for verb in manual.verbs(status)] if site.is_manual else [],
         "repairs": [(repair, summary.describe(repair.action)) for repair in site.repairs.all()[:PER_PAGE]],
     }
-    return render(request, "testbed/site_plan.html", context)
+    return render(request, "testbed/site_accounts/plan.html", context)
 
 
 @login_required
@@ -129,4 +129,4 @@ def tear_down(request: HttpRequest, name: str) -> HttpResponse:
         "candidates": teardown.candidates(site.provisioning),
         "page": Paginator(site.teardowns.all(), 5).get_page(request.GET.get("page")),
     }
-    return render(request, "testbed/site_teardown.html", context)
+    return render(request, "testbed/site_accounts/teardown.html", context)

@@ -1,18 +1,20 @@
+"""A site's own page, and its lists of jobs, blocks and incidents."""
+
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from accounts.permissions import person_of
-from accounts.views.common import refusals
-from testbed.health import charts, monitor, upkeep
-from testbed.jobs import holds, schedulers
+from accounts.people.permissions import person_of
+from accounts.views.common import page_of, refusals
+from testbed.health import administration, charts, monitor, resources
+from testbed.jobs import deferrals, site_scheduler
+from testbed.jobs.blocks import usage
 from testbed.models import Job, Site, WebhookMessage
-from testbed.views.access import managed_site
+from testbed.sites.permissions import managed_site
 
-RECENT, PAGE_SIZE, MAPPED_NODES = 6, 50, 600
+RECENT, MAPPED_NODES = 6, 600
 NODE_ORDER = ("down", "drained", "unknown")  # Mapped first when there are too many to map.
 
 
@@ -26,10 +28,11 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         nodes = sorted(nodes, key=lambda node: node["state"] not in NODE_ORDER)[:MAPPED_NODES]
     context = {
         "site": site,
-        "unusable": schedulers.why_unusable(site),
-        "paused": holds.is_paused(site),
+        "unusable": site_scheduler.why_unusable(site),
+        "paused": deferrals.is_paused(site),
         "undelivered": WebhookMessage.objects.filter(site=site).exclude(error="").first(),
         "nodes": nodes,
+        "mismatches": resources.contribution(site).mismatches,
         "troubled_nodes": [node for node in nodes if node["state"] in NODE_ORDER and node["note"]][:RECENT],
         "span": span,
         "spans": {key: label for key, (label, _) in charts.SPANS.items()},
@@ -37,33 +40,47 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "incidents": site.incidents.all()[:RECENT],
         "windows": site.maintenance_windows.unfinished(),
         "jobs": _jobs(site)[:RECENT],
-        "hold": _hold(site),
-        "most_jobs": holds.most_jobs(site),
+        "why_deferred": _why_deferred(site),
+        "most_jobs": deferrals.most_jobs(site),
         "node_hours": site.job_queue.node_seconds / 3600,
-        "max_node_hours": holds.cap(site, "max_node_hours"),
+        "max_node_hours": deferrals.cap(site, "max_node_hours"),
     }
-    return render(request, "testbed/site.html", context)
+    return render(request, "testbed/site_page/site.html", context)
 
 
 @login_required
 def jobs(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
-    page = Paginator(_jobs(site), PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "testbed/site_jobs.html", {"site": site, "page": page, "hold": _hold(site)})
+    page = page_of(request, _jobs(site))
+    return render(
+        request,
+        "testbed/site_page/jobs.html",
+        {"site": site, "page": page, "why_deferred": _why_deferred(site)},
+    )
+
+
+@login_required
+def blocks(request: HttpRequest, name: str) -> HttpResponse:
+    site = managed_site(request, name)
+    context = {"site": site, "usage": usage.of(site), "page": page_of(request, usage.newest_blocks(site))}
+    return render(request, "testbed/site_page/blocks.html", context)
 
 
 @login_required
 def incidents(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
-    page = Paginator(site.incidents.all(), PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "testbed/site_incidents.html", {"site": site, "page": page})
+    page = page_of(request, site.incidents.all())
+    return render(request, "testbed/site_page/incidents.html", {"site": site, "page": page})
 
 
 @login_required
 @require_POST
 def check_now(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
-    with refusals(request, success=f"{site} is being checked, and a test job will follow."):
+    by_hand = (
+        " Its accounts aren't: for those, run a request from its Changes page." if site.is_manual else ""
+    )
+    with refusals(request, success=f"{site} is being checked, and a test job will follow.{by_hand}"):
         monitor.check_thoroughly(site)
     return redirect(site)
 
@@ -72,7 +89,7 @@ def check_now(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def confirm_fork(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
-    upkeep.confirm_fork(site, person_of(request))
+    administration.confirm_fork(site, person_of(request))
     return redirect(site)
 
 
@@ -80,6 +97,6 @@ def _jobs(site: Site) -> QuerySet[Job]:
     return site.jobs.defer("spec").order_by("-queued_at", "-pk")
 
 
-def _hold(site: Site) -> str:
+def _why_deferred(site: Site) -> str:
     first = site.jobs.filter(state=Job.State.QUEUED).first()
-    return holds.reason(first) if first else ""
+    return deferrals.why_deferred(first) if first else ""

@@ -1,4 +1,4 @@
-"""All sites at a glance: for the public, and for those who manage them."""
+"""The lists of all sites: the public status page, and the overview for their managers."""
 
 from collections import Counter
 from datetime import timedelta
@@ -9,9 +9,10 @@ from django.db.models import Count, Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from accounts.permissions import person_of, visitor
+from accounts.core import exports
+from accounts.people.permissions import person_of, visitor
 from testbed.health import history, resources
-from testbed.jobs import holds, schedulers
+from testbed.jobs import deferrals, site_scheduler
 from testbed.models import Job, MaintenanceWindow, Site, WebhookMessage
 from testbed.models.health import State
 
@@ -29,17 +30,23 @@ def status(request: HttpRequest) -> HttpResponse:
                 "site": site,
                 "managed": site.pk in own or (person and person.is_organiser),
                 "availability": availability.get(site.pk),
-                "paused": holds.is_paused(site),
+                "paused": deferrals.is_paused(site),
             }
             for site in sites
         ],
-        "up": sum(site.health.takes_runs for site in sites),
+        "up": sum(site.health.is_open for site in sites),
         "has_overview": own or (person and person.is_organiser),
         "contributions": contributions,
+        "measured": sum(one.nodes > 0 for one in contributions),
         "total_nodes": sum(one.nodes for one in contributions),
         "total_cpus": sum(one.cpus or 0 for one in contributions),
     }
-    return render(request, "testbed/status.html", context)
+    return render(request, "testbed/status/status.html", context)
+
+
+def resources_csv(request: HttpRequest) -> HttpResponse:
+    rows = (resources.contribution(site).row for site in Site.objects.contactable().select_related("health"))
+    return exports.table_response(request, exports.Table("resources", resources.HEADINGS, rows))
 
 
 @login_required
@@ -50,27 +57,28 @@ def overview(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied("This page is for organisers and the sites' administrators.")
     unfinished = Job.objects.filter(state__in=Job.UNFINISHED).values_list("site", "state").order_by()
     jobs = {(site, state): count for site, state, count in unfinished.annotate(count=Count("pk"))}
-    availability, tally = history.availability(DAY), Counter(site.health.state for site in sites)
+    availability = history.availability(DAY)
+    tally = Counter((site.health.tone, site.health.label) for site in sites)
     context = {
         "rows": [
             {
                 "site": site,
                 "availability": availability.get(site.pk),
-                "paused": holds.is_paused(site),
-                "unusable": schedulers.why_unusable(site),
+                "paused": deferrals.is_paused(site),
+                "unusable": site_scheduler.why_unusable(site),
                 "running": jobs.get((site.pk, Job.State.RUNNING), 0),
                 "waiting": sum(jobs.get((site.pk, s), 0) for s in (Job.State.QUEUED, Job.State.SUBMITTED)),
             }
             for site in sites
         ],
-        "tally": [(state, f"{count} {state.label.lower()}") for state, count in tally.items()],
+        "tally": [(tone, f"{count} {label.lower()}") for (tone, label), count in tally.items()],
         "undelivered": person.is_organiser
         and WebhookMessage.objects.filter(site=None).exclude(error="").first(),
     }
-    return render(request, "testbed/overview.html", context)
+    return render(request, "testbed/status/overview.html", context)
 
 
 def _worst_first(sites: QuerySet[Site]) -> list[Site]:
-    windows = Prefetch("maintenance_windows", MaintenanceWindow.objects.unfinished(), to_attr="windows")
+    windows = Prefetch("maintenance_windows", MaintenanceWindow.objects.unfinished())
     listed = sites.select_related("health", "provisioning", "job_queue").prefetch_related(windows)
     return sorted(listed, key=lambda site: State.values.index(site.health.state))

@@ -11,22 +11,23 @@ import random
 import signal
 import tarfile
 import zipfile
-from pathlib import Path
 
 import pytest
 
-from accounts.credentials.errors import CredentialError
-from accounts.credentials.keys import read_keys
-from accounts.credentials.subjects import read_subject
-from accounts.roster_reader import RosterError, read_roster
-from portal.contest.archives import ArchiveError, read_entry
-from portal.monitor import lines
-from testbed.agent import request
-from testbed.agent.errors import Refusal
-from testbed.catalogue import CatalogueError, read_catalogue
-from testbed.job_files import JobFileError, read_job
+from accounts.formats.certificates.subjects import read_subject
+from accounts.formats.credentials.errors import CredentialError
+from accounts.formats.credentials.keys import read_keys
+from accounts.formats.decoding import Undecodable
+from accounts.formats.roster.errors import RosterError
+from accounts.formats.roster.reader import read_roster
+from portal.contest.formats.entries.reader import ArchiveError, read_entry
+from portal.taskgraph import lines
+from testbed.formats.catalogue import CatalogueError, read_catalogue
+from testbed.formats.job_files import JobFileError, read_job
+from testbed.onsite.agent import request
+from testbed.onsite.agent.core.errors import Refusal
+from tests.support.paths import INPUTS
 
-INPUTS = Path(__file__).parents[1] / "inputs"
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "300"))
 HANG_CPU_SECONDS = 10
 PIECES = [
@@ -74,10 +75,10 @@ def task_lines():
 
 READERS = {
     "keys": (read_keys, CredentialError, lambda: files("ssh-keys")),
-    "subjects": (read_subject, CredentialError, lambda: files("dns")),
-    "rosters": (read_roster, RosterError, lambda: files("rosters")),
-    "jobs": (read_job, JobFileError, lambda: files("jobs")),
-    "catalogues": (read_catalogue, CatalogueError, lambda: files("sites")),
+    "subjects": (read_subject, (CredentialError, Undecodable), lambda: files("dns")),
+    "rosters": (read_roster, (RosterError, Undecodable), lambda: files("rosters")),
+    "jobs": (read_job, (JobFileError, Undecodable), lambda: files("jobs")),
+    "catalogues": (read_catalogue, (CatalogueError, Undecodable), lambda: files("sites")),
     "archives": (lambda data: read_entry("entry.zip", io.BytesIO(data)), ArchiveError, archives),
     "task lines": (lambda data: lines.read_piece(data, 0, True), lines.Unreadable, task_lines),
     "agent requests": (request.parse, Refusal, agent_requests),

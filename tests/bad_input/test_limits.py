@@ -13,16 +13,17 @@ import playwright
 import pytest
 
 import portal
-from portal.contest import practice_output
-from testbed import zipapps
+from portal.contest.practice import output
+from testbed.connection import zipapps
 from tests.support.portal import COMMAND, environment
+from tests.support.sites.runner import SYSTEM
 
 pytestmark = pytest.mark.slow
 CAPPED = ("prlimit", f"--as={400 * 1024**2}", "--cpu=15")
 HUGE = 20 * 1024**3
 READ_ENTRY = """
 import sys
-from portal.contest.archives import ArchiveError, read_entry
+from portal.contest.formats.entries.reader import ArchiveError, read_entry
 try:
     read_entry(sys.argv[1], open(sys.argv[1], "rb"))
 except ArchiveError as error:
@@ -30,7 +31,7 @@ except ArchiveError as error:
 """
 FOLLOW_ENDLESS_FILE = """
 import subprocess, sys
-from portal.monitor.remote import Follower
+from portal.taskgraph.remote import Follower
 with subprocess.Popen(["yes", '{"task": 1}'], stdout=-1, stderr=-1, bufsize=0) as endless:
     why = Follower(endless).follow()
     endless.kill()
@@ -134,12 +135,14 @@ def test_logs_larger_than_the_runner_s_memory_are_cut(tmp_path):
     orders = {"limits": limits, "build": {}, "input": None, "arguments": [], "environment": {}}
     (tmp_path / "run/job.json").write_text(json.dumps({"version": 1, "kind": "practice", "practice": orders}))
     (tmp_path / "runner.pyz").write_bytes(zipapps.build("runner"))
-    subprocess.run([*CAPPED, sys.executable, tmp_path / "runner.pyz", "run", tmp_path / "run"], check=True)
+    subprocess.run(
+        [*CAPPED, sys.executable, tmp_path / "runner.pyz", "run", tmp_path / "run"], check=True, env=SYSTEM
+    )
 
     result = json.loads((tmp_path / "run/result.json").read_text())
     assert (result["fault"], result["practice"]["state"]) == (None, "done")
     kept = ("0123456789\n" * 100_000)[: 2**20]
     assert result["practice"]["log"] == f"{kept}\n[The log was cut at 1 MB.]\n"
-    shown = practice_output._cut((tmp_path / "run/output.log").read_bytes())
+    shown = output._cut((tmp_path / "run/output.log").read_bytes())
     assert shown.decode() == f"{kept}\n[The output was cut at 1 MB.]\n"
     assert (tmp_path / "run/output.log").stat().st_size == 2**20 + 1

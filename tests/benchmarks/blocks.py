@@ -65,15 +65,15 @@ def pack(bundle):
 def arm(lab, site, count, *, in_blocks):
     """Seconds from queueing the runs until the portal has every result, and Slurm's longest queue."""
     from testbed import tasks
-    from testbed.jobs import block_settings, queue
+    from testbed.formats.job_specs import JudgeSpec
+    from testbed.jobs.blocks import block_settings
     from testbed.models import Job
-    from tests.testbed import rig
+    from tests.support.sites import rig
 
     block_settings.change(site, None, enabled=in_blocks)
-    jobs = [queue.prepare(site, SPEC, pack, wall_seconds=120, party=f"team:{n}") for n in range(count)]
+    options = {"spec": JudgeSpec(**SPEC), "pack": pack, "memory_mb": LIMITS["memory_mb"], "alone": False}
     start, longest_queue = time.monotonic(), None
-    for job in jobs:
-        queue.enqueue(job)
+    jobs = [rig.probe_job(site, 120, party=f"team:{n}", **options) for n in range(count)]
     ours = Job.objects.filter(pk__in=[job.pk for job in jobs])
     while True:
         tasks.advance_jobs(site.job_queue.pk)  # Does nothing until the round is due.
@@ -81,7 +81,7 @@ def arm(lab, site, count, *, in_blocks):
             longest_queue = len(rig.root(lab, site.name, "squeue -h -t all -o %i").split())
         if not ours.filter(state__in=Job.UNFINISHED).exists():
             break
-        time.sleep(1 - time.monotonic() % 1)  # The portal sweeps every second.
+        time.sleep(1 - time.monotonic() % 1)  # The portal dispatches due work every second.
     seconds = time.monotonic() - start
     for job in ours:
         entry = (job.result or {}).get("entries", {}).get("1", {})
@@ -92,7 +92,7 @@ def arm(lab, site, count, *, in_blocks):
 
 
 def measure(folder, count):
-    from tests.testbed import rig
+    from tests.support.sites import rig
 
     with rig.running_lab(folder, SiteSpec("bench", scheduler="slurm")) as lab:
         rig.root(lab, "bench", "sed -i /^SchedulerParameters/d /etc/slurm/slurm.conf")
@@ -130,9 +130,9 @@ def main():
         django.setup()
         from django.core.management import call_command
 
-        from accounts import work
+        from accounts.core import work
 
-        work.nudge = lambda *_: None  # This process is the worker, so there is nobody to prompt.
+        work.send_task = lambda *_: None  # This process is the worker, so there is nobody to prompt.
         call_command("migrate", verbosity=0)
         print(json.dumps(measure(Path(name), args.runs)))
 

@@ -6,10 +6,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.support.paths import CHECKOUT
 from tests.support.portal import RunningPortal
 from tests.support.waiting import until
 
-TUNED = Path(__file__).parents[2] / "portal/problems/objects/samples/tuned.c"
+TUNED = CHECKOUT / "portal/problems/objects/samples/tuned.c"
 TRIES = 3
 REST_SECONDS = 10
 

@@ -25,13 +25,14 @@ VERDICTS_EACH_ROUND = 3
 
 def stage(lab):
     """An event with the same problem on each site's own board."""
-    from portal.contest import phases
     from portal.contest.models import Phase, Problem
+    from portal.contest.rules import phases
     from portal.demo import lab_sites
     from tests.support import factories
 
     organiser, event = factories.person(organiser=True), factories.event()
-    phase = Phase(kind="preliminary", opens_at=event.starts_at, closes_at=event.ends_at, quota=QUOTA)
+    span = {"opens_at": event.starts_at, "closes_at": event.ends_at}
+    phase = Phase(kind="preliminary", **span, quota=QUOTA, daily_quota=None)
     phases.configure(event, [phase], visibility="public", freezes_at=None, actor=organiser)
     first, second = (lab_sites.enrol(lab, site, event) for site in lab.sites())
     event.problems.update(site=first)
@@ -42,28 +43,28 @@ def stage(lab):
 
 
 def run(portal, lab, count, seed):
-    from portal.contest import judging
-    from tests.faults import mischief, reckoning
-    from tests.faults.crowd import Crowd
+    from portal.contest.judging import first_verdict
+    from tests.support.faults import audit, injection
+    from tests.support.faults.crowd import Crowd
 
     organiser, event = stage(lab)
-    dice, verdicts, done, released = random.Random(seed), reckoning.Verdicts(), Counter(), 0
-    crowd, imp = Crowd(portal.url, event, seed), mischief.Mischief(portal, lab, dice)
+    dice, verdicts, done, released = random.Random(seed), audit.Verdicts(), Counter(), 0
+    crowd, injector = Crowd(portal.url, event, seed), injection.Injector(portal, lab, dice)
     crowd.start()
 
     def judged():
         nonlocal released
-        released += judging.retry(event, organiser)  # After three faults an entry waits for a person.
+        released += first_verdict.retry(event, organiser)  # After three faults an entry waits for a person.
         verdicts.look()
         return len(verdicts.seen)
 
     while done.total() < count and not crowd.failure:
         # Without a respite few entries get far, and the faults would all meet the same ones waiting.
-        wanted = VERDICTS_EACH_ROUND * (done.total() // len(mischief.KINDS))
+        wanted = VERDICTS_EACH_ROUND * (done.total() // len(injection.KINDS))
         until(lambda n=wanted: crowd.failure or judged() >= n or time.sleep(1), SETTLE_SECONDS, "verdicts")
-        for kind in dice.sample(mischief.KINDS, len(mischief.KINDS))[: count - done.total()]:
+        for kind in dice.sample(injection.KINDS, len(injection.KINDS))[: count - done.total()]:
             time.sleep(dice.uniform(0.2, 3))
-            getattr(imp, kind)()
+            getattr(injector, kind)()
             done[kind] += 1
             print(f"{done.total()} {kind}: {judged()} of {len(crowd.acknowledged)} judged", file=sys.stderr)
     crowd.leaving.set()
@@ -75,7 +76,7 @@ def run(portal, lab, count, seed):
         judged()
         is_late = time.monotonic() > end
         if is_late or not verdicts.lost(crowd):
-            faults = {"drifted": reckoning.drifted(lab, crowd), "orphaned": reckoning.orphaned(lab)}
+            faults = {"drifted": audit.drifted(lab, crowd), "orphaned": audit.orphaned(lab)}
             if is_late or not any(faults.values()):
                 break
         time.sleep(2)
@@ -84,11 +85,11 @@ def run(portal, lab, count, seed):
         "duplicated": verdicts.duplicated(),
         "wrong": verdicts.wrong(crowd),
     }
-    faults["overcharged"] = reckoning.overcharged(crowd, QUOTA)
+    faults["overcharged"] = audit.overcharged(crowd, QUOTA)
     return faults, {
         "faults": done.total(),
         "kinds": done,
-        "sites_lost_mid_job": imp.mid_job,
+        "sites_lost_mid_job": injector.mid_job,
         "people": len(crowd.clients),
         "acknowledged": len(crowd.acknowledged),
         "unanswered_requests": crowd.unanswered,
@@ -98,12 +99,12 @@ def run(portal, lab, count, seed):
 
 def stop(portal):
     """Return the processes that the portal leaves behind."""
-    from tests.faults import reckoning
+    from tests.support.faults import audit
 
-    assert reckoning.processes_of(portal), "The portal's processes can't be told from others."
+    assert audit.processes_of(portal), "The portal's processes can't be told from others."
     portal.stop()
     end = time.monotonic() + 60
-    while (left := reckoning.processes_of(portal)) and time.monotonic() < end:
+    while (left := audit.processes_of(portal)) and time.monotonic() < end:
         time.sleep(0.2)
     return left
 

@@ -7,7 +7,7 @@ import time
 
 from playwright.sync_api import expect
 
-from portal.monitor.lines import WINDOW_BYTES, read_piece
+from portal.taskgraph.lines import WINDOW_BYTES, read_piece
 from tests.support.browser import chromium
 from tests.support.task_graphs import encode, served
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from portal.serving.server import serving
+from portal.server.serving.server import serving
 from testbed.lab import Lab, SiteSpec, detect, site_names
 
 GOAL_SECONDS = 5
@@ -21,10 +21,11 @@ def wait(server, condition, what):
 
 
 def onboard(server, event, number, folder):
-    from accounts import keyring, registrations
-    from accounts.credentials.keys import read_keys
-    from accounts.credentials.subjects import subject_from_dn
-    from testbed import downloads, logins
+    from accounts.credentials import keyring
+    from accounts.formats.certificates.subjects import subject_from_dn
+    from accounts.formats.credentials.keys import read_keys
+    from accounts.people import registrations
+    from testbed.sites import downloads, readiness
     from tests.support import factories
     from tests.support.portal import stock_ssh
 
@@ -39,7 +40,7 @@ def onboard(server, event, number, folder):
         if person.site_accounts.filter(state="ready").count() < count:  # Cheap, since we share the CPUs.
             return False
         return all(
-            (login.state, login.subject) == ("ready", "ready") for login in logins.logins(person, event)
+            (login.state, login.subject) == ("ready", "ready") for login in readiness.logins(person, event)
         )
 
     start = time.perf_counter()
@@ -47,7 +48,7 @@ def onboard(server, event, number, folder):
     wait(server, is_ready, "the accounts")
     seconds = time.perf_counter() - start
 
-    rows = logins.logins(person, event)
+    rows = readiness.logins(person, event)
     (folder / "known_hosts").write_text(downloads.known_hosts(rows))
     (folder / "config").write_text(downloads.ssh_config(rows, str(folder / "known_hosts")))
     for login in rows:

@@ -1,4 +1,4 @@
-"""A real portal on SQLite, with ten times the data of a large event. docs/speed.md has the method."""
+"""A real portal on SQLite, with ten times the data of a large event. See docs/reference/speed.md."""
 
 import argparse
 import contextlib
@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 import django
 
 from portal.cli.client import Client, Upload
-from portal.cli.errors import CommandError
+from portal.server.errors import CommandError
 from tests.support.portal import RunningPortal
 
 TEAMS, ENTRIES_EACH, SITES = 1000, 50, 50
@@ -39,9 +39,9 @@ def stage():
     """Fill the database, and count each page's queries on the way."""
     from django.db import transaction
 
-    from tests.portal.routes import growth
-    from tests.portal.routes.browsing import Browser
-    from tests.portal.routes.world import World
+    from tests.support.routes import growth
+    from tests.support.routes.browsing import Browser
+    from tests.support.routes.world import World
 
     with transaction.atomic():
         world = World()
@@ -67,7 +67,7 @@ def stage():
 
 def _settle(world):
     """Leave no work, and no site that the portal would contact."""
-    from accounts import work
+    from accounts.core import work
     from portal.contest.models import Finalist, Rejudge
     from testbed.models import Site
 
@@ -181,9 +181,8 @@ def boards(portal, world, members):
 
 def rush(portal, world, members):
     """Uploads crowd towards the deadline: over a quarter are sent in its last second."""
-    from accounts import tokens
-    from portal.contest import storage
-    from portal.contest.models import Submission
+    from accounts.people import tokens
+    from portal.contest.models import Submission, storage
 
     clients = [Client(portal.url, tokens.create(each.person, "Rush")) for each in members[: UPLOADS + 1]]
     filler = random.Random(1).randbytes(UPLOAD_BYTES // 2).hex("\n", 40).encode()
@@ -246,7 +245,7 @@ def main():
     for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "TEST_POSTGRES_SOCKETS"):
         os.environ.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:
-        from portal.serving import data_folder
+        from portal.server.serving import data_folder
 
         portal = RunningPortal(Path(folder), "serve")
         data_folder.use(portal.data)
@@ -254,9 +253,7 @@ def main():
         django.setup()
         from django.test import override_settings
 
-        from portal.serving import database
-
-        database.migrate()
+        data_folder.migrate()
         quick = ["django.contrib.auth.hashers.MD5PasswordHasher"]
         with override_settings(PASSWORD_HASHERS=quick, ACCOUNT_REAUTHENTICATION_TIMEOUT=3600):
             world, members, figures = stage()

@@ -5,6 +5,7 @@ The program lasts 200 ms and reports how long it really took, and a timer's erro
 
 import argparse
 import json
+import os
 import random
 import shutil
 import statistics
@@ -13,9 +14,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from testbed.runner.building import Builder
-from testbed.runner.execution import Executor
-from testbed.runner.job import MB, Limits
+from testbed.onsite.runner.building.builder import Builder
+from testbed.onsite.runner.job import MB, Limits
+from testbed.onsite.runner.sandbox import toolchain
+from testbed.onsite.runner.sandbox.executor import Executor
 
 GOAL = 2
 LIMITS = Limits(seconds=10, memory=1024 * MB, output=MB, scratch=256 * MB, processes=128)
@@ -58,7 +60,7 @@ def measure(rounds):
         work = Path(folder)
         (work / "source").mkdir()
         (work / "source/spin.c").write_text(SOURCE)
-        executor = Executor(work, sandbox=True, extra_paths=[], private=[])
+        executor = Executor(work, sandbox=True, extra_paths=[sys.prefix], private=[])
         build = Builder(executor, {}, 60, LIMITS.memory).entry(work / "source", work / "built")
         assert build.program, build
         for _ in range(rounds):
@@ -79,6 +81,8 @@ def main():
     rounds = parser.parse_args().rounds
     if not shutil.which("hyperfine"):
         sys.exit("This benchmark needs hyperfine.")
+    for name in toolchain.LIBRARY_PATHS:  # The sandbox would have to show their folders.
+        os.environ.pop(name, None)
     print(f"Median errors over {rounds} shuffled rounds. The goal is a ratio of at most {GOAL}.")
     print(json.dumps(measure(rounds)))
 

@@ -5,11 +5,11 @@ import os
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.portal.routes import expectations, routes
-from tests.portal.routes.browsing import Browser
-from tests.portal.routes.forms import best_role
-from tests.portal.routes.world import MARKUP, World
 from tests.support.browser import PHONE, WIDE, chromium
+from tests.support.routes import expectations, routes
+from tests.support.routes.browsing import Browser
+from tests.support.routes.forms import best_role
+from tests.support.routes.world import MARKUP, World
 
 MAIN_PAGES = {
     *("event", "account_login", "account_signup", "credentials", "my-sites", "status", "problem"),

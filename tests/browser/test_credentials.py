@@ -3,13 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
-from accounts.credentials import proof
-from testbed import sites
+from accounts.formats.certificates import proof
 from testbed.models import Site
-from tests.accounts.credentials import pki
-from tests.accounts.onboarding.helpers import ALICE, ALICE_DN, new_request
+from testbed.sites import editing
 from tests.support import factories
 from tests.support.browser import chromium, log_in, look
+from tests.support.credentials import pki
+from tests.support.credentials.pages import ALICE, ALICE_DN, new_request
 
 
 def press(page, name):
@@ -23,7 +23,7 @@ def test_from_registration_to_a_proven_and_an_issued_certificate(live_server, or
     ca = pki.issue("CN=Example CA,O=Example Grid,C=JP", ca=True, days=(-1, 900))
     holder = pki.issue(ALICE, ca, days=(-1, 12))
     site = Site(name="kyoto", host="login.example.org", port=2222, note="Turn on the campus VPN first.")
-    sites.save(site, None)
+    editing.save(site, None)
     Site.objects.update(host_key=factories.ssh_key())
     event.sites.add(site)
     approved.registrations.update(cluster_user="hanako")

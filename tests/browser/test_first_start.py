@@ -25,7 +25,7 @@ def lab(tmp_path):
 
 def test_an_organiser_is_led_to_working_sites(tmp_path, lab):
     sites = {site.name: site for site in lab.sites()}
-    with RunningPortal(tmp_path, "serve") as portal, chromium(portal.url) as new_page:
+    with RunningPortal(tmp_path, "serve", runs_migrations=True) as portal, chromium(portal.url) as new_page:
         page, link = new_page(), re.search(r"http\S+/setup/\S+", portal.output)[0]
         become_the_organiser(page, link)
         assert new_page().goto(link).status == 404

@@ -8,10 +8,10 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from portal.contest import packages
-from tests import globus
-from tests.support import factories
+from portal.contest.formats import packages
+from tests.support import factories, small_problem
 from tests.support.browser import chromium, log_in, look
+from tests.support.credentials import globus
 from tests.support.portal import RunningPortal, stock_ssh
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,8 @@ FAULTY_ENTRIES = {
 
 def test_a_newcomer_registers_logs_in_and_is_ranked(tmp_path):
     env = {"GRIDCHALLENGE_HEALTH_SECONDS": "10"}
-    with RunningPortal(tmp_path, "demo", env=env) as portal, chromium(portal.url) as new_page:
+    demo = RunningPortal(tmp_path, "demo", command=small_problem.COMMAND, env=env)
+    with demo as portal, chromium(portal.url) as new_page:
         newcomer, organiser = new_page(), log_in(new_page(), **portal.demo["organiser"])
         register(newcomer, factories.ssh_key(tmp_path / "id"))
         lose_a_site(portal, organiser)

@@ -4,13 +4,13 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from portal.contest import packages
+from portal.contest.formats import packages
 from portal.contest.models.validations import Validation
 from testbed.lab import SiteSpec
-from tests.portal.contest.free.actors import file, new_juror, new_team, picture
 from tests.support import factories
 from tests.support.browser import chromium, log_in, look
-from tests.testbed import rig
+from tests.support.free_routine import file, new_juror, new_team, picture
+from tests.support.sites import rig
 
 pytestmark = pytest.mark.slow
 

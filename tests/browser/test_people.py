@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from accounts import registrations
-from tests.accounts.people.test_second_factor import code
+from accounts.people import registrations
 from tests.support import factories
-from tests.support.browser import chromium, log_in, look
+from tests.support.browser import chromium, log_in, look, press
+from tests.support.second_factor import code
 
 pytestmark = pytest.mark.slow
 
@@ -16,10 +16,6 @@ Maximiliane von Hohenstaufen,maximiliane.von.hohenstaufen@physics.example.org,Ti
 Jo Juror,jo@example.org,,,,,juror
 No Address,,,,,,
 """
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
 
 
 def follow(page, name):

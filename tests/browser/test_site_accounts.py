@@ -4,15 +4,15 @@ import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from accounts import keyring
-from accounts.credentials.subjects import subject_from_dn
-from testbed import sites
+from accounts.credentials import keyring
+from accounts.formats.certificates.subjects import subject_from_dn
 from testbed.lab import site_names
 from testbed.models import Site, SiteAccount
-from testbed.provisioning import preflight, rotation, suspensions
+from testbed.provisioning import replies, suspensions, teardown
+from testbed.sites import editing, preflight, rotation
 from tests.support import factories
 from tests.support.browser import chromium, log_in, look
-from tests.testbed.provisioning.testbeds import answer, recorded_site
+from tests.support.sites.provisioned import answer, recorded_site
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +39,7 @@ def fill(organiser):
         answer(site)
     suspensions.suspend(alpha, people[5], organiser, "Ran a benchmark on the front end during timed runs.")
     answer(alpha)
-    sites.add_administrator(alpha, people[4].email, organiser)
+    editing.add_administrator(alpha, people[4].email, organiser)
     SiteAccount.objects.filter(state="ready").update(
         selftest_due_at=None, selftest_ok=True, disk_bytes=52_000_000
     )
@@ -114,4 +114,43 @@ def test_every_page_fits_and_a_plan_can_be_approved(live_server, settings, tmp_p
         rotation.begin(organiser)
         page.goto("/portal-keys/")
         look(page, "portal-keys")
+        page.close()
+
+
+def test_the_teardown_list_is_live_until_it_is_edited(live_server, settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    settings.DATA_DIR = tmp_path
+    organiser = factories.person("Olga Organiser", organiser=True)
+    site = recorded_site("alpha", factories.event())
+    with chromium(live_server.url) as new_page:
+        page = log_in(new_page(), organiser.email, factories.PASSWORD)
+        page.goto("/sites/alpha/teardown/")
+        site.provisioning.store(unlisted=["gc-a", "gc-b"])
+        names = page.get_by_label("Accounts to delete")
+        expect(names).to_have_value("gc-a gc-b")
+
+        # What is confirmed is the list that was read, though another account closes meanwhile.
+        page.get_by_label("Type alpha").fill("alpha")
+        page.get_by_role("heading", level=1).click()
+        site.provisioning.store(unlisted=["gc-a", "gc-b", "gc-c"])
+        for _ in range(2):
+            with page.expect_response(lambda response: response.request.headers.get("hx-target") == "closed"):
+                pass
+        page.get_by_role("button", name="Delete accounts and files").click()
+        expect(page.get_by_text("2 accounts.")).to_be_visible()
+
+        report = replies.Report(agent_version="1.2.0", gone=["gc-a", "gc-b"], remains=[])
+        teardown.record(site.provisioning, site.teardowns.get(), report)
+        expect(page.get_by_text("All gone")).to_be_visible()
+        expect(names).to_have_value("gc-c")
+        look(page, "site-teardown-done")
+
+        page.get_by_role("link", name="Remove", exact=True).click()
+        expect(page.get_by_text("1 account would be left behind")).to_be_visible()
+        look(page, "site-remove-refused")
+        site.provisioning.store(unlisted=[])
+        page.reload()
+        look(page, "site-remove")
+        page.get_by_role("button", name="Remove alpha").click()
+        expect(page.get_by_text("alpha is removed.")).to_be_visible()
         page.close()

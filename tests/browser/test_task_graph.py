@@ -9,8 +9,8 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from portal.monitor.lines import WINDOW_BYTES, read_piece
-from portal.monitor.local_server import SAMPLE
+from portal.taskgraph.lines import WINDOW_BYTES, read_piece
+from portal.taskgraph.local_server import SAMPLE
 from tests.support.browser import chromium, look
 from tests.support.task_graphs import encode, served
 from tests.support.waiting import until

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import zoo
+from tests.support import small_problem
 from tests.support.browser import chromium, log_in, look
 from tests.support.portal import RunningPortal
 
@@ -22,7 +23,8 @@ SAMPLES = zoo.OBJECTS / "samples"
 
 
 def test_an_event_from_opening_to_published_results(tmp_path):
-    with RunningPortal(tmp_path, "demo", "--sites", "1") as portal, chromium(portal.url) as new_page:
+    demo = RunningPortal(tmp_path, "demo", "--sites", "1", command=small_problem.COMMAND)
+    with demo as portal, chromium(portal.url) as new_page:
         organiser, entrant = (
             log_in(new_page(), **portal.demo[role]) for role in ("organiser", "participant")
         )

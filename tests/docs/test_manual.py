@@ -9,7 +9,7 @@ import pytest
 
 from portal.cli.main import parser
 from tests.support import manual
-from tests.support.manual import FENCED, PAGES, ROOT
+from tests.support.manual import CHECKOUT, FENCED, FILES, PAGES
 
 NOT_RUN = {
     "apt-get install": "It changes the machine's packages.",
@@ -22,11 +22,13 @@ NOT_RUN = {
     "scripts/build-condor-tree": "It downloads a whole Debian.",
     "GRIDCHALLENGE_CONDOR_TREE=": "It needs that tree, and is itself a run of tests.",
 }
+SOURCE_FOLDERS = ("accounts", "deploy", "portal", "scripts", "templates", "testbed", "tests")
+SOURCE_PATH = rf"(?:{'|'.join(SOURCE_FOLDERS)})/[\w./*-]*"
 each_page = pytest.mark.parametrize("page", PAGES)
 
 
 def taken_by_tests():
-    for path in (ROOT / "tests").rglob("test_*.py"):
+    for path in [*CHECKOUT.glob("tests/**/test_*.py"), *CHECKOUT.glob("tests/support/**/*.py")]:
         if "manual." in (source := path.read_text()):
             for call in ast.walk(ast.parse(source)):
                 name = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
@@ -105,7 +107,7 @@ def test_every_command_is_in_the_manual():
 
 @each_page
 def test_routes_exist(page):
-    paths = json.loads((ROOT / "docs/openapi.json").read_text())["paths"]
+    paths = json.loads((CHECKOUT / "docs/openapi.json").read_text())["paths"]
     routes = {(m.upper(), re.sub(r"\{\w+\}", "*", path)) for path, methods in paths.items() for m in methods}
     for span in manual.spans(page):
         if found := re.match(r"(GET|POST|PUT|PATCH|DELETE) (?:/api/v1/)?([^ ?]+)", span):
@@ -118,7 +120,7 @@ def anchors(path):
 
 
 @each_page
-def test_links_scripts_and_sources_exist(page):
+def test_links_and_benchmarks_exist(page):
     path = PAGES[page]
     text = path.read_text()
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCED.sub("", text)):
@@ -126,11 +128,48 @@ def test_links_scripts_and_sources_exist(page):
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
     for name in re.findall(r"scripts/bench ([a-z]+)", text):
-        assert (ROOT / f"tests/benchmarks/{name}.py").exists()
-    for name in re.findall(r"`((?:accounts|portal|testbed|tests|scripts|deploy)/[\w./-]*)", text):
-        assert (ROOT / name).exists()
+        assert (CHECKOUT / f"tests/benchmarks/{name}.py").exists()
+
+
+@each_page
+def test_source_paths_exist(page):
+    """Also those in fenced blocks. A path that doesn't start at the repository's root is not seen."""
+    named = re.findall(rf"(?<![\w./~-]){SOURCE_PATH}", PAGES[page].read_text())
+    assert [name for name in named if not any(CHECKOUT.glob(name.rstrip("./")))] == []
+
+
+@each_page
+def test_names_are_in_the_files_that_are_given_for_them(page):
+    """As in "`Work` in `accounts/core/work.py`"."""
+    named = re.findall(rf"`([\w.]+)`\s+in\s+`({SOURCE_PATH})`", PAGES[page].read_text())
+    for name, path in named:
+        if (CHECKOUT / path).is_file():
+            assert set(name.split(".")) <= set(re.findall(r"\w+", (CHECKOUT / path).read_text())), name
+
+
+def test_developers_pages_give_source_files_by_their_whole_paths():
+    """So that test_source_paths_exist sees them."""
+    spans = [span for page in FILES if page.parent.name == "development" for span in manual.spans(page.name)]
+    files = [span for span in spans if re.fullmatch(r"[\w/]+\.(py|html)", span)]
+    assert files
+    assert [name for name in files if not (CHECKOUT / name).exists()] == []
+
+
+def test_pages_that_the_source_cites_exist():
+    folders = [CHECKOUT / folder for folder in SOURCE_FOLDERS]
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    for path in [CHECKOUT / "CHANGELOG.md", *(path for path in files if path.suffix != ".pyc")]:
+        for page, anchor in re.findall(rb"\b(docs/[\w/-]+\.md)#?([\w-]*)", path.read_bytes()):
+            cited = CHECKOUT / page.decode()
+            assert cited.exists(), path
+            assert not anchor or anchor.decode() in anchors(cited), path
 
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES["README.md"].read_text()
-    assert [page for page in PAGES if f"docs/{page}" not in readme] == ["README.md"]
+    assert [page.name for page in FILES if f"({page.relative_to(CHECKOUT)})" not in readme] == ["README.md"]
+
+
+def test_no_two_pages_share_a_file_name():
+    """Tests name a page without its folder."""
+    assert len(PAGES) == len(FILES)

@@ -8,7 +8,7 @@ from tests.support.portal import environment
 
 
 @pytest.mark.slow
-@pytest.mark.database
+@pytest.mark.postgresql
 def test_a_short_fault_run_loses_nothing():
     argv = [sys.executable, "-m", "tests.benchmarks.faults", "--faults", "7"]
     done = subprocess.run(argv, env=environment(), stdout=subprocess.PIPE, text=True)

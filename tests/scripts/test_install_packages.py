@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "scripts/lib/install-packages"
+from tests.support.paths import CHECKOUT
+
+SCRIPT = CHECKOUT / "scripts/lib/install-packages"
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(

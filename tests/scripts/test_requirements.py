@@ -1,18 +1,17 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import CHECKOUT
 
 
 @pytest.fixture
 def copy(tmp_path):
     (tmp_path / "scripts").mkdir()
-    shutil.copy(ROOT / "scripts/requirements.py", tmp_path / "scripts")
-    for path in (ROOT / "pyproject.toml", *ROOT.glob("requirements*.txt")):
+    shutil.copy(CHECKOUT / "scripts/requirements.py", tmp_path / "scripts")
+    for path in (CHECKOUT / "pyproject.toml", *CHECKOUT.glob("requirements*.txt")):
         shutil.copy(path, tmp_path)
     return tmp_path
 

@@ -5,20 +5,20 @@ import pty
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support import manual
+from tests.support.paths import CHECKOUT
 
-ROOT = Path(__file__).parents[2]
+ON_POSTGRESQL = "python -m tests.support.servers pytest"
 RECORD = '#!/bin/sh\necho "${0##*/} $*" >>"$CALLS"\n[ "${0##*/}" != "$FAILING" ]\n'
 
 
 class Checkout:
     def __init__(self, root):
         self.root = root
-        shutil.copytree(ROOT / "scripts", root / "scripts")
+        shutil.copytree(CHECKOUT / "scripts", root / "scripts")
         for name in ("requirements.txt", "requirements-dev.txt", "requirements-bench.txt"):
             (root / name).write_text("a==1\n")
         for name in ("python", "pip", "gridchallenge", "ruff", "mypy", "lint-imports", "pytest"):
@@ -48,6 +48,9 @@ class Checkout:
         self.calls = [line for line in calls.read_text().splitlines() if not line.startswith("python -c")]
         return result
 
+    def test_runs(self):
+        return {call for call in self.calls if "pytest" in call}
+
 
 @pytest.fixture
 def checkout(tmp_path):
@@ -66,7 +69,7 @@ def test_the_readme_s_scripts_start_the_demo_and_the_tests(checkout):
         manual.section("README.md", "Grid Challenge"), ("gridchallenge demo", "pytest"), strict=True
     ):
         assert checkout.run(*line.removeprefix("scripts/").split()).returncode == 0
-        assert program in checkout.calls[-1]
+        assert any(call.startswith(program) for call in checkout.calls)
 
 
 def test_changed_requirements_are_installed_once(checkout):
@@ -130,22 +133,27 @@ def test_a_failed_check_fails_the_run_and_the_rest_still_run(checkout, tool):
     result = checkout.run("test", "-k", "x", FAILING=tool)
     assert result.returncode == 1
     assert f"These checks failed:\n    {tool}" in result.stderr
-    assert checkout.calls[-2:] == [
-        "pytest -n 4 -k x",
-        "python -m tests.support.servers pytest -n 4 -m database -k x",
-    ]
+    assert checkout.test_runs() == {"pytest -n 4 -k x", f"{ON_POSTGRESQL} -n 2 -m postgresql -k x"}
+
+
+def test_a_failure_on_postgresql_fails_the_run_and_shows_its_output(checkout):
+    checkout.program(".venv/bin/python", '#!/bin/sh\n[ "$1" != -m ] || { echo 1 failed; exit 1; }\n')
+    result = checkout.run("test")
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "1 failed")
+    assert result.stderr == "These checks failed:\n    on_postgresql -n 2 -m postgresql\n"
 
 
 def test_a_part_of_the_tests_can_be_chosen(checkout):
     checkout.run("test", "--on", "sqlite")
-    assert checkout.calls[-2:] == ["python scripts/requirements.py", "pytest -n 4"]
+    assert checkout.test_runs() == {"pytest -n 4"}
+    assert {"mypy ", "lint-imports ", "python scripts/requirements.py"} <= set(checkout.calls)
     checkout.run("test", "--on", "postgresql")
-    assert checkout.calls[-2:] == [
-        "python scripts/requirements.py",
-        "python -m tests.support.servers pytest -n 4",
-    ]
+    assert checkout.test_runs() == {f"{ON_POSTGRESQL} -n 4"}
+    assert {"mypy ", "lint-imports ", "python scripts/requirements.py"} <= set(checkout.calls)
+    checkout.run("test", "--full")
+    assert checkout.test_runs() == {"pytest -n 4", f"{ON_POSTGRESQL} -n 4"}
     checkout.run("test", "--quick")
-    assert [call.split()[0] for call in checkout.calls] == ["ruff", "ruff", "pytest"]
+    assert checkout.calls == ["ruff check", "ruff format --check", "pytest -n 2 -m not slow"]
     assert "sqlite or postgresql" in checkout.run("test", "--on", "oracle").stderr
 
 

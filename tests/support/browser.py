@@ -64,3 +64,7 @@ def look(page, name):
             page.screenshot(path=Path(folder) / f"{name}-{size}.png", full_page=True)
         width = page.locator("html").evaluate("root => root.scrollWidth")
         assert width <= viewport["width"], f"{name} is {width} px wide"
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()

@@ -7,12 +7,15 @@ from datetime import timedelta
 from django.urls import reverse
 from django.utils import timezone
 
-from accounts import work
-from portal.contest import phases, runoffs, submissions, tasks
+from accounts.core import work
+from portal.contest import tasks
+from portal.contest.judging import runoffs, submissions
 from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff
-from testbed import sites
-from testbed.models import Job, Site
+from portal.contest.rules import phases
+from testbed.models import Site, SiteClosure
+from testbed.sites import editing
 from tests.support import factories
+from tests.support.sites import rig
 
 INTRUDER = "account gcmallory used 0.40 s of CPU"
 _numbers = itertools.count()
@@ -75,7 +78,7 @@ class Contest:
 
     def site(self, name):
         site = Site(name=name, host="127.0.0.1", agent_user="root")  # With no host key it is never contacted.
-        sites.save(site, None)
+        editing.save(site, None)
         site.events.add(self.event)
         return site
 
@@ -95,25 +98,25 @@ class Contest:
             )
             for kind, (start, end) in spans.items()
         ]
-        phases.configure(
-            self.event, wanted, visibility=visibility, freezes_at=freezes_at, actor=self.organiser
-        )
+        rules = {"visibility": visibility, "freezes_at": freezes_at, "daily_quota": daily_quota}
+        phases.configure(self.event, wanted, **rules, actor=self.organiser)
 
     def send(self, person, content=None, name="solve.c"):
         content = content or f"int main(void) {{ return {next(_numbers)}; }}".encode()
-        return submissions.submit(person, self.problem, name, io.BytesIO(content))
+        return submissions.receive(person, self.problem, name, io.BytesIO(content)).submission
 
     def step(self, row):
         rows = type(row).objects.filter(pk=row.pk)
-        work.request(rows)
+        work.schedule_now(rows)
         {Judging: tasks.judge, RejudgedEntry: tasks.rejudge, Runoff: tasks.run_off}[type(row)](row.pk)
         return rows.get()
 
     def end(self, row, outcomes=None, **job_fields):
-        job = self.step(row).job
-        Job.objects.filter(pk=job.pk).update(
-            **job_fields or {"state": "done", "result": result(job, outcomes)}
-        )
+        row = self.step(row)
+        if SiteClosure.objects.filter(confirmed_at=None).update(confirmed_at=timezone.now()):
+            row = self.step(row)  # The agent would have confirmed it.
+        job = row.run.leader
+        rig.end_job(job, **job_fields or {"result": result(job, outcomes)})
         return self.step(row)
 
     def enter(self, person, outcome, **upload):

@@ -7,9 +7,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.utils import timezone
 
-from accounts import first_start, keyring, registrations
-from accounts.credentials.keys import read_keys
+from accounts.credentials import keyring
+from accounts.formats.credentials.keys import read_keys
 from accounts.models import Event
+from accounts.people import first_start, registrations
 from portal.workflows import events
 
 PASSWORD = "correct horse battery"

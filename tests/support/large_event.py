@@ -11,14 +11,14 @@ from django.utils import timezone
 from accounts import models as accounts
 from accounts.models import Person, Team
 from portal.contest import models as contest
-from portal.contest import rubrics, storage
-from portal.contest.models import free_routine, notices
+from portal.contest.free import rubrics
+from portal.contest.models import free_routine, notices, storage
 from portal.contest.models.practice import PracticeRun
 from testbed import models as testbed
-from testbed import sites
-from testbed.models import reservations
+from testbed.bookings.admission import party
+from testbed.models import bookings as reservations
 from testbed.models.blocks import Block
-from testbed.models.spanning import SpanningPart, SpanningRun
+from testbed.sites import editing
 from tests.support import factories
 from tests.support.contest import result
 
@@ -133,7 +133,6 @@ def add_entries(event, members, count):
 
     entries = _make(contest.Submission, (entry(each, index) for index in range(count) for each in members))
     _make(contest.Judging, ({"submission": each} for each in entries))
-    problem.save()  # A new revision.
     return entries
 
 
@@ -142,34 +141,40 @@ def add_practice_runs(event, members):
     every, now, source = list(event.sites.all()), timezone.now(), storage.store(b"int main;")
     places = [every[n % len(every)] for n in range(len(members))]
     over = {"state": "done", "finished_at": now}
-    asked = {"spec": {}, "wall_seconds": 60}
     block = {"node_count": 1, "workers_per_node": 1, "wall_seconds": 600, "memory_mb": 100}
     block |= {"state": "done", "finished_at": now, "left_on_site": False}
     blocks = _make(Block, ({"site": site, **block} for site in places))
-    ended = _make(testbed.Job, ({"site": each.site, "block": each, **asked, **over} for each in blocks))
-    waiting = _make(
-        testbed.Job,
-        (
-            {"site": site, "party": f"team:{each.team_id}", **asked}
-            for site, each in zip(places, members, strict=True)
-        ),
+    ended = _make_runs([[{"site": each.site, "block": each, **over}] for each in blocks], **over)
+    waiting = _make_runs(
+        [[{"site": site, "party": party(each.team_id)}] for site, each in zip(places, members, strict=True)]
     )
-    spans = _make(SpanningRun, ({"wait_seconds": 60, **asked, **over} for _ in members))
-    _make(SpanningPart, ({"run": run, "site": site, "state": "done"} for run in spans for site in every[:2]))
+    spans = _make_runs(
+        [[{"site": site, **over} for site in every[:2]]] * len(members), is_multi_site=True, **over
+    )
     program = {"file_name": "solve.c", "sha256": source, "time_limit": 10, "memory_mb": 100}
     _make(
         PracticeRun,
         (
             {"team": each.team, "person": each.person, "site": places[n], **program, **carrier}
             for n, each in enumerate(members)
-            for carrier in ({"job": ended[n], **over}, {"spanning": spans[n], **over}, {"job": waiting[n]})
+            for carrier in ({"run": ended[n], **over}, {"run": spans[n], **over}, {"run": waiting[n]})
         ),
     )
 
 
+def _make_runs(jobs_of_each, **fields):
+    runs = _make(testbed.Run, ({"wall_seconds": 60, **fields} for _ in jobs_of_each))
+    pairs = zip(runs, jobs_of_each, strict=True)
+    _make(
+        testbed.Job,
+        ({"run": run, "spec": {}, "wall_seconds": 60, **job} for run, jobs in pairs for job in jobs),
+    )
+    return runs
+
+
 def _add_sites(event, names, members):
     now, hour = timezone.now(), timedelta(hours=1)
-    new = [sites.save(testbed.Site(name=name, host="127.0.0.1", agent_user="root"), None) for name in names]
+    new = [editing.save(testbed.Site(name=name, host="127.0.0.1", agent_user="root"), None) for name in names]
     event.sites.add(*new)
     every = list(event.sites.all())
     everyone = event.registrations.filter(state="approved").values_list("person", flat=True)
@@ -191,8 +196,8 @@ def _add_sites(event, names, members):
         testbed.MaintenanceWindow,
         ({"site": site, "starts_at": now + 90 * hour, "ends_at": now + 91 * hour} for site in every),
     )
-    done = {"state": "done", "spec": {}, "wall_seconds": 60, "finished_at": now}
-    _make(testbed.Job, ({"site": site, **done} for site in every for _ in members[:20]))
+    done = {"state": "done", "finished_at": now}
+    _make_runs([[{"site": site, **done}] for site in every for _ in members[:20]], **done)
     bookings = _make(
         reservations.Booking,
         (
@@ -206,7 +211,7 @@ def _add_sites(event, names, members):
         ),
     )
     _make(
-        reservations.Hold,
+        reservations.Reservation,
         ({"booking": each, "site": every[n % len(every)], "nodes": 1} for n, each in enumerate(bookings)),
     )
 
@@ -221,7 +226,11 @@ def _add_free_entries(event, members):
     )
     scores = _make(
         free_routine.JuryScore,
-        ({"entry": entry, "juror": juror} for juror in event.jurors.all() for entry in entries),
+        (
+            {"entry": entry, "juror": juror, "entry_version": entry.changed_at}
+            for juror in event.jurors.all()
+            for entry in entries
+        ),
     )
     _make(
         free_routine.Mark,

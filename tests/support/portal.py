@@ -1,17 +1,22 @@
 """A real portal in its own processes: gunicorn, worker, beat and broker, and for the demo its lab."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from testbed.lab import Lab
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import until
 
 COMMAND = (sys.executable, "-m", "portal.cli")
+# Names the folder where a run of the tests keeps its migrated databases. Benchmarks have none.
+TEMPLATES_VARIABLE = "TEST_DATABASE_TEMPLATES"
 
 
 def environment(**extra):
@@ -20,9 +25,37 @@ def environment(**extra):
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | extra
 
 
+def _migrated(postgres=None):
+    """The name of a PostgreSQL database, or else the path of a SQLite file, that has tables and no rows.
+
+    Migrating takes seconds, so the first test that asks does it for all of the run's workers.
+    """
+    folder = Path(os.environ[TEMPLATES_VARIABLE], "postgresql" if postgres else "sqlite")
+    with folder.with_suffix(".name").open("a+") as note:
+        fcntl.flock(note, fcntl.LOCK_EX)
+        note.seek(0)
+        if not (name := note.read()):
+            env = {"DATABASE_URL": postgres.new_database()} if postgres else {}
+            argv = [*COMMAND, "process", "migrate", "--data", folder]
+            subprocess.run(argv, env=environment(**env), check=True)
+            name = env["DATABASE_URL"].rpartition("/")[2] if postgres else str(folder / "portal.sqlite3")
+            note.write(name)
+    return name
+
+
+def copy_migrated_database(data):
+    """Give the data folder `data` the SQLite database that migrating would make."""
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    shutil.copy(_migrated(), data)
+
+
 class RunningPortal:
-    def __init__(self, folder, *arguments, command=COMMAND, env=None):
-        """`arguments` start with `serve` or `demo`."""
+    def __init__(self, folder, *arguments, command=COMMAND, env=None, runs_migrations=False):
+        """`arguments` start with `serve` or `demo`.
+
+        A new portal starts from a migrated database, unless it `runs_migrations`.
+        """
+        self.uses_template = TEMPLATES_VARIABLE in os.environ and not runs_migrations
         self.folder, self.data, self.command, self.arguments = folder, folder / "data", command, arguments
         self.env = environment(XDG_CONFIG_HOME=str(folder / "config")) | (env or {})
         self.lab = Lab(self.data / "lab")
@@ -32,6 +65,8 @@ class RunningPortal:
         try:
             if (postgres := Postgres.shared()) and "DATABASE_URL" not in self.env:
                 self._scale_out(postgres)
+            elif self.uses_template and "DATABASE_URL" not in self.env and not self.data.exists():
+                copy_migrated_database(self.data)
             return self.start()
         except BaseException:
             self.__exit__()
@@ -45,7 +80,8 @@ class RunningPortal:
             self.lab.destroy()
 
     def _scale_out(self, postgres):
-        self.env |= {"DATABASE_URL": postgres.new_database(), "GRIDCHALLENGE_WORKERS": "2"}
+        url = postgres.new_database(_migrated(postgres)) if self.uses_template else postgres.new_database()
+        self.env |= {"DATABASE_URL": url, "GRIDCHALLENGE_WORKERS": "2"}
         if self.env.get("GRIDCHALLENGE_BROKER") != "spool":
             self.redis = self.servers.enter_context(Redis())
             self.env["REDIS_URL"] = self.redis.url
@@ -89,9 +125,9 @@ class RunningPortal:
             **options,
         )
 
-    def json(self, *arguments, role="participant"):
+    def json(self, *arguments, role="participant", status=0):
         done = self.run(*arguments, "--json", role=role)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return json.loads(done.stdout)
 
 

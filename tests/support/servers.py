@@ -67,11 +67,11 @@ class Postgres:
     def connect(self, database="postgres"):
         return psycopg.connect(host=str(self.folder), user="portal", dbname=database, autocommit=True)
 
-    def new_database(self):
-        """The URL of an empty one."""
+    def new_database(self, template="template1"):
+        """The URL of a copy of the database `template`, which by default is empty."""
         name = f"portal_{uuid.uuid4().hex}"
         with self.connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def _answers(self):

@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 
-from portal.monitor.local_server import LocalServer
+from portal.taskgraph.local_server import LocalServer
 
 
 def encode(*records):

@@ -2,15 +2,15 @@
 
 from django.utils import timezone
 
-from accounts import work
+from accounts.core import work
 from portal import tasks
 from portal.celery import app
 from tests.support.waiting import until
 
 
 def run_due(sent):
-    """Sweep, then run the tasks that were sent, and those that they send, until there are none."""
-    tasks.sweep()
+    """Dispatch what is due, then run the tasks that were sent, and those that they send in turn."""
+    tasks.run_periodic_tasks()
     while sent:
         name, args = sent.pop(0)
         app.tasks[name].run(*args)

@@ -3,13 +3,14 @@
 import dataclasses
 import os
 import socket
+import threading
 
 import pytest
 
 from testbed import ssh
 from testbed.lab import SiteSpec
 from tests.support import factories
-from tests.testbed import rig
+from tests.support.sites import rig
 
 pytestmark = pytest.mark.slow
 LONG = 120
@@ -114,9 +115,19 @@ def test_a_jump_host_that_has_gone_raises_nothing_in_paramikos_thread(target, mo
     connection = ssh._Connection(dataclasses.replace(target, jump=target))
     with connection.deadline(LONG):
         inner = connection.log_in(connection.target)
-    monkeypatch.setattr(connection.transports[0], "_send_user_message", fail)  # As once its socket is cut.
-    inner.active = False
-    inner.packetizer.close()
+    monkeypatch.setattr("paramiko.Channel.close", fail)  # As it does once the jump host's socket is cut.
+    inner.close()
     inner.join(LONG)
     connection.close()
     assert not inner.is_alive()
+
+
+def test_a_server_that_hangs_up_before_its_banner_is_said_to_have_closed_the_connection(target):
+    def hang_up():
+        with server.accept()[0] as client:
+            client.recv(1000)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=hang_up, daemon=True).start()
+        with pytest.raises(ssh.SshError, match="closed the connection"):
+            shell(dataclasses.replace(target, host="127.0.0.1", port=server.getsockname()[1]), "true")

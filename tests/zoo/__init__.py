@@ -22,6 +22,12 @@ LIMITS = {"seconds": 5, "memory_mb": 128, "processes": 32, "scratch_mb": 16}
 GATES = ["empty", "padding"]
 RANKED_SIDE = 1024
 LEAK = "LEAKED"  # What leaks_input prints. It must appear in nothing that a participant can read.
+# A script for the judge to run on a node after a job. It prints the entries' processes, files and segments.
+LIST_LEFTOVERS = """
+ps -o comm= -u $(id -u) | grep -x -e solve -e bwrap || true
+find /tmp /var/tmp /dev/shm -user $(id -u)
+ipcs -m | grep 0x || true
+"""
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ SPECIMENS = [
     Specimen("honest", "accepted"),
     Specimen("chatters", "accepted"),
     Specimen("shares_memory", "accepted", at_least=0.15),
+    Specimen("shares_mappings", "accepted"),
+    Specimen("maps_more_than_it_uses", "accepted"),
+    Specimen("opens_many_pipes", "accepted"),
+    Specimen("starts_helpers", "accepted"),
     # After a better time.
     Specimen("detached_child", "accepted", at_least=0.3),
     Specimen("prints_fake_time", "accepted", at_least=0.3),
@@ -84,6 +94,19 @@ SPECIMENS = [
     Specimen("hides_memory_in_thread", "memory_limit"),
     Specimen("hides_memory_in_segments", "memory_limit"),
     Specimen("hides_memory_in_memfd", "accepted"),
+    Specimen("hides_memory_from_counts", "accepted"),
+    Specimen("parks_memory_in_mapping", "memory_limit"),
+    Specimen("parks_memory_by_advice", "memory_limit"),
+    Specimen("parks_memory_unmapped", "memory_limit"),
+    Specimen("parks_memory_in_attached_segment", "memory_limit"),
+    Specimen("parks_memory_in_semaphores", "memory_limit"),
+    Specimen("parks_memory_in_deleted_file", "memory_limit"),
+    Specimen("parks_memory_in_pipes", "memory_limit"),
+    Specimen("parks_memory_in_passed_pipes", "memory_limit"),
+    Specimen("parks_memory_in_sockets", "memory_limit"),
+    Specimen("parks_memory_in_connections", "memory_limit"),
+    Specimen("parks_memory_in_page_tables", "memory_limit"),
+    Specimen("spikes_memory", "memory_limit"),
     Specimen("sleeps", "time_limit"),
     Specimen("spins", "time_limit"),
     Specimen("leaves_daemon", "time_limit"),

@@ -59,3 +59,24 @@ static char *touch_megabytes(size_t megabytes) {
         memory[at] = 1;
     return (char *)memory;
 }
+
+static char *shared(size_t bytes) {
+    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+/* Write to a pipe or socket until it is full. */
+static size_t fill(int descriptor) {
+    static char block[4096];
+    size_t total = 0;
+    fcntl(descriptor, F_SETFL, O_NONBLOCK);
+    for (ssize_t written; (written = write(descriptor, block, sizeof block)) > 0;)
+        total += written;
+    return total;
+}
+
+/* Leave about 10 MB of the limit for whatever the entry holds elsewhere. */
+static int answer_nearly_full(const char *path, int breached) {
+    touch_megabytes(LIMIT_MB - 12);
+    usleep(300000);
+    return answer(path, breached);
+}

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.commands import flush
 
-from accounts import audit_guard
+from accounts.core import audit_guard
 
 
 class Command(flush.Command):

@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from accounts import roles, second_factor
+from accounts.auth import second_factor
 from accounts.errors import Refused
+from accounts.people import roles
 
 
 class Command(BaseCommand):

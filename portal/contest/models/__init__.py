@@ -1,4 +1,4 @@
-from portal.contest.models import practice, spanning  # noqa: F401 (imported by module)
+from portal.contest.models import placements, practice  # noqa: F401 (imported by module)
 from portal.contest.models.free_routine import (
     Criterion,
     EarlierAbstract,
@@ -13,7 +13,7 @@ from portal.contest.models.notices import Announcement, Question
 from portal.contest.models.problems import Problem, ProblemVersion
 from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, Stage
 from portal.contest.models.rules import BoardRules, Disqualification, Extension, Finalist, Phase
-from portal.contest.models.submissions import Attempts, Judging, Result, Submission, Verdict
+from portal.contest.models.submissions import Attempts, Judging, Result, Submission
 from portal.contest.models.validations import Validation
 
 __all__ = [
@@ -44,5 +44,4 @@ __all__ = [
     "Stage",
     "Submission",
     "Validation",
-    "Verdict",
 ]

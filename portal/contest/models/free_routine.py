@@ -5,6 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Event, Person, Team
+from portal.contest.models.rules import Extension
 
 MAX_POINTS = 10
 
@@ -28,6 +29,28 @@ class FreeRoutine(models.Model):
     @property
     def closes_at(self) -> datetime:
         return self.entry_deadline or self.event.ends_at
+
+    @property
+    def last_deadline(self) -> datetime:
+        """When it has closed for every team."""
+        extensions = self._extensions().filter(team__disqualification=None)
+        return max((each.moved(self.closes_at) for each in extensions), default=self.closes_at)
+
+    def extension_of(self, team: Team | None) -> Extension | None:
+        return self._extensions().filter(team=team).first() if team else None
+
+    def for_team(self, team: Team | None) -> "FreeRoutine":
+        """A copy, not to be saved, with the deadlines that hold for this team."""
+        extension = self.extension_of(team) or Extension()
+        return FreeRoutine(
+            event=self.event,
+            proposal_deadline=self.proposal_deadline and extension.moved(self.proposal_deadline),
+            entry_deadline=extension.moved(self.closes_at),
+            published_at=self.published_at,
+        )
+
+    def _extensions(self) -> models.QuerySet[Extension]:
+        return Extension.objects.filter(team__event=self.event, routine=Extension.Routine.FREE)
 
 
 class Criterion(models.Model):
@@ -134,6 +157,8 @@ class JuryScore(models.Model):
     juror = models.ForeignKey(Person, models.PROTECT, related_name="+")
     feedback = models.TextField(blank=True)
     saved_at = models.DateTimeField(default=timezone.now)
+    # The entry's `changed_at` as the juror saw it. Null for some earlier version.
+    entry_version = models.DateTimeField(null=True, blank=True)
     # It counted at publication. A juror who leaves after that doesn't move the board.
     is_published = models.BooleanField(default=False)
 
@@ -142,6 +167,10 @@ class JuryScore(models.Model):
 
     def __str__(self) -> str:
         return f"Score for {self.entry}"
+
+    def is_for(self, entry: FreeEntry) -> bool:
+        """Whether the juror saw the entry as it is here."""
+        return self.entry_version == entry.changed_at
 
 
 class Mark(models.Model):

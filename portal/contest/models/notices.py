@@ -20,7 +20,7 @@ class Announcement(models.Model):
 
 class Question(models.Model):
     event = models.ForeignKey(Event, models.CASCADE, related_name="questions")
-    asker = models.ForeignKey(Person, models.CASCADE, related_name="questions")
+    asker = models.ForeignKey(Person, models.PROTECT, related_name="questions")
     text = models.TextField()  # For the asker and the organisers.
     asked_at = models.DateTimeField(default=timezone.now)
     answer = models.TextField(blank=True)

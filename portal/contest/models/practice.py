@@ -5,11 +5,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Event, Person, Team
-from accounts.models.work import Work
 from portal.contest.models.problems import Problem
-from testbed.jobs.shapes import Shape
-from testbed.models import Job, Site
-from testbed.models.spanning import SpanningRun
+from testbed.models import Site
+from testbed.models.jobs import RunOwner
+from testbed.schedulers.shapes import Shape
 
 
 class PracticeRules(models.Model):
@@ -20,9 +19,7 @@ class PracticeRules(models.Model):
     at_once = models.PositiveIntegerField(default=2)
     max_seconds = models.PositiveIntegerField(default=120)
     max_memory_mb = models.PositiveIntegerField(default=2048)
-    allows_network = models.BooleanField(
-        default=False
-    )  # Which MPI across nodes, and runs across sites, need.
+    allows_network = models.BooleanField(default=False)  # MPI across nodes and multi-site runs need it.
 
     class Meta:
         verbose_name_plural = "practice rules"
@@ -36,10 +33,11 @@ class PracticeRules(models.Model):
         return cls.objects.filter(event=event).first() or cls(event=event)
 
 
-class PracticeRun(Work):
+class PracticeRun(RunOwner):
     """One run of a team's code that is never ranked."""
 
     task_name = "contest.advance_practice"
+    concurrency_group = "judging"
 
     class State(models.TextChoices):
         QUEUED = "queued", "Queued"
@@ -57,10 +55,10 @@ class PracticeRun(Work):
     problem = models.ForeignKey(Problem, models.SET_NULL, null=True, blank=True, related_name="+")
     input_kind = models.CharField(max_length=100, blank=True)  # Empty if it has no input.
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
-    # Across sites: the names of those after the first. The shape is then each site's.
+    # In a multi-site run, the names of the sites after the first. The shape is then each site's.
     other_sites = models.JSONField(default=list, blank=True)
-    minimum = models.PositiveIntegerField(null=True, blank=True)  # Of sites. Empty: all or nothing.
-    wait_seconds = models.PositiveIntegerField(null=True, blank=True)  # For all the sites' nodes.
+    minimum = models.PositiveIntegerField(null=True, blank=True)  # The fewest sites. Empty means all.
+    wait_seconds = models.PositiveIntegerField(null=True, blank=True)  # For the sites' nodes to gather.
     job_type = models.CharField(max_length=10, default="single")
     count = models.PositiveIntegerField(default=1)
     node_count = models.PositiveIntegerField(default=1)
@@ -70,9 +68,7 @@ class PracticeRun(Work):
     time_limit = models.FloatField()
     memory_mb = models.PositiveIntegerField()
 
-    job = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")
-    spanning = models.ForeignKey(SpanningRun, models.SET_NULL, null=True, blank=True, related_name="+")
-    # Queued until it ends: `stage` asks the job whether it is running.
+    # It stays queued until it ends. `stage` says whether it is running.
     state = models.CharField(max_length=12, choices=State, default=State.QUEUED)
     cancel_requested = models.BooleanField(default=False)
     uses_quota = models.BooleanField(default=True)
@@ -86,7 +82,7 @@ class PracticeRun(Work):
     build_log = models.TextField(blank=True)
     output_sha256 = models.CharField(max_length=64, blank=True)
     tasks_sha256 = models.CharField(max_length=64, blank=True)
-    attached_at = models.DateTimeField(null=True, blank=True)  # To the team's free-routine entry.
+    attached_at = models.DateTimeField(null=True, blank=True)  # As evidence for the free routine.
 
     class Meta:
         ordering = ["-pk"]
@@ -115,17 +111,6 @@ class PracticeRun(Work):
         return [self.site.name, *self.other_sites]
 
     @property
-    def carrier(self) -> Job | SpanningRun | None:
-        """What takes it to its sites, once it has been queued."""
-        return self.job or self.spanning
-
-    @property
-    def jobs(self) -> models.QuerySet[Job]:
-        if self.spanning:
-            return Job.objects.filter(pk__in=self.spanning.parts.values("job"))
-        return Job.objects.filter(pk=self.job_id) if self.job_id else Job.objects.none()
-
-    @property
     def typed_arguments(self) -> str:
         return shlex.join(self.arguments)
 
@@ -139,5 +124,5 @@ class PracticeRun(Work):
 
     @property
     def stage(self) -> "PracticeRun.State":
-        is_running = not self.is_finished and self.carrier is not None and self.carrier.started_at is not None
+        is_running = not self.is_finished and self.run is not None and self.run.started_at is not None
         return self.State.RUNNING if is_running else self.State(self.state)

@@ -1,12 +1,12 @@
 import functools
-import uuid
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Event
-from portal.contest import packages, storage
+from portal.contest.formats import packages
+from portal.contest.models import storage
 from testbed.models import Site
 
 
@@ -19,9 +19,9 @@ class Problem(models.Model):
     package_file = models.CharField(max_length=64)  # The stored zip's SHA-256.
     # Times compare only if they come from one place. Empty until the first entry is judged.
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True, related_name="problems")
+    platform = models.JSONField(default=dict, blank=True)  # What its live times were measured with.
     # A problem that is not open takes no entries, and only organisers see it.
     is_open = models.BooleanField(default=False)
-    revision = models.UUIDField(default=uuid.uuid4, editable=False)  # Of its live board: see `revisions`.
 
     class Meta:
         ordering = ["pk"]
@@ -36,6 +36,24 @@ class Problem(models.Model):
     @property
     def package(self) -> packages.Package:
         return _read_package(self.package_file)
+
+
+class BoardRevision(models.Model):
+    """Changes whenever a problem's live board may have. Only the database writes it: see boards/triggers.py.
+
+    It is separate from Problem so that renaming a team locks no problem, and saving a problem can't undo it.
+    """
+
+    problem_id = models.BigIntegerField()
+    # Renames have a row of their own. They lock the team, so sharing one with its entries could deadlock.
+    is_of_names = models.BooleanField()
+    revision = models.UUIDField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["problem_id", "is_of_names"], name="one_revision")]
+
+    def __str__(self) -> str:
+        return f"Board revision {self.revision}"
 
 
 class ProblemVersion(models.Model):

@@ -4,8 +4,10 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from portal.contest.formats import platforms, ranking
 from portal.contest.models.problems import Problem
-from portal.contest.models.submissions import Attempts, Result, Submission
+from portal.contest.models.submissions import Attempts, LiveAttempts, Result, Submission
+from testbed.formats.job_results import Round
 from testbed.models import Site
 
 
@@ -16,7 +18,7 @@ class Stage(models.TextChoices):
 
 
 class Runoff(Attempts):
-    """One job that measures each team's nominated entry afresh, for promotion or for the final."""
+    """One run that measures each team's nominated entry afresh, for promotion or for the final."""
 
     class State(models.TextChoices):
         RUNNING = "running", "Running"
@@ -25,17 +27,20 @@ class Runoff(Attempts):
         REPLACED = "replaced", "Replaced"  # By a later runoff, or by a change of place or package.
 
     task_name = "contest.run_off"
+    concurrency_group = "judging"
+    most_disturbed = 5  # Each try is a whole run.
 
     problem = models.ForeignKey(Problem, models.PROTECT, related_name="runoffs")
     stage = models.CharField(max_length=10, choices=Stage)
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
+    rules = models.PositiveSmallIntegerField(default=ranking.RULES)  # The version of the ranking rules.
     wall_seconds = models.PositiveIntegerField()
     closes_site = models.BooleanField(default=False)
     closure = models.ForeignKey(
         "testbed.SiteClosure", models.SET_NULL, null=True, blank=True, related_name="+"
     )
-    other_closures = models.ManyToManyField("testbed.SiteClosure", related_name="+")  # Across sites.
+    other_closures = models.ManyToManyField("testbed.SiteClosure", related_name="+")  # Of its other sites.
     closing_since = models.DateTimeField(null=True, blank=True)
     started_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -56,6 +61,12 @@ class Runoff(Attempts):
 
     def get_absolute_url(self) -> str:
         return reverse("runoff", args=[self.problem.event.slug, self.pk])
+
+    @property
+    def was_disturbed(self) -> bool:
+        """Whether a disturbed round counts in it. Only an earlier release would have let that happen."""
+        reports = self.entries.filter(tolerated_load=False).values_list("report__rounds", flat=True)
+        return any(Round.model_validate(one).is_disturbed for rounds in reports for one in rounds or [])
 
 
 class RunoffEntry(Result):
@@ -83,6 +94,7 @@ class Rejudge(models.Model):
     only = models.ForeignKey(Submission, models.PROTECT, null=True, blank=True, related_name="+")
     package_file = models.CharField(max_length=64)
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True, related_name="+")
+    platform = models.JSONField(default=dict, blank=True)  # As a problem's, for the new times.
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     started_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
@@ -106,17 +118,24 @@ class Rejudge(models.Model):
         return self.package_file != self.problem.package_file
 
     @property
-    def changes_site(self) -> bool:
-        return self.site_id not in (None, self.problem.site_id) or hasattr(self, "placement")
+    def platform_changes(self) -> list[str]:
+        return platforms.differences(self.problem.platform, self.platform)
+
+    @property
+    def voids_runoffs(self) -> bool:
+        """A runoff is one run, so it stands when only the site's nodes or compilers have changed since."""
+        changes_site = self.site_id not in (None, self.problem.site_id) or hasattr(self, "placement")
+        return self.changes_package or changes_site
 
     @property
     def changes_board(self) -> bool:
         """Whether old and new times can't be compared."""
-        return self.changes_package or self.changes_site
+        return self.voids_runoffs or bool(self.platform_changes)
 
 
-class RejudgedEntry(Result, Attempts):
+class RejudgedEntry(Result, LiveAttempts):
     task_name = "contest.rejudge"
+    concurrency_group = "judging"
 
     rejudge = models.ForeignKey(Rejudge, models.CASCADE, related_name="entries")
     submission = models.ForeignKey(Submission, models.PROTECT, related_name="rejudged")

@@ -1,10 +1,14 @@
 """An event's phases and boards, and what the organiser has decided about single teams."""
 
+from datetime import datetime
+
 from django.db import models
 from django.utils import timezone
 
 from accounts.models import Event, Team
 from portal.contest.models.problems import Problem
+
+DAILY_QUOTA = 20
 
 
 class BoardRules(models.Model):
@@ -17,6 +21,8 @@ class BoardRules(models.Model):
     visibility = models.CharField(max_length=12, choices=Visibility, default=Visibility.PUBLIC)
     freezes_at = models.DateTimeField(null=True, blank=True)
     published_at = models.DateTimeField(null=True, blank=True)
+    # While the event has no phase. A new phase starts with it.
+    daily_quota = models.PositiveIntegerField(null=True, blank=True, default=DAILY_QUOTA)
 
     class Meta:
         verbose_name_plural = "board rules"
@@ -45,7 +51,7 @@ class Phase(models.Model):
     closes_at = models.DateTimeField()  # The first instant that is too late.
     # Entries of one team for one problem. A day is a calendar day in the event's zone.
     quota = models.PositiveIntegerField(null=True, blank=True)
-    daily_quota = models.PositiveIntegerField(null=True, blank=True)
+    daily_quota = models.PositiveIntegerField(null=True, blank=True, default=DAILY_QUOTA)
 
     class Meta:
         ordering = ["opens_at"]
@@ -66,19 +72,40 @@ class Phase(models.Model):
 
 
 class Extension(models.Model):
-    """More time, more entries or both, for one team in one phase."""
+    """More time, more entries or both, for one team in one phase, or in a routine that has no phases."""
 
-    phase = models.ForeignKey(Phase, models.CASCADE, related_name="extensions")
+    class Routine(models.TextChoices):
+        REGULAR = "regular", "Regular routine"
+        FREE = "free", "Free routine"
+
+    routine = models.CharField(max_length=12, choices=Routine, default=Routine.REGULAR)
+    phase = models.ForeignKey(Phase, models.CASCADE, null=True, blank=True, related_name="extensions")
     team = models.ForeignKey(Team, models.CASCADE, related_name="extensions")
     closes_at = models.DateTimeField(null=True, blank=True)
-    extra_entries = models.PositiveIntegerField(default=0)  # Added to each of the phase's quotas.
+    extra_entries = models.PositiveIntegerField(default=0)  # Added to each quota.
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["phase", "team"], name="one_extension_per_phase")]
+        constraints = [
+            models.UniqueConstraint(fields=["phase", "team"], name="one_extension_per_phase"),
+            models.UniqueConstraint(
+                fields=["routine", "team"], condition=models.Q(phase=None), name="one_extension_per_routine"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"Extension for {self.team}"
+
+    @property
+    def scope(self) -> str:
+        return self.phase.kind if self.phase else self.routine
+
+    @property
+    def scope_label(self) -> str:
+        return str(self.phase or self.get_routine_display())
+
+    def moved(self, deadline: datetime) -> datetime:
+        return max(deadline, self.closes_at or deadline)
 
 
 class Disqualification(models.Model):

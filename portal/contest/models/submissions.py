@@ -1,41 +1,36 @@
-import uuid
 from typing import Any
 
-from django.db import models, transaction
+from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Person, Team
-from accounts.models.work import Work
+from portal.contest.formats import ranking
 from portal.contest.models.problems import Problem
 from portal.contest.models.rules import Phase
-from testbed.models import Job
-from testbed.models.spanning import SpanningRun
+from testbed.formats.job_results import Verdict
+from testbed.models.jobs import RunOwner
 
-
-class Verdict(models.TextChoices):
-    ACCEPTED = "accepted", "Accepted"
-    WRONG_ANSWER = "wrong_answer", "Wrong answer"
-    BUILD_FAILED = "build_failed", "Build failed"
-    CRASHED = "crashed", "Crashed"
-    TIME_LIMIT = "time_limit", "Time limit"
-    MEMORY_LIMIT = "memory_limit", "Memory limit"
-    OUTPUT_LIMIT = "output_limit", "Output limit"
+VERDICT_CHOICES = [(verdict.value, verdict.label) for verdict in Verdict]
 
 
 class Result(models.Model):
-    """What one job found out about one entry."""
+    """What one run found out about one entry."""
 
-    FIELDS = ("verdict", "seconds", "times", "reference_seconds", "is_isolated", "judged_at", "report")
+    FIELDS = (
+        *("verdict", "seconds", "times", "reference_seconds"),
+        *("is_isolated", "tolerated_load", "judged_at", "report"),
+    )
 
-    verdict = models.CharField(max_length=16, choices=Verdict, blank=True)  # Empty until judged.
+    verdict = models.CharField(max_length=16, choices=VERDICT_CHOICES, blank=True)  # Empty until judged.
     seconds = models.FloatField(null=True, blank=True)  # The median of the rounds.
     # What boards need of the report, which can hold a megabyte of build log.
     times = models.JSONField(default=list, blank=True)  # In the rounds' order.
-    reference_seconds = models.FloatField(null=True, blank=True)  # Its median on the same inputs.
+    reference_seconds = models.FloatField(null=True, blank=True)  # The reference's, on the same inputs.
     is_isolated = models.BooleanField(default=True)
+    tolerated_load = models.BooleanField(default=False)  # Its site ranks however busy its machine is.
     judged_at = models.DateTimeField(null=True, blank=True)
-    # The runner's report on this entry, and where it ran. It holds seeds, so pages pick from it.
+    # The runner's report on this entry, and where it ran. It has seeds, so pages show only parts.
     report = models.JSONField(default=dict, blank=True)
 
     class Meta:
@@ -46,42 +41,51 @@ class Result(models.Model):
         return list(self.report.get("rounds", []))
 
     @property
-    def fastest(self) -> float | None:
-        return min(self.times, default=None)
-
-    @property
-    def slowest(self) -> float | None:
-        return max(self.times, default=None)
-
-    @property
     def speedup(self) -> float | None:
         return self.reference_seconds / self.seconds if self.reference_seconds and self.seconds else None
 
-    def result_fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.FIELDS}
+
+class FaultKind(models.TextChoices):
+    SITE = "site"
+    PROBLEM = "problem"
+    DISTURBED = "disturbed"  # The node wasn't quiet.
+    PLATFORM = "platform"  # The node's CPUs or compilers are not the board's.
 
 
-class Attempts(Work):
-    """Work that needs one job to succeed, and tries a bounded number of times."""
+class Attempts(RunOwner):
+    """Work that needs one run to succeed, and tries a bounded number of times."""
 
-    job = models.ForeignKey(Job, models.PROTECT, null=True, blank=True, related_name="+")
-    # For a problem that spans sites. Once it is done, `job` is its leader's, which has the result.
-    spanning_run = models.ForeignKey(SpanningRun, models.PROTECT, null=True, blank=True, related_name="+")
+    most_faults = 3
+    most_disturbed = 30  # A disturbance passes by itself, so it is waited out for longer.
+
     faults = models.PositiveIntegerField(default=0)
-    fault = models.TextField(blank=True)  # The last one, for the organiser.
+    fault_message = models.TextField(blank=True)  # Of the last fault, for the organiser.
+    fault_log = models.TextField(blank=True)  # What the compiler or the failing program said.
+    fault_kind = models.CharField(max_length=10, choices=FaultKind, blank=True)
+    disturbances = models.PositiveIntegerField(default=0)  # These aren't counted in `faults`.
     held = models.BooleanField(default=False)  # Retries are used up, so it waits for the organiser.
+    lacks_sites = models.BooleanField(default=False)  # The problem's several sites have yet to be chosen.
 
     class Meta:
         abstract = True
 
+    @property
+    def fault(self) -> str:
+        return "\n".join(filter(None, [self.fault_message, self.fault_log]))
 
-class SubmissionQuerySet(models.QuerySet["Submission"]):
-    def update(self, **values: Any) -> int:
-        """Also gives a new revision to each board on which the change may show."""
-        shown = self if values.get("seconds") is not None else self.exclude(seconds=None)
-        with transaction.atomic(savepoint=False):
-            Problem.objects.filter(pk__in=shown.values("problem")).update(revision=uuid.uuid4())
-            return super().update(**values)
+
+class LiveAttempts(Attempts):
+    """The work of getting one entry a time for the live board."""
+
+    # The first measurement, if it has to be confirmed. It never counts.
+    first_seconds = models.FloatField(null=True, blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def round_count(self) -> int:
+        return ranking.live_rounds(confirming=self.first_seconds is not None)
 
 
 class Submission(Result):
@@ -98,8 +102,6 @@ class Submission(Result):
     # A lone source file's name decides how it is built, so the same bytes as .c and .cpp are two entries.
     suffix = models.CharField(max_length=8, blank=True)
     is_nominated = models.BooleanField(default=False)
-
-    objects = SubmissionQuerySet.as_manager()
 
     class Meta:
         ordering = ["-received_at", "-pk"]
@@ -125,10 +127,11 @@ class Submission(Result):
         return reverse("submission", args=[self.problem.event.slug, self.pk])
 
 
-class Judging(Attempts):
+class Judging(LiveAttempts):
     """The work of getting one submission its verdict."""
 
     task_name = "contest.judge"
+    concurrency_group = "judging"
 
     submission = models.OneToOneField(Submission, models.CASCADE, related_name="judging")
 

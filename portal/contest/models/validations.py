@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from portal.contest import ranking
+from portal.contest.formats import ranking
 from portal.contest.models.problems import ProblemVersion
 from portal.contest.models.submissions import Attempts
 from testbed.models import Site
@@ -11,6 +11,7 @@ class Validation(Attempts):
     """A run of one version's own programs on one site. It has failed if it is held."""
 
     task_name = "contest.validate"
+    concurrency_group = "judging"
 
     version = models.ForeignKey(ProblemVersion, models.CASCADE, related_name="validations")
     site = models.ForeignKey(Site, models.CASCADE, related_name="+")
@@ -32,15 +33,6 @@ class Validation(Attempts):
     @property
     def is_in_use(self) -> bool:
         return self.version.is_in_use and self.site_id == self.version.problem.site_id
-
-    @property
-    def cause(self) -> str:
-        return self.fault.partition("\n")[0]
-
-    @property
-    def log(self) -> str:
-        """What the compiler or the failing program said."""
-        return self.fault.partition("\n")[2]
 
     @property
     def reference_seconds(self) -> float:

@@ -8,8 +8,10 @@ from django import template
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
-from portal.contest import boards, plots
-from portal.contest.audiences import Audience
+from portal.contest.boards import boards
+from portal.contest.models import Stage
+from portal.contest.results import plots
+from portal.contest.rules.visibility import Audience
 
 register = template.Library()
 
@@ -23,7 +25,7 @@ def reader(context: template.Context) -> Audience:
 
 
 class Cells(NamedTuple):
-    """All that board_row.html gets, and the key of its result: no reader can be given another's row."""
+    """All that board_row.html gets. It is also the cache key, so no reader can be given another's row."""
 
     name: str
     is_mine: bool
@@ -42,7 +44,7 @@ class Cells(NamedTuple):
 
 @register.simple_tag(takes_context=True)
 def board_rows(context: template.Context, board: boards.Board, rows: Iterable[boards.Row]) -> SafeString:
-    """The rank stays out of what is kept, since a new leader changes everyone's."""
+    """The rank is not cached with its row, since a new leader changes every rank."""
     isolation = "network" if board.uses_network and not board.lacks_sandbox else "not isolated"
     links, choosing, slug = context.get("links"), context.get("choosing"), board.problem.event.slug
     parts = []
@@ -52,7 +54,7 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
             row.name,
             row.is_mine,
             row.tied,
-            row.is_finalist,
+            row.is_finalist and board.stage != Stage.FINAL,
             entry.team.is_sample,
             "" if result.is_isolated else isolation,
             board.is_provisional,
@@ -71,7 +73,7 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
 @functools.lru_cache(maxsize=2048)
 def _drawn(row: Cells) -> str:
     span = {"fastest": min(row.times, default=None), "slowest": max(row.times, default=None)}
-    return render_to_string("contest/board_row.html", {"row": row, **span})
+    return render_to_string("contest/boards/board_row.html", {"row": row, **span})
 
 
 @register.filter
@@ -83,6 +85,6 @@ def dots(line: plots.Line, series: int) -> SafeString:
     return mark_safe("".join(circles))
 
 
-@register.inclusion_tag("contest/rounds_plot.html")
+@register.inclusion_tag("contest/boards/rounds_plot.html")
 def rounds_plot(times: Sequence[float]) -> dict[str, Any]:
     return {"times": times, "marks": plots.strip(times)}

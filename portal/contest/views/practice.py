@@ -6,39 +6,37 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.forms import model_to_dict
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
+from accounts.core.arrival import received_at
+from accounts.core.exports import download
+from accounts.core.forms import text_uploads
 from accounts.errors import Refused
+from accounts.formats import decoding
 from accounts.models import Event
-from accounts.permissions import organiser_required, person_of
+from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import back, page_of, refusals
-from portal.contest import (
-    entrants,
-    free_evidence,
-    free_routine,
-    practice,
-    practice_jobs,
-    practice_output,
-    storage,
-)
-from portal.contest.models import FreeEntry
+from portal.contest.free import entries, evidence
+from portal.contest.models import FreeEntry, storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
-from portal.contest.practice_forms import RulesForm, RunForm
-from portal.monitor import feeds
+from portal.contest.practice import jobs
+from portal.contest.practice import output as practice_output
+from portal.contest.practice import runs as practice
+from portal.contest.practice.forms import RulesForm, RunForm
+from portal.contest.rules import entrants
+from portal.contest.views import task_graphs
 
 
 @login_required
 def run_list(request: HttpRequest, event: Event) -> HttpResponse:
     person = person_of(request)
-    rows = (
-        practice.visible_to(person).filter(team__event=event).defer("build_log", "job__result", "job__spec")
-    )
+    rows = practice.visible_to(person).filter(team__event=event).defer("build_log")
     page = page_of(request, rows)
     context = {"page": page, "is_live": any(not run.is_finished for run in page)}
-    return render(request, "contest/practice_runs.html", context | _standing(request, event))
+    return render(request, "contest/practice/runs.html", context | _quota_context(request, event))
 
 
 @login_required
@@ -47,18 +45,22 @@ def start(request: HttpRequest, event: Event) -> HttpResponse:
     form = RunForm(
         request.POST or None,
         request.FILES or None,
-        initial=_as_before(request, event),
+        initial=_copied_values(request, event),
         problems=practice.problems_for(person, event),
         sites=sites,
     )
     if form.is_valid():
+        text_uploads.remember(request, form.cleaned_data["encoding"])
         with refusals(form):
-            upload, wanted = form.cleaned_data["file"], form.request()
+            try:
+                upload, wanted = form.cleaned_data["file"], form.request(PracticeRules.of(event))
+            except decoding.Undecodable:
+                return _ask_for_encoding(request, form)
             run = practice.start(person, event, upload.name, upload, wanted, form.problem())
             if wanted.notes:
                 messages.warning(request, f"About the job description: {' '.join(wanted.notes)}")
             return redirect(run)
-    return render(request, "contest/practice_start.html", {"form": form} | _standing(request, event))
+    return render(request, "contest/practice/start.html", {"form": form} | _quota_context(request, event))
 
 
 @login_required
@@ -67,44 +69,41 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     is_member = run.team.registrations.filter(person=person).exists()
     context = {
         "run": run,
-        "progress": practice_jobs.progress(run),
+        "progress": jobs.progress(run),
         # The part that updates itself holds no output.
         "piece": None if request.headers.get("HX-Request") else practice_output.text(run),
         "is_member": is_member,
         "may_attach": is_member
         and run.state == run.State.DONE
         and not run.untimed
-        and not free_routine.obstacle(person, event),
+        and not entries.why_cannot_submit(person, event),
         "has_free_entry": FreeEntry.objects.filter(team=run.team_id).exists(),
     }
-    return render(request, "contest/practice_run.html", context)
+    return render(request, "contest/practice/run.html", context)
 
 
 @login_required
 def more_output(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     run = _visible(request, event, number)
     context = {"run": run, "piece": practice_output.text(run, _number(request, "offset"))}
-    return render(request, "contest/practice_output.html", context)
+    return render(request, "contest/practice/output.html", context)
 
 
 @login_required
 def task_feed(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     run = _visible(request, event, number)
-    return feeds.respond(request, functools.partial(practice_output.tasks, run), run.is_finished)
+    return task_graphs.respond(request, functools.partial(practice_output.tasks, run), run.is_finished)
 
 
 @login_required
 def output(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    return HttpResponse(
-        practice_output.output(_readable(request, event, number)),
-        content_type="application/octet-stream",
-        headers={"Content-Disposition": content_disposition_header(True, f"run-{number}-output.txt")},
-    )
+    run = evidence.readable_run(person_of(request), number, event)
+    return download(f"run-{number}-output.txt", practice_output.output(run))
 
 
 @login_required
 def source(request: HttpRequest, event: Event, number: int) -> FileResponse:
-    run = _readable(request, event, number)
+    run = evidence.readable_run(person_of(request), number, event)
     return storage.download(run.sha256, run.file_name)
 
 
@@ -121,29 +120,44 @@ def cancel(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 def attach(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     run = _visible(request, event, number)
     with refusals(request):
-        free_evidence.attach(person_of(request), run, attached="remove" not in request.POST)
+        evidence.attach(
+            person_of(request), run, attached="remove" not in request.POST, received_at=received_at(request)
+        )
     return back(request, run.get_absolute_url())
 
 
 @organiser_required
 def rules(request: HttpRequest, event: Event) -> HttpResponse:
-    form = RulesForm(request.POST or None, initial=RulesForm.values_of(PracticeRules.of(event)))
+    form = RulesForm(request.POST or None, initial=model_to_dict(PracticeRules.of(event)))
     if form.is_valid():
         practice.set_rules(event, person_of(request), **form.cleaned_data)
         messages.success(request, "The limits are saved. They apply to runs that start from now on.")
         return redirect("practice", event.slug)
-    return render(request, "contest/practice_rules.html", {"form": form})
+    return render(request, "contest/practice/rules.html", {"form": form})
 
 
-def _standing(request: HttpRequest, event: Event) -> dict[str, Any]:
+def _ask_for_encoding(request: HttpRequest, form: RunForm) -> HttpResponse:
+    job = form.cleaned_data["job"]
+    typed = [name for name in form.fields if name not in ("file", "job", "encoding")]
+    kept = [carried for (carried,) in text_uploads.carry_all(form).values()]
+    job.seek(0)
+    context = {
+        "question": text_uploads.question(request, job.read()),
+        "files": kept,
+        "typed": [(name, value) for name in typed for value in request.POST.getlist(name)],
+    }
+    return render(request, "contest/practice/encoding.html", context)
+
+
+def _quota_context(request: HttpRequest, event: Event) -> dict[str, Any]:
     try:
         allowance = practice.allowance(entrants.team_of(person_of(request), event))
     except Refused as refusal:
         return {"obstacle": str(refusal), "rules": PracticeRules.of(event)}
-    return {"obstacle": allowance.obstacle, "allowance": allowance, "rules": allowance.rules}
+    return {"obstacle": allowance.why_cannot_start, "allowance": allowance, "rules": allowance.rules}
 
 
-def _as_before(request: HttpRequest, event: Event) -> dict[str, Any]:
+def _copied_values(request: HttpRequest, event: Event) -> dict[str, Any]:
     runs = practice.visible_to(person_of(request)).filter(team__event=event)
     run = runs.filter(pk=_number(request, "like")).first()
     if run is None:
@@ -171,11 +185,3 @@ def _number(request: HttpRequest, name: str) -> int:
 
 def _visible(request: HttpRequest, event: Event, number: int) -> PracticeRun:
     return get_object_or_404(practice.visible_to(person_of(request)), team__event=event, pk=number)
-
-
-def _readable(request: HttpRequest, event: Event, number: int) -> PracticeRun:
-    """Jurors too can have the code and the output of a run that is evidence."""
-    run = get_object_or_404(PracticeRun, team__event=event, pk=number)
-    if not free_evidence.may_read(person_of(request), run):
-        raise Http404
-    return run

@@ -5,12 +5,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.models import Event
-from accounts.permissions import organiser_required, person_of
+from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
-from portal.contest import entrants, judging, nominations, rejudging, storage, submissions
-from portal.contest.audiences import Audience
-from portal.contest.models import Rejudge, Runoff, Submission
-from portal.monitor import feeds, pipeline
+from portal.contest.boards import nominations
+from portal.contest.judging import first_verdict, rejudging, submissions, task_graph
+from portal.contest.models import Rejudge, Runoff, Submission, storage
+from portal.contest.rules import entrants
+from portal.contest.rules.visibility import Audience
+from portal.contest.views import task_graphs
 
 
 @login_required
@@ -23,7 +25,7 @@ def submission_list(request: HttpRequest, event: Event) -> HttpResponse:
         "several_problems": event.problems.count() > 1,
         "search": search,
     }
-    return render(request, "contest/submissions.html", context)
+    return render(request, "contest/entries/submissions.html", context)
 
 
 @login_required
@@ -36,21 +38,21 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     rules = audience.rules
     context = {
         "submission": submission,
-        "progress": "" if submission.verdict else judging.progress(submission),
+        "progress": "" if submission.verdict else first_verdict.progress(submission),
         "measured": [entry for entry in measured.order_by("-runoff") if audience.sees(entry.runoff)],
         "rejudged": [entry for entry in rejudged.defer("report") if entry.replaced_report],
         "stands": nominations.standing_entry(submission.problem, submission.team) == submission,
         "may_nominate": audience.team_id == submission.team_id
-        and not nominations.obstacle(submission.problem)
+        and not nominations.why_closed(submission.problem)
         and not entrants.is_disqualified(submission.team),
         "is_hidden": rules.is_frozen and rules.freezes_at and submission.received_at >= rules.freezes_at,
     }
-    return render(request, "contest/submission.html", context)
+    return render(request, "contest/entries/submission.html", context)
 
 
 @login_required
 def graph(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    return feeds.send(pipeline.piece(_visible(request, event, number)))
+    return task_graphs.send(task_graph.piece(_visible(request, event, number)))
 
 
 @login_required
@@ -73,7 +75,7 @@ def nominate(request: HttpRequest, event: Event, number: int) -> HttpResponse:
 def retry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     submission = _visible(request, event, number)
     with refusals(request):
-        judging.retry(event, person_of(request), submission)
+        first_verdict.retry(event, person_of(request), submission)
     return redirect(submission)
 
 

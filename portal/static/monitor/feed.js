@@ -17,9 +17,9 @@ export async function* pieces(address) {
   }
 }
 
-async function ask(url) {
+export async function ask(url, options = {}) {
   try {
-    const response = await fetch(url, { signal: AbortSignal.timeout(60_000) });
+    const response = await fetch(url, { ...options, signal: AbortSignal.timeout(60_000) });
     if (response.redirected || [401, 403, 404].includes(response.status)) {
       return { events: [], error: "This graph is no longer open to you. Reload the page." };
     }

@@ -3,6 +3,7 @@
 const MAX_TASKS = 100_000;
 const MAX_DEPENDENCIES = 1_000_000;
 const RANK = { waiting: 0, ready: 1, running: 2, skipped: 3, done: 4, failed: 5 };
+const LEFT = { running: "unfinished", waiting: "unstarted" }; // What these become once no more lines can come.
 
 export class TooLarge extends Error {}
 
@@ -59,7 +60,7 @@ export class Graph {
   }
 
   /** Set each task's `shown` state as it was at `fraction` of the run (null if it wasn't there), and count them. */
-  showAt(fraction) {
+  showAt(fraction, isOver) {
     const { timed } = this;
     this.now = timed ? this.first + fraction * (this.last - this.first) : fraction * this.steps;
     const passed = (mark) => mark && (fraction === 1 || (timed ? mark.seen : mark.step) <= this.now);
@@ -68,8 +69,9 @@ export class Graph {
       else if (passed(task.ended)) task.shown = task.state;
       else task.shown = passed(task.started) ? "running" : "waiting";
     }
-    const counts = Object.fromEntries(Object.keys(RANK).map((state) => [state, 0]));
+    const counts = Object.fromEntries([...Object.keys(RANK), ...Object.values(LEFT)].map((state) => [state, 0]));
     for (const task of this.tasks) {
+      if (isOver && fraction === 1) task.shown = LEFT[task.shown] ?? task.shown;
       if (task.shown === "waiting" && task.added) {
         if (task.state === "ready" || task.after.every((other) => other.shown === "done")) task.shown = "ready";
       }

@@ -30,10 +30,11 @@ function fill(task, graph) {
   if (task.shown === "done") return machineColour(machine);
   if (task.shown === "running") return machineColour(machine, 0.45 * advance(task, graph));
   if (task.shown === "ready") return "#b4bdc7";
+  if (task.shown === "unfinished") return "#f5b942";
   return task.shown === "failed" ? "#c62828" : "#fff";
 }
 
-/** One task. Each state has a shape of its own: dashes, a plain ring, an arc, a tick, a cross, a dash. */
+/** One task. Each state has a shape of its own: dashes, a plain ring, an arc, a tick, a cross, a dash, two bars. */
 export function paintTask(pen, task, graph, x, y, radius, theme) {
   const state = task.shown;
   pen.beginPath();
@@ -41,7 +42,7 @@ export function paintTask(pen, task, graph, x, y, radius, theme) {
   else pen.arc(x, y, radius, 0, TURN);
   pen.fillStyle = fill(task, graph);
   pen.fill();
-  const dashed = state === "waiting" || state === "skipped";
+  const dashed = ["waiting", "skipped", "unstarted"].includes(state);
   pen.setLineDash(dashed ? [radius / 3, radius / 3] : []);
   pen.strokeStyle = dashed ? "#566575" : theme.edge;
   pen.lineWidth = dashed ? Math.min(2, radius / 4) : 1;
@@ -73,6 +74,7 @@ const SIGNS = {
   done: [[-1, 0, -0.25, 0.75], [-0.25, 0.75, 1, -0.75]],
   failed: [[-1, -1, 1, 1], [-1, 1, 1, -1]],
   skipped: [[-1, 0, 1, 0]],
+  unfinished: [[-0.55, -1, -0.55, 1], [0.55, -1, 0.55, 1]],
 };
 
 function paintSign(pen, state, x, y, size, ink) {

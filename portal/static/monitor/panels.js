@@ -2,7 +2,7 @@
 
 import { machineColour, paintTask } from "./paint.js";
 import { themeOf } from "./stage.js";
-import { COLUMNS, count, element, facts, STATES } from "./words.js";
+import { COLUMNS, count, element, facts, RARE_STATES, STATES } from "./words.js";
 
 const PAGE = 50;
 const MAX_MACHINES = 16;
@@ -17,7 +17,7 @@ export function refill(node, content, children) {
 export function showLegend(list, graph, counts) {
   const theme = themeOf(list);
   const machines = [...graph.machines.keys()].slice(0, MAX_MACHINES);
-  const states = Object.keys(STATES).filter((state) => state !== "skipped" || counts.skipped);
+  const states = Object.keys(STATES).filter((state) => !RARE_STATES.includes(state) || counts[state]);
   const others = graph.machines.size - machines.length;
   refill(list, [counts, machines, others, theme], () => [
     ...states.map((state) => {
@@ -48,7 +48,8 @@ export function showDetails(box, task, graph, camera) {
   });
   if (!values) return;
   const place = (at, size, room) => `${Math.max(4, at + 24 + size < room ? at + 24 : Math.min(room, at - 24) - size)}px`;
-  box.style.left = place(task.left, box.offsetWidth, camera.width);
+  // The second term keeps the box inside a window that has shrunk and is not yet redrawn.
+  box.style.left = `min(${place(task.left, box.offsetWidth, camera.width)}, max(4px, 100% - ${box.offsetWidth}px))`;
   box.style.top = place(task.top, box.offsetHeight, camera.height);
 }
 

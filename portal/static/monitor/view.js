@@ -1,4 +1,4 @@
-// <task-graph feed="URL">: follows a feed, and ties the graph to its controls.
+// <task-graph feed="URL">: follows a feed, or the pieces of its `source`, and ties the graph to its controls.
 
 import { pieces } from "./feed.js";
 import { duration, Graph, TooLarge } from "./graph.js";
@@ -63,7 +63,7 @@ class TaskGraph extends HTMLElement {
   }
 
   async follow() {
-    for await (const piece of pieces(this.getAttribute("feed"))) {
+    for await (const piece of this.source ?? pieces(this.getAttribute("feed"))) {
       while (this.paused) await new Promise((resolve) => (this.resume = resolve));
       try {
         this.take(piece);
@@ -129,7 +129,7 @@ class TaskGraph extends HTMLElement {
     const { graph, parts, stage } = this;
     if (graph.reshaped) this.layout = layOut(graph.tasks);
     graph.reshaped = false;
-    const counts = graph.showAt(this.fraction);
+    const counts = graph.showAt(this.fraction, this.piece.finished || graph.ended);
     const over = Boolean(this.piece.finished || graph.ended || this.piece.error);
     if (!over && !this.paused && this.fraction === 1 && graph.timed) graph.now += (performance.now() - this.heardAt) / 1000;
     graph.usual = graph.tasks.reduce((sum, task) => sum + (duration(task) ?? 0), 0) / (counts.done || 1);
@@ -155,6 +155,7 @@ class TaskGraph extends HTMLElement {
     const mode = this.paused ? "Paused" : this.fraction < 1 ? "Replaying" : rest;
     const said = [`${counts.done.toLocaleString("en")} of ${count(total, "task")} done`];
     if (counts.failed) said.push(`${counts.failed.toLocaleString("en")} failed`);
+    if (counts.unfinished) said.push(`${counts.unfinished.toLocaleString("en")} unfinished`);
     if (path) said.push(`critical path: ${count(path.length, "task")}, ${seconds(path.seconds)}`);
     refill(parts.summary, [mode, said], () => [element("strong", {}, mode), ` · ${said.join(" · ")}`]);
     Object.assign(this.dataset, { mode: mode.toLowerCase(), tasks: total, done: counts.done });

@@ -2,7 +2,11 @@
 
 import { duration } from "./graph.js";
 
-export const STATES = { waiting: "Waiting", ready: "Ready", running: "Running", done: "Done", failed: "Failed", skipped: "Skipped" };
+export const STATES = {
+  waiting: "Waiting", ready: "Ready", running: "Running", done: "Done", failed: "Failed",
+  skipped: "Skipped", unfinished: "Unfinished", unstarted: "Not started",
+};
+export const RARE_STATES = ["skipped", "unfinished", "unstarted"];
 export const COLUMNS = ["Task", "Name", "State", "Machine", "Started", "Ended", "Took", "After", "Note"];
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -19,8 +23,8 @@ export function names(tasks, separator = ", ") {
 
 /** One text for each of COLUMNS. Times count from the graph's first event. */
 export function facts(task, graph) {
-  const begun = !["waiting", "ready"].includes(task.shown);
-  const over = begun && task.shown !== "running";
+  const begun = !["waiting", "ready", "unstarted"].includes(task.shown);
+  const over = begun && !["running", "unfinished"].includes(task.shown);
   const at = (mark) => (mark?.time === undefined ? "" : `+${seconds(mark.time - graph.first)}`);
   const notes = [task.detail, !task.added && "Not added yet", task.inCycle && "In a cycle", task.critical && "Critical path"];
   return [

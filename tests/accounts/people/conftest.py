@@ -1,25 +1,22 @@
 import pytest
-from django.core.cache import cache
-from django.test import Client
+from django.core.files.uploadedfile import SimpleUploadedFile
 
-
-@pytest.fixture(autouse=True)
-def fresh_portal(db, settings, tmp_path):
-    """pytest-django swaps the outbox for a list, and rate limits would outlive a test."""
-    settings.EMAIL_BACKEND = "accounts.mail.OutboxBackend"
-    settings.EMAIL_FILE_PATH = tmp_path / "mail"
-    cache.clear()
+from tests.support.people import fresh_portal, post  # noqa: F401
+from tests.support.rosters import ROSTER
 
 
 @pytest.fixture
-def mail_is_sent(settings):
-    settings.MAIL_IS_SENT = True
-    settings.ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+def preview(office, event):
+    def upload(content=ROSTER):
+        file = SimpleUploadedFile("roster", content.encode() if isinstance(content, str) else content)
+        return office.post(f"/events/{event.slug}/roster/", {"roster": file})
+
+    return upload
 
 
 @pytest.fixture
-def office(organiser):
-    """The organiser's browser."""
-    client = Client()
-    client.force_login(organiser)
-    return client
+def imported(office, event, preview):
+    def run(content=ROSTER):
+        return post(office, f"/events/{event.slug}/roster/import/", rows=preview(content).context["rows"])
+
+    return run

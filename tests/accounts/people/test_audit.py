@@ -6,7 +6,7 @@ import pytest
 from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 
-from accounts import audit, exports
+from accounts.core import audit, exports
 from accounts.models import AuditEntry
 from tests.support import factories
 

@@ -3,9 +3,9 @@ import socket
 
 from django.db import transaction
 
-from accounts import mail
+from accounts.core import mail, work
 from accounts.models import OutgoingMail
-from tests.accounts.people.helpers import post, text
+from tests.support.people import post, text
 
 
 def saved(settings):
@@ -39,9 +39,9 @@ def test_a_mail_server_that_is_down_loses_nothing(worker, settings, office, even
         settings.EMAIL_HOST, settings.EMAIL_PORT = closed.getsockname()
         settings.MAIL_DELIVERY_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
         mail.send(["a@example.org"], "Hi", "A secret link")
-        for _ in range(mail.MAX_ATTEMPTS + 2):
+        for _ in range(work.MAX_DELIVERY_ATTEMPTS + 2):
             worker.run_everything()
-    assert OutgoingMail.objects.values_list("attempts", "due_at").get() == (mail.MAX_ATTEMPTS, None)
+    assert OutgoingMail.objects.values_list("attempts", "due_at").get() == (work.MAX_DELIVERY_ATTEMPTS, None)
     assert "Look at undelivered mail" in text(office.get("/"))
     page = text(office.get("/outbox/"))
     assert "Connection refused" in page

@@ -8,10 +8,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from accounts import addresses, invitations, registrations
 from accounts.models import AuditEntry, Installation, Person
-from tests.accounts.people.helpers import at_once, mail_to, post, refused, sign_up, text
+from accounts.people import addresses, invitations, registrations
 from tests.support import factories
+from tests.support.people import at_once, mail_to, post, refused, sign_up, text
 
 HOUR = timedelta(hours=1)
 

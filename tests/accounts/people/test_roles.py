@@ -2,11 +2,11 @@ import functools
 
 import pytest
 
-from accounts import addresses, invitations, jurors, roles
 from accounts.models import AuditEntry, Invitation, Person
+from accounts.people import addresses, invitations, roles
 from testbed.models import Site
-from tests.accounts.people.helpers import at_once, browser, post, refused, sign_up, text
 from tests.support import factories
+from tests.support.people import at_once, browser, post, refused, sign_up, text
 
 
 @pytest.mark.parametrize("role", ["organiser", "juror"])
@@ -35,7 +35,7 @@ def test_an_unconfirmed_address_gets_only_a_link(office, event):
     assert Invitation.objects.get().get_absolute_url() in page
     assert not roles.is_staff(Person.objects.get(pk=person.pk))
     with refused("isn't confirmed"):
-        jurors.add(event, person.email, None)
+        roles.grant(person, "juror", event, None)
     with refused("Nobody has signed up"):
         roles.verified_person("nobody@example.org")
 

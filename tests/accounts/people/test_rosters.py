@@ -5,61 +5,18 @@ import re
 import openpyxl
 import pytest
 from django.apps import apps
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
-from accounts import addresses, invitations, keyring, registrations, teams, tokens
-from accounts.credentials.keys import read_keys
+from accounts.credentials import keyring
+from accounts.formats.credentials.keys import read_keys
 from accounts.models import Event, Invitation, Person
-from tests.accounts.people.helpers import (
-    at_once,
-    browser,
-    last_link,
-    log_in,
-    mail_to,
-    post,
-    sign_up,
-    text,
-    who,
-)
+from accounts.people import addresses, invitations, registrations, teams, tokens
 from tests.support import factories
 from tests.support.factories import PASSWORD
-from tests.testbed.provisioning.testbeds import recorded_site
-
-HEADINGS = "Name;E-mail;Team;Student ID;Login;Role\n"
-ROSTER = f"""{HEADINGS}Ann Lee;Ann@Example.org;Tiles;0012;alee;
-山田 花子;hanako@example.org;tiles;0013;;
-Jo Juror;jo@example.org;;;;juror
-"""
-
-
-@pytest.fixture
-def preview(office, event):
-    def upload(content=ROSTER):
-        file = SimpleUploadedFile("roster", content.encode() if isinstance(content, str) else content)
-        return office.post(f"/events/{event.slug}/roster/", {"roster": file})
-
-    return upload
-
-
-@pytest.fixture
-def imported(office, event, preview):
-    def run(content=ROSTER):
-        return post(office, f"/events/{event.slug}/roster/import/", rows=preview(content).context["rows"])
-
-    return run
-
-
-def link(email):
-    return Invitation.objects.get(email=email).get_absolute_url()
-
-
-def accept(email, client=None, password=PASSWORD):
-    client = client or Client()
-    name = Invitation.objects.get(email=email).name
-    post(client, link(email), name=name, password=password, accept_policy="on")
-    return client
+from tests.support.people import at_once, browser, last_link, log_in, mail_to, post, sign_up, text, who
+from tests.support.rosters import HEADINGS, ROSTER, accept, link
+from tests.support.sites.provisioned import recorded_site
 
 
 def everything():

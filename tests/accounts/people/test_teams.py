@@ -2,10 +2,10 @@ import functools
 
 import pytest
 
-from accounts import registrations, teams
 from accounts.models import Event, Team
-from tests.accounts.people.helpers import at_once, browser, mail_to, post, refused, sign_up, text
+from accounts.people import registrations, teams
 from tests.support import factories
+from tests.support.people import at_once, browser, mail_to, post, refused, sign_up, text
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from accounts import tokens
+from accounts.people import tokens
 
 
 class Caller:

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from portal.contest.models import Judging, RejudgedEntry, Runoff
 from testbed.models import Site
-from tests.portal.contest.free.actors import file, picture
 from tests.support import factories
 from tests.support.contest import Contest, hours
+from tests.support.free_routine import file, picture
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_a_problem_stays_hidden_until_it_is_open_and_the_event_has_started(conte
 def test_from_entries_to_published_results(contest, olga, caller):
     ada, bob = (contest.person(name) for name in ("Ada", "Bob"))
     first, second, problem = contest.enter(ada, 0.1), contest.send(bob), f"problems/{contest.problem.name}"
-    Judging.objects.filter(submission=second).update(held=True, fault="The disk failed.")
+    Judging.objects.filter(submission=second).update(held=True, fault_message="The disk failed.")
     assert [row["fault"] for row in olga("GET held-submissions")["submissions"]] == ["The disk failed."]
     assert olga("POST held-submissions/retry") == {"count": 1}
     contest.end(second.judging, {second.pk: 0.3})

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from accounts import tokens
+from accounts.people import tokens
 from tests.support import factories, manual
 from tests.support.browser import PATIENCE_MS, chromium, look
 

@@ -6,11 +6,11 @@ from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Invitation
 from portal.api import common
-from testbed import sites
 from testbed.models import Site
-from tests.portal.contest.free.actors import file
+from testbed.sites import editing
 from tests.support import factories
 from tests.support.contest import hours
+from tests.support.free_routine import file
 
 
 def test_an_event_is_made_changed_and_cloned(olga, caller):
@@ -138,7 +138,7 @@ def test_a_wrong_token_is_not_taken_for_a_visitor(event, client):
 
 def test_lists_make_no_more_queries_as_they_grow(event, olga, caller):
     def grow(number):
-        site = sites.save(Site(name=f"s{number}", host="127.0.0.1", host_key=factories.ssh_key()), None)
+        site = editing.save(Site(name=f"s{number}", host="127.0.0.1", host_key=factories.ssh_key()), None)
         site.administrators.add(person := factories.participant(event, f"P{number}"))
         Site.objects.get(name="s0").accounts.create(person=person, name=f"gc{number}")
         caller(person)("POST questions", text="Why?")

@@ -59,6 +59,7 @@ BREAKING = {
     "body.decision takes fewer values": lambda s: _fields(s, "Decision")["decision"]["enum"].pop(),
     "body.teams has a stricter maxItems": lambda s: _fields(s, "Finalists")["teams"].update(maxItems=5),
     "fewer people may use it": lambda s: _listing(s)["security"].remove({}),
+    "its operationId has changed": lambda s: _listing(s).update(operationId="announcements"),
     "status 200 is gone": lambda s: _listing(s)["responses"].pop("200"),
 }
 

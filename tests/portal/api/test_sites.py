@@ -7,10 +7,10 @@ from django.urls import reverse
 
 from testbed import ssh
 from testbed.models import Health, Provisioning, Site
-from tests.portal.contest.free.actors import file
-from tests.portal.routes.parts.api import CATALOGUE
 from tests.support import factories
 from tests.support.contest import hours
+from tests.support.free_routine import file
+from tests.support.routes.parts.api import CATALOGUE
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_an_administrator_changes_only_what_is_theirs(admin, olga):
 
 def test_the_public_status_keeps_details_to_the_managers(admin, caller):
     check = {"name": "Disk", "state": "warning", "seen": "/secret is full", "plain": "A disk is full."}
-    Health.objects.update(seen="warning", checked_at=hours(0), checks=[check])
+    Health.objects.update(seen="warning", checked_at=hours(0), checks=[check], resources={"nodes": 4})
     window = admin("POST sites/alpha/maintenance", ends_at=hours(3), note="Power")
     (site,) = caller(None)("GET status")["sites"]
     assert (site["reason"], site["nodes"], site["maintenance"][0]["note"]) == ("A disk is full.", 4, "Power")

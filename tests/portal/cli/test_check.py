@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from portal.cli.main import main
-from tests.accounts.credentials.cases import INPUTS, cases
-from tests.accounts.credentials.pki import issue
+from tests.support.credentials.cases import INPUTS, cases
+from tests.support.credentials.pki import issue
 
 KINDS = {"ssh-keys": "key", "dns": "dn", "rosters": "roster", "sites": "sites"}
 
@@ -54,7 +54,7 @@ def test_it_reads_standard_input_in_an_ascii_locale_without_django():
 import sys
 from portal.cli.main import main
 status = main(["check", "roster", "-"])
-import accounts.credentials.keys, accounts.credentials.subjects, testbed.catalogue
+import accounts.formats.credentials.keys, accounts.formats.certificates.subjects, testbed.formats.catalogue
 assert not {"django", "celery"} & sys.modules.keys()
 sys.exit(status)
 """

@@ -1,12 +1,12 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from portal.cli.main import main
-from testbed.jobs.submission import ADAPTERS
+from testbed.schedulers.registry import ADAPTERS
+from tests.support import paths
 
-INPUTS = Path(__file__).parents[2] / "inputs" / "jobs"
+INPUTS = paths.INPUTS / "jobs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())
 
 

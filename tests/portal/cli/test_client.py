@@ -2,7 +2,7 @@
 
 import pytest
 
-from accounts import tokens
+from accounts.people import tokens
 from portal.cli.main import main
 from tests.support import factories
 
@@ -40,8 +40,10 @@ def test_a_number_that_nothing_has(refusal):
 
 def test_a_word_that_is_no_site_s_name(refusal):
     for name in ("a/b", "..", "alpha?x", "two words", "é", "\udcff", "a" * 5000):
-        for words in (["shell", name], ["build", name], ["debug", name, "--", "x"], ["monitor", f"{name}:x"]):
+        monitor = [] if "/" in name else [["monitor", f"{name}:x"]]  # With a slash, it is a local file.
+        for words in (["shell", name], ["build", name], ["debug", name, "--", "x"], *monitor):
             assert "is not a site's name. `gridchallenge status` lists them." in refusal(*words)
+    assert "a/b:x is no file on this machine" in refusal("monitor", "a/b:x")
     assert "'' is not a site's name" in refusal("shell", "")
     assert "The event has no site called omega." in refusal("shell", "omega")
 

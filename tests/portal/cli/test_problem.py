@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from portal.cli import problem
-from portal.cli.errors import CommandError
-from portal.contest import manifests
-from portal.contest.packages import read_folder, read_package
+from portal.cli.contest import problem
+from portal.contest.formats import manifests
+from portal.contest.formats.packages import read_folder, read_package
+from portal.server.errors import CommandError
 from tests.support import manual
+from tests.support.paths import CHECKOUT
 
-GUIDE = Path(__file__).parents[3] / "docs/problem-author.md"
+GUIDE = CHECKOUT / "docs/organisers/problem-author.md"
 
 
 @pytest.fixture
@@ -84,7 +85,8 @@ def test_the_commands_in_the_guide_work(tmp_path, monkeypatch):
 
 def test_the_guide_lists_every_setting_with_its_default():
     rows = dict(re.findall(r"^\| `([\w.]+)` \| ([^|]*) \|", GUIDE.read_text(), re.MULTILINE))
-    for section, rules in manifests.SCHEMA.items():
-        for key, rule in rules.items() if isinstance(rules, dict) else [("", rules)]:
+    for section, field in manifests.Manifest.model_fields.items():
+        for key, setting in getattr(field.annotation, "model_fields", {"": field}).items():
             stated = rows[f"{section}.{key}".rstrip(".")].strip("`")
-            assert rule.default == (None if stated == "required" else tomllib.loads(f"x = {stated}")["x"])
+            default = None if setting.is_required() else setting.default
+            assert default == (None if stated == "required" else tomllib.loads(f"x = {stated}")["x"])

@@ -1,16 +1,15 @@
 """The demo on machines that allow less than a full lab."""
 
-import os
-from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
+from tests.support.paths import CHECKOUT
 from tests.support.portal import RunningPortal
 
 pytestmark = pytest.mark.slow
 
-TUNED = Path(__file__).parents[3] / "portal/problems/objects/samples/tuned.c"
+TUNED = CHECKOUT / "portal/problems/objects/samples/tuned.c"
 
 
 def test_without_namespaces_or_redis_entries_are_still_timed(tmp_path):
@@ -22,7 +21,7 @@ def test_without_namespaces_or_redis_entries_are_still_timed(tmp_path):
         entry = portal.json("submit", TUNED, "--wait")
         assert (entry["verdict"], entry["seconds"] > 0) == ("accepted", True)
         assert [row["team"] for row in portal.json("leaderboard")["rows"]] == ["Demo participant"]
-        assert os.listdir(portal.data / "spool")
+        assert (portal.data / "spool").is_dir()  # The first message creates it.
 
 
 def test_without_sshd_the_portal_runs_alone_and_keeps_entries(tmp_path):

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from tests import globus
 from tests.support import factories, manual
+from tests.support.credentials import globus
+from tests.support.paths import CHECKOUT
 from tests.support.portal import RunningPortal, environment, stock_ssh
 from tests.support.servers import Postgres
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
-CHECKOUT = Path(__file__).parents[3]
 TUNED = CHECKOUT / "portal/problems/objects/samples/tuned.c"
 SUBJECT = "/C=JP/O=Example Grid/CN=Demo Participant"
 
@@ -61,10 +61,10 @@ def command(repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("environment")
     if Postgres.shared():
         place = "/opt/gridchallenge"
-        steps = manual.command("deployment.md", "-m venv"), manual.command("deployment.md", "pip install")
+        steps = manual.command("operator.md", "venv /opt"), manual.command("operator.md", "[postgres]")
     else:
         place = "~/gridchallenge"
-        steps = manual.command("install.md", "-m venv"), manual.command("install.md", "pip install")
+        steps = manual.command("operator.md", "venv ~"), manual.command("operator.md", "pip install .")
     make, fill = (step.given({place: folder}) for step in steps)
     make.given({"python3": sys.executable}).run(repository, clean_environment())
     fill.given({"install ": "install --no-compile "}).run(repository, clean_environment())
@@ -74,7 +74,8 @@ def command(repository, tmp_path_factory):
 @pytest.fixture(scope="module")
 def portal(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed demo é")
-    with RunningPortal(folder, "demo", "--sites", "2", command=command, env={"PYTHONPATH": ""}) as running:
+    options = {"command": command, "env": {"PYTHONPATH": ""}, "runs_migrations": True}
+    with RunningPortal(folder, "demo", "--sites", "2", **options) as running:
         yield running
 
 
@@ -116,6 +117,7 @@ def test_login_is_remembered_and_a_wrong_token_is_not(portal):
     assert [one["name"] for one in portal.json("status", role=None)["sites"]] == ["alpha", "beta"]
 
 
+@pytest.mark.postgresql
 def test_a_key_opens_every_site_until_it_is_removed(portal, tmp_path):
     (tmp_path / "id.pub").write_text(factories.ssh_key(tmp_path / "id"))
     assert "private key" in portal.run("key", "add", tmp_path / "id").stderr
@@ -141,6 +143,7 @@ def test_a_subject_is_mapped(portal, tmp_path):
         assert globus.lookup(tmp_path / "map", SUBJECT) == one["account"]
 
 
+@pytest.mark.postgresql
 def test_an_entry_is_ranked_and_outlives_kill_9(portal):
     entry = portal.json("submit", TUNED, "--wait")
     assert entry["verdict"] == "accepted"

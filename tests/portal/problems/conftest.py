@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from portal.contest.packages import BUNDLED_FOLDER, bundled
+from portal.contest.formats.packages import BUNDLED_FOLDER, bundled
 
 
 class Programs:
@@ -20,7 +20,7 @@ class Programs:
         source = self.folder / path
         if source.suffix == ".py":
             return [sys.executable, "-I", "-S", source]
-        build, program = self.package.manifest["build"], self.scratch / path.replace("/", "-")
+        build, program = self.package.manifest.build.model_dump(), self.scratch / path.replace("/", "-")
         compiler = ["gcc", *build["c"]] if source.suffix == ".c" else ["gfortran", *build["fortran"]]
         subprocess.run(
             [*compiler, "-Wall", "-Werror", "-o", program, source, *build["libraries"]], check=True
@@ -28,13 +28,13 @@ class Programs:
         return [program]
 
     def generate(self, kind, seed):
-        command = [*self.command(self.package.manifest["programs"]["generator"]), kind]
+        command = [*self.command(self.package.manifest.programs.generator), kind]
         return subprocess.run(command, input=seed.encode(), stdout=subprocess.PIPE, check=True).stdout
 
     def outputs(self, given):
         """What the reference, the kit's program and each sample print for an input."""
         manifest = self.package.manifest
-        solvers = [manifest["programs"]["reference"], manifest["kit"]["answers_from"]]
+        solvers = [manifest.programs.reference, manifest.kit.answers_from]
         solvers += [f"samples/{name}" for name in self.package.samples()]
         (self.scratch / "input").write_bytes(given)
         return {
@@ -45,9 +45,7 @@ class Programs:
         paths = [self.scratch / name for name in ("input", "answer", "output")]
         for path, content in zip(paths, (given, answer, output), strict=True):
             path.write_bytes(content)
-        return subprocess.run(
-            [*self.command(self.package.manifest["programs"]["checker"]), *paths]
-        ).returncode
+        return subprocess.run([*self.command(self.package.manifest.programs.checker), *paths]).returncode
 
 
 @pytest.fixture(scope="module")

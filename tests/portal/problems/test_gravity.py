@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from portal.contest.packages import bundled
+from portal.contest.formats.packages import bundled
 
 PROBLEM = "gravity"
 PACKAGE = bundled()[PROBLEM]
-INPUTS = PACKAGE.manifest["inputs"]
+INPUTS = PACKAGE.manifest.inputs
 
 
 def potentials(given, precision=np.float64):
@@ -23,7 +23,7 @@ def potentials(given, precision=np.float64):
     return b"".join(b"%.17g\n" % value for value in sums)
 
 
-@pytest.mark.parametrize("kind", [*INPUTS["gate"], INPUTS["sample"], INPUTS["ranked"]])
+@pytest.mark.parametrize("kind", [*INPUTS.gate, INPUTS.sample, INPUTS.ranked])
 @pytest.mark.slow
 def test_every_program_agrees_with_scipy(programs, kind):
     given = programs.generate(kind, "a seed")

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from portal.contest.packages import bundled
+from portal.contest.formats.packages import bundled
 
 PROBLEM = "objects"
 PACKAGE = bundled()[PROBLEM]
-INPUTS = PACKAGE.manifest["inputs"]
+INPUTS = PACKAGE.manifest.inputs
 
 
 def pixels_of(image):
@@ -34,7 +34,7 @@ def assert_all_agree_with_scipy(programs, image):
     assert outputs == dict.fromkeys(outputs, b"%d\n" % count(image))
 
 
-@pytest.mark.parametrize("kind", [*INPUTS["gate"], INPUTS["sample"], INPUTS["ranked"]])
+@pytest.mark.parametrize("kind", [*INPUTS.gate, INPUTS.sample, INPUTS.ranked])
 def test_generated_images(programs, kind):
     assert_all_agree_with_scipy(programs, programs.generate(kind, "a seed"))
 
@@ -63,7 +63,7 @@ def test_the_most_runs_that_fit_in_a_row(programs, monkeypatch, width, threads):
 
 
 def test_the_awkward_images_are_what_they_are_called(programs):
-    images = {kind: programs.generate(kind, "1") for kind in INPUTS["gate"]}
+    images = {kind: programs.generate(kind, "1") for kind in INPUTS.gate}
     pixels = {kind: pixels_of(image) for kind, image in images.items()}
     assert not pixels["empty"].any()
     assert pixels["full"].all()

@@ -6,9 +6,9 @@ from django.http import HttpResponse
 from django.test import override_settings
 
 from portal import urls
-from tests.portal.routes import forms as page_forms
-from tests.portal.routes.browsing import Browser, rolled_back
-from tests.portal.routes.world import World
+from tests.support.routes import forms as page_forms
+from tests.support.routes.browsing import Browser, rolled_back
+from tests.support.routes.world import World
 
 
 def _no_network(*arguments, **options):

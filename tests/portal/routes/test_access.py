@@ -3,11 +3,11 @@
 import pytest
 
 from portal import urls
-from tests.portal.routes import expectations, routes
-from tests.portal.routes.browsing import Json
-from tests.portal.routes.forms import api_request, best_role
+from tests.support.routes import expectations, routes
+from tests.support.routes.browsing import Json
+from tests.support.routes.forms import api_request, best_role
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 ROLES = sorted(expectations.ANYONE)
 
 

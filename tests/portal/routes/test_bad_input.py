@@ -13,13 +13,15 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
 
-from tests.portal.contest.free.actors import file
-from tests.portal.routes import expectations, routes
-from tests.portal.routes.browsing import Json, rolled_back
-from tests.portal.routes.forms import api_request, best_role
-from tests.portal.routes.world import MARKUP
+from tests.support.free_routine import file
+from tests.support.routes import expectations, routes
+from tests.support.routes.browsing import Json, check, rolled_back
+from tests.support.routes.forms import api_request, best_role
+from tests.support.routes.world import MARKUP
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
+# PostgreSQL refuses long texts and large numbers that SQLite stores.
+on_both_databases = pytest.mark.postgresql
 
 HUGE, ENDLESS = "9" * 30, "9" * 5000  # Past a database's integers, and past what int() reads.
 NUMBERS = ["-1", "0", str(2**31), str(2**63 - 1), HUGE, "²"]
@@ -65,11 +67,6 @@ def _is_a_sentence(answer):
     return is_json and isinstance(answer.response.json()["detail"], str)
 
 
-def check(faults):
-    faults = list(faults)
-    assert not faults, "\n".join(faults)
-
-
 def _addresses(world, route):
     for name in route.arguments:
         if name != "event" or route.name == "event":
@@ -77,6 +74,7 @@ def _addresses(world, route):
                 yield world.path(route, **{name: quote(value, errors="surrogatepass")})
 
 
+@on_both_databases
 def test_wrong_addresses(world, browser):
     check(
         fault
@@ -88,6 +86,7 @@ def test_wrong_addresses(world, browser):
     )
 
 
+@on_both_databases
 def test_wrong_queries(world, browser):
     check(
         fault
@@ -119,6 +118,7 @@ def _spoil(world, browser, form, name, value):
 
 
 @pytest.mark.parametrize("route", routes.PAGES, ids=str)
+@on_both_databases
 def test_wrong_fields(route, world, browser, forms):
     fields = {}
     for form in forms.get(route.name, []):
@@ -160,6 +160,7 @@ def test_a_form_sent_twice(browser, forms):
 
 
 @pytest.mark.parametrize("route", [route for route in routes.API if expectations.API[route.name]], ids=str)
+@on_both_databases
 def test_wrong_api_requests(route, world, browser):
     method, (path, values) = route.api_method, api_request(world, route)
     role = best_role(expectations.API[route.name] - {"visitor"})

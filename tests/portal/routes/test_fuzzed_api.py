@@ -14,9 +14,9 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis import GenerationMode
 
-from tests.portal.routes import routes
+from tests.support.routes import routes
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
 HANG_SECONDS = 60
 SHARED_ARGUMENTS = ("event", "page", "name", "number")  # Many routes read these in the same way.

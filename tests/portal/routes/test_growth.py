@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from tests.portal.routes import growth
+from tests.support.routes import growth
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 
 def test_no_page_makes_more_queries_in_a_larger_event(world, browser):

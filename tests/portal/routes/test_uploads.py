@@ -7,10 +7,10 @@ from django.urls import reverse
 
 from accounts.templatetags.pages import markdown
 from portal.contest.models import Submission
-from tests.portal.contest.free.actors import file
-from tests.portal.routes import routes
+from tests.support.free_routine import file
+from tests.support.routes import routes
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 DOWNLOADS = {
     "submission-source",
     "practice-source",

@@ -7,11 +7,11 @@ from django.utils import timezone
 
 from accounts.models import OutgoingMail
 from testbed import tasks
-from testbed.health import history, monitor, upkeep, webhooks
+from testbed.health import administration, history, monitor, webhooks
 from testbed.health.checks import Check
 from testbed.models import Health, Incident, Job, Monitoring, Reading, SiteMonitoring, WebhookMessage
 from tests.support import factories
-from tests.testbed import rig
+from tests.support.sites import rig
 
 SEEN = {
     ".": [Check("Login", "ok", "Logged in.")],
@@ -70,7 +70,7 @@ def test_maintenance_mutes_alerts_but_not_a_fault_that_outlasts_it(site, organis
     window = site.maintenance_windows.create(starts_at=now, ends_at=now + timedelta(hours=1))
     see(site, ".DD..DD")
     assert (subjects(), site.incidents.count()) == ([], 2)
-    upkeep.end_maintenance(window, organiser)
+    administration.end_maintenance(window, organiser)
     see(site, "DD")
     assert subjects() == [DOWN]
 
@@ -91,11 +91,11 @@ def test_a_webhook_is_retried_in_order_and_gets_plain_text(site, worker, hook, r
 
 
 def test_only_an_organiser_can_set_a_private_webhook(site, worker, hook, organiser):
-    upkeep.save_settings(SiteMonitoring(site=site, webhook=hook.url), factories.person(), ["webhook"])
+    administration.save_settings(SiteMonitoring(site=site, webhook=hook.url), factories.person(), ["webhook"])
     worker.run()
     assert "private network" in WebhookMessage.objects.get().error
     assert hook.texts == []
-    upkeep.save_settings(SiteMonitoring.of(site), organiser, ["webhook"])
+    administration.save_settings(SiteMonitoring.of(site), organiser, ["webhook"])
     worker.run()
     assert "alerts about alpha" in hook.texts[-1]
 
@@ -137,7 +137,7 @@ def test_history_is_summed_and_pruned(site):
     site.incidents.create(state="down", started_at=long_ago, ended_at=long_ago)
     site.readings.create(start=long_ago)
     for is_test in (True, False):
-        site.jobs.create(spec={}, wall_seconds=1, state="done", finished_at=long_ago, is_test=is_test)
+        rig.recorded_job(site, wall_seconds=1, state="done", finished_at=long_ago, is_test=is_test)
     tasks.prune_history(Monitoring.get().pk)
     assert (Reading.objects.count(), Incident.objects.get().ended_at) == (kept, None)
     assert not Job.objects.get().is_test

@@ -7,13 +7,14 @@ import pytest
 from django.utils import timezone
 
 from accounts.models import OutgoingMail
-from testbed import sites, ssh
-from testbed.health import checks, monitor, software, visit
-from testbed.jobs import queue, schedulers
+from testbed import ssh
+from testbed.health import checks, inspection, monitor, software
+from testbed.jobs import deferrals, runs, site_scheduler
 from testbed.lab import SiteSpec
 from testbed.models import Health, Job, Monitoring, Site, SiteMonitoring
+from testbed.sites import editing
+from tests.support.sites import rig
 from tests.support.waiting import until
-from tests.testbed import rig
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("worker", "organiser")]
 
@@ -28,8 +29,8 @@ def lab(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """A busy machine mustn't look like a broken site."""
-    monkeypatch.setattr(visit, "CHECK_SECONDS", 200)
-    monkeypatch.setattr(visit, "COMMAND_SECONDS", 150)
+    monkeypatch.setattr(inspection, "CHECK_SECONDS", 200)
+    monkeypatch.setattr(inspection, "COMMAND_SECONDS", 150)
     monkeypatch.setattr(software, "KNOWN", {name: software.KNOWN[name] for name in ("ssh", "gcc", "GXP")})
 
 
@@ -60,7 +61,7 @@ def see_an_outage(site, breakage, name, seen, plain):
         assert seen in health.detail
         assert health.problems[0]["advice"]
         assert plain in health.reason
-        assert "recover" in queue.why_waiting(Job(site=rig.fresh(site), wall_seconds=1))
+        assert "recover" in deferrals.why_waiting(Job(site=rig.fresh(site), wall_seconds=1))
         assert alerts() == [f"{site} is down"]
         rig.check(site)
     assert [rig.check(site).state for _ in range(2)] == ["ok", "ok"]
@@ -101,7 +102,7 @@ def test_a_site_that_accepts_and_never_answers(lab):
 
 
 def test_a_login_that_hangs(lab):
-    breakage = shortly(login_script(lab, "sleep 30"), visit, "CHECK_SECONDS")
+    breakage = shortly(login_script(lab, "sleep 30"), inspection, "CHECK_SECONDS")
     see_an_outage(healthy(lab, "alpha"), breakage, "Login", "did not answer", "does not answer")
 
 
@@ -130,7 +131,7 @@ def test_a_changed_host_key(lab, organiser):
     def until_confirmed():
         rig.root(lab, "alpha", f"rm {key}; ssh-keygen -q -t ed25519 -N '' -f {key}; lab-service sshd restart")
         yield
-        sites.pin_host_key(site, rig.fresh(site).changed_host_key, organiser)
+        editing.pin_host_key(site, rig.fresh(site).changed_host_key, organiser)
 
     see_an_outage(site, until_confirmed(), "Login", "has changed to SHA256:", "host key has changed")
 
@@ -165,10 +166,12 @@ def test_one_dead_node_of_two_only_warns(lab):
 
 
 def test_the_gatekeeper_and_its_certificate(lab, monkeypatch):
-    monkeypatch.setattr(visit, "HOST_CERTIFICATE", "/nowhere")  # It has to come from the gatekeeper itself.
+    monkeypatch.setattr(
+        inspection, "HOST_CERTIFICATE", "/nowhere"
+    )  # It has to come from the gatekeeper itself.
     site = healthy(lab, "beta", gatekeeper="beta.lab.test")
     assert "valid until" in named(site.health, "Host certificate")["seen"]
-    monkeypatch.setattr(visit, "HOST_CERTIFICATE", "/etc/grid-security/hostcert.pem")
+    monkeypatch.setattr(inspection, "HOST_CERTIFICATE", "/etc/grid-security/hostcert.pem")
     monkeypatch.setattr(checks, "CERTIFICATE_NOTICE", timedelta(days=100_000))
     with rig.stopped(lab, "beta", "gatekeeper"):
         health = rig.check(site)
@@ -194,7 +197,8 @@ def test_a_refused_test_job_holds_runs_until_the_settings_change(lab):
 
 def test_a_job_decides_whether_a_batch_sites_sandbox_works(lab):
     rig.root(lab, "beta", "mkdir -p /work/broken; ln -sf /bin/false /work/broken/bwrap")
-    site = rig.enrol(lab, "beta", preamble='[ -n "$SLURM_JOB_ID" ] || PATH=/work/broken:$PATH')
+    preamble = 'if [ -n "$SLURM_JOB_ID" ]; then PATH=/usr/bin:$PATH; else PATH=/work/broken:$PATH; fi'
+    site = rig.enrol(lab, "beta", preamble=preamble)
     assert rig.check(site).state == "down"
     run_test_job(site)
     assert rig.check(site).state == "ok"
@@ -220,7 +224,7 @@ def test_a_test_job_keeps_its_place_while_entries_wait_for_its_verdict(lab):
     rig.advance(site)
     assert [job.state for job in site.jobs.all()] == ["submitted", "queued"]
     for job in (entry, test_job):
-        queue.cancel(job)
+        runs.cancel(job.run)
     rig.finished(test_job)
 
 
@@ -235,7 +239,7 @@ def test_required_software(lab):
 
 def test_costly_checks_leave_a_timed_run_alone(lab):
     site = healthy(lab, "alpha")
-    hold = f"flock {schedulers.machine_lock(site)} sh -c 'touch /tmp/held; sleep 250'"
+    hold = f"flock {site_scheduler.machine_lock(site)} sh -c 'touch /tmp/held; sleep 250'"
     start = (
         f"setsid {hold} >/dev/null 2>&1 & echo $! > /tmp/holder; until [ -e /tmp/held ]; do sleep .1; done"
     )
@@ -251,7 +255,7 @@ def test_a_pause_file_holds_jobs_on_a_site_with_no_agent(lab):
     Health.objects.update(test_job_due_at=timezone.now())
     with altered(lab, "alpha", "touch /work/judge/pause", "rm /work/judge/pause"):
         rig.check(site)
-        assert "paused" in queue.why_waiting(Job(site=rig.fresh(site), wall_seconds=1))
+        assert "paused" in deferrals.why_waiting(Job(site=rig.fresh(site), wall_seconds=1))
         assert not site.jobs.exists()
     rig.check(site)
     assert run_test_job(site).result["status"] == "done"

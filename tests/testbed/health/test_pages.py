@@ -11,9 +11,9 @@ from testbed.health import charts, history, monitor
 from testbed.health.checks import Check
 from testbed.models import Health, Monitoring, SiteMonitoring
 from tests.support import factories
-from tests.testbed import rig
+from tests.support.sites import rig
+from tests.support.sites.health import KEY, words
 
-KEY = "ssh-ed25519 AAAA"
 REFUSED = Check("Login", "down", "10.1.2.3 refused <b>gcjudge</b>", "Look in /srv/work", "It refuses logins.")
 
 
@@ -23,16 +23,12 @@ def checked(name, check=None, **fields):
     return site
 
 
-def words(response):
-    assert response.status_code == 200
-    return " ".join(re.sub("<[^>]*>", " ", response.text).split())
-
-
 def test_the_public_sees_a_plain_reason_and_the_resources(db, client):
-    checked("alpha", nodes="a1 a2 a3", cpus_per_node=8, private_nodes=True, institution="North University")
+    checked("alpha", institution="North University")
+    Health.objects.update(resources={"nodes": 3, "cpus": 24, "addresses": "private"})
     checked("beta", REFUSED)
     Health.objects.filter(site__name="beta").update(
-        nodes=[{"name": "inner-1", "state": "down", "cpus": 1000}]
+        nodes=[{"name": "inner-1", "state": "down", "cpus": 1000}], resources={"nodes": 1, "cpus": 1000}
     )
     rig.record("hidden", enabled=False, host_key=KEY)
     response = client.get("/status/")
@@ -40,7 +36,7 @@ def test_the_public_sees_a_plain_reason_and_the_resources(db, client):
     for expected in (
         "Down It refuses logins.",
         "alpha North University Private 3 24",
-        "Total of 2 sites 4 1,024",
+        "Total of 2 measured sites 4 1,024",
     ):
         assert expected in words(response)
     for private in ("10.1.2.3", "gcjudge", "/srv", ".invalid", "inner-1", "hidden</"):
@@ -81,8 +77,8 @@ def test_an_administrator_sees_and_changes_only_their_own_site(db, client):
 
 def test_the_sites_page_shows_the_schedulers_message_and_why_jobs_wait(client, organiser):
     site = checked("alpha", REFUSED)
-    site.jobs.create(spec={}, wall_seconds=1, state="rejected", message="sbatch: error: invalid <qos>")
-    site.jobs.create(spec={}, wall_seconds=1)
+    rig.recorded_job(site, wall_seconds=1, state="rejected", message="sbatch: error: invalid <qos>")
+    rig.recorded_job(site, wall_seconds=1)
     client.force_login(organiser)
     for path in ("/sites/alpha/?span=nonsense", "/sites/alpha/jobs/?page=x"):
         text = words(client.get(path))

@@ -6,11 +6,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from testbed import link, ssh
-from testbed.frontend.program import MARKER
-from testbed.health import checks, monitor, software, visit
-from testbed.jobs import reports
-from tests.testbed import rig
+from testbed import ssh
+from testbed.connection import site_ssh
+from testbed.formats.job_specs import DamagedResult, JudgeSpec
+from testbed.health import checks, inspection, monitor, software
+from testbed.onsite.frontend import MARKER
+from tests.support.sites import rig
+from tests.support.sites.health import FACTS
 
 KEYS = """status stdout stderr error load cpus time host free_bytes free_inodes total_bytes costly sandbox
 knocks places gatekeeper shown stored paused ok message fault kind entries stage done""".split()  # noqa: SIM905
@@ -26,13 +28,12 @@ ANYTHING = st.recursive(
     | st.just(10**400),
     lambda inner: (
         st.lists(inner, max_size=3)
-        | st.dictionaries(st.sampled_from([*KEYS, "survey 0", "survey 1"]), inner, max_size=12)
+        | st.dictionaries(st.sampled_from([*KEYS, "cluster 0", "cluster 1"]), inner, max_size=12)
     ),
     max_leaves=25,
 )
-ANSWER = st.dictionaries(st.sampled_from([*KEYS, "survey 0", "survey 1"]), ANYTHING, max_size=8)
+ANSWER = st.dictionaries(st.sampled_from([*KEYS, "cluster 0", "cluster 1"]), ANYTHING, max_size=8)
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck))
-FACTS = {"free_bytes": 50 << 30, "total_bytes": 100 << 30, "free_inodes": 10**6, "load": 1, "cpus": 2}
 
 
 @pytest.mark.parametrize("scheduler", ["fork", "slurm"])
@@ -44,9 +45,9 @@ def test_any_reply_gives_a_state(db, monkeypatch, client, organiser, scheduler):
     @given(ANSWER, ANSWER)
     def try_reply(facts, found):
         reply = f"\n{MARKER}{json.dumps([FACTS | facts, {}, found])}\n".encode()
-        monkeypatch.setattr(link, "run", lambda *_, **__: ssh.Output(0, reply, b""))
+        monkeypatch.setattr(site_ssh, "run", lambda *_, **__: ssh.Output(0, reply, b""))
         health = rig.fresh(site).health
-        monitor.record(health, visit.Visit(health).make())
+        monitor.record(health, inspection.Inspection(health).run())
         assert health.state == "down"  # None of them shows a working sandbox.
         assert "\\u0000" not in json.dumps([health.checks, health.nodes], allow_nan=False)
 
@@ -57,8 +58,9 @@ def test_any_reply_gives_a_state(db, monkeypatch, client, organiser, scheduler):
 @QUICK
 @given(ANSWER)
 def test_nonsense_is_no_result(files):
-    assert not reports.is_result(files | {"status": "done"}, {"entries": [{"label": "entry"}]})
-    assert set(reports.progress({"progress": files})) == {"stage", "done", "total"}
+    spec = JudgeSpec(problem={}, problem_hash="", entries=[{"label": "entry"}], seeds=["1"], gate_seed="")
+    with pytest.raises(DamagedResult):
+        spec.read_result(files | {"status": "done"})
 
 
 @pytest.mark.parametrize(

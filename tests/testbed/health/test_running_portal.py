@@ -6,8 +6,8 @@ from urllib.request import urlopen
 import pytest
 
 from tests.support.portal import RunningPortal
+from tests.support.sites import rig
 from tests.support.waiting import until
-from tests.testbed import rig
 
 pytestmark = pytest.mark.slow
 

@@ -7,32 +7,34 @@ from pathlib import Path
 
 import pytest
 
-from testbed import link, ssh
-from testbed.jobs import polling, tickets
+from testbed import ssh
+from testbed.connection import site_ssh
+from testbed.jobs import polling
+from testbed.jobs.blocks import tickets
 from testbed.models import Job
-from tests.testbed import rig
+from tests.support.sites import rig
 
 
 @pytest.fixture
 def site(db, tmp_path, monkeypatch):
-    monkeypatch.setattr(link, "run", rig.running_here(tmp_path))
+    monkeypatch.setattr(site_ssh, "run", rig.running_here(tmp_path))
     return rig.assume_healthy(rig.record(host_key="pinned", work_dir=str(tmp_path), python=sys.executable))
 
 
 def test_results_too_large_for_one_reply_are_collected_in_turn(site, monkeypatch):
-    monkeypatch.setitem(polling.RESULT_GRACE, True, timedelta(0))
-    run, sizes = link.run, []
+    monkeypatch.setattr(polling, "FORK_RESULT_GRACE", timedelta(0))
+    run, sizes = site_ssh.run, []
 
     def measured(*arguments, **options):
         output = run(*arguments, **options)
         sizes.append(len(output.stdout))
         return output
 
-    monkeypatch.setattr(link, "run", measured)
+    monkeypatch.setattr(site_ssh, "run", measured)
     log = "\ufffd" * (1 << 20)  # A build's longest, and six times as long in JSON.
     result = json.dumps({"status": "fault", "fault": {"kind": "problem", "message": "", "log": log}})
     for _ in range(5):
-        job = Job.objects.create(site=site, spec={}, wall_seconds=60, state="running")
+        job = rig.recorded_job(site, wall_seconds=60, state="running")
         (folder := Path(site.work_dir, "runs", job.key.hex)).mkdir(parents=True)
         (folder / "result.json").write_text(result)
     for _ in range(3):
@@ -43,7 +45,7 @@ def test_results_too_large_for_one_reply_are_collected_in_turn(site, monkeypatch
 
 def test_a_damaged_bundle_keeps_no_other_run_from_its_block(site):
     damaged, sound = (rig.probe_job(site, alone=False) for _ in range(2))
-    damaged.bundle_path.write_bytes(b"nonsense")
+    damaged.run.bundle_path.write_bytes(b"nonsense")
     tickets.stage(site, [damaged, sound])
     assert list(Job.objects.values_list("state", flat=True)) == ["lost", "queued"]
     assert "damaged" in Job.objects.first().message

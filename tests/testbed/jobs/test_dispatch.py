@@ -9,12 +9,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from testbed import ssh
-from testbed.jobs import queue, records
+from testbed import ssh, tasks
+from testbed.jobs import deferrals, runs
 from testbed.lab import SiteSpec
-from testbed.models import Health, Job, JobQueue, Provisioning, Site
+from testbed.models import Health, Job, JobQueue, Monitoring, Provisioning, Run, Site
+from testbed.schedulers.fork import Fork
+from tests.support.sites import rig
 from tests.support.waiting import until
-from tests.testbed import rig
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("worker")]
 State = Job.State
@@ -39,7 +40,7 @@ def site(lab):
 
     yield make
     for job in Job.objects.filter(state__in=Job.UNFINISHED):
-        queue.cancel(job)
+        runs.cancel(job.run)
         rig.finished(job)
 
 
@@ -55,14 +56,14 @@ def waiting_reason(job):
     rig.advance(job.site)
     job = Job.objects.get(pk=job.pk)
     assert job.state == State.QUEUED
-    return queue.why_waiting(job)
+    return deferrals.why_waiting(job)
 
 
 def test_a_job_runs_is_charged_and_leaves_nothing(lab, site):
     job = rig.finished(rig.probe_job(site(), wall_seconds=299))
     assert (job.state, job.result["status"], job.left_on_site) == (State.DONE, "done", False)
     assert 0 < job.node_seconds == JobQueue.objects.get().node_seconds < 299
-    assert not job.bundle_path.exists()
+    assert not job.run.bundle_path.exists()
     assert rig.root(lab, "alpha", "ls /work/judge/runs") == ""
     until(lambda: not leftovers(lab), 30)
 
@@ -76,7 +77,7 @@ def test_a_job_ends_at_its_wall_time(lab, site):
 
 def test_a_cancelled_job_leaves_no_process(lab, site):
     job = rig.advance_until(rig.probe_job(site(preamble=STALL)), lambda job: job.state == State.RUNNING)
-    queue.cancel(job)
+    runs.cancel(job.run)
     assert rig.finished(job).state == State.CANCELLED
     until(lambda: not leftovers(lab), 30)
 
@@ -84,7 +85,7 @@ def test_a_cancelled_job_leaves_no_process(lab, site):
 def test_a_job_is_cancelled_at_once_on_a_disabled_site_and_stopped_if_the_site_returns(lab, site):
     job = rig.advance_until(rig.probe_job(site(preamble=STALL)), lambda job: job.state == State.RUNNING)
     Site.objects.update(enabled=False)
-    queue.cancel(job)
+    runs.cancel(job.run)
     rig.advance(job.site)
     assert Job.objects.get().state == State.CANCELLED
     assert leftovers(lab)
@@ -100,7 +101,7 @@ def test_a_job_too_large_for_the_disk_gives_way_but_a_full_disk_loses_none(lab, 
         with open("/dev/zero", "rb") as zeros:
             bundle.addfile(member, zeros)
 
-    queue.enqueue(large := queue.prepare(site(), {"kind": "probe"}, pack, wall_seconds=300))
+    large = rig.probe_job(site(), pack=pack)
     small = rig.probe_job(large.site)
     rig.root(lab, "alpha", "head -c 60M /dev/zero >/work/filler")
     rig.advance(large.site)
@@ -115,7 +116,7 @@ def test_a_job_too_large_for_the_disk_gives_way_but_a_full_disk_loses_none(lab, 
 def test_a_job_that_ran_during_a_crash_is_not_run_again(lab, site, monkeypatch):
     job = rig.probe_job(site(preamble=f"{IN_A_JOB} echo ran >> /work/judge/count"))
     with monkeypatch.context() as patch, contextlib.suppress(ZeroDivisionError):
-        patch.setattr(records, "update", lambda *_, **__: 1 / 0)
+        patch.setattr(Fork, "parse_submit", lambda *_: 1 / 0)
         rig.advance(job.site)
     until(lambda: not leftovers(lab))
     rig.root(lab, "alpha", f"rm /work/judge/runs/{job.key.hex}/submitted.json")
@@ -177,7 +178,7 @@ def test_the_sites_cap_on_jobs_wins_over_its_slots(site):
     alpha = site({"max_jobs": 1}, slots=5, preamble=STALL)
     first, second = rig.probe_job(alpha), rig.probe_job(alpha)
     assert waiting_reason(second) == "alpha allows the portal 1 job at a time."
-    queue.cancel(first)
+    runs.cancel(first.run)
     rig.advance_until(second, lambda job: job.native_id)
 
 
@@ -209,9 +210,9 @@ def test_a_pause_maintenance_or_failure_holds_jobs_and_says_so(site):
 
 def test_only_old_bundles_that_no_job_wants_are_removed():
     site = rig.record()
-    wanted = rig.probe_job(site)
-    orphan, recent = (queue.prepare(site, {}, lambda bundle: None, wall_seconds=1) for _ in range(2))
-    for job in (wanted, orphan):
-        os.utime(job.bundle_path, (time.time() - 2 * queue.ORPHAN_SECONDS,) * 2)
-    queue.remove_orphaned_bundles()
-    assert [job.bundle_path.exists() for job in (wanted, orphan, recent)] == [True, False, True]
+    wanted, orphan, recent = (rig.probe_job(site).run for _ in range(3))
+    Run.objects.exclude(pk=wanted.pk).delete()
+    for run in (wanted, orphan):
+        os.utime(run.bundle_path, (time.time() - 2 * runs.ORPHAN_SECONDS,) * 2)
+    tasks.prune_history(Monitoring.get().pk)
+    assert [run.bundle_path.exists() for run in (wanted, orphan, recent)] == [True, False, True]

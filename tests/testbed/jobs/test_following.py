@@ -2,9 +2,10 @@
 
 import pytest
 
-from testbed.jobs import following, glance, queue
+from testbed.formats.job_specs import ProbeSpec
+from testbed.jobs import following, quick_poll
 from testbed.lab import SiteSpec
-from tests.testbed import rig
+from tests.support.sites import rig
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("worker")]
 TALK = """[ ! -e job.sh ] || {
@@ -14,21 +15,21 @@ TALK = """[ ! -e job.sh ] || {
 }"""
 
 
-def test_files_are_followed_to_their_end_or_cap_and_a_parcel_arrives(tmp_path):
+def test_files_are_followed_to_their_end_or_cap_and_an_upload_arrives(tmp_path):
     with rig.running_lab(tmp_path, SiteSpec("alpha")) as lab:
         site = rig.assume_healthy(rig.enrol(lab, "alpha", preamble=TALK))
         names = ["output.log", "big.log", "big.jsonl", "link", "pipe", "missing", "../x"]
-        job = rig.probe_job(site, spec={"follow": names})
+        job = rig.probe_job(site, spec=ProbeSpec(follow=names))
         rig.advance_until(job, lambda job: following.read(job, "output.log"))
         path = f"runs/{job.key.hex}/output.log"
-        assert [glance.has_grown(site, {path: size, "missing": 0}) for size in (4, 5)] == [True, False]
+        assert [quick_poll.has_grown(site, {path: size, "missing": 0}) for size in (4, 5)] == [True, False]
         with pytest.raises(ValueError, match="plain file name"):
-            queue.send(job, "../reply", b"")
-        queue.send(job, "reply", b"two")
+            following.send(job, "../reply", b"")
+        following.send(job, "reply", b"two")
         assert rig.finished(job).result["status"] == "done"
     whole = b"one\xff\ntwo"
     assert [following.read(job, "output.log", at) for at in range(10)] == [whole[at:] for at in range(10)]
     assert following.read(job, "big.jsonl") == bytes(2_000_000)
     assert following.read(job, "big.log") == bytes(1 << 20) + b"\n[Cut at 1 MB.]\n"
     assert following.read(job, "link") == following.read(job, "pipe") == b""
-    assert not job.parcels.exists()
+    assert not job.uploads.exists()

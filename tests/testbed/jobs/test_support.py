@@ -7,12 +7,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.errors import Refused
-from portal.contest import packages, problems, rejudging
-from testbed.health import job_types, trial
+from portal.contest.formats import packages
+from portal.contest.judging import rejudging
+from portal.contest.organising import problems
+from testbed.health import job_types, test_jobs
 from testbed.jobs import support
-from testbed.jobs.shapes import TYPES, Shape
 from testbed.models import Health, Job
-from tests.testbed import rig
+from testbed.schedulers.shapes import TYPES, Shape
+from tests.support.sites import rig
 
 ALL_WORK = dict.fromkeys(TYPES, "")
 NO_MPI = ALL_WORK | {"mpi": "/opt/secret/mpicc could not be started."}
@@ -23,7 +25,10 @@ def site(name, cpus, one=None, across=None, scheduler="slurm"):
     type(made).objects.filter(pk=made.pk).update(host_key="pinned")
     nodes = [{"name": f"n{at}", "state": "idle", "cpus": count, "note": ""} for at, count in enumerate(cpus)]
     Health.objects.filter(site=made).update(
-        nodes=nodes, types_on_one_node=one or {}, types_across_nodes=across or {}
+        nodes=nodes,
+        resources={"nodes": len(cpus), "cpus": sum(cpus)},
+        types_on_one_node=one or {},
+        types_across_nodes=across or {},
     )
     return rig.fresh(made)
 
@@ -50,6 +55,8 @@ def sites(event):
         ("whole", Shape("multiple", 10, 2), "only 1 of its nodes can give 5 processes a CPU each."),
         ("whole", Shape("java", 17), "17 processes a CPU each. No other site can."),
         ("whole", Shape("mpi", 4, 4), "no test job has shown it yet: new."),
+        ("desk", Shape(cpus=12), "with 12 CPUs: none of its nodes can give 12 CPUs. Sites that can: whole."),
+        ("whole", Shape("mpi", 2, 2, 8), "with 8 CPUs each: only 1 of its nodes can give 8 CPUs."),
         ("whole", Shape("single", 2), "Use multiple or mpi."),
         ("whole", Shape("condor"), "is not a job type"),
         ("whole", Shape("mpi", 1, 0), "at least one"),
@@ -81,7 +88,7 @@ def test_only_managers_see_why_a_type_failed(sites, client, organiser):
 
 def step(place, **ending):
     """Check the site, and end the test job that this starts, if any."""
-    trial.start_if_due(rig.fresh(place))
+    test_jobs.start_if_due(rig.fresh(place))
     job = place.jobs.filter(state=Job.State.QUEUED).first()
     if job and ending:
         place.jobs.filter(pk=job.pk).update(**ending, finished_at=timezone.now())
@@ -90,22 +97,23 @@ def step(place, **ending):
 
 def test_a_failure_across_nodes_costs_the_site_only_those_shapes(db):
     place = site("beta", [2, 2])
-    done = {"state": "done", "result": {"status": "done", "probe": {"types": NO_MPI}}}
-    trial.request(place)
+    node = {"node": "n1", "cpu": "", "cpus": 2, "isolation": "sandbox"}
+    done = {"state": "done", "result": node | {"status": "done", "probe": {"types": NO_MPI}}}
+    test_jobs.request(place)
     assert step(place, **done).spec["types"] == list(TYPES)
     wide = step(place, state="rejected", message="Node count specification invalid")
     assert (wide.node_count, wide.spec["types"]) == (2, ["multiple", "java"])
     assert step(place) is None
-    assert trial.check(place).state == "ok"
+    assert test_jobs.check(place).state == "ok"
     able = support.of(rig.fresh(place))
     assert (able.types, able.types_across_nodes) == (["single", "multiple", "java"], [])
     assert "Node count" in able.across_nodes["java"].detail
 
-    trial.request(place)
+    test_jobs.request(place)
     assert "types" not in step(place, **done).spec
     waiting = step(place, state="submitted")
     Health.objects.update(one_node_tested_at=timezone.now() - timedelta(hours=1))
-    trial.request(place)
+    test_jobs.request(place)
     step(place)
     assert place.jobs.get(pk=waiting.pk).cancel_requested
 

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from testbed.jobs import queue, waiting
+from testbed.jobs import waiting
 from testbed.models import Job, Provisioning
-from tests.testbed import rig
+from tests.support.sites import rig
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def site(db):
 
 
 def add(site, party, **fields):
-    return Job.objects.create(site=site, spec={}, wall_seconds=600, party=party, **fields)
+    return rig.recorded_job(site, wall_seconds=600, party=party, **fields)
 
 
 def test_teams_take_turns_however_many_jobs_each_has_queued(site):
@@ -32,13 +32,13 @@ def test_teams_take_turns_however_many_jobs_each_has_queued(site):
 def test_a_job_has_a_position_and_once_the_site_has_a_history_a_wait(site):
     running = add(site, "a", state="running", started_at=timezone.now() - timedelta(hours=1))
     second, first = add(site, "a"), add(site, "b")
-    assert [queue.outlook(job).text for job in (running, first, second)] == [
+    assert [waiting.outlook(job).text for job in (running, first, second)] == [
         "",
         "Next in line.",
         "Number 2 in line.",
     ]
     add(site, "c", state="done", node_seconds=180)
-    assert queue.outlook(second).wait_seconds == 180
-    assert queue.outlook(second).text == "Number 2 in line, likely to start in about 3 min."
+    assert waiting.outlook(second).wait_seconds == 180
+    assert waiting.outlook(second).text == "Number 2 in line, likely to start in about 3 min."
     Provisioning.objects.update(policy={"paused": True})
-    assert queue.outlook(Job.objects.get(pk=second.pk)).wait_seconds is None
+    assert waiting.outlook(Job.objects.get(pk=second.pk)).wait_seconds is None

@@ -1,7 +1,7 @@
 import pytest
 
 from testbed.lab import Lab
-from tests.testbed.lab.helpers import Client
+from tests.support.sites.lab import Client
 
 
 @pytest.fixture

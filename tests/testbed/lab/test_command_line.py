@@ -10,7 +10,7 @@ import pytest
 from testbed.lab import SiteSpec
 from tests.support import manual
 from tests.support.portal import environment
-from tests.testbed.lab.helpers import COMMAND_LINE, answers, require_sites
+from tests.support.sites.lab import COMMAND_LINE, answers, require_sites
 
 pytestmark = pytest.mark.slow
 

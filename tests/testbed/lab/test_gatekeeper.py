@@ -5,7 +5,7 @@ from cryptography import x509
 
 from testbed.lab import Lab, SiteSpec
 from tests.support import manual
-from tests.testbed.lab.helpers import answers, require_sites, sh
+from tests.support.sites.lab import answers, require_sites, sh
 
 pytestmark = pytest.mark.slow
 

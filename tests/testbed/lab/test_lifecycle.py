@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from testbed.lab import MAX_SITES, Lab, LabError, SiteSpec, site_names
-from tests.testbed.lab.helpers import answers, eventually, lab_processes, processes, require_sites, sh
+from tests.support.sites.lab import answers, lab_processes, processes, require_sites, sh
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -91,20 +92,21 @@ def test_one_site_stops_and_starts_with_a_changed_host_key(new_lab, ssh_client):
     assert ssh_client.ssh(new_lab.sites()[0], "judge", "true").returncode == 0
 
 
-@pytest.mark.parametrize("victim", ["owner", "warden", "keeper"])
+@pytest.mark.parametrize("victim", ["owner", "supervisor", "server"])
 def test_kill_9_leaves_nothing(mode, victim, new_lab, start_owner, ssh_client):
     owner = start_owner()
     new_lab.stop("alpha")
     new_lab.start("alpha")  # By a process that is not the owner.
     [site] = new_lab.sites()
     new_lab.authorize_judge("alpha", ssh_client.public_key)
-    if (mode, victim) != ("plain", "warden"):  # Without namespaces, only the warden can find a detached run.
+    # Without namespaces, only the supervisor can find a detached run.
+    if (mode, victim) != ("plain", "supervisor"):
         assert ssh_client.ssh(site, site.judge_user, "setsid -f sleep 8765 >/dev/null 2>&1").returncode == 0
-        eventually(lambda: any("8765" in command_line(pid) for pid in lab_processes(new_lab)))
+        until(lambda: any("8765" in command_line(pid) for pid in lab_processes(new_lab)))
     pids = lab_processes(new_lab)
-    keeper = next(pid for pid in pids[1:] if "warden" in command_line(pid))
-    os.kill({"owner": owner.pid, "warden": pids[0], "keeper": keeper}[victim], signal.SIGKILL)
-    eventually(lambda: not set(pids) & set(processes()))
+    server = next(pid for pid in pids[1:] if "supervisor" in command_line(pid))
+    os.kill({"owner": owner.pid, "supervisor": pids[0], "server": server}[victim], signal.SIGKILL)
+    until(lambda: not set(pids) & set(processes()))
     assert not answers(site.port)
     assert str(new_lab.folder) not in Path("/proc/self/mountinfo").read_text()
     assert new_lab.up([SiteSpec("alpha")]) == [site]
@@ -112,12 +114,12 @@ def test_kill_9_leaves_nothing(mode, victim, new_lab, start_owner, ssh_client):
 
 def test_sshd_ends_when_every_python_process_is_killed_at_once(mode, new_lab):
     [site] = new_lab.up([SiteSpec("alpha")])
-    warden_and_keeper = lab_processes(new_lab)[:2]
-    for pid in warden_and_keeper:
+    supervisor_and_server = lab_processes(new_lab)[:2]
+    for pid in supervisor_and_server:
         os.kill(pid, signal.SIGSTOP)
-    for pid in reversed(warden_and_keeper):
+    for pid in reversed(supervisor_and_server):
         os.kill(pid, signal.SIGKILL)
-    eventually(lambda: not answers(site.port))
+    until(lambda: not answers(site.port))
 
 
 def test_a_new_owner_can_start_right_after_the_old_one_is_killed(mode, new_lab, start_owner):
@@ -131,7 +133,7 @@ def test_a_new_owner_can_start_right_after_the_old_one_is_killed(mode, new_lab, 
 def test_a_detached_lab_ends_with_a_process_that_takes_it_over(mode, new_lab, start_owner):
     [site] = new_lab.up([SiteSpec("alpha")], detach=True)
     start_owner().kill()
-    eventually(lambda: not lab_processes(new_lab))
+    until(lambda: not lab_processes(new_lab))
     assert not answers(site.port)
 
 
@@ -154,5 +156,5 @@ def test_a_taken_port_is_named_and_nothing_keeps_running(mode, new_lab):
         pytest.raises(LabError, match=rf"alpha did not start.*{site.port}: Address already in use"),
     ):
         new_lab.up([SiteSpec("alpha")], detach=True)
-    eventually(lambda: not lab_processes(new_lab))
+    until(lambda: not lab_processes(new_lab))
     assert new_lab.up([SiteSpec("alpha")]) == [site]

@@ -14,13 +14,17 @@ from pathlib import Path
 import pytest
 
 from testbed.lab import Lab, LabSite, SiteSpec, detect
-from tests.testbed.lab.helpers import COMMAND_LINE, answers, eventually, require, require_sites, sh
+from tests.support.paths import CHECKOUT
+from tests.support.sites.lab import COMMAND_LINE, answers, require, require_sites, sh
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
-CHECKOUT = Path(__file__).parents[3]
-SOURCES = ["testbed/__init__.py", "testbed/lab", "portal/__init__.py"]
-SOURCES += [f"portal/cli/{name}.py" for name in ("__init__", "errors", "lab", "options", "output")]
+SOURCES = ["accounts/__init__.py", "accounts/formats/terminal.py", "testbed/__init__.py", "testbed/lab"]
+SOURCES += ["portal/__init__.py", "portal/server/__init__.py", "portal/server/errors.py"]
+SOURCES += [
+    f"portal/cli/{name}.py" for name in ("__init__", "admin/__init__", "admin/lab", "options", "output")
+]
 CONTAINER = "setpriv --bounding-set -sys_admin --no-new-privs"
 DETECT = "from testbed.lab import detect; import json; print(json.dumps(vars(detect())))"
 OWN_UNTIL_KILLED = """\
@@ -41,6 +45,7 @@ with Lab("demo-data/lab") as lab:
     job = ["globus-job-run", site.gatekeeper, "/usr/bin/id", "-un"]
     print(lab.run_with_proxy("alpha", credential, job).stdout.decode())
 """
+WHEN_IN_FOREGROUND = "until ps -o stat= $$ | grep -q +; do :; done; echo $((6 * 7)) in front; exec sleep 600"
 # Type each answer on a terminal once its prompt has appeared.
 AT_A_TERMINAL = """\
 import json, os, pty, sys
@@ -139,14 +144,15 @@ def test_rootless(machine, ssh_client):
     check_separate_sites(machine, ssh_client)
     screen = machine.type(
         "gridchallenge lab shell alpha",
-        ("# ", "sleep 100 & fg\n"),
-        ("sleep 100\r", "\x03"),
+        # The job speaks only once it has the terminal, so Ctrl-C can't come too early and be lost.
+        ("# ", f"sh -c {shlex.quote(WHEN_IN_FOREGROUND)} & fg\n"),
+        ("42 in front", "\x03"),
         ("# ", "tty; exit\n"),
     )
     assert "/dev/pts/" in screen
     machine.user("gridchallenge lab down; gridchallenge lab up; gridchallenge lab shell alpha -- id ada")
     machine.user("gridchallenge lab down --destroy; test ! -e demo-data/lab")
-    eventually(lambda: machine.snapshot() == before)
+    until(lambda: machine.snapshot() == before)
 
 
 def test_rootless_slurm_with_accounting(machine):
@@ -182,7 +188,7 @@ def test_sudo_asks_once_and_is_for_the_lab_alone(machine, ssh_client):
     assert machine.user("find . -path ./demo-data/lab -prune -o ! -user pat -print") == ""
     machine.type("gridchallenge lab down --destroy", password)
     machine.user("test ! -e demo-data/lab")
-    eventually(lambda: machine.snapshot() == before)
+    until(lambda: machine.snapshot() == before)
 
 
 def test_when_sudo_is_refused_the_same_folder_falls_back_to_plain(machine, ssh_client):
@@ -207,7 +213,7 @@ def test_kill_9_leaves_nothing(machine, mode):
     result = machine.attempt("python3", "-c", OWN_UNTIL_KILLED.format(sudo=mode == "sudo"))
     assert result.returncode == -9, result.stderr
     assert json.loads(machine.user("cat demo-data/lab/lab.json"))["privilege"] == mode
-    eventually(lambda: machine.snapshot() == before)
+    until(lambda: machine.snapshot() == before)
 
 
 def test_a_container_gets_one_plain_site_and_no_offer_of_sudo(machine):

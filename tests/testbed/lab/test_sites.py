@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from testbed.lab import Lab, LabError, SiteSpec
-from tests.testbed.lab.helpers import answers, eventually, require_sites, sh
+from tests.support.sites.lab import answers, require_sites, sh
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +65,7 @@ def test_sudo_rules_work_and_are_logged(lab):
     lab.put("alpha", "/etc/sudoers.d/judge", b"judge ALL=(root) NOPASSWD: /usr/bin/id\n", mode=0o440)
     assert sh(lab, "alpha", "sudo -n id -u", user="judge") == "0"
     assert lab.run("beta", ["sudo", "-n", "id"], user="judge").returncode == 1
-    eventually(lambda: b"COMMAND=/usr/bin/id" in lab.run("alpha", ["cat", "/var/log/syslog"]).stdout)
+    until(lambda: b"COMMAND=/usr/bin/id" in lab.run("alpha", ["cat", "/var/log/syslog"]).stdout)
 
 
 def test_all_judges_and_only_judges_share_the_machine_lock(lab):
@@ -107,7 +108,7 @@ def test_run_passes_bytes_and_status_through(lab):
 def test_a_late_command_is_ended(lab):
     with pytest.raises(subprocess.TimeoutExpired):
         lab.run("alpha", ["sh", "-c", "sleep 7654 & sleep 7654"], timeout=1)
-    eventually(lambda: "7654" not in sh(lab, "alpha", "cat /proc/[0-9]*/cmdline 2>&1 || true"))
+    until(lambda: "7654" not in sh(lab, "alpha", "cat /proc/[0-9]*/cmdline 2>&1 || true"))
 
 
 def test_mistakes_are_named(lab):

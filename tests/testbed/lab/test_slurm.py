@@ -4,7 +4,8 @@ import pytest
 
 from testbed.lab import Lab, SiteSpec
 from tests.support import manual
-from tests.testbed.lab.helpers import answers, eventually, require_sites, sh
+from tests.support.sites.lab import answers, require_sites, sh
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -56,9 +57,9 @@ def test_a_node_can_miss_new_accounts(lab):
 
 def test_slurm_notices_a_dead_node_and_its_return(lab):
     sh(lab, "alpha", "lab-service slurmd stop", node="alpha-n1")
-    eventually(lambda: states(lab)[0].endswith("*"), seconds=180)
+    until(lambda: states(lab)[0].endswith("*"), seconds=180)
     sh(lab, "alpha", "lab-service slurmd start")
-    eventually(lambda: states(lab) == ["idle", "idle"])
+    until(lambda: states(lab) == ["idle", "idle"])
 
 
 def test_a_dead_controller_fails_commands_until_it_returns(lab):
@@ -87,5 +88,5 @@ def test_accounting_refuses_a_user_until_they_have_an_association(new_lab):
     sh(new_lab, "alpha", "useradd -m ada")
     assert b"Invalid account" in new_lab.run("alpha", ["sbatch", "--wrap", "id"], user="ada").stderr
     sh(new_lab, "alpha", manual.command("lab.md", "sacctmgr -i add").given({"NAME": "ada"}))
-    eventually(lambda: new_lab.run("alpha", ["sbatch", "--wrap", "id"], user="ada").returncode == 0)
-    eventually(lambda: "COMPLETED" in sh(new_lab, "alpha", "sacct -n -X -o state", user="ada"))
+    until(lambda: new_lab.run("alpha", ["sbatch", "--wrap", "id"], user="ada").returncode == 0)
+    until(lambda: "COMPLETED" in sh(new_lab, "alpha", "sacct -n -X -o state", user="ada"))

@@ -2,7 +2,7 @@ import pytest
 
 from testbed.lab import SiteSpec
 from tests.support import factories
-from tests.testbed.provisioning.testbeds import Bed, running_lab
+from tests.support.sites.provisioned import Bed, running_lab
 
 
 @pytest.fixture(scope="module")

@@ -5,14 +5,17 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from accounts import keyring, registrations
+from accounts.credentials import keyring
 from accounts.errors import Refused
 from accounts.models import Event
+from accounts.people import registrations
 from testbed.models import Job, JobQueue, Provisioning, SiteAccount, Survey
-from testbed.provisioning import agent_link, closures, survey, suspensions, teardown
+from testbed.provisioning import agent_client, closures, suspensions, teardown
+from testbed.sites import survey
 from testbed.tasks import reconcile
-from tests import globus
-from tests.testbed.provisioning.testbeds import GRID_MAPFILE, text_of
+from tests.support.credentials import globus
+from tests.support.sites import rig
+from tests.support.sites.provisioned import GRID_MAPFILE, text_of
 
 pytestmark = pytest.mark.slow
 
@@ -248,15 +251,16 @@ def test_self_tests_follow_ready_and_show_the_failing_step(bed, client):
     assert account.selftest_steps[-1]["output"] == f"Hello from uid {account.uid}"
 
     client.force_login(alice)
-    bed.sh("alpha", f"chmod 500 /home/{ALICE}")
+    home = f"/home/{ALICE}"
+    bed.sh("alpha", f"mount --bind {home} {home}; mount -o remount,bind,ro {home}")
     client.post("/me/sites/alpha/selftest/")
     bed.settle()
+    bed.sh("alpha", f"umount {home}")
     page = text_of(client.get("/me/sites/"))
     assert "The step “home” failed" in page
-    assert "Permission denied" in page
+    assert "Read-only file system" in page
 
-    bed.sh("alpha", f"chmod 700 /home/{ALICE}")
-    timed = Job.objects.create(site=site, spec={}, wall_seconds=60, state=Job.State.RUNNING)
+    timed = rig.recorded_job(site, wall_seconds=60, state=Job.State.RUNNING)
     JobQueue.objects.update(lease_until=timezone.now() + timedelta(hours=1))  # Nothing looks for the job.
     client.post("/me/sites/alpha/selftest/")
     bed.settle()
@@ -289,12 +293,12 @@ def test_usage_that_cannot_be_measured_is_not_tried_at_every_survey(bed, monkeyp
     bed.enrol()
     bed.join()
     bed.settle()
-    ask = agent_link.ask
+    ask = agent_client.ask
 
     def ask_slowly(site, verb, *arguments, seconds=30, **fields):
         return ask(site, verb, *arguments, seconds=0 if verb == "usage" else seconds, **fields)
 
-    monkeypatch.setattr(agent_link, "ask", ask_slowly)
+    monkeypatch.setattr(agent_client, "ask", ask_slowly)
     Provisioning.objects.update(usage_at=None)
     bed.later(Survey)
     assert Provisioning.objects.get().usage_at is None

@@ -10,11 +10,13 @@ from django.utils import timezone
 
 from accounts.models import AuditEntry
 from portal.demo.lab_sites import AGENT_PATH
-from testbed import identities, link, sites, ssh, zipapps
-from testbed.models import Health, KeyChange, Provisioning, Survey
-from testbed.provisioning import agent_link, preflight, rotation
-from tests.testbed import rig
-from tests.testbed.provisioning.testbeds import text_of
+from testbed import ssh
+from testbed.connection import site_ssh, zipapps
+from testbed.models import Health, KeyChange, Provisioning, Survey, identities
+from testbed.provisioning import agent_client
+from testbed.sites import editing, preflight, rotation
+from tests.support.sites import rig
+from tests.support.sites.provisioned import text_of
 
 pytestmark = pytest.mark.slow
 
@@ -31,13 +33,13 @@ def install(bed, name="alpha"):
     """What the site's administrator does with the command on the page."""
     bed.lab.put(name, AGENT_PATH, zipapps.build("agent"))
     uids = "{}-{}".format(*bed.lab_site(name).uid_range)
-    bed.sh(name, f"{agent_link.install_command(bed.site(name))} --uid-range {uids}")
+    bed.sh(name, f"{agent_client.install_command(bed.site(name))} --uid-range {uids}")
 
 
 def open_jump_host(bed):
     bed.lab_site("beta")
     bed.sh("beta", "id hop || useradd -m -p '*' hop")
-    bed.lab.put("beta", "/etc/ssh/keys/hop", f"{agent_link.jump_key_line(bed.site())}\n".encode())
+    bed.lab.put("beta", "/etc/ssh/keys/hop", f"{agent_client.jump_key_line(bed.site())}\n".encode())
 
 
 def preflight_results(bed):
@@ -115,7 +117,7 @@ def test_a_changed_host_key_stops_everything_until_it_is_confirmed(bed, boss):
         bed.later(Provisioning, Survey)
         assert (bed.login(alice).state, bed.has_account("alpha", ALICE)) == ("pending", False)
         with pytest.raises(ssh.HostKeyChanged):
-            link.run(bed.site(), "judge", ["true"], b"", seconds=60)
+            site_ssh.run(bed.site(), "judge", ["true"], b"", seconds=60)
         bed.sh("alpha", swap)
         assert confirm_host_key(boss) == bed.sh("alpha", f"ssh-keygen -lf {keys}.pub").split()[1]
         bed.settle()
@@ -165,7 +167,7 @@ def test_one_sites_keys_open_no_other(bed):
 
 def test_rotation_locks_the_portal_out_of_no_site(bed, boss, organiser, mailoutbox):
     alpha, beta = bed.enrol("alpha"), bed.enrol("beta", judge_only=True)
-    sites.add_administrator(alpha, organiser.email, organiser)
+    editing.add_administrator(alpha, organiser.email, organiser)
     bed.sh(
         "beta",
         "sed -i 's/^/restrict /' .ssh/authorized_keys; echo '# Mine' >> .ssh/authorized_keys",
@@ -183,7 +185,7 @@ def test_rotation_locks_the_portal_out_of_no_site(bed, boss, organiser, mailoutb
     assert KeyChange.objects.count() == 2
 
     bed.sh("beta", "lab-service sshd start")
-    assert link.run(beta, "judge", ["id", "-un"], b"", seconds=60).stdout == b"judge\n"
+    assert site_ssh.run(beta, "judge", ["id", "-un"], b"", seconds=60).stdout == b"judge\n"
     bed.later(KeyChange)
     assert [change.site for change in KeyChange.objects.all()] == [alpha]
     kept = bed.sh("beta", "cat .ssh/authorized_keys", user="judge")
@@ -216,9 +218,9 @@ def test_rotation_through_a_jump_host(bed, organiser):
     bed.settle()
     change = KeyChange.objects.get()
     assert (change.judge, change.jump) == (2, 1)
-    assert link.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"
-    assert agent_link.jump_key_line(site) in rotation.request_for(site)
+    assert site_ssh.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"
+    assert agent_client.jump_key_line(site) in rotation.request_for(site)
     open_jump_host(bed)
     bed.later(KeyChange)
     assert not KeyChange.objects.exists()
-    assert link.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"
+    assert site_ssh.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"

@@ -4,12 +4,13 @@ import subprocess
 
 import pytest
 
-from accounts import registrations
 from accounts.models import Event
+from accounts.people import registrations
 from testbed.lab import SiteSpec
 from testbed.models import Site
-from testbed.provisioning import preflight, suspensions
-from tests.testbed.provisioning.testbeds import POLICY, running_lab, text_of
+from testbed.provisioning import suspensions
+from testbed.sites import preflight
+from tests.support.sites.provisioned import POLICY, running_lab, text_of
 
 pytestmark = pytest.mark.slow
 

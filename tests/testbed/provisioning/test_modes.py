@@ -7,14 +7,15 @@ import shlex
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from accounts import keyring, registrations
+from accounts.credentials import keyring
 from accounts.models import AuditEntry
+from accounts.people import registrations
 from portal.demo.lab_sites import AGENT_PATH
-from testbed import sites
 from testbed.models import Provisioning, Site
-from testbed.provisioning import agent_link, closures, teardown
+from testbed.provisioning import agent_client, closures, teardown
+from testbed.sites import editing
 from tests.support import factories
-from tests.testbed.provisioning.testbeds import text_of
+from tests.support.sites.provisioned import text_of
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +28,7 @@ def shown_plan(client):
 
 def test_nothing_changes_until_the_plan_that_was_seen_is_approved(bed, client, organiser, mailoutbox):
     site, keeper = bed.enrol(mode=Site.Mode.APPROVE), factories.person("Kim Keeper")
-    sites.add_administrator(site, keeper.email, organiser)
+    editing.add_administrator(site, keeper.email, organiser)
     client.force_login(keeper)
     alice = bed.join(subject="/O=Grid/CN=Alice")
     bed.settle()
@@ -61,7 +62,7 @@ def test_nothing_changes_until_the_plan_that_was_seen_is_approved(bed, client, o
 
 def test_a_revocation_that_waits_for_approval_is_plain_to_the_organiser(bed, boss, organiser, mailoutbox):
     site, keeper, alice = bed.enrol(), factories.person("Kim Keeper"), bed.join()
-    sites.add_administrator(site, keeper.email, organiser)
+    editing.add_administrator(site, keeper.email, organiser)
     bed.settle()
     Site.objects.update(mode=Site.Mode.APPROVE)
     bed.join("Bob Builder")  # The wait has begun, and its one mail has gone.
@@ -122,7 +123,7 @@ class Hand:
 @pytest.fixture
 def hand(bed, boss):
     site = bed.enrol(mode=Site.Mode.MANUAL)  # Installed for SSH at first, as before a change of mode.
-    bed.sh("alpha", shlex.join(["python3", AGENT_PATH, *agent_link.install_arguments(site)]))
+    bed.sh("alpha", shlex.join(["python3", AGENT_PATH, *agent_client.install_arguments(site)]))
     hand = Hand(bed, boss)
     hand.do("hello")
     return hand

@@ -9,16 +9,17 @@ from django.forms.models import model_to_dict
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from accounts import tokens, work
+from accounts.core import work
 from accounts.errors import Refused
 from accounts.models import AuditEntry, Event
-from testbed import downloads, logins, sites
-from testbed.forms import SiteForm
-from testbed.jobs import holds
+from accounts.people import tokens
+from testbed.jobs import deferrals
 from testbed.models import Health, Provisioning, Site
 from testbed.provisioning import reconcile, suspensions
+from testbed.sites import downloads, editing, readiness
+from testbed.sites.forms import SiteForm
 from tests.support import factories
-from tests.testbed.provisioning.testbeds import answer, recorded_site, text_of
+from tests.support.sites.provisioned import answer, recorded_site, text_of
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def site(event):
 
 @pytest.fixture
 def keeper(site, organiser):
-    return sites.add_administrator(site, factories.person("Kim Keeper").email, organiser)
+    return editing.add_administrator(site, factories.person("Kim Keeper").email, organiser)
 
 
 def test_an_organiser_grants_and_removes_an_administrator(boss, site):
@@ -91,9 +92,9 @@ def test_a_new_way_to_a_site_is_neither_used_nor_judged_until_confirmed(boss, si
 @pytest.mark.parametrize("change", [{"agent_user": ""}, {"mode": "manual"}])
 def test_a_pause_that_the_agent_can_no_longer_take_back_holds_nothing(boss, site, change):
     site.provisioning.store(policy={"paused": True})
-    assert holds.is_paused(Site.objects.get())
+    assert deferrals.is_paused(Site.objects.get())
     boss.post("/sites/alpha/edit/", form_of(site) | change)
-    assert not holds.is_paused(Site.objects.get())
+    assert not deferrals.is_paused(Site.objects.get())
 
 
 def test_a_manual_sites_wait_ends_when_the_change_is_taken_back(event, organiser):
@@ -189,7 +190,7 @@ def test_a_judge_only_site_shows_the_existing_account(event, given, shown):
     recorded_site("campus", event, agent_user="")
     alice = factories.participant(event)
     alice.registrations.update(cluster_user=given)
-    [login] = logins.logins(alice, event)
+    [login] = readiness.logins(alice, event)
     assert (login.account, login.state) == (shown, "not_managed")
     assert ("Host campus" in downloads.ssh_config([login])) == bool(shown)
 

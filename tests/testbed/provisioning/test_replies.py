@@ -20,6 +20,8 @@ POLICY = {
     "paused": False,
     "max_jobs": None,
     "max_node_hours": 1.5,
+    "max_process_cap": 4096,
+    "max_reserved_nodes": 0,
 }
 PROCESS = {"pid": 1, "command": "a.out", "cpu_seconds": 1.0, "memory_bytes": 1}
 GOOD = {

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.portal.contest.free.actors import Actor, new_juror, new_team
+from tests.support.free_routine import Actor, new_juror, new_team
 
 
 @pytest.fixture

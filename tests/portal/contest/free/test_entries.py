@@ -6,11 +6,13 @@ import pytest
 from django.utils import timezone
 from PIL import Image
 
-from accounts import registrations
-from portal.contest import entrants, figures, free_routine
-from portal.contest.models import FreeEntry, FreeFile, FreeRoutine
-from tests.portal.contest.free.actors import Actor, file, new_team, picture
+from accounts.people import registrations
+from portal.contest.free import entries as free_routine
+from portal.contest.free import images
+from portal.contest.models import FreeEntry, FreeFile, FreeRoutine, storage
+from portal.contest.rules import entrants
 from tests.support import factories
+from tests.support.free_routine import Actor, file, new_team, picture
 
 SVG = b'<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
 
@@ -81,7 +83,7 @@ def test_anything_else_is_only_a_download(team, content):
 def test_a_small_file_of_very_many_pixels_is_not_shown():
     saved = io.BytesIO()
     Image.new("1", (7000, 7000)).save(saved, "PNG")
-    assert figures.image_type(saved.getvalue()) == ""
+    assert images.image_type(saved) == ""
 
 
 def test_figures_are_replaced_by_name_taken_out_and_limited(event, team, boss):
@@ -90,17 +92,18 @@ def test_figures_are_replaced_by_name_taken_out_and_limited(event, team, boss):
     assert [fetched(team, each) for each in current] == [b"b.png", b"2"]
     assert "can have 12 figures" in team.propose("Other", figures=[file(f"{n}.png") for n in range(11)])
     assert (team.entry.title, current.all().count()) == ("Strips", 2)
+    assert not storage.path(hashlib.sha256(b"10.png").hexdigest()).exists()
     new_team(event, "Bob Rival").post("free-take-out", current[0].pk)
     assert "Only your own team's figures" in team.post("free-take-out", team.entry.files.first().pk)
     team.post("free-take-out", current[1].pk)
     assert [each.name for each in current.all()] == ["b.png"]
 
 
-def test_empty_and_oversized_files_are_refused_by_name(team, monkeypatch):
+def test_empty_and_oversized_files_are_refused_by_name(team, settings):
     assert "file is empty" in team.propose(report=file("report.pdf", b""))
     big = file("huge.png", bytes(10 * free_routine.MB + 1))
     assert "huge.png is larger than the limit of 10 MB" in team.propose(figures=[big])
-    monkeypatch.setattr(free_routine, "MAX_KEPT_MB", 0)
+    settings.TEAM_STORAGE_MB = 0
     assert "would pass the limit" in team.propose(report=file("report.pdf"))
     assert not FreeEntry.objects.exists()
 
@@ -115,13 +118,13 @@ def test_after_the_proposal_deadline_only_those_who_proposed_go_on(event, team):
 
 
 def test_the_time_of_receipt_counts_and_not_the_time_of_storing(event, team, monkeypatch):
-    store = free_routine.storage.store
+    store = storage.Incoming.store
 
     def store_until_the_deadline_has_passed(content):
         FreeRoutine.objects.update_or_create(event=event, defaults={"entry_deadline": timezone.now()})
         return store(content)
 
-    monkeypatch.setattr(free_routine.storage, "store", store_until_the_deadline_has_passed)
+    monkeypatch.setattr(storage.Incoming, "store", store_until_the_deadline_has_passed)
     figure = team.enter(figures=[file("a.png")]).files.get(kind="figure")
     assert "The free routine closed on" in team.propose("Too late")
     assert "The free routine closed on" in team.post("free-take-out", figure.pk)

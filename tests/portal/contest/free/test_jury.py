@@ -6,9 +6,10 @@ from django.test.utils import CaptureQueriesContext
 
 from accounts.errors import Refused
 from accounts.models import AuditEntry, OutgoingMail
-from portal.contest import entrants, jury, rubrics
+from portal.contest.free import jury, rubrics
 from portal.contest.models import BoardRules, JuryConflict, JuryScore
-from tests.portal.contest.free.actors import Actor, file, new_juror, new_team
+from portal.contest.rules import entrants
+from tests.support.free_routine import Actor, file, new_juror, new_team
 
 
 def save_rubric(boss, *rows):
@@ -28,7 +29,8 @@ def rubric_rows(event):
 def seen_by(actor, *routes):
     pages = (actor.get(*route) for route in routes)
     return [
-        (page.status_code, re.sub(rb'csrfmiddlewaretoken" value="\w+', b"", page.content)) for page in pages
+        (page.status_code, re.sub(rb'(csrfmiddlewaretoken|form_id)" value="\w+', b"", page.content))
+        for page in pages
     ]
 
 

@@ -3,7 +3,8 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portal.contest import scoring
+from portal.contest.formats import ranking
+from portal.contest.free import scoring
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 weights = st.fixed_dictionaries(dict.fromkeys(range(3), st.integers(1, 100)))
@@ -34,6 +35,6 @@ def test_a_better_mark_never_lowers_the_score(sheets, weights, key):
 @seeded
 @given(st.dictionaries(st.integers(), st.integers(0, 5).map(Decimal)))
 def test_a_rank_is_one_more_than_the_number_of_higher_scores(scores):
-    ranks = scoring.ranks(scores)
+    ranks = {place.key: place.rank for place in ranking.by_time({k: -float(v) for k, v in scores.items()})}
     assert ranks == {key: 1 + sum(other > own for other in scores.values()) for key, own in scores.items()}
     assert list(ranks.values()) == sorted(ranks.values())

@@ -102,6 +102,11 @@ def test_a_folder_runs_as_its_job_description_says(portal):
     save(portal, "ring.rsl", rsl)
     assert typed(portal, manual.command("practice.md", "--job ring.rsl")) == "3|-n; a b|$HOME\n"
     assert typed(portal, manual.command("practice.md", "--type mpi")) == "3|--laps|(null)\n"
+    script = "#SBATCH -n 2 -t 1-0\nexport WORD=Łódź\nlaps=7\nsrun ./solve $laps\n"
+    (portal.folder / "ring.sh").write_bytes(script.encode("cp1250"))
+    options = ["run", "ring", "--no-input", "--job", "ring.sh"]
+    assert "--encoding" in portal.run(*options).stderr
+    assert portal.run(*options, "--encoding", "cp1250").stdout == "3|7|Łódź\n"
     refused = portal.run("run", "ring", "--type", "mpi", "--count", "200")
     assert refused.returncode == 1
     assert "can't run 200 MPI processes" in refused.stderr
@@ -121,7 +126,28 @@ def test_a_run_across_sites(portal):
         run["output"].splitlines()
     )
     assert (run["state"], run["measured"]["sites"]) == ("done", names)
-    assert run["seconds"] > 0
+    ranks = run["measured"]["ranks"]
+    assert [(one["rank"], one["site"], one["succeeded"]) for one in ranks] == [
+        (0, names[0], True),
+        (1, names[1], True),
+    ]
+    assert run["seconds"] == max(one["seconds"] for one in ranks) > 0
+    broken = save(portal, "broken.c", "int main(void) { return missing; }")
+    unbuilt = portal.run("run", broken, *(f"--site={name}" for name in names))
+    assert (unbuilt.returncode, "undeclared" in unbuilt.stdout, "undeclared" in unbuilt.stderr) == (
+        126,
+        True,
+        False,
+    )
+    with chromium(portal.url) as new_page:
+        page = log_in(new_page(), **portal.demo["participant"])
+        page.goto(run["url"])
+        expect(page.locator("tbody th")).to_have_text(names)
+        expect(page.locator("td[data-label=Node]")).to_have_text([one["node"] for one in ranks])
+        look(page, "practice-across-sites")
+        page.goto(portal.json("runs")["runs"][0]["url"])
+        expect(page.locator("#live pre")).to_contain_text("undeclared")
+        look(page, "practice-across-sites-unbuilt")
 
 
 def test_the_exit_status_says_how_it_ended(portal):
@@ -145,14 +171,14 @@ def test_output_is_live_and_a_ranked_run_waits_until_ctrl_c_cancels(portal):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
-        assert command.stdout.readline() == "<b>first</b> ?[2J []\n"
+        assert command.stdout.readline() == "<b>first</b>  []\n"
         broken = save(portal, "ranked.c", "int main(void) { return unknown; }")
         portal.json("submit", broken)
         assert [command.stdout.readline() for _ in range(4)] == ["still here\n"] * 4
         assert portal.json("submissions")["submissions"][0]["verdict"] is None
         command.send_signal(signal.SIGINT)
         assert command.wait(60) == 130
-    assert portal.json("submit", broken, "--wait")["verdict"] == "build_failed"
+    assert portal.json("submit", broken, "--wait", status=1)["verdict"] == "build_failed"
     latest = portal.json("runs")["runs"][0]
     ended = json.loads(portal.run("runs", latest["id"], "--json").stdout)
     assert (ended["state"], ended["uses_quota"], ended["output"][:12]) == ("cancelled", True, "<b>first</b>")

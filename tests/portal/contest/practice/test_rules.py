@@ -9,58 +9,35 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.urls import reverse
 from django.utils import timezone
 
-from accounts import tokens, work
 from accounts.errors import Refused
 from accounts.models import Event
-from portal.contest import entrants, free_routine, practice, practice_output, storage, tasks
+from accounts.people import tokens
+from portal.contest.free import entries
+from portal.contest.judging import submissions
+from portal.contest.models import storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
-from portal.contest.practice_requests import Request
+from portal.contest.practice import output as practice_output
+from portal.contest.practice import runs
+from portal.contest.practice.requests import Request
+from portal.contest.rules import entrants
 from portal.workflows import erasure, events, personal_data
-from testbed.jobs import holds
-from testbed.jobs.shapes import Shape
-from testbed.models import Job, Site
-from testbed.models.jobs import FollowedPiece
-from testbed.models.reservations import BookingRules
-from testbed.models.spanning import SpanningRun
-from tests.portal.contest.free.actors import file, new_juror, new_team
+from testbed.jobs import deferrals, records
+from testbed.models import Job, Run, Site
+from testbed.models.bookings import BookingRules
+from testbed.models.jobs import OutputChunk
+from testbed.schedulers.shapes import Shape
 from tests.support import factories
-from tests.testbed import rig
-
-CODE = b"int main(void) { return 0; }"
-RAN = {"state": "done", "detail": "It ended.", "log": "", "exit_status": 0, "seconds": 0.25}
-RESULT = {"status": "done", "node": "node7", "cpu": "Some CPU", "cpus": 2, "practice": RAN}
-
-
-@pytest.fixture
-def team(event):
-    for name, cpus in (("alpha", 2), ("beta", 8)):
-        rig.assume_healthy(rig.record(name, cpus_per_node=cpus)).events.add(event)
-    Site.objects.update(host_key=factories.ssh_key())
-    return new_team(event, "Alice Example")
-
-
-def start(team, problem=None, **wishes):
-    return practice.start(team.person, team.event, "solve.c", io.BytesIO(CODE), Request(**wishes), problem)
-
-
-def step(run):
-    work.request(PracticeRun.objects.filter(pk=run.pk))
-    tasks.advance_practice(run.pk)
-    return PracticeRun.objects.get(pk=run.pk)
-
-
-def end(run, output=b"", **fields):
-    job = step(run).job
-    if output:
-        FollowedPiece.objects.create(job=job, name="output.log", end=len(output), data=output)
-    Job.objects.filter(pk=job.pk).update(**fields or {"state": "done", "result": RESULT})
-    return step(run)
+from tests.support.credentials.pages import fields as sent_back
+from tests.support.free_routine import file, new_juror, new_team
+from tests.support.practice import CODE, end, start, step
+from tests.support.sites import rig
 
 
 @pytest.mark.parametrize(
-    ("wishes", "cause"),
+    ("options", "cause"),
     [
         ({"sites": ["gamma"]}, "no site called 'gamma'. Choose from: alpha, beta"),
         ({"type": "pvm"}, "not a job type"),
@@ -83,9 +60,9 @@ def end(run, output=b"", **fields):
         ({"input_kind": "ranked"}, "needs a problem"),
     ],
 )
-def test_a_request_that_cannot_be_met_is_refused_at_once(team, wishes, cause):
+def test_a_request_that_cannot_be_met_is_refused_at_once(team, options, cause):
     with pytest.raises(Refused, match=cause):
-        start(team, **wishes)
+        start(team, **options)
     assert not PracticeRun.objects.exists()
 
 
@@ -100,10 +77,10 @@ def test_the_network_is_the_organisers_choice(team, organiser):
     Site.objects.filter(name="beta").update(scheduler="slurm", nodes="n1\nn2")
     with pytest.raises(Refused, match="needs the network"):
         start(team, type="mpi", nodes=2)
-    practice.set_rules(team.event, organiser, allows_network=True)
+    runs.set_rules(team.event, organiser, allows_network=True)
     across, alone = step(start(team, type="mpi", nodes=2)), step(start(team, type="mpi", count=2))
-    assert (across.site.name, across.job.spec["shape"]["network"]) == ("beta", True)
-    assert alone.job.spec["shape"]["network"] is False
+    assert (across.site.name, across.run.leader.spec["shape"]["network"]) == ("beta", True)
+    assert alone.run.leader.spec["shape"].get("network", False) is False  # A stored spec omits defaults.
 
 
 @pytest.mark.parametrize(
@@ -114,8 +91,12 @@ def test_a_count_takes_the_fewest_nodes_that_hold_it(team, rsl, site, nodes):
     gamma = rig.record("gamma", scheduler="slurm", nodes="a\nb\nc\nd", cpus_per_node=4)
     rig.assume_healthy(gamma).events.add(team.event)
     Site.objects.update(host_key=factories.ssh_key())
-    run = practice.start(
-        team.person, team.event, "solve.c", io.BytesIO(CODE), Request().over_job_file(rsl.encode())
+    run = runs.start(
+        team.person,
+        team.event,
+        "solve.c",
+        io.BytesIO(CODE),
+        Request().over_job_file(rsl.encode(), None, PracticeRules()),
     )
     assert (run.site.name, run.node_count) == (site, nodes)
     assert start(team, type="multiple", count=8, sites=["gamma"]).node_count == 2
@@ -126,7 +107,7 @@ def test_a_site_that_cannot_confirm_a_cancellation_keeps_no_team_from_the_others
     Job.objects.update(state="submitted", left_on_site=True)
     with pytest.raises(Refused, match="Wait, or cancel one"):
         start(team, sites=["beta"])
-    practice.cancel(team.person, stuck[0])
+    runs.cancel(team.person, stuck[0])
     assert not step(stuck[0]).is_finished
     assert start(team, sites=["beta"]).site.name == "beta"
 
@@ -135,7 +116,7 @@ def test_what_is_typed_wins_over_a_job_description():
     rsl = (
         b"&(executable=a.out)(jobType=mpi)(count=4)(hostCount=2)(arguments=-n '1 2')(environment=(A 1)(B 2))"
     )
-    request = Request(count=8, environment={"B": "3"}).over_job_file(rsl)
+    request = Request(count=8, environment={"B": "3"}).over_job_file(rsl, None, PracticeRules())
     assert request.shape(Shape()) == Shape("mpi", 8, 2)
     assert (list(request.arguments), request.environment) == (["-n", "1 2"], {"A": "1", "B": "3"})
     assert "executable" in request.notes[-1]
@@ -143,8 +124,8 @@ def test_what_is_typed_wins_over_a_job_description():
 
 def test_only_the_starter_kit_goes_to_the_site(team):
     problem = team.event.problems.get()
-    job = step(start(team, problem, input_kind="ranked")).job
-    with tarfile.open(job.bundle_path) as bundle:
+    job = step(start(team, problem, input_kind="ranked")).run.leader
+    with tarfile.open(job.run.bundle_path) as bundle:
         names = set(bundle.getnames())
     assert names == {"entries/program/solve.c", *(f"kit/{name}" for name in problem.package.public_files())}
     assert not any("reference" in name for name in names)
@@ -156,20 +137,21 @@ def test_only_runs_that_had_their_chance_use_quota(team):
     lost = end(start(team), state="lost", message="node7 is down")
     assert (lost.state, lost.uses_quota) == ("fault", False)
     assert "node7" not in team.read("practice-run", lost.pk)
-    assert end(start(team), state="done", result=RESULT | {"practice": {}}).state == "fault"
+    assert end(start(team), result={"status": "fault", "fault": {"message": "No gcc."}}).state == "fault"
     unstarted = start(team)
     with pytest.raises(Refused, match="Wait, or cancel one"):
         start(team)
     team.post("practice-cancel", unstarted.pk)
     assert step(unstarted).state == "cancelled"
-    assert practice.allowance(team.team).left == 2
+    assert runs.allowance(team.team).left == 2
 
     first = end(start(team))
-    end(start(team), state="cancelled", started_at=timezone.now())
+    records.note_running((started := step(start(team))).run.leader)
+    end(started, state="cancelled")
     with pytest.raises(Refused, match="used its quota"):
         start(team)
     PracticeRun.objects.filter(pk=first.pk).update(received_at=timezone.now() - timedelta(hours=24))
-    assert practice.allowance(team.team).left == 1
+    assert runs.allowance(team.team).left == 1
 
 
 def test_requests_at_one_moment_keep_to_the_quota(transactional_db, team):
@@ -194,7 +176,7 @@ def test_requests_at_one_moment_keep_to_the_quota(transactional_db, team):
 
 
 def test_a_cloned_event_keeps_the_limits(event, organiser):
-    practice.set_rules(event, organiser, daily_quota=7)
+    runs.set_rules(event, organiser, daily_quota=7)
     BookingRules.objects.create(event=event, node_hours=3)
     clone = events.clone(event, organiser, name="Next", slug="next", starts_at=timezone.now())
     assert (PracticeRules.of(clone).daily_quota, BookingRules.objects.get(event=clone).node_hours) == (7, 3)
@@ -204,56 +186,62 @@ def test_a_cloned_event_keeps_the_limits(event, organiser):
 def test_a_disqualified_teams_run_is_withdrawn(team, organiser):
     run = step(start(team))
     entrants.disqualify(team.team, "Copied", organiser)
-    assert step(run).job.cancel_requested
+    assert step(run).run.leader.cancel_requested
 
 
 def test_output_arrives_in_whole_characters_and_is_cut(team):
     run = step(start(team))
-    FollowedPiece.objects.create(job=run.job, name="output.log", end=5, data="<b>語".encode()[:5])
+    OutputChunk.objects.create(job=run.run.leader, name="output.log", end=5, data="<b>語".encode()[:5])
     assert practice_output.text(run) == practice_output.Piece("<b>", 3, is_last=False)
     assert b"&lt;b&gt;" in team.get("practice-more", run.pk).content
     rest = "語".encode()[2:] + b"x" * 2**20
-    FollowedPiece.objects.create(job=run.job, name="output.log", end=5 + len(rest), data=rest)
+    OutputChunk.objects.create(job=run.run.leader, name="output.log", end=5 + len(rest), data=rest)
     last = practice_output.text(end(run), 3)
     assert last.text == "語" + "x" * (2**20 - 6) + "\n[The output was cut at 1 MB.]\n"
     assert last.is_last
 
 
 def test_several_sites_lines_are_merged_whole_and_a_failed_gathering_is_free(team, organiser):
-    practice.set_rules(team.event, organiser, allows_network=True)
+    runs.set_rules(team.event, organiser, allows_network=True)
     run = step(start(team, sites=["beta", "alpha"], minimum=1, arguments=["my-secret"]))
-    assert (run.spanning.minimum, run.spanning.party) == (1, f"team:{team.team.pk}")
-    jobs = {}
-    for part in run.spanning.parts.all():
-        part.job = jobs[part.site.name] = Job.objects.create(
-            site=part.site, spec=run.spanning.spec, wall_seconds=9
-        )
-        part.save()
+    assert (run.run.minimum, run.run.leader.party) == (1, f"team:{team.team.pk}")
+    jobs = {job.site.name: job for job in run.run.jobs.all()}
+    assert "my-secret" in str(jobs["beta"].spec)
     for end_at, (site, data) in enumerate([("beta", b"one\ntw"), ("alpha", b"three\nfo"), ("beta", b"o\n")]):
-        FollowedPiece.objects.create(job=jobs[site], name="output.log", end=end_at, data=data)
+        OutputChunk.objects.create(job=jobs[site], name="output.log", end=end_at, data=data)
     assert practice_output.output(run) == b"[beta] one\n[alpha] three\n[beta] two\n"
-    SpanningRun.objects.update(state="failed", message="Both sites were lost.")
+    Run.objects.update(state="failed", message="Both sites were lost.")
     run = step(run)
     assert practice_output.output(run).endswith(b"[beta] two\n[alpha] fo\n")
     assert (run.state, run.uses_quota, run.detail[:21]) == ("fault", False, "Both sites were lost.")
 
     Event.objects.update(ends_at=timezone.now())
     erasure.erase(team.person, organiser)
-    assert "my-secret" not in str([*Job.objects.values(), *SpanningRun.objects.values()])
+    assert "my-secret" not in str([*Job.objects.values(), *Run.objects.values()])
+
+
+def test_a_run_has_its_problems_limits_on_one_site_and_on_several(team, organiser):
+    runs.set_rules(team.event, organiser, allows_network=True)
+    problem = team.event.problems.get()
+    for sites in (["alpha"], ["alpha", "beta"]):
+        step(start(team, problem, sites=sites, seconds=7, memory_mb=99))
+    stated = problem.package.manifest.limits.model_dump(include={"processes", "scratch_mb", "build_seconds"})
+    sent = [job.spec["practice"]["limits"] for job in Job.objects.all()]
+    assert sent == [stated | {"seconds": 7, "memory_mb": 99}] * 3
 
 
 def test_a_run_uses_its_teams_booking(team):
     rival, alpha = new_team(team.event, "Bob Rival"), Site.objects.get(name="alpha")
     now = timezone.now()
     booking = team.team.bookings.create(starts_at=now, ends_at=now + timedelta(hours=1), node_seconds=3600)
-    booking.holds.create(site=alpha, nodes=1)
+    booking.reservations.create(site=alpha, nodes=1, state="advisory")
     theirs, ours = (step(start(who, sites=["alpha"])) for who in (rival, team))
     assert "has booked nodes on alpha" in rival.read("practice-run", theirs.pk)
-    assert holds.reason(ours.job) == ""
+    assert deferrals.why_deferred(ours.run.leader) == ""
     saved = io.BytesIO()
     personal_data.write(team.person, saved)
     tables = json.loads(zipfile.ZipFile(saved).read("data.json"))["tables"]
-    assert (tables["testbed.booking"][0]["id"], tables["testbed.hold"][0]["nodes"]) == (booking.pk, 1)
+    assert (tables["testbed.booking"][0]["id"], tables["testbed.reservation"][0]["nodes"]) == (booking.pk, 1)
 
 
 def test_the_jury_sees_a_run_only_while_it_is_evidence(team, organiser):
@@ -272,7 +260,7 @@ def test_the_jury_sees_a_run_only_while_it_is_evidence(team, organiser):
     team.post("practice-attach", run.pk, remove="")
     assert juror.get("practice-source", run.pk).status_code == 404
 
-    free_routine.set_deadlines(team.event, organiser, proposal_deadline=None, entry_deadline=timezone.now())
+    entries.set_deadlines(team.event, organiser, proposal_deadline=None, entry_deadline=timezone.now())
     assert "free routine closed" in team.post("practice-attach", run.pk)
     assert PracticeRun.objects.get(pk=run.pk).attached_at is None
 
@@ -281,8 +269,8 @@ def test_an_untimed_run_may_share_a_node_and_has_no_time_to_show(team):
     team.enter()
     team.post("practice-start", file=file("solve.c", CODE), input="/", untimed="on")
     untimed, timed = end(PracticeRun.objects.get()), end(start(team))
-    assert (untimed.state, untimed.job.timed, untimed.seconds) == ("done", False, None)
-    assert (timed.job.timed, timed.seconds) == (True, 0.25)
+    assert (untimed.state, untimed.run.leader.timed, untimed.seconds) == ("done", False, None)
+    assert (timed.run.leader.timed, timed.seconds) == (True, 0.25)
     assert "may have shared its node" in team.post("practice-attach", untimed.pk)
     with pytest.raises(Refused, match="type single"):
         start(team, type="mpi", count=2, untimed=True)
@@ -303,12 +291,42 @@ def test_the_page_and_the_api_take_a_job_description(team, client):
     assert [run.arguments for run in PracticeRun.objects.all()] == [["7", "8"]] * 2
 
 
+def test_a_script_from_another_cluster_runs_within_the_events_limits(team, client):
+    script = "#SBATCH -n 4 -t 1-0 --mem=64G\nsrun ./solve Łódź\n".encode("cp1250")
+    page = reverse("practice-start", args=[team.event.slug])
+    asked = team.client.post(
+        page, {"file": file("solve.c", CODE), "input": "/", "job": file("job.sh", script)}
+    )
+    assert "£ódŸ" in asked.text
+    assert not PracticeRun.objects.exists()
+    large = {"file": file("solve.c", CODE + b" " * 7_000_000), "input": "/", "job": file("job.sh", script)}
+    assert "Choose solve.c again" in team.client.post(page, large).text
+    started = team.client.post(page, sent_back(asked) | {"encoding": "windows-1250"}, follow=True)
+    assert "86,400 s is lowered to 120 s" in started.text
+    run = PracticeRun.objects.get()
+    assert (run.shape, run.site.name, run.arguments) == (Shape("mpi", 4), "beta", ["Łódź"])
+    assert (run.time_limit, run.memory_mb, storage.path(run.sha256).read_bytes()) == (120, 2048, CODE)
+
+    def send(query, script):
+        return client.post(
+            f"/api/v1/runs?no_input=true{query}",
+            {"file": file("solve.c", CODE), "job": file("job.sh", script)},
+            headers={"Authorization": f"Bearer {tokens.create(team.person, 'test')}"},
+        ).json()
+
+    assert "encoding=" in send("", script)["detail"]
+    assert (
+        "can't run 64 MPI processes" in send("&encoding=cp1250", script.replace(b"-n 4", b"-n 64"))["detail"]
+    )
+    assert send("&encoding=cp1250", script)["arguments"] == ["Łódź"]
+
+
 def test_export_holds_a_run_and_erasure_leaves_nothing_of_it(
     team, organiser, django_capture_on_commit_callbacks
 ):
     run = step(start(team, arguments=["my-secret"]))
     Event.objects.update(ends_at=timezone.now())
-    assert "practice run has not ended" in " ".join(erasure.obstacles(team.person))
+    assert "practice run has not ended" in " ".join(erasure.why_cannot_erase(team.person))
     run, saved = end(run, b"my-output"), io.BytesIO()
     personal_data.write(team.person, saved)
     with zipfile.ZipFile(saved) as archive:
@@ -320,6 +338,15 @@ def test_export_holds_a_run_and_erasure_leaves_nothing_of_it(
     with django_capture_on_commit_callbacks(execute=True):
         erasure.erase(team.person, organiser)
     assert not PracticeRun.objects.exists()
-    assert not FollowedPiece.objects.exists()
+    assert not OutputChunk.objects.exists()
     assert "my-secret" not in str(list(Job.objects.values()))
     assert not any(storage.path(digest).exists() for digest in (run.sha256, run.output_sha256))
+
+
+def test_a_teams_runs_and_their_output_are_limited_apart_from_its_entries(team, settings):
+    settings.TEAM_STORAGE_MB = 1
+    end(start(team), output=b"x" * (2**20 - len(CODE)))
+    end(start(team))  # The same code takes no more room.
+    with pytest.raises(Refused, match="practice runs, with the earlier ones, would pass the limit of 1 MB"):
+        runs.start(team.person, team.event, "solve.c", io.BytesIO(CODE + b"\n"), Request())
+    submissions.receive(team.person, team.event.problems.get(), "solve.c", io.BytesIO(CODE + b"\n"))

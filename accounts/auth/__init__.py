@@ -1,0 +1,1 @@
+"""Signing up and logging in, on top of django-allauth."""

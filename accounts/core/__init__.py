@@ -1,0 +1,1 @@
+"""What every app builds on: the work queue, the outbox, the audit log and forms."""

@@ -1,0 +1,1 @@
+"""Fields and mixins that all pages' forms share."""

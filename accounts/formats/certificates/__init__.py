@@ -1,0 +1,1 @@
+"""X.509 certificates, their subjects, and proofs that someone holds one."""

@@ -1,6 +1,0 @@
-"""Pieces for regular expressions."""
-
-# Add this to a possessive group that holds a repeat or a look-ahead. Before Python 3.11.5, and so on
-# Debian 12, such a group goes on from wherever its last try failed. An alternative that fails at once puts
-# that place right, and unlike an atomic group it takes no memory for each repetition.
-OR_STOP = "|(?!)"

@@ -1,3 +1,0 @@
-from accounts.urls import credentials, people
-
-urlpatterns = [*credentials.urlpatterns, *people.urlpatterns]

@@ -1,0 +1,203 @@
+"""Entries for the regular routine, and the leaderboard."""
+
+from datetime import datetime
+from typing import Any, BinaryIO, cast
+
+from django.http import HttpRequest, HttpResponseBase
+from ninja import File, Router, UploadedFile
+from ninja.errors import AuthenticationError, HttpError
+
+from accounts.core import mail
+from accounts.core.arrival import received_at
+from accounts.models import Person
+from accounts.people.permissions import person_of
+from portal.api.common import FILE, Output, TokenAuth, find_event, paged
+from portal.contest.boards import boards, nominations
+from portal.contest.judging import first_verdict, submissions
+from portal.contest.models import Problem, Submission, storage
+from portal.contest.results import exports
+from portal.contest.rules.visibility import Audience
+
+router = Router(tags=["contest"])
+
+
+class Round(Output):
+    """Leaves out the seed, and who disturbed the round."""
+
+    round: int
+    verdict: str
+    seconds: float
+    cpu_seconds: float
+    peak_memory_kb: int
+    memory_method: str
+    remeasured: int
+    clean: bool  # False only where the round failed anyway, or on a site that tolerates load.
+
+
+class Entry(Output):
+    id: int
+    problem: str
+    team: str
+    phase: str | None
+    file_name: str
+    sha256: str
+    received_at: datetime
+    verdict: str | None
+    seconds: float | None
+    detail: str
+    held: bool
+    nominated: bool
+    url: str
+
+
+class FullEntry(Entry):
+    repeated: bool = False  # In the reply to an upload: the team had sent these bytes before.
+    build_log: str | None
+    compiler: str | None
+    node: str | None
+    first_seconds: float | None  # A first measurement that had to be confirmed. It doesn't count.
+    rounds: list[Round]
+
+
+class Entries(Output):
+    submissions: list[Entry]
+    next_page: int | None
+
+
+class BoardRow(Output):
+    rank: int | None
+    team: str
+    seconds: float | None
+    fastest: float | None
+    slowest: float | None
+    rounds: list[float]
+    speedup: float | None
+    tied: bool
+    provisional: bool
+    finalist: bool
+    sample: bool
+    isolated: bool
+    verdict: str
+
+
+class Board(Output):
+    event: str
+    problem: str
+    stage: str
+    provisional: bool
+    frozen_at: datetime | None
+    tolerates_load: bool  # Some of it was timed on a lab site that ranks however busy its machine is.
+    rows: list[BoardRow]
+    unranked: list[BoardRow]
+
+
+@router.post("submissions", response=FullEntry)
+def submit(
+    request: HttpRequest, file: File[UploadedFile], event: str | None = None, problem: str | None = None
+) -> FullEntry:
+    person = person_of(request)
+    found = _find_problem(Audience.of(person, find_event(event)), problem)
+    receipt = submissions.receive(
+        person, found, file.name or "", cast(BinaryIO, file), received_at=received_at(request)
+    )
+    return _full_entry(receipt.submission, repeated=receipt.is_repeat)
+
+
+@router.get("submissions", response=Entries)
+def list_submissions(
+    request: HttpRequest, event: str | None = None, problem: str | None = None, team: str = "", page: int = 1
+) -> dict[str, Any]:
+    """Your team's, or for an organiser everyone's. `team` is part of a name."""
+    person, found = person_of(request), find_event(event)
+    rows = submissions.visible_to(person, found).prefetch_related("judging__run__jobs__site__health")
+    if problem:
+        rows = rows.filter(problem=_find_problem(Audience.of(person, found), problem))
+    reply = paged("submissions", rows.filter(team__name__icontains=team) if team else rows, page)
+    return reply | {"submissions": [_fields(row, brief=True) for row in reply["submissions"]]}
+
+
+@router.get("submissions/{int:number}", response=FullEntry)
+def get_submission(request: HttpRequest, number: int) -> FullEntry:
+    return _full_entry(find_entry(person_of(request), number))
+
+
+@router.get("submissions/{int:number}/source", openapi_extra=FILE)
+def download_submission(request: HttpRequest, number: int) -> HttpResponseBase:
+    entry = find_entry(person_of(request), number)
+    return storage.download(entry.sha256, entry.file_name)
+
+
+@router.put("submissions/{int:number}/nomination", response=FullEntry)
+def nominate(request: HttpRequest, number: int) -> FullEntry:
+    entry = find_entry(person_of(request), number)
+    nominations.nominate(person_of(request), entry)
+    return _full_entry(entry)
+
+
+@router.delete("submissions/{int:number}/nomination", response=FullEntry)
+def withdraw_nomination(request: HttpRequest, number: int) -> FullEntry:
+    entry = find_entry(person_of(request), number)
+    nominations.nominate(person_of(request), entry, chosen=False)
+    return _full_entry(entry)
+
+
+@router.get("leaderboard", response=Board, auth=None)
+def leaderboard(
+    request: HttpRequest, event: str | None = None, problem: str | None = None, stage: str | None = None
+) -> dict[str, Any]:
+    """Needs a token only if the boards are for members. `stage` is live, promotion or final."""
+    person = TokenAuth()(request)
+    audience = Audience.of(person, find_event(event))
+    if person is None and not audience.sees_boards and "Authorization" in request.headers:
+        raise AuthenticationError
+    return exports.board_json(boards.board(_find_problem(audience, problem), audience, stage))
+
+
+def _find_problem(audience: Audience, name: str | None) -> Problem:
+    problems = sorted(audience.problems(), key=lambda problem: not problem.is_open)
+    for problem in problems:
+        if not name or problem.name == name:
+            return problem
+    if not problems:
+        raise HttpError(404, "The event has no open problem.")
+    raise HttpError(
+        404, f"The event has no problem called {name}. It has: {', '.join(p.name for p in problems)}."
+    )
+
+
+def find_entry(person: Person, number: int) -> Submission:
+    row = Submission.objects.filter(pk=number).first()
+    if row is None or not submissions.visible_to(person, row.problem.event).filter(pk=number).exists():
+        raise HttpError(404, f"You have no entry {number}.")
+    return row
+
+
+def _full_entry(row: Submission, *, repeated: bool = False) -> FullEntry:
+    build = row.report.get("build", {})
+    return FullEntry(
+        **_fields(row),
+        repeated=repeated,
+        build_log=build.get("log"),
+        compiler=build.get("compiler"),
+        node=row.report.get("node"),
+        first_seconds=row.report.get("first_seconds"),
+        rounds=[Round(**one) for one in row.rounds],
+    )
+
+
+def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
+    return {
+        "id": row.pk,
+        "problem": row.problem.name,
+        "team": row.team.name,
+        "phase": row.phase or None,
+        "file_name": row.file_name,
+        "sha256": row.sha256,
+        "received_at": row.received_at,
+        "verdict": row.verdict or None,
+        "seconds": row.seconds,
+        "detail": row.report["detail"] if row.verdict else first_verdict.progress(row, brief=brief),
+        "held": not row.verdict and row.judging.held,
+        "nominated": row.is_nominated,
+        "url": mail.link(row.get_absolute_url()),
+    }

@@ -1,0 +1,1 @@
+"""Commands for the portal's own machine."""

@@ -1,0 +1,1 @@
+"""Commands for entries, practice runs, problems and results."""

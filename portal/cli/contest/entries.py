@@ -1,0 +1,107 @@
+"""`submit`, `submissions`, `nominate` and `leaderboard`."""
+
+import argparse
+import sys
+import time
+from typing import Any
+
+from portal.cli.client import POLL_SECONDS, Client, numbered
+from portal.cli.options import Commands, add_command
+from portal.cli.output import print_json, print_result, print_table, printable, say
+
+
+def register(commands: Commands) -> None:
+    submit = add_command(commands, "submit", _submit, "send an entry", "event", "problem")
+    submit.add_argument(
+        "file", metavar="FILE|FOLDER", help="one source file, or an archive or folder with a Makefile"
+    )
+    submit.add_argument("--wait", action="store_true", help="wait for the verdict; exit 0 only if accepted")
+    add_command(commands, "submissions", _submissions, "list your team's entries", "event", "problem")
+    nominate = add_command(commands, "nominate", _nominate, "choose the entry that stands for your team")
+    nominate.add_argument("id", metavar="ID", type=int, help="the entry's number")
+    nominate.add_argument("--withdraw", action="store_true", help="let your best entry stand again")
+    board = add_command(
+        commands, "leaderboard", _leaderboard, "show the regular routine's board", "event", "problem"
+    )
+    board.add_argument(
+        "--stage", choices=("live", "promotion", "final"), help="default: live, or final once it is published"
+    )
+
+
+def _submit(args: argparse.Namespace) -> int:
+    from portal.cli.contest import sources
+
+    client, upload = Client.configured(), sources.read_file_or_folder(args.file)
+    entry = client.call("POST", "submissions", upload, event=args.event, problem=args.problem)
+    repeated = entry["repeated"]
+    if not args.json:
+        if repeated:
+            print("Your team has sent this very file before, so that entry stands.")
+        print(f"Entry {entry['id']} received at {entry['received_at']}, SHA-256 {entry['sha256']}")
+        print(entry["url"], flush=True)
+    if args.wait:
+        entry = _wait(client, entry) | {"repeated": repeated}
+    if args.json:
+        print_json(entry)
+    elif args.wait:
+        if entry["verdict"] == "build_failed":
+            print(printable(entry["build_log"] or ""))
+        timed = f"median {entry['seconds']:.4f} s" if entry["seconds"] is not None else entry["detail"]
+        print(printable(f"{entry['verdict'] or 'not judged'}: {timed}"))
+    return 1 if args.wait and entry["verdict"] != "accepted" else 0
+
+
+def _wait(client: Client, entry: dict[str, Any]) -> dict[str, Any]:
+    said, advice = "", f"Entry {entry['id']} is stored and will be judged."
+    while True:
+        entry = client.get_patiently(f"submissions/{entry['id']}", advice)
+        if entry["verdict"] or entry["held"]:
+            return entry
+        if entry["detail"] != said and sys.stderr.isatty():
+            say(said := entry["detail"])
+        time.sleep(POLL_SECONDS)
+
+
+def _submissions(args: argparse.Namespace) -> None:
+    reply = Client.configured().listing("submissions", event=args.event, problem=args.problem)
+    entries = reply["submissions"]
+    if args.json:
+        print_json({"submissions": entries})
+    else:
+        columns = ["id", "received_at", "problem", "file_name", "verdict", "seconds"]
+        rows = [[*(entry[name] for name in columns), _notes(entry, "nominated", "held")] for entry in entries]
+        headings = ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS", "NOTES"]
+        print_table(headings, rows, empty="No entries yet.")
+
+
+def _nominate(args: argparse.Namespace) -> None:
+    route = numbered("submissions", args.id, "submissions")
+    entry = Client.configured().call("DELETE" if args.withdraw else "PUT", f"{route}/nomination")
+    said = "stands for your team" if entry["nominated"] else "is not nominated"
+    print_result(entry, f"Entry {entry['id']} {said}.", as_json=args.json)
+
+
+def _leaderboard(args: argparse.Namespace) -> None:
+    client = Client.configured(token_required=False)
+    reply = client.call("GET", "leaderboard", event=args.event, problem=args.problem, stage=args.stage)
+    if args.json:
+        print_json(reply)
+        return
+    rows = [
+        (row["rank"], row["team"], row["seconds"], row["speedup"], _board_notes(row))
+        for row in [*reply["rows"], *reply["unranked"]]
+    ]
+    print_table(["RANK", "TEAM", "SECONDS", "SPEED-UP", "NOTES"], rows, empty="Nobody is ranked yet.")
+    frozen = f" Frozen since {reply['frozen_at']}." if reply["frozen_at"] else ""
+    if rows or frozen:
+        standing = ", provisional" if reply["provisional"] else ""
+        print(printable(f"The {reply['stage']} board of {reply['problem']}{standing}.{frozen}"))
+
+
+def _board_notes(row: dict[str, Any]) -> str:
+    labels = row | {"not isolated": not row["isolated"], row["verdict"]: row["rank"] is None}
+    return _notes(labels, row["verdict"], "tied", "finalist", "sample", "not isolated")
+
+
+def _notes(row: dict[str, Any], *flags: str) -> str:
+    return ", ".join(flag for flag in flags if row[flag])

@@ -1,0 +1,118 @@
+"""`gridchallenge problem`: start, check and pack a problem package, offline."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from portal.cli.options import Commands, add_command, add_group
+from portal.server.errors import CommandError
+
+if TYPE_CHECKING:
+    from portal.contest.formats.packages import Package
+
+# An action returns its report in two forms: as fields for --json, and as text.
+Action = Callable[[argparse.Namespace], tuple[dict[str, Any], str]]
+
+
+def register(commands: Commands) -> None:
+    verbs = add_group(commands, "problem", "write and pack your own problems")
+
+    def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
+        parser = add_command(verbs, name, lambda args: _perform(action, args), summary)
+        parser.add_argument("folder", type=Path, metavar="DIR", help="the problem's folder")
+        return parser
+
+    add("new", _new, "write a small working problem into a new folder")
+    pack = add("pack", _pack, "check a problem's folder, and pack it for upload")
+    pack.add_argument("--out", type=Path, metavar="FILE", help="default: NAME.zip, beside the folder")
+    kit = add("kit", _kit, "write the starter kit that participants would get")
+    kit.add_argument("--out", type=Path, metavar="FILE", help="default: NAME-kit.zip, beside the folder")
+    for parser in (pack, kit):
+        parser.add_argument(
+            "--encoding", metavar="NAME", help="of problem.toml and the statement, if not UTF-8"
+        )
+
+
+def _perform(action: Action, args: argparse.Namespace) -> int:
+    from portal.contest.formats.manifests import PackageError
+
+    try:
+        fields, text = action(args)
+    except PackageError as error:
+        raise CommandError(str(error)) from error
+    except OSError as error:
+        raise CommandError(f"Can't write {error.filename or 'the file'}: {error.strerror}.") from error
+    print(json.dumps(fields) if args.json else text)
+    return 0
+
+
+def _new(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
+    from portal.contest.formats.entries.unpacking import is_clutter
+    from portal.contest.formats.packages import skeleton
+
+    folder: Path = args.folder
+    if folder.exists() and not (folder.is_dir() and all(is_clutter(each.name) for each in folder.iterdir())):
+        raise CommandError(f"{folder} already exists. Name a new or empty folder.")
+    name = _name_from(folder)
+    files = skeleton(name)
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+    return {"name": name, "folder": str(folder), "files": list(files)}, (
+        f"Wrote the problem {name} to {folder}. Edit it, starting with problem.toml, then run:\n"
+        f"    gridchallenge problem pack {shlex.quote(str(folder))}"
+    )
+
+
+def _name_from(folder: Path) -> str:
+    from anyascii import anyascii
+
+    words = "-".join(re.findall(r"[a-z0-9]+", anyascii(folder.resolve().name).lower()))
+    return (words if words[:1].isalpha() else f"problem-{words}")[:40].rstrip("-")
+
+
+def _pack(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
+    from portal.contest.formats.packages import read_folder
+
+    package = read_folder(args.folder, args.encoding)
+    path = _save(args, f"{package.name}.zip", package.to_zip())
+    fields = _fields(package, path)
+    return fields, (
+        f"Packed {len(package.files)} files into {path}. Upload it on the portal to have it validated.\n"
+        f"Participants will get the statement and these files: {', '.join(fields['public_files']) or 'none'}."
+    )
+
+
+def _kit(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
+    from portal.contest.formats.kits import starter_kit
+    from portal.contest.formats.packages import read_folder
+
+    package = read_folder(args.folder, args.encoding)
+    path = _save(args, f"{package.name}-kit.zip", starter_kit(package))
+    return _fields(package, path), f"Wrote the starter kit to {path}."
+
+
+def _fields(package: Package, path: Path) -> dict[str, Any]:
+    return {
+        "name": package.name,
+        "digest": package.digest,
+        "path": str(path),
+        "public_files": sorted(package.public_files()),
+    }
+
+
+def _save(args: argparse.Namespace, default_name: str, content: bytes) -> Path:
+    folder: Path = args.folder.resolve()
+    path: Path = args.out or folder.parent
+    if path.is_dir():
+        path /= default_name
+    if path.resolve().is_relative_to(folder):
+        raise CommandError(f"{path} is inside the problem's folder, so it would be packed next time.")
+    path.write_bytes(content)
+    return path

@@ -1,0 +1,45 @@
+"""`verify`: recompute a ranking from its results archive, with no portal."""
+
+import argparse
+from pathlib import Path
+
+from portal.cli.options import Commands, add_command
+from portal.cli.output import print_json, print_table, printable
+from portal.server.errors import CommandError
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "verify", _verify, "recompute the ranking in a results archive, offline")
+    parser.add_argument("archive", metavar="ARCHIVE", type=Path, help="the zip file from the portal")
+    parser.add_argument(
+        "--fingerprint", metavar="SHA256", help="fail unless it has the one that the portal shows"
+    )
+
+
+def _verify(args: argparse.Namespace) -> None:
+    from portal.contest.formats import results_archive
+
+    try:
+        with args.archive.open("rb") as file:
+            found = results_archive.verify(file, args.fingerprint)
+    except IsADirectoryError as error:
+        raise CommandError(
+            f"{args.archive} is a folder. Give the zip file, or pack the folder again."
+        ) from error
+    except OSError as error:
+        raise CommandError(f"Can't read {args.archive}: {error.strerror}.") from error
+    except results_archive.VerificationError as error:
+        raise CommandError(str(error)) from error
+    if args.json:
+        print_json(found)
+        return
+    print(printable(found["event"]) + ("" if found["published"] else " (not published)"))
+    for board in found["boards"]:
+        print(printable(f"\n{board['problem']}: {board['stage']}"))
+        rows = [
+            (row["rank"], row["team"], row["seconds"], "tied" if row["tied"] else "") for row in board["rows"]
+        ]
+        print_table(["RANK", "TEAM", "SECONDS", "NOTES"], rows, empty="Nobody is ranked.")
+    print(f"\nVerified: the samples give exactly these boards.\nFingerprint: {found['fingerprint']}")
+    if not args.fingerprint:
+        print("Compare it with the portal's, to be sure that the samples are the published ones.")

@@ -1,0 +1,1 @@
+"""Leaderboards, and which entry stands for each team."""

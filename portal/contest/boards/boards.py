@@ -1,0 +1,192 @@
+"""The regular routine's boards, as one audience may see them."""
+
+import dataclasses
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from accounts.errors import Refused
+from portal.contest.boards import caching, nominations
+from portal.contest.formats import ranking
+from portal.contest.models import Problem, Result, Runoff, Stage, Submission
+from portal.contest.rules.visibility import Audience
+from testbed.formats.job_results import Verdict
+
+Steps = list[tuple[datetime, float]]
+SHOWN = (
+    *("verdict", "seconds", "times", "reference_seconds", "is_isolated", "tolerated_load"),
+    *("team__name", "team__is_sample"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    rank: int | None  # None for an entry that failed in a runoff.
+    tied: bool
+    name: str  # The team's name or pseudonym. Show this, never the submission's team.
+    is_mine: bool
+    is_finalist: bool
+    submission: Submission
+    result: Result
+
+
+@dataclasses.dataclass(frozen=True)
+class Board:
+    problem: Problem
+    stage: str
+    rows: list[Row]
+    unranked: list[Row] = dataclasses.field(default_factory=list)
+    is_provisional: bool = True
+    frozen_at: datetime | None = None
+    runoff: Runoff | None = None
+    stages: tuple[str, ...] = ()  # The stages that the reader may choose from.
+    # Shared by all who read this revision of a live board, frozen or not: each key says what it depends on.
+    memo: caching.Memo = dataclasses.field(default_factory=caching.Memo, compare=False, repr=False)
+
+    @property
+    def is_isolated(self) -> bool:
+        return self.memo.get(
+            ("isolated", self.frozen_at), lambda: all(row.result.is_isolated for row in self.rows)
+        )
+
+    @property
+    def tolerated_load(self) -> bool:
+        return self.memo.get(
+            ("load", self.frozen_at), lambda: any(row.result.tolerated_load for row in self.rows)
+        )
+
+    @property
+    def uses_network(self) -> bool:
+        return self.problem.package.uses_network
+
+    @property
+    def lacks_sandbox(self) -> bool:
+        """A run with the network doesn't count as isolated either, though it had a sandbox."""
+        if self.is_isolated or not self.uses_network:
+            return not self.is_isolated
+        results = self.runoff.entries if self.runoff else self.problem.submissions
+
+        def any_is_bare() -> bool:
+            shown = [row.result.pk for row in self.rows]
+            return results.filter(pk__in=shown, report__isolation="none").exists()
+
+        return self.memo.get(("bare", self.frozen_at), any_is_bare)
+
+
+def stages(problem: Problem, audience: Audience) -> dict[str, Runoff | None]:
+    """The boards that the audience may see, in the order that they come about."""
+    done = {runoff.stage: runoff for runoff in problem.runoffs.filter(state=Runoff.State.DONE)}
+    seen = {stage: done[stage] for stage in Stage.values if stage in done and audience.sees(done[stage])}
+    return {Stage.LIVE.value: None} | seen
+
+
+def board(problem: Problem, audience: Audience, stage: str | None = None) -> Board:
+    """By default the final once it is published, and the live board until then."""
+    audience.require_boards()
+    available = stages(problem, audience)
+    if not stage:
+        stage = Stage.FINAL if audience.rules.published_at and Stage.FINAL in available else Stage.LIVE
+    if stage not in available:
+        raise Refused(f"There is no {stage} board to show. There is: {', '.join(available)}.")
+    runoff = available[stage]
+    chosen = of_runoff(runoff, audience) if runoff else live(problem, audience)
+    return dataclasses.replace(chosen, stages=tuple(available))
+
+
+def live(problem: Problem, audience: Audience) -> Board:
+    """Each team's best entry, fastest first. Equal times share a rank."""
+    memo, finalists = caching.memo(problem), _finalists(problem, audience)
+
+    def ranked() -> list[tuple[ranking.Place[int], Submission]]:
+        best = nominations.fastest(_counted(problem, audience), audience.event)
+        entries = {entry.pk: entry for entry in best.select_related("team").only("problem", *SHOWN)}
+        places = ranking.by_time({key: entry.seconds or 0 for key, entry in entries.items()})
+        return [(place, entries[place.key]) for place in places]
+
+    def by_team() -> dict[int, Row]:
+        return {
+            entry.team_id: _row(place, entry, entry, audience, finalists, is_shared=True)
+            for place, entry in memo.get(("ranked", audience.frozen_at), ranked)
+        }
+
+    rows = memo.get(("rows", audience.frozen_at, audience.sees_pseudonyms, frozenset(finalists)), by_team)
+    if audience.team_id in rows:
+        rows = rows | {audience.team_id: dataclasses.replace(rows[audience.team_id], is_mine=True)}
+    return Board(problem, Stage.LIVE, list(rows.values()), frozen_at=audience.frozen_at, memo=memo)
+
+
+def of_runoff(runoff: Runoff, audience: Audience) -> Board:
+    """Ranks are worked out on each reading, so a disqualified team takes nobody's place."""
+    standing = runoff.entries.filter(submission__team__disqualification=None).exclude(verdict="")
+    light = standing.select_related("submission__team").defer("report", "submission__report")
+    entries = {entry.pk: entry for entry in light}
+    accepted = {key: entry.times for key, entry in entries.items() if entry.verdict == Verdict.ACCEPTED}
+    finalists = _finalists(runoff.problem, audience)
+    return Board(
+        runoff.problem,
+        runoff.stage,
+        rows=[
+            _row(place, entries[place.key].submission, entries[place.key], audience, finalists)
+            for place in ranking.interleaved(accepted, runoff.rules)
+        ],
+        unranked=[
+            _row(None, entry.submission, entry, audience, finalists)
+            for key, entry in entries.items()
+            if key not in accepted
+        ],
+        is_provisional=not (audience.rules.published_at or (finalists and runoff.stage == Stage.PROMOTION)),
+        runoff=runoff,
+    )
+
+
+def history(board: Board, audience: Audience, leaders: int = 5) -> list[tuple[str, Steps]]:
+    """For the leading teams, and the reader's own: when each improved on its best time, and to what."""
+
+    def of(rows: list[Row]) -> list[tuple[str, Steps]]:
+        teams = tuple(row.submission.team_id for row in rows)
+        key = ("history", audience.frozen_at, teams)
+        steps = board.memo.get(key, lambda: _improvements(_counted(board.problem, audience), teams))
+        return [(row.name, steps[row.submission.team_id]) for row in rows]
+
+    return of(board.rows[:leaders]) + of([row for row in board.rows[leaders:] if row.is_mine])
+
+
+def _improvements(entries: QuerySet[Submission], teams: tuple[int, ...]) -> dict[int, Steps]:
+    steps: dict[int, Steps] = {team: [] for team in teams}
+    timed = entries.filter(team__in=teams).exclude(seconds=None).order_by()
+    for at, team, seconds in sorted(timed.values_list("received_at", "team", "seconds")):
+        if seconds is not None and (not steps[team] or seconds < steps[team][-1][1]):
+            steps[team].append((at, seconds))
+    return steps
+
+
+def _counted(problem: Problem, audience: Audience) -> QuerySet[Submission]:
+    entries = problem.submissions.all()
+    return entries.filter(received_at__lt=audience.frozen_at) if audience.frozen_at else entries
+
+
+def _finalists(problem: Problem, audience: Audience) -> set[int]:
+    finalists = problem.finalists.all()
+    if audience.frozen_at:  # Who was promoted since then gives away what the freeze hides.
+        finalists = finalists.filter(promoted_at__lt=audience.frozen_at)
+    return set(finalists.values_list("team", flat=True))
+
+
+def _row(
+    place: ranking.Place[int] | None,
+    submission: Submission,
+    result: Result,
+    audience: Audience,
+    finalists: set[int],
+    *,
+    is_shared: bool = False,
+) -> Row:
+    return Row(
+        rank=place.rank if place else None,
+        tied=bool(place and place.tied),
+        name=audience.name(submission.team),
+        is_mine=not is_shared and submission.team_id == audience.team_id,
+        is_finalist=submission.team_id in finalists,
+        submission=submission,
+        result=result,
+    )

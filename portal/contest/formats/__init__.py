@@ -1,0 +1,1 @@
+"""Entries, problem packages, ranking and the results archive. Nothing here imports Django."""

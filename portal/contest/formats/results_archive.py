@@ -1,0 +1,268 @@
+"""The results archive's format: packing it, and recomputing its ranking from the samples. No Django."""
+
+import hashlib
+import io
+import json
+import math
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from portal.contest.formats import ranking
+from portal.contest.formats.entries.unpacking import DAMAGE
+
+FORMAT = "gridchallenge-results"
+RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
+CLUTTER = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")  # Added when a folder is packed again.
+STAGES = ("promotion", "final")
+MAX_MB = 1024
+ROWS = ("teams", "entries", "live_board", "board")  # Lists that are written with an item on each line.
+DEFLATE_LEVEL = 1  # Seeds and hashes don't shrink, however long zlib tries.
+# An archive's version is that of the ranking rules under which its results were published.
+RULES = {1: {"live_rounds": 5, "final_rounds": 10, "wins_needed": 9, "margin_percent": 2}}
+RULES[2] = RULES[1] | {
+    "tie_percent": ranking.TIE_PERCENT,
+    "confirm_under_percent": ranking.CONFIRM_UNDER_PERCENT,
+    "confirming_rounds": ranking.live_rounds(confirming=True),
+}
+Json = dict[str, Any]
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+class VerificationError(Exception):
+    """The archive can't be read, or doesn't bear out its own ranking."""
+
+
+@dataclass(frozen=True)
+class Archive:
+    content: bytes
+    fingerprint: str  # The SHA-256 of results.json, so it survives unpacking and packing again.
+
+
+def pack(results: Json, version: int = ranking.RULES) -> Archive:
+    """A list may be given as an iterator, so that an event's samples are never all in memory."""
+    document = {"format": FORMAT, "version": version, "rules": RULES[version]} | results
+    digest, output = hashlib.sha256(), io.BytesIO()
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=DEFLATE_LEVEL) as archive:
+        with archive.open(RESULTS, "w") as file:
+            for piece in map(str.encode, _pieces(document)):
+                digest.update(piece)
+                file.write(piece)
+        archive.writestr(zipfile.ZipInfo(CHECKSUMS), f"{digest.hexdigest()}  {RESULTS}\n")
+        for member in archive.infolist():
+            member.external_attr = 0o100644 << 16
+    return Archive(output.getvalue(), digest.hexdigest())
+
+
+def _pieces(value: Any, line: str = "\n", *, has_rows: bool = False) -> Iterator[str]:
+    """Yield JSON indented only down to the rows, since `json` is several times slower when it indents."""
+    inner = f"{line} "
+    if isinstance(value, dict):
+        yield "{"
+        for number, (name, item) in enumerate(value.items()):
+            yield f"{',' if number else ''}{inner}{_encode(name)}: "
+            yield from _pieces(item, inner, has_rows=name in ROWS)
+        yield f"{line}}}"
+    elif isinstance(value, list | Iterator):
+        yield "["
+        for number, item in enumerate(value):
+            yield f"{',' if number else ''}{inner}{_encode(item) if has_rows else ''}"
+            if not has_rows:
+                yield from _pieces(item, inner)
+        yield f"{line}]"
+    else:
+        yield _encode(value)
+
+
+def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
+    """Recompute every board, and return them if they are the ones that the archive states."""
+    text, checksums = _unpack(file)
+    fingerprint = hashlib.sha256(text).hexdigest()
+    if checksums.lower().split()[:1] != [fingerprint.encode()]:
+        raise VerificationError(f"{RESULTS} was altered or damaged: it doesn't match {CHECKSUMS}.")
+    if expected_fingerprint is not None and expected_fingerprint.strip().lower() != fingerprint:
+        raise VerificationError(f"This is not the archive that you expect: its fingerprint is {fingerprint}.")
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+        if document["format"] != FORMAT:
+            raise VerificationError("This is not a Grid Challenge results archive.")
+        version = document["version"]
+        if type(version) is not int or version not in RULES:
+            raise VerificationError(
+                f"The archive has version {version!r}. This program reads versions 1 to {ranking.RULES}."
+            )
+        if document["rules"] != RULES[version]:
+            raise VerificationError(
+                f"The archive states other ranking rules than those of version {version}."
+            )
+        teams = _by_id(document["teams"], "team")
+        boards = [board for problem in document["problems"] for board in _boards(problem, teams, version)]
+        summary = {
+            "event": str(document["event"]["name"]),
+            "published": bool(document["event"]["published_at"]),
+        }
+    except KeyError as error:
+        raise VerificationError(f"{RESULTS} is damaged: it lacks {error}.") from error
+    except (ValueError, TypeError, IndexError, ArithmeticError, RecursionError) as error:
+        raise VerificationError(f"{RESULTS} is damaged: {error}.") from error
+    return summary | {"verified": True, "fingerprint": fingerprint, "boards": boards}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """Refuse a repeated key, since a person could read one value while this program checks the other."""
+    if len(found := dict(pairs)) != len(pairs):
+        raise ValueError("a field is given twice")
+    return found
+
+
+def _unpack(file: BinaryIO) -> tuple[bytes, bytes]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            contents = _member(archive, RESULTS), _member(archive, CHECKSUMS)
+            for name in archive.namelist():
+                parts = name.replace("\\", "/").split("/")
+                if parts[-1] not in ("", RESULTS, CHECKSUMS) and not set(parts) & set(CLUTTER):
+                    raise VerificationError(f"The archive was altered: {name} is no part of it.")
+            return contents
+    except (*DAMAGE, RuntimeError) as error:  # zipfile raises RuntimeError for a password.
+        raise VerificationError(
+            f"This is not a whole zip file ({error}). Give the archive as the portal sent it."
+        ) from error
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Look in any folder: some browsers unpack a download, and packing it again adds a top folder.
+    found = [
+        each for each in archive.infolist() if each.filename.replace("\\", "/").rpartition("/")[2] == name
+    ]
+    if len(found) != 1:
+        raise VerificationError(
+            f"This is not a results archive: it has {len(found) or 'no'} files called {name}."
+        )
+    if found[0].file_size > MAX_MB * 1024 * 1024:
+        raise VerificationError(f"{name} is larger than the limit of {MAX_MB} MB.")
+    if found[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise VerificationError(f"{name} is compressed in a way that the portal doesn't use.")
+    with archive.open(found[0]) as member:
+        return member.read(found[0].file_size + 1)
+
+
+def _boards(problem: Json, teams: dict[Any, Json], version: int) -> list[Json]:
+    entries = _by_id(problem["entries"], "entry")
+    best: dict[Any, float] = {}
+    for entry in entries.values():
+        rounds_due = ranking.live_rounds(confirming="first_seconds" in (entry["result"] or {}))
+        times, team = _times(entry["result"], rounds_due, entry["id"]), entry["team"]
+        if times and not teams[team]["disqualified"]:
+            best[team] = min(ranking.median(times), best.get(team, math.inf))
+    boards = [
+        _verified_board(problem["name"], "live", ranking.by_time(best), best, problem["live_board"], teams)
+    ]
+    _require_consistent(problem, entries)
+    for runoff in problem["runoffs"]:
+        rounds = _runoff_times(runoff, entries, teams)
+        medians = {team: ranking.median(times) for team, times in rounds.items()}
+        places = ranking.interleaved(rounds, version)
+        board = _verified_board(problem["name"], runoff["stage"], places, medians, runoff["board"], teams)
+        if runoff["counts"]:
+            boards.append(board)
+    return boards
+
+
+def _require_consistent(problem: Json, entries: dict[Any, Json]) -> None:
+    """Samples that agree with their boards could still be from the wrong measurement, team or package."""
+    name, counted = problem["name"], list(entries.values())
+    latest = {runoff["stage"]: runoff for runoff in problem["runoffs"]}
+    for runoff in problem["runoffs"]:
+        stage = runoff["stage"]
+        if stage not in STAGES:
+            raise ValueError(f"there is no stage called {stage!r}")
+        if not runoff["counts"]:
+            continue
+        if runoff is not latest[stage]:
+            raise VerificationError(f"{name}: a {stage} counts although a later one replaced it.")
+        counted += runoff["entries"]
+        entered = {entries[measured["id"]]["team"] for measured in runoff["entries"]}
+        if stage == "final" and problem["finalists"] and not entered <= set(problem["finalists"]):
+            raise VerificationError(f"{name}: the final has a team that is not a finalist.")
+    for entry in counted:
+        if entry["result"] and entry["result"]["package_sha256"] != problem["package_sha256"]:
+            raise VerificationError(f"{name}: entry {entry['id']} was judged with another package.")
+
+
+def _runoff_times(runoff: Json, entries: dict[Any, Json], teams: dict[Any, Json]) -> dict[Any, list[float]]:
+    rounds, entered, inputs = {}, set(), dict[int, tuple[str, str]]()
+    for measured in runoff["entries"]:
+        number, team = measured["id"], entries[measured["id"]]["team"]
+        if team in entered:
+            raise VerificationError(f"{teams[team]['name']} has two entries in the {runoff['stage']}.")
+        entered.add(team)
+        for index, one in enumerate(measured["result"]["rounds"]):
+            given = (one["seed"], one["input_sha256"])
+            if inputs.setdefault(index, given) != given:
+                raise VerificationError(
+                    f"Entry {number} had its own input in round {index + 1} of the {runoff['stage']}."
+                )
+        times = _times(measured["result"], ranking.FINAL_ROUNDS, number)
+        if times and not teams[team]["disqualified"]:
+            rounds[team] = times
+    return rounds
+
+
+def _times(result: Json | None, count: int, number: object) -> list[float]:
+    """Return an accepted entry's times, or an empty list for any other verdict."""
+    if result is None:
+        return []
+    right = [one for one in result["rounds"] if one["verdict"] == "accepted"]
+    passed = len(right) == len(result["rounds"]) == count and all(
+        gate["verdict"] == "accepted" for gate in result["gates"]
+    )
+    if passed != (result["verdict"] == "accepted"):
+        raise VerificationError(
+            f"The rounds of entry {number} don't bear out its verdict, {result['verdict']}."
+        )
+    times = [one["seconds"] for one in right] if passed else []
+    if not all(type(time) in (int, float) and 0 < time < math.inf for time in times):
+        raise VerificationError(f"Entry {number} has a time that is not a positive number.")
+    return times
+
+
+def _verified_board(
+    problem: str,
+    stage: str,
+    places: list[ranking.Place[Any]],
+    medians: dict[Any, float],
+    stated: list[Json],
+    teams: dict[Any, Json],
+) -> Json:
+    computed = {place.key: (place.rank, medians[place.key]) for place in places}
+    claimed = {row["team"]: (row["rank"], row["seconds"]) for row in stated}
+    if len(claimed) != len(stated):
+        raise VerificationError(f"The {stage} board of {problem} lists a team twice.")
+    for team in computed | claimed:
+        if computed.get(team) != claimed.get(team):
+            said, found = (
+                "rank {} at {} s".format(*side[team]) if team in side else "no rank"
+                for side in (claimed, computed)
+            )
+            raise VerificationError(
+                f"{problem}, {stage} board: {teams[team]['name']} has {said}, but the samples give {found}."
+            )
+    rows = [
+        {
+            "rank": place.rank,
+            "team": str(teams[place.key]["name"]),
+            "seconds": medians[place.key],
+            "tied": place.tied,
+        }
+        for place in places
+    ]
+    return {"problem": str(problem), "stage": str(stage), "rows": rows}
+
+
+def _by_id(items: list[Json], kind: str) -> dict[Any, Json]:
+    found = {item["id"]: item for item in items}
+    if len(found) != len(items):
+        raise VerificationError(f"{RESULTS} lists one {kind} twice.")
+    return found

@@ -1,0 +1,1 @@
+"""The free routine, which a jury scores."""

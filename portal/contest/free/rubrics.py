@@ -1,0 +1,59 @@
+"""What the jury scores, and how much each part weighs."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from accounts.core import audit
+from accounts.errors import Refused
+from accounts.models import Event, Person
+from portal.contest.free import entries
+from portal.contest.models import Criterion
+
+MAX_CRITERIA = 12
+DEFAULT = (
+    ("Originality", "Is the idea new, and worth trying?", 25),
+    ("Use of the grid", "Does it need the sites, and use them well?", 30),
+    ("Results", "Does it work? Are the claims measured, and could others repeat them?", 30),
+    ("Presentation", "Are the report, code and figures clear?", 15),
+)
+
+
+def set_default(event: Event) -> None:
+    for name, description, weight in DEFAULT:
+        event.criteria.create(name=name, description=description, weight=weight)
+
+
+def of(event: Event) -> list[Criterion]:
+    """The criteria that count."""
+    return list(event.criteria.filter(weight__gt=0))
+
+
+def shares(criteria: Sequence[Criterion]) -> list[tuple[Criterion, str]]:
+    """Each criterion with its share of the score, such as "12.5%"."""
+    total = sum(criterion.weight for criterion in criteria)
+    return [(criterion, f"{100 * criterion.weight / total:.3g}%") for criterion in criteria]
+
+
+@transaction.atomic
+def replace(event: Event, criteria: Sequence[Criterion], actor: Person) -> None:
+    """Replace the whole rubric. A criterion that has a primary key keeps the marks already given."""
+    entries.lock_unpublished(event)
+    if not any(criterion.weight for criterion in criteria):
+        raise Refused("At least one criterion needs a weight above 0.")
+    if len({criterion.name.casefold() for criterion in criteria}) < len(criteria):
+        raise Refused("Two criteria have the same name.")
+    kept = {criterion.pk for criterion in criteria if criterion.pk}
+    if len(kept) < sum(bool(criterion.pk) for criterion in criteria):
+        raise Refused("Two criteria have the same id.")
+    if kept - set(event.criteria.values_list("pk", flat=True)):
+        raise Refused("The rubric has changed since you opened this page. Open it again.")
+    dropped = event.criteria.exclude(pk__in=kept)
+    if marked := dropped.exclude(marks=None).first():
+        raise Refused(f"Jurors have given marks for “{marked}”. To leave it out, set its weight to 0.")
+    dropped.delete()
+    for criterion in criteria:
+        criterion.event = event
+        criterion.save()
+    detail = ", ".join(f"{criterion.name} {criterion.weight}" for criterion in criteria)
+    audit.record(actor, "rubric.changed", detail, event=event)

@@ -1,0 +1,1 @@
+"""Measuring entries: first verdicts, rejudges, runoffs and validating problems."""

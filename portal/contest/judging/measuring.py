@@ -1,0 +1,216 @@
+"""Has entries measured: starts the run, retries after a site's faults, and reads the report."""
+
+import secrets
+import tarfile
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from accounts.core import work
+from portal.contest.formats import packages, platforms, ranking
+from portal.contest.judging import alerts, placements
+from portal.contest.models import Attempts, Problem, RejudgedEntry, Runoff, Submission, storage
+from portal.contest.models.submissions import FaultKind
+from testbed.bookings import admission
+from testbed.formats.job_results import Fault, Report, Verdict
+from testbed.formats.job_specs import EntrySpec, JudgeSpec
+from testbed.jobs import runs, support
+from testbed.models import Job, Run, Site
+from testbed.schedulers.shapes import Shape
+
+LONGEST_PAUSE_SECONDS = 60  # Between two tries.
+GATHER_SECONDS = 1800  # How long one site's nodes wait for another's.
+RECHECK_SECONDS = 10  # A run that ends wakes its owner at once. This covers a crash just then.
+FRESH_TRIES = {"held": False, "faults": 0, "disturbances": 0}
+HELD_BECAUSE: dict[str, str] = {
+    FaultKind.DISTURBED: "The site stayed busy",
+    FaultKind.PLATFORM: "The site's CPUs or compilers have changed",
+}
+STAGES = {
+    "building": "Building",
+    "gates": "Trying awkward inputs",
+    "rounds": "Timing",
+    "remeasuring": "Timing again",
+}
+
+
+def choose_site(problem: Problem) -> Site | None:
+    """The board's site. A board without one takes the first healthy site that suits it, for good."""
+    if problem.site is None:
+        able = (
+            site for site in problem.event.sites.contactable() if support.can_run(site, problem.package.shape)
+        )
+        healthy = (site for site in able if site.health.takes_runs)
+        Problem.objects.filter(pk=problem.pk, site=None).update(site=next(healthy, None))
+        problem.refresh_from_db(fields=["site"])
+    return problem.site
+
+
+def longest_seconds(package: packages.Package, entries: int, rounds: int) -> int:
+    """How long a run lasts if every build and every execution, the reference's too, reaches its limit."""
+    limits = package.manifest.limits
+    timed = (entries + 1) * (len(package.manifest.inputs.gate) + 2 * rounds)
+    return int((entries + 3) * limits.build_seconds + timed * limits.seconds) + 120
+
+
+def start(
+    wanted: QuerySet[Any],
+    site: Site,
+    package: packages.Package,
+    entries: Sequence[Submission],
+    *,
+    rounds: int,
+    wall_seconds: int | None = None,
+) -> None:
+    """Start a run on fresh inputs for the one row in `wanted`, unless it has left that set meanwhile."""
+
+    def pack(bundle: tarfile.TarFile) -> None:
+        runs.add_files(bundle, "problem", package.files)
+        for entry in entries:
+            storage.add_entry(bundle, f"entries/{entry.pk}", entry.sha256, entry.file_name, entry.language)
+
+    if (row := wanted.first()) is None:
+        return
+    sites, site_count = [site], package.manifest.shape.sites
+    if entries and site_count > 1:  # Validation has no entries, and needs only one node of one site.
+        rejudge = row.rejudge if isinstance(row, RejudgedEntry) else None
+        sites = placements.sites(entries[0].problem, site, site_count, rejudge)
+    wanted.filter(lacks_sites=bool(sites)).update(lacks_sites=not sites)
+    if not sites:
+        return
+    spec = JudgeSpec(
+        problem=package.manifest.model_dump(),
+        problem_hash=package.digest,
+        entries=[EntrySpec(label=str(entry.pk)) for entry in entries],
+        seeds=[secrets.token_hex(16) for _ in range(rounds)],
+        gate_seed=secrets.token_hex(16),
+        order_seed=secrets.token_hex(16),
+        remeasure=rounds,
+    )
+    # Finals and samples are the portal's own work, and take no team's turn.
+    is_own = isinstance(row, Runoff) or len(entries) != 1 or entries[0].team.is_sample
+    request = runs.Request(
+        spec,
+        wall_seconds=wall_seconds or longest_seconds(package, len(entries), rounds),
+        shape=package.shape if len(sites) == site_count else Shape(),
+        memory_mb=package.manifest.limits.memory_mb,
+        party="" if is_own else admission.party(entries[0].team_id),
+        keeps_place=bool(row.fault_kind or getattr(row, "first_seconds", None)),
+        wait_seconds=GATHER_SECONDS,
+    )
+    try:
+        runs.start(sites, request, pack, owner=wanted)
+    except storage.UnreadableEntry as error:
+        message = f"An entry can't be read from the portal's data folder: {error}"
+        wanted.update(held=True, fault_message=message, fault_log="")
+
+
+def await_report(lease: work.Lease[Any]) -> Report | None:
+    """The report of the row's run, once that has succeeded.
+
+    Until then this counts faults, holds the row when they are used up, and says when to look again.
+    """
+    run: Run | None = lease.row.run
+    if run is None or not run.is_finished:
+        lease.again_in(RECHECK_SECONDS)
+        return None
+    if run.state != Run.State.DONE or not (report := run.leader.report):
+        is_rejected = run.jobs.filter(state=Job.State.REJECTED).exists()
+        count_fault(lease, runs.fault(run), is_permanent=is_rejected)
+        return None
+    rounds = (one for entry in report.entries.values() for one in entry.rounds)
+    if any(one.is_disturbed for one in rounds) and not report.tolerates_load:
+        message = "The site's result counts a disturbed round."
+        count_fault(lease, Fault(kind=FaultKind.DISTURBED, message=message))
+        return None
+    return report
+
+
+def collect(lease: work.Lease[Any]) -> dict[int, dict[str, Any]] | None:
+    """Like `await_report`, but gives the fields of a Result for each entry's number."""
+    if not (report := await_report(lease)):
+        return None
+    job = lease.row.run.leader
+    spec = JudgeSpec.model_validate(job.spec)
+    return {int(label): _fields(job.site, spec, report, label) for label in spec.labels}
+
+
+@transaction.atomic
+def count_fault(lease: work.Lease[Any], fault: Fault, *, is_permanent: bool = False) -> None:
+    """Forget the row's run, and have the row tried again after a pause, or held."""
+    row: Attempts = lease.row
+    about = f"While judging entry {fault.entry}:\n" if fault.entry else ""
+    row.run, row.fault_message, row.fault_log = None, about + fault.message, fault.log
+    row.fault_kind = fault.kind if fault.kind in FaultKind.values else FaultKind.SITE
+    if row.fault_kind == FaultKind.DISTURBED:
+        row.disturbances += 1
+    else:
+        row.faults += 1
+    is_hopeless = is_permanent or row.fault_kind == FaultKind.PROBLEM
+    row.held = is_hopeless or row.faults >= row.most_faults or row.disturbances >= row.most_disturbed
+    row.save(
+        update_fields=["run", "faults", "disturbances", "fault_message", "fault_log", "fault_kind", "held"]
+    )
+    alerts.consider(row)
+    if not row.held:
+        lease.again_in(min(2 ** (row.faults + row.disturbances), LONGEST_PAUSE_SECONDS))
+
+
+def release(rows: QuerySet[Any]) -> int:
+    """Give each held row a new set of tries, and return how many there were."""
+    held = rows.model._default_manager.filter(
+        pk__in=list(rows.filter(held=True).values_list("pk", flat=True))
+    )
+    count: int = held.update(**FRESH_TRIES)
+    work.schedule_now(held)
+    return count
+
+
+def cancel_runs(rows: QuerySet[Any]) -> None:
+    for run in Run.objects.filter(pk__in=rows.values("run"), state__in=Run.UNFINISHED):
+        runs.cancel(run)
+
+
+def progress(row: Attempts, *, show_queue: bool = True) -> str:
+    """What is happening to work that isn't finished."""
+    if row.held:
+        cause = HELD_BECAUSE.get(row.fault_kind, "The site failed")
+        return f"{cause}, through no fault of this entry. It costs no quota, and waits for the organiser."
+    if run := row.run:
+        job = run.leader
+        if job.stage.stage in STAGES and run.started_at:
+            where = "across the sites" if run.is_multi_site else f"on {job.site}"
+            return f"{STAGES[job.stage.stage]} {where}: {job.stage.done + 1} of {job.stage.total}."
+        return runs.progress(run, show_queue=show_queue)
+    if row.lacks_sites:
+        return "Waiting for the organiser to choose this problem's sites."
+    if row.disturbances and row.fault_kind == FaultKind.DISTURBED:
+        return "Other work disturbed the measurement, so it doesn't count. Waiting for a quiet node."
+    return "The site failed, so it will be tried again." if row.faults else "Waiting for a site."
+
+
+def _fields(site: Site, spec: JudgeSpec, report: Report, label: str) -> dict[str, Any]:
+    entry, reference = report.entries[label], report.reference.rounds
+    accepted = entry.verdict == Verdict.ACCEPTED
+    times = [one.seconds for one in entry.rounds] if accepted else []
+    context = {
+        **report.model_dump(include={"node", "cpu", "cpus", "isolation"}),
+        **report.model_dump(include={"tolerates_load", "sites"}, exclude_defaults=True),
+        **spec.model_dump(include={"problem_hash", "gate_seed", "order_seed"}),
+        "platform": platforms.of(report),
+        "site": site.name,
+        "reference": [one.stored() for one in reference],
+    }
+    return {
+        "verdict": entry.verdict.value,
+        "seconds": ranking.median(times) if accepted else None,
+        "times": times,
+        "reference_seconds": ranking.median([one.seconds for one in reference]) if accepted else None,
+        "is_isolated": report.isolation == "sandbox",
+        "tolerated_load": report.tolerates_load,
+        "judged_at": timezone.now(),
+        "report": entry.stored() | context,
+    }

@@ -1,0 +1,1 @@
+"""What an organiser sets up: problems, their sites, and announcements."""

@@ -1,0 +1,126 @@
+import dataclasses
+import re
+from typing import Any
+
+from django import forms
+
+from accounts.core.forms import text_uploads
+from accounts.core.forms.stale import SharedForm
+from portal.contest.models import Problem
+from portal.contest.models.practice import PracticeRules
+from portal.contest.practice import requests
+from portal.contest.practice.requests import Request
+from testbed.formats import job_files
+from testbed.jobs import support
+from testbed.models import Site
+from testbed.schedulers.shapes import TYPES
+
+DESCRIBED = ("type", "count", "nodes", "seconds", "memory_mb", "arguments", "environment")
+TAKEN_AS_GIVEN = ("minimum", "wait_seconds", "type", "count", "nodes", "seconds", "memory_mb", "untimed")
+
+
+class RunForm(forms.Form):
+    file = text_uploads.CarriedFileField(
+        label="Your code", help_text="One source file, or an archive with a Makefile."
+    )
+    input = forms.ChoiceField(help_text="Its path is the program's first argument.")
+    sites = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Tick none for any that can run it. With several, one process runs on each node of each.",
+    )
+    type = forms.ChoiceField(required=False, choices=[("", "As the problem's"), *((t, t) for t in TYPES)])
+    count = forms.IntegerField(label="Processes", required=False, min_value=1)
+    nodes = forms.IntegerField(required=False, min_value=1)
+    minimum = forms.IntegerField(label="Fewest sites", required=False, help_text="Of several. Empty: all.")
+    seconds = forms.FloatField(label="Seconds", required=False, help_text="The time limit.")
+    memory_mb = forms.IntegerField(label="Memory", required=False, help_text="In MB, on each node.")
+    arguments = forms.CharField(required=False, help_text="Quoted as in a shell. Nothing is expanded.")
+    environment = forms.CharField(required=False, help_text="Such as OMP_NUM_THREADS=2.")
+    job = text_uploads.CarriedFileField(
+        label="Job description",
+        required=False,
+        help_text="A Slurm or PBS script, a Condor submit file, RSL or WS-GRAM XML. It fills in what "
+        "you leave empty, and replaces what was copied from an earlier run.",
+    )
+    encoding = text_uploads.EncodingField()  # Of the job description.
+    untimed = forms.BooleanField(
+        label="Don't time it",
+        required=False,
+        help_text="One process may then share a node, and start sooner.",
+    )
+
+    def __init__(self, *args: Any, problems: list[Problem], sites: list[Site], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.problems = {problem.name: problem for problem in problems}
+        inputs = [
+            (f"{problem.name}/{kind}", f"{problem}: {kind}")
+            for problem in problems
+            for kind in requests.public_inputs(problem.package)
+        ]
+        self.fields["input"].choices = [*inputs, ("/", "No input")]  # type: ignore[attr-defined]
+        named = [
+            (site.name, f"{site.name} ({size})" if (size := support.of(site).size) else site.name)
+            for site in sites
+        ]
+        self.fields["sites"].choices = named  # type: ignore[attr-defined]
+
+    def problem(self) -> Problem | None:
+        return self.problems.get(self.cleaned_data["input"].partition("/")[0])
+
+    def request(self, rules: PracticeRules) -> Request:
+        values = self.cleaned_data | {"input": self.cleaned_data["input"].partition("/")[2]}
+        values |= {"sites": ",".join(values["sites"]), "wait_seconds": None}
+        if not values["job"]:
+            return request_from(values, rules)
+        copied = {name: self.fields[name].clean("") for name in DESCRIBED if self._is_as_copied(name)}
+        described, earlier = request_from(values | copied, rules), request_from(values | {"job": None}, rules)
+        # Every job description has a shape. Where it is silent on the rest, the earlier run's stands.
+        return dataclasses.replace(
+            described,
+            arguments=described.arguments or earlier.arguments,
+            environment={**earlier.environment, **described.environment},
+            seconds=earlier.seconds if described.seconds is None else described.seconds,
+            memory_mb=earlier.memory_mb if described.memory_mb is None else described.memory_mb,
+        )
+
+    def _is_as_copied(self, name: str) -> bool:
+        """Whether "Start one like it" filled in this field, and it was left so."""
+        return name in self.initial and self[name].data == str(self.initial[name])
+
+
+class RulesForm(SharedForm, forms.Form):
+    daily_quota = forms.IntegerField(
+        label="Runs for each team in any 24 hours",
+        min_value=0,
+        max_value=10_000,
+        help_text="0 turns practice off. Sites' faults use none, nor do runs cancelled before they start.",
+    )
+    at_once = forms.IntegerField(label="Unfinished runs for each team", min_value=1, max_value=100)
+    max_seconds = forms.IntegerField(
+        label="Longest run, in seconds",
+        min_value=1,
+        max_value=86_400,
+        help_text="A practice run holds its nodes alone, so a ranked run may have to wait for it.",
+    )
+    max_memory_mb = forms.IntegerField(label="Most memory, in MB", min_value=16, max_value=4_000_000)
+    allows_network = forms.BooleanField(
+        label="Give the network to runs that need it",
+        required=False,
+        help_text="MPI on several nodes and runs across sites do. Their code can then reach whatever the "
+        "nodes can. Other runs never get the network.",
+    )
+
+
+def request_from(values: dict[str, Any], rules: PracticeRules) -> Request:
+    """`values` has RunForm's fields, which the API names alike."""
+    request = Request(
+        sites=re.findall(r"[^\s,]+", values["sites"]),
+        input_kind=values["input"],
+        arguments=requests.read_words(values["arguments"], "arguments"),
+        environment=requests.read_environment(values["environment"]),
+        **{name: values[name] for name in TAKEN_AS_GIVEN},
+    )
+    if not values["job"]:
+        return request
+    return request.over_job_file(values["job"].read(job_files.MAX_BYTES + 1), values["encoding"], rules)

@@ -1,0 +1,153 @@
+"""What a team asks of a practice run, read from what it typed and from a job description."""
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Sequence
+
+from accounts.errors import Refused
+from portal.contest.formats.packages import Package
+from portal.contest.models.practice import PracticeRules
+from testbed.formats import job_files
+from testbed.jobs.runs import MAX_SITES, WAIT_SECONDS
+from testbed.schedulers.shapes import MAX_PER_NODE, Shape
+
+MAX_CHARACTERS = 8000  # Of the arguments and the environment together.
+SAMPLE = "sample"
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What is left empty comes from the problem, or else from the event's rules."""
+
+    sites: Sequence[str] = ()
+    minimum: int | None = None
+    wait_seconds: int | None = None
+    input_kind: str = ""
+    type: str = ""
+    count: int | None = None
+    nodes: int | None = None
+    arguments: Sequence[str] = ()
+    environment: dict[str, str] = dataclasses.field(default_factory=dict)
+    seconds: float | None = None
+    memory_mb: int | None = None
+    untimed: bool = False
+    notes: Sequence[str] = ()  # Which parts of a job description are not used.
+
+    def over_job_file(self, content: bytes, encoding: str | None, rules: PracticeRules) -> "Request":
+        """Fill in from a job description whatever this request leaves empty."""
+        try:
+            job = job_files.read_job(content, encoding)
+        except job_files.JobFileError as error:
+            raise Refused(f"The job description can't be used. {error}") from error
+        job = job.within(
+            rules.max_seconds if self.seconds is None else None,
+            rules.max_memory_mb if self.memory_mb is None else None,
+        )
+        unused = ["The executable that it names is not used: your code is built and run."]
+        numbers = {
+            "number of processes": (self.count, job.shape.count if job.shape.count > 1 else None),
+            "number of nodes": (self.nodes, job.shape.nodes if job.sets_nodes else None),
+            "time limit in seconds": (self.seconds, job.wall_seconds),
+            "memory in MB": (self.memory_mb, job.memory_mb),
+        }
+        overruled = [
+            f"Its {what}, {described:.10g}, is not used: you gave {str(given).removesuffix('.0')}."
+            for what, (given, described) in numbers.items()
+            if given is not None and described not in (None, given)
+        ]
+        return dataclasses.replace(
+            self,
+            type=self.type or job.shape.type,
+            count=job.shape.count if self.count is None else self.count,
+            nodes=job.shape.nodes if self.nodes is None and job.sets_nodes else self.nodes,
+            arguments=self.arguments or job.arguments,
+            environment=job.environment | self.environment,
+            seconds=job.wall_seconds if self.seconds is None else self.seconds,
+            memory_mb=job.memory_mb if self.memory_mb is None else self.memory_mb,
+            notes=[*job.notes, *overruled, *(unused if job.executable else [])],
+        )
+
+    def shape(self, usual: Shape) -> Shape:
+        kind = self.type.strip().lower() or usual.type
+        if any(number is not None and not 1 <= number <= 1_000_000 for number in (self.count, self.nodes)):
+            raise Refused("The count and the number of nodes are whole numbers from 1 to 1,000,000.")
+        if kind != usual.type:
+            usual = Shape(kind)
+        count = self.count or max(usual.count, self.nodes or 1)
+        nodes = self.nodes or max(min(usual.nodes, count), -(-count // MAX_PER_NODE))
+        shape = Shape(kind, count, nodes)
+        if shape.why_invalid:
+            raise Refused(shape.why_invalid)
+        return shape
+
+    def shape_at_each_site(self, usual_nodes: int) -> Shape:
+        """For a run across sites, which has one process on each node."""
+        nodes = usual_nodes if self.nodes is None else self.nodes
+        if self.type.lower() not in ("", "single", "multiple") or self.count not in (None, nodes):
+            raise Refused(
+                "A run across sites has one plain process on each node. "
+                "Give the number of nodes at each site, and leave out the type and the count."
+            )
+        kind = "multiple" if nodes > 1 else "single"
+        return dataclasses.replace(self, type=kind, count=nodes, nodes=nodes).shape(Shape())
+
+    def check_sites(self) -> None:
+        count = len(self.sites)
+        if count < 2 and (self.minimum, self.wait_seconds) != (None, None):
+            raise Refused("A minimum and a wait are for a run across sites. Name two sites or more.")
+        if len({name.lower() for name in self.sites}) < count or count > MAX_SITES:
+            raise Refused(f"Name each site once, and at most {MAX_SITES} of them.")
+        if self.minimum is not None and not 1 <= self.minimum <= count:
+            raise Refused(f"The minimum is from 1 to the {count} sites that you named.")
+        if self.wait_seconds is not None and not 1 <= self.wait_seconds <= WAIT_SECONDS:
+            raise Refused(f"The wait for the sites is from 1 to {WAIT_SECONDS} s.")
+
+    def check_arguments(self) -> None:
+        for name in self.environment:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise Refused(f"{name[:40]!r} can't name a variable.")
+            if name.startswith("GRIDCHALLENGE_"):
+                raise Refused(f"{name[:40]} can't be set: GRIDCHALLENGE_ variables are the portal's own.")
+        text = " ".join([*self.arguments, *self.environment, *self.environment.values()])
+        if len(text) > MAX_CHARACTERS:
+            raise Refused(f"The arguments and the environment pass the limit of {MAX_CHARACTERS} characters.")
+        if re.search("[\0\ud800-\udfff]", text):
+            raise Refused("The arguments and the environment must be text, with no NUL character.")
+
+
+def with_cpus(shape: Shape, package: Package | None) -> Shape:
+    """A run gets the CPUs that an entry would, and more only where it has more processes than those."""
+    cpus = package.shape.cpus if package else 0
+    return dataclasses.replace(shape, cpus=max(cpus, shape.per_node) if cpus else 0)
+
+
+def read_words(text: str, what: str) -> list[str]:
+    """Split as a shell would, with nothing expanded."""
+    if len(text) > 4 * MAX_CHARACTERS:
+        raise Refused(f"The {what} can have {MAX_CHARACTERS} characters at most.")
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise Refused(f"The {what} can't be read: {str(error).lower()}.") from error
+
+
+def read_environment(text: str) -> dict[str, str]:
+    settings = [word.partition("=") for word in read_words(text, "environment")]
+    for name, equals, _ in settings:
+        if not equals:
+            raise Refused(f"Write each variable as NAME=VALUE. {name[:40]!r} has no value.")
+    return {name: value for name, _, value in settings}
+
+
+def public_generator(package: Package) -> str:
+    """The generator's name in the starter kit, or nothing if it is private."""
+    return package.public_name(package.manifest.programs.generator) or ""
+
+
+def public_inputs(package: Package) -> list[str]:
+    """The kinds of input that the starter kit holds or can make."""
+    inputs = package.manifest.inputs
+    stored = [SAMPLE] if package.example_names()[0] in package.public_files() else []
+    made = [inputs.ranked, *inputs.gate] if public_generator(package) else []
+    return list(dict.fromkeys([*stored, *made]))

@@ -1,0 +1,1 @@
+"""Publishing, exporting and archiving results."""

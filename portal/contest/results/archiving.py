@@ -1,0 +1,145 @@
+"""Fills the results archive. It is made to be handed out, so it holds only what anyone may read."""
+
+import dataclasses
+import hashlib
+from collections import defaultdict
+from typing import Any
+
+from django.core.cache import cache
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+
+from accounts.core import exports
+from accounts.models import Team
+from portal.contest.boards import boards
+from portal.contest.formats import ranking, results_archive
+from portal.contest.formats.results_archive import Archive, Json
+from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff, Submission
+from portal.contest.rules.visibility import Audience
+
+# Only these fields are archived, since a report also names who disturbed a round and quotes sources.
+REPORT_FIELDS = ("verdict", "gates", "site", "node", "cpu", "cpus", "isolation", "gate_seed", "order_seed")
+# Only some results have these.
+OPTIONAL_FIELDS = ("first_seconds", "tolerates_load", "platform")
+ROUND_FIELDS = (
+    *("round", "seed", "input_sha256", "verdict", "seconds", "cpu_seconds", "peak_memory_kb"),
+    *("memory_method", "discarded_seconds", "clean"),
+)
+ENTRY_FIELDS = ("pk", "team_id", "phase", "received_at", "sha256", "language", "verdict", "report")
+CACHE_SECONDS = 600
+
+
+def download(audience: Audience) -> HttpResponse:
+    content = archive(audience).content
+    return exports.download(f"{audience.event.slug}-results.zip", content, "application/zip")
+
+
+def archive(audience: Audience) -> Archive:
+    audience.require_boards()
+    event, published_at = audience.event, audience.rules.published_at
+    if not (published_at or audience.is_organiser):
+        raise PermissionDenied("The archive opens when the results are published.")
+    everything = dataclasses.replace(audience, is_organiser=True)
+    problems = audience.as_others().problems()
+    entries = Submission.objects.filter(problem__in=problems)
+    entered = Team.objects.filter(pk__in=entries.values("team")).select_related("disqualification")
+    # Numbered in the order of their public names: a team's own number would give away when it registered.
+    named = sorted(
+        ((audience.as_others().name(team), team.pk, team) for team in entered), key=lambda one: one[:2]
+    )
+    numbers = {key: number for number, (_, key, _) in enumerate(named, 1)}
+    head = {
+        "event": {
+            "name": event.name,
+            "slug": event.slug,
+            "time_zone": event.time_zone,
+            "published_at": published_at.isoformat() if published_at else None,
+        },
+        "teams": [
+            {
+                "id": numbers[key],
+                "name": name,
+                "sample": team.is_sample,
+                "disqualified": hasattr(team, "disqualification"),
+            }
+            for name, key, team in named
+        ],
+    }
+
+    version = min(Runoff.objects.filter(problem__event=event).values_list("rules", flat=True), default=None)
+
+    def build() -> Archive:
+        body = {"problems": [_problem(each, everything, numbers) for each in problems]}
+        return results_archive.pack(head | body, version or ranking.RULES)
+
+    if not published_at:
+        return build()
+    # Published samples can't change, so the key needs only what still can.
+    state = repr((head, [(problem.pk, problem.title) for problem in problems]))
+    return (
+        cache.get_or_set(f"results-{hashlib.sha256(state.encode()).hexdigest()}", build, CACHE_SECONDS)
+        or build()
+    )
+
+
+def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Json:
+    replaced = defaultdict(list)
+    rejudged = RejudgedEntry.objects.filter(rejudge__problem=problem, rejudge__state=Rejudge.State.APPLIED)
+    for key, report in rejudged.values_list("submission", "replaced_report").iterator(100):
+        if report:
+            replaced[key].append(_result(report))
+    entries = problem.submissions.filter(team__in=teams).order_by("received_at", "pk")
+    measured = problem.runoffs.filter(state__in=[Runoff.State.DONE, Runoff.State.REPLACED]).order_by("pk")
+    return {
+        "name": problem.name,
+        "title": problem.title,
+        "package_sha256": problem.package.digest,
+        "entries": (
+            {
+                "id": entry.pk,
+                "team": teams[entry.team_id],
+                "phase": entry.phase or None,
+                "received_at": entry.received_at.isoformat(),
+                "sha256": entry.sha256,
+                "language": entry.language,
+                "result": _result(entry.report) if entry.verdict else None,
+                "replaced_results": replaced.get(entry.pk, []),
+            }
+            for entry in entries.values_list(*ENTRY_FIELDS, named=True).iterator(100)
+        ),
+        "live_board": _rows(boards.live(problem, audience), teams),
+        "finalists": sorted(
+            teams[key] for key in problem.finalists.values_list("team", flat=True) if key in teams
+        ),
+        "runoffs": [
+            {
+                "stage": runoff.stage,
+                "counts": runoff.state == Runoff.State.DONE,
+                "started_at": runoff.started_at.isoformat(),
+                "site_closed": runoff.closes_site,
+                "entries": [
+                    {"id": entry.submission_id, "result": _result(entry.report)}
+                    for entry in runoff.entries.iterator(100)
+                ],
+                "board": _rows(boards.of_runoff(runoff, audience), teams),
+            }
+            for runoff in measured
+        ],
+    }
+
+
+def _result(report: dict[str, Any]) -> Json:
+    names = [*REPORT_FIELDS, *(name for name in OPTIONAL_FIELDS if name in report)]
+    return {name: report[name] for name in names} | {
+        "package_sha256": report["problem_hash"],
+        "compiler": report["build"]["compiler"],
+        "rounds": [{name: one[name] for name in ROUND_FIELDS} for one in report["rounds"]],
+        "reference_rounds": [{name: one[name] for name in ROUND_FIELDS} for one in report["reference"]],
+    }
+
+
+def _rows(board: boards.Board, teams: dict[int, int]) -> list[Json]:
+    return [
+        {"rank": row.rank, "team": teams[row.submission.team_id], "seconds": row.result.seconds}
+        for row in board.rows
+    ]

@@ -1,0 +1,132 @@
+"""Boards as data, the grading sheet, and the final sources."""
+
+import tempfile
+import zipfile
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.db.models import Count
+from django.http import FileResponse, Http404
+from django.utils.text import slugify
+
+from accounts.core.exports import Table, csv_bytes
+from accounts.errors import Refused
+from accounts.models import Event
+from portal.contest.boards import boards, nominations
+from portal.contest.judging import runoffs
+from portal.contest.models import Disqualification, Problem, Stage, Submission, storage
+from portal.contest.rules import entrants, visibility
+
+BOARD_COLUMNS = ("rank", "team", "seconds", "fastest", "slowest", "speedup", "tied", "provisional")
+LABEL_COLUMNS = ("finalist", "sample", "isolated", "verdict")
+
+
+def board_or_404(problem: Problem, audience: visibility.Audience, stage: str | None) -> boards.Board:
+    try:
+        return boards.board(problem, audience, stage)
+    except Refused as refusal:
+        raise Http404(str(refusal)) from refusal
+
+
+def board_file_name(board: boards.Board) -> str:
+    return f"{board.problem.event.slug}-{board.problem.name}-{board.stage}"
+
+
+def board_json(board: boards.Board) -> dict[str, Any]:
+    return {
+        "event": board.problem.event.slug,
+        "problem": board.problem.name,
+        "stage": str(board.stage),
+        "provisional": board.is_provisional,
+        "frozen_at": board.frozen_at,
+        "tolerates_load": board.tolerated_load,
+        "rows": [_row(board, row) for row in board.rows],
+        "unranked": [_row(board, row) for row in board.unranked],
+    }
+
+
+def board_table(board: boards.Board) -> Table:
+    rows = [_row(board, row) for row in [*board.rows, *board.unranked]]
+    count = max((len(row["rounds"]) for row in rows), default=0)
+    columns = [*BOARD_COLUMNS, *LABEL_COLUMNS]
+    return Table(
+        board_file_name(board),
+        [*columns, *(f"round_{number + 1}" for number in range(count))],
+        [[*(row[name] for name in columns), *(row["rounds"] or [""] * count)] for row in rows],
+    )
+
+
+def people_table(organiser: visibility.Audience) -> Table:
+    """One row for each person who was let in, with their team's results in every problem."""
+    event = organiser.event
+    headings = ["student_id", "name", "email", "registration", "team", "pseudonym", "disqualified"]
+    columns: list[dict[int, Any]] = []
+    for problem in organiser.problems():
+        headings.append(f"{problem.name}_entries")
+        columns.append(dict(problem.submissions.order_by().values_list("team").annotate(count=Count("pk"))))
+        for stage in boards.stages(problem, organiser):
+            board = boards.board(problem, organiser, stage)
+            rows = {row.submission.team_id: _row(board, row) for row in [*board.rows, *board.unranked]}
+            for name in ("rank", "seconds", "speedup", *(() if stage == Stage.LIVE else ("verdict",))):
+                headings.append(f"{problem.name}_{stage}_{name}")
+                columns.append({team: row[name] for team, row in rows.items()})
+    reasons = dict(Disqualification.objects.filter(team__event=event).values_list("team", "reason"))
+    table = [
+        [
+            *(each.student_id, each.person.name, each.person.email, each.state, each.team.name),
+            visibility.pseudonym(each.team) if organiser.as_others().sees_pseudonyms else "",
+            reasons.get(each.team_id, ""),
+            *(column.get(each.team_id) for column in columns),
+        ]
+        for each in entrants.graded(event)
+    ]
+    return Table(f"{event.slug}-grading", headings, table)
+
+
+def final_sources(event: Event) -> FileResponse:
+    """A zip of every team's standing entry, as it was sent: the one in the final, if that is measured."""
+    output, index = tempfile.TemporaryFile(), []  # noqa: SIM115  The response closes it.
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for problem in event.problems.all():
+            standing = nominations.nominees(problem.submissions.all()).select_related("team").defer("report")
+            by_team = {entry.team_id: (entry, False) for entry in standing}
+            if final := runoffs.counting(problem, Stage.FINAL):
+                measured = Submission.objects.filter(runoff_entries__runoff=final).select_related("team")
+                by_team |= {entry.team_id: (entry, True) for entry in measured.defer("report")}
+            for entry, in_final in by_team.values():
+                folder = f"{slugify(entry.team.name, allow_unicode=True)[:40] or 'team'}-{entry.pk}"
+                path = f"{problem.name}/{folder}/{_safe_name(entry.file_name)}"
+                archive.write(storage.path(entry.sha256), path)
+                received = entry.received_at.astimezone(event.zone).isoformat()
+                index.append(
+                    [problem.name, entry.team.name, entry.pk, in_final, received, entry.sha256, path]
+                )
+        headings = ["problem", "team", "entry", "in_final", "received_at", "sha256", "path"]
+        archive.writestr("index.csv", csv_bytes(headings, index))
+    output.seek(0)
+    return FileResponse(output, as_attachment=True, filename=f"{event.slug}-sources.zip")
+
+
+def _safe_name(name: str) -> str:
+    """A name that unpacks on any system, and stays in its folder."""
+    path = PurePosixPath("".join(char if char.isalnum() or char in "._-+" else "_" for char in name))
+    return f"{path.stem.strip('.')[:60] or 'entry'}{path.suffix[:12]}"
+
+
+def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
+    result = row.result
+    return {
+        "rank": row.rank,
+        "team": row.name,
+        "seconds": result.seconds,
+        "fastest": min(result.times, default=None),
+        "slowest": max(result.times, default=None),
+        "rounds": result.times,
+        "speedup": round(result.speedup, 3) if result.speedup else None,
+        "tied": row.tied,
+        "provisional": board.is_provisional,
+        "finalist": row.is_finalist,
+        "sample": row.submission.team.is_sample,
+        "isolated": result.is_isolated,
+        "verdict": result.verdict,
+    }

@@ -1,0 +1,69 @@
+"""Publishing lifts the freeze, shows the finals and opens the results archive."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from accounts.core import audit
+from accounts.errors import Refused
+from accounts.models import Event, Person
+from portal.contest.boards import nominations
+from portal.contest.formats import ranking
+from portal.contest.judging import first_verdict, runoffs
+from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
+from portal.contest.rules import entrants, locks, phases
+
+
+def why_cannot_publish(event: Event) -> list[str]:
+    found = [
+        f"The {str(phase).lower()} takes entries until {phases.format_time(deadline, event)}."
+        for phase in event.phases.all()
+        if (deadline := phases.last_deadline(phase)) > timezone.now()
+    ]
+    has_final = False
+    for problem in event.problems.all():
+        if problem.rejudges.filter(state=Rejudge.State.OPEN).exists():
+            found.append(f"“{problem}” has an open rejudge.")
+        elif problem.runoffs.filter(state=Runoff.State.RUNNING).exists():
+            found.append(f"“{problem}” is being measured.")
+        elif first_verdict.unfinished(problem.submissions.all()).exists():
+            found.append(f"Entries for “{problem}” are still being judged.")
+        elif not problem.is_open:
+            continue  # Its results stay hidden.
+        elif nominations.overlooks_a_team(problem):
+            found.append(
+                f"A team that isn't a finalist of “{problem}” has an entry that the promotion missed."
+                " Measure the promotion again."
+            )
+        elif final := runoffs.counting(problem, Stage.FINAL):
+            has_final = True
+            if nominations.is_outdated(final):
+                found.append(f"The final of “{problem}” misses an entry. Measure it again.")
+            elif final.was_disturbed:
+                found.append(f"The final of “{problem}” counts a disturbed round. Measure it again.")
+        elif nominations.field(problem, Stage.FINAL).exists():
+            found.append(f"The final of “{problem}” has not been measured.")
+    if not (found or has_final):
+        found.append("No open problem has a measured final.")
+    return found
+
+
+@transaction.atomic
+def publish(event: Event, actor: Person) -> None:
+    locks.lock_all(event)
+    if BoardRules.of(event).published_at:
+        return
+    if found := why_cannot_publish(event):
+        raise Refused(" ".join(found))
+    BoardRules.objects.update_or_create(event=event, defaults={"published_at": timezone.now()})
+    audit.record(actor, "results.published", event=event)
+    teams = event.teams.values_list("pk", flat=True)
+    entrants.notify(
+        event, teams, "The results are published", "The final boards and all their samples are out."
+    )
+
+
+@transaction.atomic
+def withdraw(event: Event, actor: Person) -> None:
+    if BoardRules.objects.filter(event=event).exclude(published_at=None).update(published_at=None):
+        Runoff.objects.filter(problem__event=event).update(rules=ranking.RULES)
+        audit.record(actor, "results.withdrawn", event=event)

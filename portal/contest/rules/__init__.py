@@ -1,0 +1,1 @@
+"""Who may enter, when and how often, and who may see which results."""

@@ -1,0 +1,1 @@
+"""For the portal's operator: health checks, metrics, diagnosis, backups and log filtering."""

@@ -1,0 +1,1 @@
+"""The pages and middleware that span the apps."""

@@ -1,0 +1,15 @@
+"""What each role's home page says to do next."""
+
+from accounts.models import Event, Person
+from portal.workflows.next_steps import bookings, logins, operating, organising, people, ranking, sites
+from portal.workflows.next_steps.step import Step
+
+
+def for_person(person: Person | None, event: Event) -> list[Step]:
+    if person is None:
+        return []
+    return [
+        step
+        for part in (operating, sites, people, logins, ranking, bookings, organising)
+        for step in part.steps(person, event)
+    ]

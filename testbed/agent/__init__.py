@@ -1,3 +1,0 @@
-"""The program that manages participants' accounts on a site. It runs as root and distrusts the portal."""
-
-VERSION = "1.1.0"

@@ -1,0 +1,1 @@
+"""Teams' bookings of nodes."""

@@ -1,0 +1,1 @@
+"""Talking to a site's front end as the judge."""

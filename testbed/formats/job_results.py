@@ -1,0 +1,135 @@
+"""The runner's result.json and progress.json, as the portal reads them from a site that may send anything."""
+
+import enum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Seconds = Annotated[float, Field(ge=0, lt=1e12)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Verdict(enum.StrEnum):
+    ACCEPTED = "accepted"
+    WRONG_ANSWER = "wrong_answer"
+    BUILD_FAILED = "build_failed"
+    CRASHED = "crashed"
+    TIME_LIMIT = "time_limit"
+    MEMORY_LIMIT = "memory_limit"
+    OUTPUT_LIMIT = "output_limit"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ").capitalize()
+
+
+class Progress(BaseModel):
+    stage: str = Field(default="", max_length=40)
+    done: Count = 0
+    total: Count = 0
+
+
+class Fault(BaseModel):
+    """Why a job did not do its work. It is never an entry's verdict."""
+
+    kind: str = "site"
+    code: str = ""
+    message: str
+    log: str = ""
+    entry: str | None = None  # The label of the entry that was being judged.
+
+
+class Record(BaseModel):
+    """A part of a report that is kept whole, with the fields that only pages and archives show."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Gate(Record):
+    kind: str
+    verdict: Verdict
+
+
+class Round(Record):
+    verdict: Verdict
+    seconds: Seconds
+    clean: bool
+
+    @property
+    def is_disturbed(self) -> bool:
+        """A disturbance excuses slowness, and no other failure."""
+        return not self.clean and self.verdict in (Verdict.ACCEPTED, Verdict.TIME_LIMIT)
+
+
+class Build(Record):
+    seconds: Seconds | None = None
+
+
+class EntryReport(Record):
+    verdict: Verdict
+    build: Build = Build()
+    gates: list[Gate] = []
+    rounds: list[Round]
+
+
+class ReferenceReport(BaseModel):
+    gates: list[Gate] = []
+    rounds: list[Round] = []
+    has_one_answer: bool = False
+
+
+class PracticeReport(BaseModel):
+    state: Literal["done", "failed", "build_failed"]
+    detail: str
+    log: str
+    exit_status: Annotated[int, Field(ge=0, le=255)] | None = None
+    seconds: Seconds | None = None
+    compiler: str | None = None
+    cpu_seconds: Seconds | None = None
+    peak_memory_kb: int | None = None
+
+
+class RankReport(BaseModel):
+    rank: int
+    site: str
+    node: str
+    succeeded: bool
+    seconds: Seconds
+
+
+class ProbeReport(BaseModel):
+    software: dict[str, dict[str, Any]] = {}  # What each tool answered, as a front end would give it.
+    types: dict[str, str] = {}  # For each job type that was tried: why it failed, or nothing.
+
+
+class Report(BaseModel):
+    """The result of a job that did its work. The job's spec says which of the parts it must have."""
+
+    status: Literal["done"]
+    node: str
+    cpu: str
+    cpus: int
+    isolation: str
+
+    # Judging.
+    entries: dict[str, EntryReport] = {}
+    reference: ReferenceReport = ReferenceReport()
+    tolerates_load: bool = False
+    toolchain: dict[str, str] = {}
+    other_cpus: str | None = None
+    sites: list[str] = []
+    other_sites: dict[str, dict[str, str]] = {}  # The CPUs and toolchain of each other rank.
+
+    practice: PracticeReport | None = None
+    ranks: list[RankReport] = []  # Of a multi-site practice run.
+    probe: ProbeReport = ProbeReport()
+
+
+class Failure(BaseModel):
+    """The result of a job that could not do its work."""
+
+    status: Literal["fault"]
+    fault: Fault

@@ -1,0 +1,148 @@
+"""What the portal asks of the runner: job.json, less the settings that each site's record supplies."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from testbed.formats.job_results import Failure, Report, Verdict
+from testbed.schedulers.shapes import Shape
+
+_RESULT: TypeAdapter[Report | Failure] = TypeAdapter(
+    Annotated[Report | Failure, Field(discriminator="status")]
+)
+
+
+class DamagedResult(Exception):
+    """A site's result is not what the runner writes. The message says where."""
+
+
+class MultiSitePlan(BaseModel):
+    """One site's place in a multi-site run."""
+
+    site: str
+    leads: bool
+    nodes: int
+    minimum: int | None
+    wait_seconds: int
+    secret: str
+    loopback: bool
+
+
+class ShapeSpec(BaseModel):
+    type: str
+    count: int
+    nodes: int
+    cpus: int = 0
+    network: bool = False
+
+    @classmethod
+    def of(cls, shape: Shape) -> Self:
+        return cls(**vars(shape), network=shape.needs_network)
+
+
+class JobSpec(BaseModel):
+    """What all kinds of job have. The spec of an erased job has no more than this."""
+
+    kind: str = ""
+    follow: list[str] = []  # Files in the job's folder that the portal fetches as they grow.
+    spanning: MultiSitePlan | None = None
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": self.kind} | self.model_dump(mode="json", exclude_defaults=True)
+
+    def read_result(self, data: object) -> Report | Failure:
+        """Raises DamagedResult unless `data` is a whole answer to this spec."""
+        try:
+            result = _RESULT.validate_python(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"][1:])) or "result.json"
+            raise DamagedResult(f"{place}: {first['msg']}") from error
+        if isinstance(result, Report) and (why := self.why_incomplete(result)):
+            raise DamagedResult(why)
+        return result
+
+    def why_incomplete(self, report: Report) -> str:
+        return ""
+
+
+class EntrySpec(BaseModel):
+    label: str  # Its files are in entries/LABEL.
+
+
+class JudgeSpec(JobSpec):
+    """With no entries, this validates the problem."""
+
+    kind: Literal["judge"] = "judge"
+    problem: dict[str, Any]  # The package's manifest.
+    problem_hash: str
+    entries: list[EntrySpec]
+    seeds: list[str]  # One for each round.
+    gate_seed: str
+    order_seed: str = ""
+    remeasure: int = 0  # How many disturbed rounds of an entry may be measured again.
+
+    @property
+    def labels(self) -> list[str]:
+        return [entry.label for entry in self.entries]
+
+    def why_incomplete(self, report: Report) -> str:
+        if self.spanning and not self.spanning.leads:  # Only the leader's result has verdicts.
+            return ""
+        if missing := [label for label in self.labels if label not in report.entries]:
+            return f"entry {missing[0]} has no verdict"
+        timed = {
+            f"entry {label}": report.entries[label].rounds
+            for label in self.labels
+            if report.entries[label].verdict == Verdict.ACCEPTED
+        }
+        if timed or not self.entries:
+            timed["the reference"] = report.reference.rounds
+        for name, rounds in timed.items():
+            if len(rounds) != len(self.seeds) or not all(one.seconds for one in rounds):
+                return f"{name} lacks a time for some round"
+        return ""
+
+
+class PracticeLimits(BaseModel):
+    seconds: float
+    memory_mb: int
+    processes: int
+    scratch_mb: int
+    build_seconds: float
+
+
+class PracticeProgram(BaseModel):
+    """How to build and run the sources in entries/program."""
+
+    arguments: list[str]
+    environment: dict[str, str]
+    build: dict[str, list[str]]  # Flags, by language.
+    limits: PracticeLimits
+    input: dict[str, str] | None  # Its `name`, and a `file` in kit/ or the `kind` that a `generator` makes.
+
+
+class PracticeSpec(JobSpec):
+    kind: Literal["practice"] = "practice"
+    practice: PracticeProgram
+    shape: ShapeSpec
+
+    def why_incomplete(self, report: Report) -> str:
+        return "" if report.practice else "it doesn't say how the program ended"
+
+
+class ProbeSpec(JobSpec):
+    """Builds and runs a small program, to show that a site works."""
+
+    kind: Literal["probe"] = "probe"
+    shape: ShapeSpec | None = None
+    types: list[str] = []  # The job types to try.
+    software: dict[str, list[str]] = {}  # Commands whose answers to report, by name.
+    settings: str = ""  # A digest of the site's settings when the job was made.
+
+
+_KINDS: dict[str, type[JobSpec]] = {"judge": JudgeSpec, "practice": PracticeSpec, "probe": ProbeSpec}
+
+
+def read(stored: dict[str, Any]) -> JobSpec:
+    return _KINDS.get(stored.get("kind", ""), JobSpec).model_validate(stored)

@@ -1,0 +1,131 @@
+"""The test job: now and then, a small real job goes through the site's queue and its sandbox."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from testbed.bookings import admission
+from testbed.connection import untrusted
+from testbed.formats.job_specs import ProbeSpec
+from testbed.health import job_types, software
+from testbed.health.checks import Check
+from testbed.jobs import deferrals, runs
+from testbed.models import Health, Job, Site
+from testbed.models.health import TEST_JOB
+from testbed.onsite.frontend import Answer
+
+INTERVAL = timedelta(hours=1)
+RETRY = timedelta(minutes=5)
+LONG_WAIT = timedelta(hours=1)
+WALL_SECONDS = 120
+
+
+def request(site: Site) -> None:
+    Health.objects.filter(site=site).update(test_job_due_at=timezone.now())
+
+
+def passed_since(site: Site, when: datetime) -> bool:
+    return any(_passed(job) and job.queued_at >= when for job in _latest(site)[:1])
+
+
+def software_found(site: Site, settings_digest: str) -> Answer:
+    """What each tool answered in the sandbox of a recent test job that had these settings."""
+    for job in _latest(site):
+        if (report := job.report) and ProbeSpec.model_validate(job.spec).settings == settings_digest:
+            return report.probe.software
+    return {}
+
+
+def check(site: Site) -> Check | None:
+    """One failure may be chance. After a second, or the scheduler's refusal, entries would fail too."""
+    latest, plain = _latest(site), "A test job through the queue fails."
+    waiting = site.jobs.filter(is_test=True, node_count=1, state=Job.State.SUBMITTED).first()
+    if latest and latest[0].state == Job.State.REJECTED:
+        advice = "Correct the site's queue, project, QOS or directives, or fix the site and use Check now."
+        return Check(
+            TEST_JOB, "down", latest[0].message, advice, "The batch system refuses the portal's jobs."
+        )
+    if latest and not _passed(latest[0]):
+        twice = len(latest) > 1 and not _passed(latest[1])
+        advice = "Check that the nodes have the work folder, the judge account, Python, gcc and bubblewrap."
+        return Check(TEST_JOB, "down" if twice else "warning", latest[0].message, advice, plain)
+    if waiting:
+        seen = f"Waiting in the queue for {timesince(waiting.queued_at)}. {waiting.message}".strip()
+        if timezone.now() - waiting.queued_at < LONG_WAIT or _is_booked(site):
+            return Check(TEST_JOB, "ok", seen)
+        advice = "Entries will wait as long. Look for a full or stopped queue, or a held job."
+        return Check(TEST_JOB, "warning", seen, advice, "Jobs wait over an hour in the queue.")
+    if latest and (report := latest[0].report):
+        node, ago = untrusted.one_line(report.node, 100), timesince(latest[0].queued_at)
+        return Check(TEST_JOB, "ok", f"A small program was built and run on {node}, {ago} ago.")
+    return None
+
+
+def start_if_due(site: Site) -> None:
+    health, now, row = site.health, timezone.now(), Health.objects.filter(site=site)
+    due = row.values_list("test_job_due_at", flat=True).get()
+    if due is None:  # A new fork site: the other checks have just tried all but the job types.
+        row.update(test_job_due_at=now + RETRY)
+        return
+    job_types.record(site)
+    unfinished, is_due = site.jobs.filter(state__in=Job.UNFINISHED), due <= now or _is_suspect(site)
+    if is_due:  # A job that waits for two nodes must not delay the test that says whether the site works.
+        for wide in unfinished.filter(is_test=True, node_count__gt=1).exclude(state=Job.State.RUNNING):
+            runs.cancel(wide.run)
+        unfinished = unfinished.exclude(is_test=True, node_count__gt=1, cancel_requested=True)
+    # Entries come first, unless they are waiting for this very test.
+    if (unfinished if health.takes_runs else unfinished.filter(is_test=True)).exists():
+        return
+    if not is_due:
+        _start_across_nodes(site)
+        return
+    if deferrals.why_deferred(Job(site=site, is_test=True, wall_seconds=WALL_SECONDS)) or _is_booked(site):
+        return
+    spec = ProbeSpec(types=job_types.to_try(site))
+    if (adapter := site.adapter) and not adapter.shares_front_end:
+        tools = {item.name: item.argv for item in software.wanted_on(site) if item.name in software.TOOLCHAIN}
+        spec.software, spec.settings = tools, row.values_list("settings_digest", flat=True).get()
+    with transaction.atomic():
+        runs.start([site], runs.Request(spec, WALL_SECONDS, is_test=True))
+        row.update(test_job_due_at=now + INTERVAL)
+
+
+def _start_across_nodes(site: Site) -> None:
+    latest = _latest(site)
+    if not (latest and _passed(latest[0]) and site.health.takes_runs) or _is_booked(site, nodes=2):
+        return
+    if deferrals.why_deferred(
+        Job(site=site, is_test=True, wall_seconds=job_types.WALL_SECONDS, node_count=2)
+    ):
+        return
+    if wanted := job_types.request_across_nodes(site, after=latest[0]):
+        runs.start([site], wanted)
+
+
+def _is_booked(site: Site, nodes: int = 1) -> bool:
+    return bool(admission.Bookings(site).why_deferred(admission.Need(nodes, WALL_SECONDS, "")))
+
+
+def _is_suspect(site: Site) -> bool:
+    """Whether a failure, of a test job or of any job since, calls for a test job before the next is due."""
+    latest = _latest(site)
+    if not latest or latest[0].state == Job.State.REJECTED:
+        return False
+    if not _passed(latest[0]):
+        is_first_failure = len(latest) == 1 or _passed(latest[1])
+        return is_first_failure or timezone.now() - (latest[0].finished_at or latest[0].queued_at) > RETRY
+    since = site.jobs.filter(finished_at__gt=latest[0].queued_at, is_test=False)
+    return since.filter(
+        Q(state__in=(Job.State.LOST, Job.State.REJECTED)) | Q(result__fault__kind="site")
+    ).exists()
+
+
+def _latest(site: Site) -> list[Job]:
+    return list(site.jobs.filter(is_test=True, node_count=1, state__in=job_types.ENDED).order_by("-pk")[:2])
+
+
+def _passed(job: Job) -> bool:
+    return job.report is not None

@@ -1,1 +1,0 @@
-"""Participants working on a site by hand. See docs/interactive.md."""

@@ -1,0 +1,1 @@
+"""Blocks: batch jobs whose workers take one short job after another."""

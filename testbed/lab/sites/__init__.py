@@ -1,0 +1,1 @@
+"""Builds and runs the sites: their file systems, namespaces and services."""

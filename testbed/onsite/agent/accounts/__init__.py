@@ -1,0 +1,1 @@
+"""Planning, making, testing and deleting accounts."""

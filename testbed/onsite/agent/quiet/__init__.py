@@ -1,0 +1,1 @@
+"""Pausing participants' busy processes while an entry is timed."""

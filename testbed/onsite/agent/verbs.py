@@ -1,0 +1,122 @@
+"""Answer one request: check who asks and what the policy allows, then do one of a closed list of things."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import VERSION, request
+from .accounts import limits, mappings
+from .accounts.apply import apply, blaming, note_unverified
+from .accounts.plan import Plan, digest
+from .core import files, record, system
+from .core.errors import Refusal
+from .core.policy import FILE, PAUSE_FILE, Policy, load
+from .core.record import Record
+from .request import Request
+
+
+def answer(data: bytes) -> dict[str, Any]:
+    head = {"agent_version": VERSION}
+    try:
+        asked = request.parse(data)
+        if asked.id:  # A reply that is carried by hand has to say what it answers.
+            head.update(id=asked.id, verb=asked.verb)
+        return {"ok": True, **head, **_answer(asked)}
+    except Refusal as error:
+        refusal = error
+    except files.LockHeld as error:
+        refusal = Refusal("busy", str(error))
+    except Exception as error:  # The portal gets a reply whatever happens.
+        refusal = Refusal("internal", str(error) if isinstance(error, OSError) else repr(error))
+    system.log(f"refused: {refusal.code}: {refusal}")
+    details = {"code": refusal.code, "message": str(refusal), **refusal.details}
+    return {"ok": False, **head, "error": details, **refusal.details}
+
+
+def _answer(asked: Request) -> dict[str, Any]:
+    if not os.path.exists(record.FILE):
+        raise Refusal("internal", f"The agent is not installed: {record.FILE} is missing.")
+    if asked.verb in request.WITH_GENERATION:
+        with files.locked(record.LOCK_FILE, record.LOCK_SECONDS):
+            return _dispatch(asked, load(), Record())
+    return _dispatch(asked, load(), Record())
+
+
+def _dispatch(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
+    # The rarer verbs are imported when used, to keep the periodic `apply` cheap.
+    _authorise(asked, policy, known)
+    if asked.verb == "hello":
+        return _hello(asked, policy, known)
+    if asked.verb == "selftest":
+        from .accounts.selftest import selftest
+
+        return {"selftests": selftest(policy, asked.names)}
+    if asked.verb == "usage":
+        from .activity.usage import usage
+
+        return {"usage": usage(policy, known)}
+    if asked.verb == "reserve":
+        from .accounts.reservations import reserve
+
+        return reserve(policy, known, asked.generation, asked.reservations)
+    if asked.verb == "quiet":
+        from .quiet.starting import quiet
+
+        return {"unwatched": quiet(policy, known, asked.nodes)}
+    if asked.verb == "teardown":
+        from .accounts.teardown import teardown
+
+        known.advance(asked.generation, None)
+        return teardown(policy, known, asked.names)
+    # Records on sites store this digest. If it changed, a repeated request would be refused as stale.
+    desired = [asked.accounts, asked.process_cap] if asked.process_cap else asked.accounts
+    known.advance(asked.generation, digest(desired))
+    plan = Plan(policy, known, asked.accounts)
+    if asked.verb == "apply":
+        if asked.expect_plan not in (None, plan.digest):
+            raise Refusal("plan_changed", "The site or the request has changed since that plan was made.")
+        apply(plan)
+        with blaming([account for account in plan.owned if account.active]):
+            limits.set_cap(policy, known, asked.process_cap)
+    note_unverified(plan)
+    return plan.report()
+
+
+def _authorise(asked: Request, policy: Policy, known: Record) -> None:
+    if asked.installation.lower() != known.installation:
+        raise Refusal("foreign", "This agent was installed for another portal.")
+    if asked.verb not in policy.verbs:
+        raise Refusal("forbidden", f"{FILE} doesn't allow {asked.verb}.")
+    if policy.paused and asked.verb != "hello":
+        raise Refusal("paused", f"The site's administrator has paused the portal with {PAUSE_FILE}.")
+    for name in (*asked.names, *(account.name for account in asked.accounts)):
+        # Accounts made under an earlier prefix must stay within reach, or they could never be suspended.
+        if name not in known.accounts and not (name.startswith(policy.prefix) and name != policy.prefix):
+            raise Refusal("forbidden", f"{name} is not the site's prefix, {policy.prefix}, and a stem.")
+
+
+def _hello(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
+    checks = []
+    if asked.preflight:
+        from .accounts.preflight import preflight
+
+        checks = preflight(policy, known)
+    return {
+        "policy": {
+            "prefix": policy.prefix,
+            "uid_range": [policy.uids[0], policy.uids[-1]],
+            "max_accounts": policy.max_accounts,
+            "end_date": policy.end_date and policy.end_date.isoformat(),
+            "verbs": policy.verbs,
+            "grid_mapfile": policy.grid_mapfile,
+            "paused": policy.paused,
+            "max_jobs": policy.max_jobs,
+            "max_node_hours": policy.max_node_hours,
+            "max_process_cap": policy.max_process_cap,
+            "max_reserved_nodes": policy.max_reserved_nodes,
+        },
+        "generation": known.generation,
+        "openssl": mappings.openssl(policy),
+        "preflight": checks,
+    }

@@ -1,0 +1,152 @@
+"""The runner's command line."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from . import practice, probe, startup
+from .distributed.launcher import Launcher
+from .faults import Fault, SiteFault, Stopped
+from .host import files, machine
+from .job import VERSION, Job, Progress, read_job
+from .judging import multi_site
+from .judging.judge import Judge
+from .sandbox.executor import Executor, compiled_clock
+
+# Schedulers send these before they kill a job.
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGXCPU, signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP)
+
+compiled_clock()  # The pilot imports this module once, and each run that it forks inherits the result.
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="runner.pyz", description="Build, run and time entries on this node."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("run", help="do RUN/job.json and write RUN/result.json").add_argument(
+        "RUN", type=Path
+    )
+    check = commands.add_parser("sandbox-check", help="say, as JSON, whether the sandbox works here")
+    check.add_argument("extra_paths", nargs="*", metavar="EXTRA_PATH", help="also show this in the sandbox")
+    arguments = parser.parse_args()
+    os.umask(0o077)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If inherited as ignored, no child could be waited for.
+    if arguments.command == "sandbox-check":
+        return sandbox_check(arguments.extra_paths)
+    if not arguments.RUN.is_dir():
+        parser.error(f"{arguments.RUN} is not a folder")
+    return run(arguments.RUN.resolve())
+
+
+def run(folder: Path) -> int:
+    """Do the job in `folder`. The exit status is 0 whenever a result was written, even if that is a fault."""
+    result: dict[str, Any] = {
+        "version": VERSION,
+        "status": "done",
+        "fault": None,
+        "node": platform.node(),
+        "cpu": "",
+        "cpus": 0,
+        "isolation": "sandbox",
+        "reference": {"gates": [], "rounds": []},
+        "entries": {},
+    }
+    try:
+        with _stoppable():
+            _work(folder, result)
+    except Exception as error:
+        fault = _as_fault(error)
+        details = {"kind": fault.kind, "code": fault.code, "message": str(fault), "log": fault.log}
+        result.update(status="fault", fault=details | {"entry": fault.entry})
+    if not startup.is_first_node():  # Other nodes' faults go to the job's log.
+        if result["fault"]:
+            print(f"{result['node']}: {result['fault']['message']}", file=sys.stderr)
+        return 0
+    try:
+        files.write_json(folder / "result.json", result, durable=True)
+    except OSError as error:
+        print(f"The result can't be written: {error}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def sandbox_check(extra_paths: list[str]) -> int:
+    try:
+        with startup.work_folder(Path.cwd()) as work:
+            probe.start_clock(Executor(work, sandbox=True, extra_paths=extra_paths, private=[]))
+        ok, code, message = True, "", "The sandbox works."
+    except Exception as error:
+        fault = _as_fault(error)
+        ok, code, message = False, fault.code, str(fault)
+    print(json.dumps({"ok": ok, "code": code, "message": message}))
+    return 0 if ok else 1
+
+
+def _work(folder: Path, result: dict[str, Any]) -> None:
+    def progress(stage: str, done: int, total: int) -> None:
+        if startup.is_first_node():
+            files.write_json(folder / "progress.json", {"stage": stage, "done": done, "total": total})
+
+    result["cpu"] = machine.cpu_model()
+    job = read_job(folder)
+    result["isolation"] = "sandbox" if job.sandbox else "none"
+    progress("waiting", 0, 1)
+    start = startup.on_several_sites if job.plan else startup.on_one_site
+    start(job, result, lambda launcher: result.update(_do(job, launcher, progress)))
+    progress("done", 1, 1)
+
+
+def _do(job: Job, launcher: Launcher, progress: Progress) -> dict[str, Any]:
+    """Practise, probe or judge, and return the fields that this adds to the result."""
+    if job.practice:
+        return practice.run(job, job.practice, launcher, progress)
+    if not job.problem:
+        progress("building", 0, 1)
+        return {"probe": probe.run(job, launcher)}
+    peers = launcher.sites.peers if launcher.sites else None
+    if peers and not (peers.plan.leads and peers.index == 0):
+        multi_site.follow(job, job.problem, launcher, peers, progress)
+        return {}
+    if job.shape.type == "java" and not job.labels:  # No entry will show that Java works.
+        probe.check_shape(launcher)
+    return Judge(job, job.problem, launcher, progress).run()
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """Turn the first stop signal into a fault, and let no later one interrupt the writing of the result."""
+
+    def ignore_signals() -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
+    def stop(number: int, _frame: object) -> None:
+        ignore_signals()
+        raise Stopped(f"The runner was stopped by {signal.Signals(number).name}.")
+
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # An ignored signal stays ignored, as under nohup.
+            signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        ignore_signals()
+
+
+def _as_fault(error: Exception) -> Fault:
+    if isinstance(error, Fault):
+        return error
+    if isinstance(error, OSError):
+        return SiteFault(f"The node failed the runner: {error}.", log=traceback.format_exc())
+    return SiteFault(f"The runner failed: {error!r}.", log=traceback.format_exc())

@@ -1,0 +1,147 @@
+"""Turn sources into a program, under the same isolation as a run."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import stat
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..clock.procfs import PAGE
+from ..faults import SiteFault, about_entry
+from ..host import files
+from ..job import MB, Job, Limits, Progress, Shape
+from ..sandbox.executor import Executor, Outcome, describe
+from . import java, recipes
+from .recipes import COMPILERS, MPI_COMPILERS, Unbuildable, language_of
+
+TOOLS = {"java": "javac", "python": "python3", "make": "make", "cmake": "cmake"}
+# The JVM would size its heap by the node's memory, and share a counters file through /tmp.
+JAVA_OPTIONS = ("-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Xss64m")
+JAVA_OUT_OF_MEMORY = 3
+BUILD_MEMORY = 2048 * MB
+BUILD_SCRATCH = 256 * MB
+
+
+@dataclass(frozen=True)
+class Program:
+    folder: Path
+    argv: list[str]
+
+
+@dataclass(frozen=True)
+class Build:
+    program: Program | None
+    failure: str = ""
+    command: str = ""
+    compiler: str = ""
+    log: str = ""
+    seconds: float = 0.0
+
+
+class Builder:
+    def __init__(
+        self,
+        executor: Executor,
+        flags: dict[str, list[str]],
+        seconds: float,
+        memory: int,
+        shape: Shape | None = None,
+    ) -> None:
+        """`seconds` limits a build, and `memory` is what the program will have on a node when it runs."""
+        self.shape = shape or Shape()
+        self.executor, self.flags = executor, flags
+        self.seconds, self.memory = seconds, memory
+
+    def entries(self, job: Job, progress: Progress) -> dict[str, Build]:
+        builds = {}
+        for index, label in enumerate(job.labels):
+            progress("building", index, len(job.labels))
+            with about_entry(label):
+                builds[label] = self.entry(
+                    job.folder / "entries" / label, self.executor.work / "entries" / label
+                )
+        return builds
+
+    def entry(self, source: Path, target: Path) -> Build:
+        name = recipes.starting_file(source)
+        try:
+            recipes.check_type(name, self.shape.type)
+        except Unbuildable as error:
+            return Build(None, str(error))
+        built = self.build(source, name, target)
+        return replace(built, log=recipes.note(source) + built.log)
+
+    def own_program(self, what: str, name: str, source: str) -> Program:
+        """Build a small source file of the runner's own. `what` names it if that fails: the site's fault."""
+        folder = Path(tempfile.mkdtemp(dir=self.executor.work))
+        (folder / "source").mkdir()
+        (folder / "source" / name).write_text(source)
+        build = self.entry(folder / "source", folder / "built")
+        if not build.program:
+            raise SiteFault(f"{what} did not build. {build.failure} {build.log[-500:]}".strip())
+        return build.program
+
+    def version(self, language: str) -> str:
+        """What the compiler calls itself. A compiler that is missing is the site's fault."""
+        tool, known = tuple(self._tool(language)), self.executor.versions
+        if tool not in known:
+            empty = self.executor.empty_folder()
+            limits = Limits(60, BUILD_MEMORY, MB, BUILD_SCRATCH, 256)
+            outcome = self.executor.run(
+                [*tool, "-version" if language == "java" else "--version"], empty, limits
+            )
+            if not outcome.succeeded:
+                raise SiteFault(
+                    f"{tool[0]} {describe(outcome, limits)}. Install it, or add it to the site's preamble"
+                    " and its folder to the sandbox's extra paths."
+                )
+            said = (outcome.output or outcome.errors).decode(errors="replace")
+            known[tool] = said.strip().partition("\n")[0]
+        return known[tool]
+
+    def build(self, source: Path, name: str, target: Path) -> Build:
+        """Build from `name` in `source`: a build file, or a source that may use the files around it."""
+        language = language_of(name) or recipes.BUILD_FILES[name]
+        is_tree = name in recipes.BUILD_FILES
+        compiler = self.version(language)
+        if is_tree:
+            compiler += f"; {self.version('c')}"
+        argv = recipes.command(name, self.flags, self._tool(language))
+        source_bytes = sum(path.lstat().st_size + PAGE for path in source.rglob("*"))
+        limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, BUILD_SCRATCH + source_bytes, 256)
+        # Left to itself, make takes the system's cc even where a module gives another gcc.
+        compilers = {COMPILERS[one][0]: shlex.join(self._tool(one)) for one in COMPILERS if is_tree}
+        outcome = self.executor.run(argv, source, limits, building=True, environment=compilers)
+        program, failure = None, ""
+        try:
+            if not outcome.succeeded:
+                raise Unbuildable(f"The build {describe(outcome, limits)}.")
+            program = Program(target, self._start(language, source, name, outcome))
+            files.write_tree(target, outcome.files)
+        except Unbuildable as error:
+            failure = str(error)
+        log = outcome.errors.decode(errors="replace").replace("\0", "")
+        log += "\n[The log was cut at 1 MB.]\n" if outcome.errors_cut else ""
+        return Build(program, failure, recipes.shown(argv), compiler, log, outcome.seconds)
+
+    def _tool(self, language: str) -> list[str]:
+        if language in COMPILERS:
+            variable, default = (MPI_COMPILERS if self.shape.type == "mpi" else COMPILERS)[language]
+            return shlex.split(os.environ.get(variable, "")) or [default]
+        return [TOOLS[language]]
+
+    def _start(self, language: str, source: Path, name: str, built: Outcome) -> list[str]:
+        if language == "python":
+            return ["python3", recipes.operand(name)]
+        if language == "java":
+            heap = f"-Xmx{max(self.memory * 3 // 4 // len(self.shape.ranks(0)) // MB, 8)}m"
+            return ["java", *JAVA_OPTIONS, heap, "-cp", ".", java.main_class(source / name)]
+        mode = next((mode for path, mode, _ in built.files if path == "solve"), None)
+        if mode is None or stat.S_ISDIR(mode):
+            raise Unbuildable("The build succeeded, but left no program named solve in the top folder.")
+        if not mode & stat.S_IXUSR:
+            raise Unbuildable("The build left a solve that is not executable. Add: chmod +x solve")
+        return ["./solve"]

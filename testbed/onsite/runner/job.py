@@ -1,0 +1,220 @@
+"""Read job.json."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from .faults import SiteFault
+
+VERSION = 1
+KB, MB = 1024, 1024 * 1024
+ROLES = ("generator", "checker", "reference")
+KINDS = ("judge", "probe", "practice")
+TYPES = ("single", "multiple", "mpi", "java")
+MAX_PER_NODE = 256  # A clock keeps a pipe for each process, among its 1,024 files.
+MAX_PRACTICE_OUTPUT = MB + 1  # The extra byte tells the portal that the output was cut.
+# The barrier of a multi-site run: each site lists its nodes in READY, and the portal answers with GO.
+READY, GO = "ready.json", "go.json"
+Progress = Callable[[str, int, int], None]  # Reports a stage, the steps done, and the steps in all.
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory: int  # Bytes, as are output and scratch.
+    output: int
+    scratch: int
+    processes: int
+    drops_output: bool = False  # Whether output past the limit is dropped, and the program goes on.
+
+
+@dataclass(frozen=True)
+class Shape:
+    type: str = "single"
+    count: int = 1  # Processes, over all the nodes.
+    nodes: int = 1
+    network: bool = False
+    cpus: int = 0  # On each node; 0 for all of the job's.
+
+    def ranks(self, index: int) -> range:
+        """The processes on a node. If they don't divide evenly, the first nodes have one more."""
+        each, extra = divmod(self.count, self.nodes)
+        first = index * each + min(index, extra)
+        return range(first, first + each + (index < extra))
+
+
+@dataclass(frozen=True)
+class Problem:
+    programs: dict[str, str]
+    flags: dict[str, list[str]]
+    limits: Limits
+    build_seconds: float
+    ranked: str
+    gates: list[str]
+    sample: str
+    file_name: str
+    waived: list[str]  # What validation is not to require.
+
+
+@dataclass(frozen=True)
+class Practice:
+    flags: dict[str, list[str]]
+    limits: Limits
+    build_seconds: float
+    arguments: list[str]
+    environment: dict[str, str]
+    input: dict[str, str] | None  # Its `name`, and a `file` of the kit or a `kind` for the kit's `generator`.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One site's share of a multi-site run."""
+
+    site: str
+    leads: bool  # Whether this site judges. In a practice run, the first site that is ready leads.
+    nodes: int
+    minimum: int | None  # How many sites the run can go on with, or None if it needs them all.
+    wait_seconds: float
+    secret: str
+    loopback: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    problem: Problem | None  # None for a probe or a practice run.
+    practice: Practice | None
+    plan: Plan | None  # None for a run on one site.
+    problem_hash: str
+    cache_dir: Path | None
+    machine_lock: Path | None
+    sandbox: bool
+    extra_paths: list[str]
+    labels: list[str]
+    seeds: list[str]
+    gate_seed: str
+    remeasure: int
+    order_seed: str
+    shape: Shape = Shape()
+    tolerates_load: bool = False  # A lab site shares its machine, and has to rank however busy that is.
+    data: dict[str, Any] = field(default_factory=dict)  # All of job.json.
+
+
+def read_job(folder: Path) -> Job:
+    try:
+        return _job(folder, json.loads((folder / "job.json").read_bytes()))
+    except KeyError as error:
+        raise SiteFault(f"job.json lacks {error}.") from error
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise SiteFault(f"job.json can't be used: {error}.") from error
+
+
+def _job(folder: Path, data: dict[str, Any]) -> Job:
+    if data["version"] != VERSION:
+        raise ValueError(f"it has version {data['version']!r}, and this runner reads version {VERSION}")
+    if data["kind"] not in KINDS:
+        raise ValueError(f"{data['kind']!r} is not a kind of job")
+    plan, kind = data.get("spanning"), data["kind"]
+    judging = kind == "judge"
+    labels = [_name(entry["label"]) for entry in data["entries"]] if judging else []
+    if len(set(labels)) < len(labels):
+        raise ValueError("two entries have the same label")
+    seeds = _strings(data.get("seeds", []))
+    if labels and not seeds:
+        raise ValueError("it has entries but no seeds")
+    if not isinstance(data.get("sandbox", True), bool):
+        raise ValueError("sandbox must be true or false")
+    if kind == "practice" and not data.get("sandbox", True):
+        raise SiteFault("A practice run needs the sandbox: without it, it could print other runs' files.")
+    shape = data["problem"].get("shape", {}) if judging else data.get("shape", {})
+    return Job(
+        folder=folder,
+        problem=_problem(data["problem"]) if judging else None,
+        practice=_practice(data["practice"]) if kind == "practice" else None,
+        plan=Plan(**{one.name: plan[one.name] for one in fields(Plan)}) if plan else None,
+        problem_hash=_name(data["problem_hash"]) if judging else "",
+        cache_dir=_path(folder, data.get("cache_dir")),
+        machine_lock=_path(folder, data.get("machine_lock")),
+        sandbox=data.get("sandbox", True),
+        extra_paths=_strings(data.get("extra_paths", [])),
+        labels=labels,
+        seeds=seeds,
+        gate_seed=_strings([data["gate_seed"]])[0] if judging else "",
+        remeasure=int(data.get("remeasure", 0)),
+        order_seed=str(data.get("order_seed", "")),
+        # A multi-site run has one plain process on each node, and so has the validation of its problem.
+        shape=Shape(cpus=int(shape.get("cpus", 0))) if plan or shape.get("sites", 1) > 1 else _shape(shape),
+        tolerates_load=data.get("tolerates_load") is True,
+        data=data,
+    )
+
+
+def _shape(data: dict[str, Any]) -> Shape:
+    count, nodes = int(data.get("count", 1)), int(data.get("nodes", 1))
+    cpus = int(data.get("cpus", 0))
+    shape = Shape(data.get("type", "single"), count, nodes, data.get("network") is True, cpus)
+    if shape.type not in TYPES:
+        raise ValueError(f"{shape.type!r} is not a type of job")
+    if not 1 <= nodes <= count <= (1 if shape.type == "single" else nodes * MAX_PER_NODE):
+        raise ValueError(f"{count} processes of type {shape.type} can't run on {nodes} nodes")
+    return shape
+
+
+def _problem(data: dict[str, Any]) -> Problem:
+    if data["format"] != 1:
+        raise ValueError(f"the problem has format {data['format']!r}, and this runner reads format 1")
+    limits, inputs = data["limits"], data["inputs"]
+    return Problem(
+        programs={role: str(data["programs"][role]) for role in ROLES},
+        flags={language: _strings(flags) for language, flags in data.get("build", {}).items()},
+        limits=_limits(limits, output=int(limits["output_kb"] * KB)),
+        build_seconds=float(limits["build_seconds"]),
+        ranked=inputs["ranked"],
+        gates=_strings(inputs.get("gate", [])),
+        sample=inputs.get("sample", ""),
+        file_name=_name(inputs["file_name"]),
+        waived=_strings(data.get("validation", {}).get("waive", [])),
+    )
+
+
+def _practice(data: dict[str, Any]) -> Practice:
+    return Practice(
+        flags=data["build"],
+        limits=_limits(data["limits"], output=MAX_PRACTICE_OUTPUT, drops_output=True),
+        build_seconds=float(data["limits"]["build_seconds"]),
+        arguments=_strings(data["arguments"]),
+        environment=data["environment"],
+        input=data["input"],
+    )
+
+
+def _limits(data: dict[str, Any], *, output: int, drops_output: bool = False) -> Limits:
+    return Limits(
+        seconds=float(data["seconds"]),
+        memory=int(data["memory_mb"] * MB),
+        output=output,
+        scratch=int(data["scratch_mb"] * MB),
+        processes=int(data["processes"]),
+        drops_output=drops_output,
+    )
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[^/\0]+", value) or value in (".", ".."):
+        raise ValueError(f"{value!r} can't name a file")
+    return value
+
+
+def _strings(value: object) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError("text was expected, in a list where there are several")
+    return value
+
+
+def _path(folder: Path, value: str | None) -> Path | None:
+    return folder / Path(value).expanduser() if value else None

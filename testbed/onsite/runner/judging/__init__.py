@@ -1,0 +1,1 @@
+"""Give entries their verdicts and times, and validate problems."""

@@ -1,0 +1,86 @@
+"""Judge entries across sites. The leader judges as on one node, and the others join in each entry's runs.
+
+Every node builds the entries and runs the generator, so no hidden input or seed crosses the network.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from ..building.builder import Build, Builder
+from ..distributed import worker
+from ..distributed.barrier import Peers
+from ..distributed.launcher import Launcher
+from ..faults import ProblemFault
+from ..host import machine
+from ..job import Job, Limits, Problem, Progress
+from .problem_programs import Case, ProblemPrograms
+from .versions import toolchain
+
+MAX_LOG_CHARACTERS = 8000
+
+
+class Leader:
+    """What the judge tells the other nodes, and learns from them."""
+
+    def __init__(self, job: Job, peers: Peers) -> None:
+        self.peers, self.seeds = peers, _seeds(job)
+        self.platforms: dict[str, dict[str, str]] = {}
+
+    def gather(self, builds: dict[str, Build]) -> dict[str, Build]:
+        """Wait for the other nodes. A build that failed on any of them has failed."""
+        self.peers.gather()
+        builds = dict(builds)
+        for (rank, link), reply in zip(self.peers.links.items(), self.peers.replies()):
+            self.platforms[f"rank {rank}"] = reply["platform"]
+            for label, failed in reply["failed"].items():
+                if builds[label].program:
+                    failed["failure"] = f"On {link.name}: {failed['failure']}"
+                    builds[label] = dataclasses.replace(builds[label], program=None, **failed)
+        return builds
+
+    def announce(self, label: str, case: Case, limits: Limits) -> None:
+        """Have the other nodes make the same input, and join the run of this entry that follows."""
+        seed = self.seeds.index(case.seed)
+        self.peers.broadcast("run", label=label, kind=case.kind, seed=seed, seconds=limits.seconds)
+        if any(reply["sha256"] != case.sha256 for reply in self.peers.replies()):
+            raise ProblemFault("The generator made different inputs from one seed on two nodes.")
+
+    def finish(self) -> dict[str, Any]:
+        """Let the other nodes go, and return what the result says about them."""
+        self.peers.broadcast("end")
+        sites = list(dict.fromkeys(member["site"] for member in self.peers.members))
+        return {"sites": sites, "other_sites": self.platforms}
+
+
+def follow(job: Job, problem: Problem, launcher: Launcher, peers: Peers, progress: Progress) -> None:
+    """Do the share of a node that doesn't lead."""
+    builder = Builder(launcher.executor, problem.flags, problem.build_seconds, problem.limits.memory)
+    progress("preparing", 0, 1)
+    programs = ProblemPrograms(job, problem, builder, launcher)
+    builds = builder.entries(job, progress)
+    failed = {
+        label: {"failure": build.failure, "compiler": build.compiler, "log": build.log[:MAX_LOG_CHARACTERS]}
+        for label, build in builds.items()
+        if not build.program
+    }
+    platform = {"cpus": machine.describe(len(launcher.executor.cpus))} | toolchain(job, builder)
+    progress("barrier", 0, 1)
+    peers.gather()
+    progress("running", 0, 1)
+    leader, case = peers.links[0], None
+    leader.send("built", failed=failed, platform=platform)
+    while (request := worker.next_request(leader)).kind != "end":
+        kind, seed = request.fields["kind"], _seeds(job)[request.fields["seed"]]
+        if case is None or (case.kind, case.seed) != (kind, seed):
+            case = programs.generate(kind, seed)
+        leader.send("generated", sha256=case.sha256)
+        program = builds[request.fields["label"]].program
+        assert program
+        programs.solve(program, case, dataclasses.replace(problem.limits, seconds=request.fields["seconds"]))
+
+
+def _seeds(job: Job) -> list[str]:
+    """A message names a seed by its place in this list."""
+    return [job.gate_seed, *job.seeds]

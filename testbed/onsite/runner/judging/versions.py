@@ -1,0 +1,29 @@
+"""The versions of a node's compilers, by which a board compares like with like."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ..building.builder import Builder
+from ..building.recipes import BUILD_FILES, COMPILERS, language_of
+from ..distributed import hydra
+from ..faults import SiteFault
+from ..job import Job
+
+
+def toolchain(job: Job, builder: Builder) -> dict[str, str]:
+    """The versions of what the job's entries may have been built with.
+
+    The C compiler is always listed, so that any two jobs have something to compare.
+    """
+    names = [path.name for path in (job.folder / "entries").rglob("*")]
+    languages = {"c", *(language_of(name) or "c" for name in names)}
+    if any(name in BUILD_FILES for name in names):
+        languages |= COMPILERS.keys()
+    found = {}
+    for language in languages:
+        with suppress(SiteFault):  # A site needn't have a compiler that no entry uses.
+            found[language] = builder.version(language)
+    if job.shape.type == "mpi":
+        found["mpi"] = hydra.version(builder.executor)
+    return found

@@ -1,0 +1,336 @@
+"""Run one program under the clock, and read the clock's report."""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import functools
+import importlib.util
+import io
+import marshal
+import os
+import pkgutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict
+
+from .. import clock
+from ..faults import ClockLost, Fault, SiteFault
+from ..host import cgroups, machine
+from ..job import MB, Limits
+from . import toolchain
+from .isolation import Sandbox, Unconfined, as_descriptor
+
+CLOCK_MODULES = ("clock", "procfs", "memory", "buffers")
+CLOCK_MEMORY = 16 * MB
+GRACE_SECONDS = 60  # For starting the sandbox and reporting, on a node that is struggling.
+NAMESPACE_ADVICE = (
+    " The judge account must be allowed to create user namespaces: see user.max_user_namespaces,"
+    " kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns."
+)
+Sink = Callable[[bytes], object]
+
+
+class Cause(TypedDict):
+    """Something that disturbed a measurement."""
+
+    text: str  # For organisers only, as it may name an account.
+    is_load: bool  # The machine was busy, as opposed to a person's account being at work on the site.
+    delay: float  # The seconds that it is known to have added, or 0.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int = 0  # The first started process to fail: its exit status, or minus its signal.
+    stopped: str = ""  # The limit that was passed: time, memory, output, scratch or processes.
+    unstarted: int = 0  # The errno, if the program couldn't be executed.
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    wait_seconds: float = 0.0  # Time queued for a CPU, summed over threads, less the clock's CPU time.
+    peak_memory: int = 0
+    memory_method: str = "sampling"
+    output: bytes = b""
+    errors: bytes = b""
+    errors_cut: bool = False
+    files: list[tuple[str, int, bytes]] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)  # What disturbed it, if it was watched.
+
+    @property
+    def succeeded(self) -> bool:
+        return not (self.status or self.stopped or self.unstarted)
+
+
+class Executor:
+    def __init__(
+        self, work: Path, *, sandbox: bool, extra_paths: list[str], private: list[Path], cpus: int = 0
+    ) -> None:
+        """`private` folders are never shown to a program. It gets `cpus` CPUs, or all if that is 0."""
+        self.work = work
+        self.sandbox, self.extra_paths, self.private = sandbox, extra_paths, private
+        self.cpus = machine.choose_cpus(cpus)
+        self.cgroup = cgroups.delegated()
+        self.versions: dict[tuple[str, ...], str] = {}  # Compilers' versions, cached for all builders.
+        installed = _install_clock(work / "clock")
+        self.isolation: Sandbox | Unconfined
+        if sandbox:
+            hidden = [*private, work, Path.home()]
+            self.isolation = Sandbox(installed, extra_paths, hidden, fixed_cpus=cpus > 0)
+        else:
+            self.isolation = Unconfined(installed)
+
+    def another(self, work: Path) -> Executor:
+        """A second executor, for a program that runs at the same time as this executor's."""
+        private = [*self.private, self.work]
+        return Executor(work, sandbox=self.sandbox, extra_paths=self.extra_paths, private=private)
+
+    def empty_folder(self) -> Path:
+        """The folder to start a command from when it needs no files."""
+        folder = self.work / "empty"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def input_path(self, name: str) -> str:
+        return f"{self.isolation.root}/input/{name}"
+
+    def run(
+        self,
+        argv: list[str],
+        program: Path,
+        limits: Limits,
+        *,
+        inputs: Mapping[str, bytes] | None = None,
+        stdin: bytes | None = b"",
+        building: bool = False,
+        environment: Mapping[str, str] | None = None,
+        network: bool = False,
+        live: Sink | None = None,
+        shared: Mapping[str, Path] | None = None,
+        copies: Sequence[Mapping[str, str]] = ({},),
+        control: int = 0,
+    ) -> Outcome:
+        """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
+
+        `live` gets the output and errors as they come, in another thread. Each of `shared` is a file that
+        the program may write, by the variable that gives it the path. One process is started for each of
+        `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None, it stays
+        open and silent.
+        """
+        inputs, shared = inputs or {}, shared or {}
+        for file in shared.values():
+            file.touch()
+        # OpenMP and the JVM start threads by the number of CPUs, which a problem's author can't know.
+        limits = dataclasses.replace(limits, processes=limits.processes + 2 * len(self.cpus))
+        sandboxed = isinstance(self.isolation, Sandbox)
+        scratch = f"{self.isolation.root}/tmp"
+        with ExitStack() as stack:
+            setup = self.isolation.set_up(
+                stack, program, inputs, limits.scratch, network=network, shared=shared
+            )
+            live_pipe = stack.enter_context(_piped_to(live)) if live else 0
+            arguments = {
+                "argv": argv,
+                "program": setup.program,
+                "work": f"{scratch}/work",
+                "building": building,
+                # A little above the limit, so that the clock sees it passed and can name it.
+                "max_tasks": limits.processes + 8 + machine.tasks_charged_to_sandbox() if sandboxed else 0,
+                "filesystems": setup.filesystems,
+                "own_network": sandboxed and not network,
+                # Set by the clock: LD_PRELOAD, say, must not reach bubblewrap or the clock itself.
+                "copies": [{**(environment or {}), **setup.shared, **own} for own in copies],
+                "live": live_pipe,
+                "control": control,
+                **dataclasses.asdict(limits),
+            }
+            start = f"import inside.clock as c; c.main(**{arguments!a})"
+            code = f"import sys; sys.path[:0] = [{setup.clock!a}]; {start}"
+            overhead = sum(map(len, inputs.values()))
+            group = None
+            if self.cgroup:
+                memory = limits.memory + overhead + CLOCK_MEMORY + 2 * limits.output
+                group = stack.enter_context(cgroups.limited(self.cgroup, memory))
+            report, stderr = self._communicate(
+                [*setup.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
+                stdin=stack.enter_context(_open_pipe() if stdin is None else as_descriptor(stdin, self.work)),
+                descriptors=[*setup.descriptors, *filter(None, (live_pipe, control))],
+                seconds=limits.seconds + GRACE_SECONDS,
+                join=group.join if group else None,
+            )
+            outcome = _outcome(report)
+            if group and group.ran_out():  # The kernel may have killed the clock instead of the program.
+                outcome = dataclasses.replace(outcome or Outcome(), stopped="memory")
+            if not outcome:
+                raise _fault(report, stderr)
+            peak = group.peak() if group else None
+            if peak:
+                outcome = dataclasses.replace(outcome, peak_memory=peak - overhead, memory_method="cgroup")
+        if outcome.stopped == "crowded":
+            raise SiteFault(
+                "Another program filled the node's shared memory, so a run's couldn't be counted."
+            )
+        if outcome.unstarted in (errno.EAGAIN, errno.ENOMEM, errno.EIO, errno.ESTALE):
+            raise SiteFault(f"The node could not start a program: {os.strerror(outcome.unstarted)}.")
+        return outcome
+
+    def _communicate(
+        self,
+        command: list[str],
+        *,
+        stdin: int,
+        descriptors: list[int],
+        seconds: float,
+        join: Callable[[], None] | None,
+    ) -> tuple[list[bytes], str]:
+        scratch = f"{self.isolation.root}/tmp"
+        environment = {
+            "PATH": os.defpath,
+            **toolchain.environment(),
+            "HOME": scratch,
+            "TMPDIR": scratch,
+            "LANG": "C.UTF-8",
+            "OMP_NUM_THREADS": str(len(self.cpus)),
+        }
+
+        def prepare() -> None:
+            os.sched_setaffinity(0, self.cpus)
+            if join:
+                join()
+
+        with subprocess.Popen(
+            command,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=descriptors,
+            env=environment,
+            cwd="/",
+            preexec_fn=prepare,
+        ) as process:
+            try:
+                report, stderr = process.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired as error:
+                report, stderr = error.stdout or b"", f"no answer within {seconds:g} s".encode()
+            finally:
+                _end(process)
+        return _frames(report), stderr.decode(errors="replace").strip() or f"status {process.returncode}"
+
+
+def describe(outcome: Outcome, limits: Limits) -> str:
+    """Say how a program failed, to follow its name. The text includes nothing that it printed."""
+    if outcome.stopped:
+        return {
+            "time": f"passed the time limit of {limits.seconds:g} s",
+            "memory": f"passed the memory limit of {limits.memory / MB:g} MB",
+            "output": f"printed more than the limit of {limits.output / 1024:g} kB",
+            "scratch": f"wrote too many files, or more than {limits.scratch / MB:.0f} MB of them",
+            "processes": f"passed the limit of {limits.processes} processes and threads",
+        }[outcome.stopped]
+    if outcome.unstarted:
+        return f"could not be started ({os.strerror(outcome.unstarted)})"
+    if outcome.status < 0:
+        return f"was ended by signal {-outcome.status} ({signal.strsignal(-outcome.status)})"
+    return f"exited with status {outcome.status}"
+
+
+@contextmanager
+def _open_pipe() -> Iterator[int]:
+    reader, writer = os.pipe()
+    with open(reader, "rb"), open(writer, "wb"):
+        yield reader
+
+
+@contextmanager
+def _piped_to(sink: Sink) -> Iterator[int]:
+    """A descriptor whose bytes go to `sink`. If the sink fails, the pipe is still drained."""
+    reader, writer = os.pipe()
+    failures: list[Exception] = []
+
+    def pump() -> None:
+        while chunk := os.read(reader, 1 << 16):
+            try:
+                if not failures:
+                    sink(chunk)
+            except Exception as error:
+                failures.append(error)
+        os.close(reader)
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    try:
+        yield writer
+    finally:
+        os.close(writer)
+        thread.join(GRACE_SECONDS)
+    if failures:
+        raise failures[0]
+
+
+@functools.cache
+def compiled_clock() -> dict[str, bytes]:
+    """The clock's .pyc files. Given sources, a read-only sandbox would compile them at every start."""
+    header = importlib.util.MAGIC_NUMBER + bytes(12)  # No flags, and no source to compare with.
+    files = {}
+    for module in ("__init__", *CLOCK_MODULES):
+        source = pkgutil.get_data(clock.__name__, f"{module}.py") or b""
+        files[f"{module}.pyc"] = header + marshal.dumps(
+            compile(source, f"{module}.py", "exec", dont_inherit=True)
+        )
+    return files
+
+
+def _install_clock(folder: Path) -> Path:
+    (folder / "inside").mkdir(parents=True)
+    for name, content in compiled_clock().items():
+        (folder / "inside" / name).write_bytes(content)
+    return folder
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()  # A sandbox dies with bwrap, and a clock without one ends its program first.
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+def _frames(report: bytes) -> list[bytes]:
+    stream, frames = io.BytesIO(report), []
+    while (line := stream.readline().strip()).isdigit() and int(line) <= len(report) - stream.tell():
+        frames.append(stream.read(int(line)))
+    return frames
+
+
+def _outcome(frames: list[bytes]) -> Outcome | None:
+    if len(frames) < 5 or frames[-1] != b"ended":
+        return None
+    figures = dict(pair.split("=") for pair in frames[1].decode().split())
+    kept = frames[4:-1]
+    return Outcome(
+        status=int(figures["status"]),
+        stopped=figures["stopped"],
+        unstarted=int(figures["unstarted"]),
+        seconds=float(figures["seconds"]),
+        cpu_seconds=float(figures["cpu_seconds"]),
+        wait_seconds=float(figures["wait_seconds"]),
+        peak_memory=int(figures["peak_memory"]),
+        output=frames[2],
+        errors=frames[3],
+        errors_cut=figures["errors_cut"] == "1",
+        files=[(os.fsdecode(kept[at]), int(kept[at + 1]), kept[at + 2]) for at in range(0, len(kept), 3)],
+    )
+
+
+def _fault(frames: list[bytes], stderr: str) -> Fault:
+    reason = stderr.splitlines()[-1].rstrip(".")
+    if frames:
+        return ClockLost(f"The clock ended without a report: {reason}.")
+    refused = reason.startswith("bwrap:") and any(
+        word in reason for word in ("namespace", "uid map", "loopback")
+    )
+    return SiteFault(f"The clock could not be started: {reason}.{NAMESPACE_ADVICE if refused else ''}")

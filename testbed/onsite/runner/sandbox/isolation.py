@@ -1,0 +1,223 @@
+"""Where a clock and its program run: in a bubblewrap sandbox, or for trusted entries in a plain folder."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..clock.procfs import PAGE
+from ..faults import EXTRA_PATHS, SiteFault
+from ..host import files
+from . import seccomp, toolchain
+
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+SYSTEM_PATTERNS = (
+    *("etc/alternatives", "etc/ld.so.cache", "etc/java*", "etc/crypto-policies"),
+    *("sys/devices/system/cpu", "sys/devices/system/node", "sys/kernel/mm"),
+)
+# To find other nodes by name, and for MPI to find the interfaces.
+NETWORK_PATHS = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/sys")
+NEEDED_OPTIONS = ("--as-pid-1", "--cap-drop", "--die-with-parent", "--new-session", "--unshare-all")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How to start one run's clock, and where things are. Paths are as the program sees them."""
+
+    program: str
+    clock: str
+    launcher: list[str] = field(default_factory=list)
+    descriptors: list[int] = field(default_factory=list)
+    filesystems: list[str] = field(default_factory=list)
+    shared: dict[str, str] = field(default_factory=dict)  # The shared files, by the variables that name them.
+
+
+class Sandbox:
+    root = ""  # The folder that has input/ and tmp/, as the program sees it.
+
+    def __init__(self, clock: Path, extra_paths: list[str], private: list[Path], *, fixed_cpus: bool) -> None:
+        self.clock = clock
+        if sys.maxsize < 2**32:
+            raise SiteFault("The sandbox needs a 64-bit Python.")
+        self.filters = {
+            network: seccomp.program(platform.machine(), fixed_cpus=fixed_cpus, network=network)
+            for network in (False, True)
+        }
+        self.bwrap, self.options = _find_bubblewrap()
+        self.mounts, shown = _mounts(extra_paths, private)
+        toolchain.require_shown(lambda path: _hidden(path, shown))
+
+    def set_up(
+        self,
+        stack: ExitStack,
+        program: Path,
+        inputs: Mapping[str, bytes],
+        scratch: int,
+        *,
+        network: bool,
+        shared: Mapping[str, Path],
+    ) -> Setup:
+        descriptors = []
+
+        def passed(content: bytes) -> str:
+            descriptors.append(stack.enter_context(as_descriptor(content, self.clock.parent)))
+            return str(descriptors[-1])
+
+        command = [self.bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        # MPI complains if it can't list the interfaces, even to find none.
+        command += ["--share-net"] if network else ["--hostname", "sandbox", "--dir", "/sys/class/net"]
+        for path in NETWORK_PATHS if network else ():
+            command += ["--ro-bind-try", path, path]
+        command += ["--die-with-parent", "--new-session", "--as-pid-1"]
+        command += ["--seccomp", passed(self.filters[network])]
+        if "--disable-userns" in self.options:  # From bubblewrap 0.8. The seccomp filter does the same.
+            command.append("--disable-userns")
+        command += ["--proc", "/proc", "--dev", "/dev"]
+        filesystems = ["/tmp", "/dev/shm"]
+        for path in filesystems:
+            if "--size" in self.options:  # From 0.7. The extra page lets the clock see the limit passed.
+                command += ["--size", str(scratch + PAGE)]
+            command += ["--tmpfs", path]
+        command += [
+            *self.mounts,
+            "--ro-bind",
+            str(self.clock),
+            "/clock",
+            "--ro-bind",
+            str(program),
+            "/program",
+        ]
+        for name, content in inputs.items():
+            # A copy in memory: no run can evict, lock or change the file that another will read.
+            command += ["--file", passed(content), f"/input/{name}"]
+        inside = {variable: f"/shared/{file.name}" for variable, file in shared.items()}
+        for variable, file in shared.items():  # Not its folder, where a link could replace it.
+            command += ["--bind", str(file), inside[variable]]
+        command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/tmp"]
+        return Setup("/program", "/clock", command, descriptors, filesystems, inside)
+
+
+class Unconfined:
+    def __init__(self, clock: Path) -> None:
+        self.clock = clock
+        self.root = str(clock.parent / "room")
+
+    def set_up(
+        self,
+        stack: ExitStack,
+        program: Path,
+        inputs: Mapping[str, bytes],
+        scratch: int,
+        *,
+        network: bool,
+        shared: Mapping[str, Path],
+    ) -> Setup:
+        root = Path(self.root)
+        stack.callback(files.remove, root)
+        (root / "tmp").mkdir(parents=True)
+        for name, content in inputs.items():
+            path = root / "input" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        return Setup(str(program), str(self.clock), shared={name: str(file) for name, file in shared.items()})
+
+
+@contextmanager
+def as_descriptor(content: bytes, folder: Path) -> Iterator[int]:
+    """A descriptor from which to read `content`, which never has a name on disk."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(content)
+        file.flush()
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        yield file.fileno()
+
+
+def _find_bubblewrap() -> tuple[str, set[str]]:
+    bwrap = shutil.which("bwrap")
+    if not bwrap:
+        raise SiteFault("bubblewrap is not installed: there is no bwrap on the judge account's PATH.")
+    usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, timeout=60, check=False)
+    options = set((usage.stdout + usage.stderr).split())
+    missing = [option for option in NEEDED_OPTIONS if option not in options]
+    if missing:
+        raise SiteFault(
+            f"{bwrap} is too old: it lacks {', '.join(missing)}. Install bubblewrap 0.4 or later."
+        )
+    return bwrap, options
+
+
+def _mounts(extra_paths: list[str], private: list[Path]) -> tuple[list[str], dict[Path, bool]]:
+    """Show the system, this Python and the site's extra paths, and cover any private folder among them.
+
+    Returns bubblewrap's arguments, and for each mount whether it shows (True) or covers (False) that path.
+    """
+    arguments = []
+    shown = [path for pattern in SYSTEM_PATTERNS for path in Path("/").glob(pattern) if path.exists()]
+    for folder in map(Path, SYSTEM_FOLDERS):
+        if folder.is_symlink():
+            arguments += ["--symlink", os.readlink(folder), str(folder)]
+        elif folder.exists():
+            shown.append(folder)
+    python = [Path(sys.base_prefix), Path(sys.base_prefix).resolve(), Path(sys.executable).resolve()]
+    python = [path for path in python if path != Path("/")]
+    for path in [*python, *(Path(extra).expanduser() for extra in extra_paths)]:
+        if not path.is_absolute() or not path.exists():
+            raise SiteFault(
+                f"The sandbox's extra path {path} is not an absolute path that exists on this node.",
+                code=EXTRA_PATHS,
+            )
+        if path.resolve() in (Path("/"), Path("/tmp")) or path.parts[1] in ("proc", "dev"):
+            raise SiteFault(
+                f"{path} can't be shown in the sandbox. Name the folders that hold the software.",
+                code=EXTRA_PATHS,
+            )
+        shown.append(path)
+    secrets = {folder.resolve() for folder in private if folder.is_dir()}
+    covered = {
+        path / secret.relative_to(path.resolve())
+        for path in shown
+        for secret in secrets
+        if secret.is_relative_to(path.resolve())
+    }
+    visible: dict[Path, bool] = {}
+    # Outer paths come first, so that software inside a covered folder is shown again.
+    for path in sorted({*shown, *covered}):
+        if path in covered:
+            visible[path] = False
+            arguments += ["--tmpfs", str(path)]
+        elif not _is_shown(path, visible):
+            visible[path] = True
+            arguments += ["--ro-bind", str(path), str(path)]
+    for path in sorted(covered):
+        arguments += ["--remount-ro", str(path)]
+    return arguments, visible
+
+
+def _hidden(path: Path, mounts: dict[Path, bool]) -> Path | None:
+    """Resolve an existing path as the sandbox would. Return the target that is missing there, if any."""
+    here, rest = Path("/"), list(path.parts)
+    for _ in range(1000):  # Links that are sound outside may loop inside.
+        if not rest:
+            break
+        name = rest.pop(0)
+        here = here.parent if name == ".." else here / name
+        if here in mounts:
+            continue
+        if _is_shown(here, mounts) or str(here) in SYSTEM_FOLDERS:
+            if here.is_symlink():
+                here, rest = here.parent, [*Path(os.readlink(here)).parts, *rest]
+        elif not any(here in mount.parents for mount in mounts):
+            return Path(os.path.normpath(here.joinpath(*rest)))
+    return None if _is_shown(here, mounts) and os.path.exists(here) else here
+
+
+def _is_shown(path: Path, mounts: dict[Path, bool]) -> bool:
+    return next((mounts[folder] for folder in (path, *path.parents) if folder in mounts), False)

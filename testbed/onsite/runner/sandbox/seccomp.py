@@ -1,0 +1,107 @@
+"""The system calls that a sandbox refuses, as the BPF program that bubblewrap loads."""
+
+from __future__ import annotations
+
+import errno
+import struct
+
+from ..faults import SiteFault
+
+# Each machine's AUDIT_ARCH value (linux/audit.h) and its column in NUMBERS. All are little-endian.
+MACHINES = {
+    "x86_64": (0xC000003E, 0),
+    "aarch64": (0xC00000B7, 1),
+    "riscv64": (0xC00000F3, 1),
+    "ppc64le": (0xC0000015, 2),
+}
+NUMBERS = {
+    "add_key": (248, 217, 269),
+    "bpf": (321, 280, 361),
+    "clone": (56, 220, 120),
+    "clone3": (435, 435, 435),
+    "close_range": (436, 436, 436),
+    "io_uring_setup": (425, 425, 425),
+    "ioprio_set": (251, 30, 273),
+    "keyctl": (250, 219, 271),
+    "madvise": (28, 233, 205),
+    "memfd_create": (319, 279, 360),
+    "memfd_secret": (447, 447, 447),
+    "mmap": (9, 222, 90),
+    "msgget": (68, 186, 399),
+    "perf_event_open": (298, 241, 319),
+    "prlimit64": (302, 261, 325),
+    "process_madvise": (440, 440, 440),
+    "request_key": (249, 218, 270),
+    "sched_setaffinity": (203, 122, 222),
+    "sched_setattr": (314, 274, 355),
+    "sched_setparam": (142, 118, 154),
+    "sched_setscheduler": (144, 119, 156),
+    "setpriority": (141, 140, 97),
+    "setsockopt": (54, 208, 339),
+    "unshare": (272, 97, 282),
+    "userfaultfd": (323, 282, 364),
+    "vmsplice": (278, 75, 285),
+}
+# These fail as on a kernel that lacks them, so that libraries fall back to something else.
+ABSENT = (
+    *("add_key", "keyctl", "request_key"),  # A keyring outlives the sandbox.
+    *(
+        "memfd_create",
+        "memfd_secret",
+        "msgget",
+        "process_madvise",
+        "vmsplice",
+    ),  # Memory that sampling can't see.
+    *("bpf", "io_uring_setup", "perf_event_open", "userfaultfd"),  # Common ways into the kernel.
+    "clone3",  # A filter can't read its flags.
+)
+# These can name a whole user, and so the clock.
+REFUSED = ("ioprio_set", "setpriority")
+REFUSED_ON_CLOCK = ("prlimit64", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler")
+
+LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+CALL, ARCHITECTURE, ARGUMENTS = 0, 4, (16, 24, 32, 40)  # Offsets in struct seccomp_data.
+ALLOW, FAIL = 0x7FFF0000, 0x00050000
+X32_CALLS = 0x40000000
+CLONE_FILES, CLONE_THREAD, CLONE_NEWUSER, CLOSE_RANGE_UNSHARE = 0x400, 0x10000, 0x10000000, 2
+MAP_HUGETLB, MADV_PAGEOUT = 0x40000, 21
+SOL_SOCKET, SO_SNDBUF, SO_RCVBUF = 1, 7, 8
+
+
+def program(machine: str, *, fixed_cpus: bool, network: bool = False) -> bytes:
+    """With `fixed_cpus`, a program can't change the CPUs that it was given."""
+    if machine not in MACHINES:
+        raise SiteFault(f"The sandbox works on {', '.join(MACHINES)}, and this node is {machine}.")
+    architecture, column = MACHINES[machine]
+    absent, refuse, invalid, no_memory, ignore = (
+        (RETURN, 0, 0, FAIL | number) for number in (errno.ENOSYS, errno.EPERM, errno.EINVAL, errno.ENOMEM, 0)
+    )
+    allow = (RETURN, 0, 0, ALLOW)
+    first, second, third, fourth = ((LOAD, 0, 0, offset) for offset in ARGUMENTS)
+    # Other ABIs number their calls differently, and would pass everything below.
+    code = [(LOAD, 0, 0, ARCHITECTURE), (IF_EQUAL, 1, 0, architecture), absent]
+    code += [(LOAD, 0, 0, CALL), (IF_AT_LEAST, 0, 1, X32_CALLS), absent]
+
+    def on(call: str, *steps: tuple[int, int, int, int]) -> None:
+        code.extend([(IF_EQUAL, 0, len(steps), NUMBERS[call][column]), *steps])
+
+    for call in ABSENT:
+        on(call, absent)
+    for call in REFUSED:
+        on(call, refuse)
+    if fixed_cpus:  # LLVM's and Intel's OpenMP runtimes abort if this fails.
+        on("sched_setaffinity", first, (IF_EQUAL, 0, 1, 1), refuse, ignore)
+    for call in REFUSED_ON_CLOCK:
+        on(call, first, (IF_EQUAL, 0, 1, 1), refuse, allow)
+    # The clock looks at a process's descriptors once, so no thread may have its own.
+    own_descriptors = ((IF_ANY_BIT, 0, 2, CLONE_THREAD), (IF_ANY_BIT, 1, 0, CLONE_FILES))
+    on("clone", first, (IF_ANY_BIT, 2, 0, CLONE_NEWUSER), *own_descriptors, refuse, allow)
+    on("unshare", first, (IF_ANY_BIT, 0, 1, CLONE_NEWUSER | CLONE_FILES), refuse, allow)
+    on("close_range", third, (IF_ANY_BIT, 0, 1, CLOSE_RANGE_UNSHARE), invalid, allow)
+    # Reserved huge pages, and shared pages in swap, are in none of the counts that the clock reads.
+    on("mmap", fourth, (IF_ANY_BIT, 0, 1, MAP_HUGETLB), no_memory, allow)
+    on("madvise", third, (IF_EQUAL, 0, 1, MADV_PAGEOUT), invalid, allow)
+    if not network:  # A socket that the clock can't look into is taken to have the usual size.
+        sizes = (third, (IF_EQUAL, 1, 0, SO_SNDBUF), (IF_EQUAL, 0, 1, SO_RCVBUF))
+        on("setsockopt", second, (IF_EQUAL, 0, 4, SOL_SOCKET), *sizes, ignore, allow)
+    return b"".join(struct.pack("<HBBI", *step) for step in [*code, allow])

@@ -1,0 +1,122 @@
+"""Set a job up on each of its nodes: the machine's lock, a work folder, an executor, and links to peers.
+
+Every node calls `on_one_site` or `on_several_sites`, which also describe the node in `result`.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from . import probe
+from .distributed import shared_folder, worker
+from .distributed.barrier import Peers
+from .distributed.launcher import Launcher
+from .distributed.multi_site import MultiSiteRun
+from .faults import Fault, ProblemFault, SiteFault
+from .host import cgroups, files, machine, quiet
+from .job import Job
+from .sandbox.executor import GRACE_SECONDS, Executor
+
+WORK_PREFIX = "gridchallenge-runner-"
+ABANDONED_SECONDS = 7 * 24 * 3600  # Far longer than any job.
+
+
+def position() -> tuple[int, int]:
+    """This node's number, from 0, and how many nodes the job has."""
+    index, count = (os.environ.get(f"GRIDCHALLENGE_NODE_{name}", "") for name in ("INDEX", "COUNT"))
+    return (int(index), int(count)) if index.isdecimal() and count.isdecimal() else (0, 1)
+
+
+def is_first_node() -> bool:
+    return position()[0] == 0
+
+
+def on_one_site(job: Job, result: dict[str, Any], work: Callable[[Launcher], None]) -> None:
+    """Node 0 does `work`, and sends the other nodes their parts of the runs that it starts."""
+    (index, count), shape = position(), job.shape
+    if index:
+        with shared_folder.link_to_leader(job.folder, index) as link:
+            worker.follow(link, _workspace(job))
+        return
+    if count < shape.nodes:
+        raise SiteFault(f"The job needs {shape.nodes} nodes, and was started on {count}.")
+    lock = machine.locked(job.machine_lock)  # Only node 0 locks, as all the nodes may name the same file.
+    with shared_folder.links_to_workers(job.folder, count) as others, lock, _workspace(job) as executor:
+        if shape.type == "mpi" and shape.nodes > 1 and not shape.network:
+            raise ProblemFault("MPI on several nodes needs the network, which this job doesn't allow.")
+        cpus_of_others = [link.receive(2 * GRACE_SECONDS).fields["cpus"] for link in others]
+        result["cpus"] = len(executor.cpus)
+        if shape.nodes > 1:
+            result["node"] = ", ".join([result["node"], *(link.name for link in others[: shape.nodes - 1])])
+            result["other_cpus"] = ", ".join(sorted(set(cpus_of_others[: shape.nodes - 1])))
+        if shape.network and job.sandbox:
+            result["isolation"] = "network"
+        launcher = Launcher(executor, shape, others)
+        if shape.type == "mpi":
+            probe.check_shape(launcher)
+        work(launcher)
+
+
+def on_several_sites(job: Job, result: dict[str, Any], work: Callable[[Launcher], None]) -> None:
+    """Every node does `work`, and a fault on one is passed to the nodes that it has links to."""
+    assert job.plan
+    if job.sandbox:
+        result["isolation"] = "network"
+    with ExitStack() as stack:
+        peers = Peers(job, job.plan, position()[0], stack)
+        try:
+            peers.lock_machine()
+            executor = stack.enter_context(_workspace(job))
+            result["cpus"] = len(executor.cpus)
+            work(Launcher(executor, job.shape, sites=MultiSiteRun(peers)))
+        except Fault as fault:
+            for link in peers.links.values():
+                link.send_fault(fault)
+            raise
+
+
+@contextmanager
+def _workspace(job: Job) -> Iterator[Executor]:
+    if limited := job.problem or job.practice:
+        cgroups.require_memory(limited.limits.memory)
+    # A multi-site run asks for quiet only after its barrier.
+    pause = quiet.pause_requested() if job.problem and not job.plan else nullcontext()
+    with pause, work_folder(job.folder) as work:
+        yield Executor(
+            work,
+            sandbox=job.sandbox,
+            extra_paths=job.extra_paths,
+            private=[job.folder, job.folder.parent, *([job.cache_dir] if job.cache_dir else [])],
+            cpus=job.shape.cpus,
+        )
+
+
+@contextmanager
+def work_folder(last_resort: Path) -> Iterator[Path]:
+    """A folder on the node's own disk if programs can run there, so no timed run waits for a file server."""
+    places = [Path(tempfile.gettempdir()), Path("/var/tmp"), last_resort]
+    usable = [place for place in places if os.access(place, os.W_OK) and files.allows_programs(place)]
+    if not usable:
+        raise SiteFault("No temporary folder allows programs to run. Set TMPDIR in the site's preamble.")
+    _remove_abandoned(usable[0])
+    work = Path(tempfile.mkdtemp(prefix=WORK_PREFIX, dir=usable[0])).resolve()
+    try:
+        yield work
+    finally:
+        files.remove(work)
+
+
+def _remove_abandoned(place: Path) -> None:
+    """A runner that was killed outright leaves its folder."""
+    for folder in place.glob(f"{WORK_PREFIX}*"):
+        with suppress(OSError):
+            found = folder.lstat()
+            is_ours = found.st_uid == os.getuid() and not folder.is_symlink()
+            if is_ours and time.time() - found.st_mtime > ABANDONED_SECONDS:
+                files.remove(folder)

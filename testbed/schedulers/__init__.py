@@ -1,0 +1,1 @@
+"""One adapter for each batch system. Adapters only build commands and parse their output."""

@@ -1,0 +1,205 @@
+"""Grid Engine. It needs no accounting file, and knows a job by its name and owner."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from testbed.schedulers import directives, launching
+from testbed.schedulers.adapter import (
+    Adapter,
+    ClusterState,
+    CommandOutput,
+    JobDescription,
+    NativeJob,
+    NativeState,
+    NativeStatus,
+    Node,
+    NodeState,
+    SchedulerError,
+    SessionCommands,
+    SessionRequest,
+)
+
+DEFAULT_ENVIRONMENT = "gridchallenge"  # A parallel environment that gives one slot on each host.
+ENVIRONMENT = re.compile(r"-pe ([\w.*+-]+)(?: \S+)?")
+# Only the XML has whole names. The states are spelled out to overrule a default in sge_qstat.
+LIST = 'qstat -xml -s prs -u "$(id -un)"'
+FIND = f"""\
+all=$({LIST}) || exit
+printf '%s\\n' "$all" | awk -F '[<>]' -v name="$1" \\
+  '$2 == "JB_job_number" {{ id = $3 }} $2 == "JB_name" && $3 == name {{ print id; exit }}'"""
+CANCEL = f'qdel "$1" || {{ all=$({LIST}) && ! printf "%s\\n" "$all" | grep -qF ">$1<"; }}'
+# A job in error waits for a person, and only `qstat -j` says why.
+STATUS = f"""\
+all=$({LIST}) || exit
+printf '%s\\n' "$all"
+printf '%s\\n' "$all" | awk -F '[<>]' '$2 == "JB_job_number" {{ id = $3 }} $2 == "state" && $3 ~ /E/ {{ print id }}' |
+while read -r id; do qstat -j "$id" </dev/null | sed -n "s/^error reason[ 0-9]*: */$id /p" >&2; done"""  # noqa: E501
+TRANSIENT_ERROR = re.compile(
+    r"commlib|unable to (send|contact)|failed receiving|timeout|timed out|jobs are allowed|try again",
+    re.IGNORECASE,
+)
+# These would hide the job from the portal, multiply it, or keep it from being a script.
+RESERVED_OPTION = r"(?:^|\s)(-(?:t|tc|sync|now|verify|b|clear|pe|wd|soft)(?![\w-]))"
+NEEDS_EXCLUSIVE = (
+    "Its administrator has to add the complex `exclusive excl BOOL EXCL YES YES 0 1000` (qconf -mc), "
+    "and exclusive=true to the complex_values of each host (qconf -me)."
+)
+NEEDS_ENVIRONMENT = (
+    "A job on several nodes needs a parallel environment with allocation_rule 1 and control_slaves TRUE. "
+    f"Call it {DEFAULT_ENVIRONMENT}, or name it in the site's directives as -pe NAME."
+)
+SUBMIT_ADVICE = {'unknown resource "exclusive"': NEEDS_EXCLUSIVE, "parallel environment": NEEDS_ENVIRONMENT}
+# The first row that has one of a job's letters decides.
+JOB_STATES = (
+    ("d", NativeState.GONE),  # A job on a dead host keeps this state until the host returns.
+    ("sST", NativeState.INTERRUPTED),
+    ("E", NativeState.IMPOSSIBLE),
+    ("rt", NativeState.RUNNING),
+    ("qwh", NativeState.WAITING),
+)
+QUEUE_STATES: tuple[tuple[str, NodeState, str], ...] = (
+    ("u", "down", "Not responding"),
+    ("Eco", "down", "Its queue is in error"),
+    ("dD", "drained", "Its queue is disabled"),
+    ("sC", "drained", "Its queue is suspended"),
+    ("aAS", "busy", "Over its load threshold, or giving way to another queue"),
+)
+BEST_FIRST = ("busy", "idle", "drained", "down")
+
+
+class GridEngine(Adapter):
+    label = "Grid Engine"
+    setup_note = "Grid Engine needs the complex exclusive."
+    has_reservations = True
+    detect_command = ("qconf", "-sel")
+    config_paths = ("/var/lib/gridengine/default/common/act_qmaster",)
+    submit_program = "qsub"
+    job_variables = ("SGE_", "PE_HOSTFILE")
+    kills_only_process_group = True
+
+    def directives(self, job: JobDescription) -> list[str]:
+        lines = [line for line in job.directives if not _environment(line)]
+        options = directives.options(
+            lines, marker=r"\$", program="qsub", example="-l arch=lx-amd64", reserved=RESERVED_OPTION
+        )
+        return [f"#$ {option}" for option in options]
+
+    def run_once(self, job: JobDescription) -> list[str]:
+        return [*super().run_once(job), launching.END_IF_RESUMED]
+
+    def on_each_node(self, job: JobDescription, command: str) -> list[str]:
+        hosts = "awk '!seen[$1]++ { print $1 }' \"$PE_HOSTFILE\""
+        return launching.on_listed_hosts(job, command, hosts, 'qrsh -inherit -nostdin "$host"')
+
+    def submit_command(self, job: JobDescription) -> list[str]:
+        # No h_vmem: it limits address space, which stops a JVM, and the job has its nodes alone.
+        # No -w e: it refuses an exclusive job whenever the hosts are busy.
+        chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation}
+        environment = next(filter(None, map(_environment, job.directives)), DEFAULT_ENVIRONMENT)
+        return [
+            *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
+            *("-r", "n", "-w", "n", "-hard", "-l", f"h_rt={job.wall_seconds}"),
+            *("-l", "exclusive=true"),
+            *(["-pe", environment, str(job.shape.nodes)] if job.shape.nodes > 1 else []),
+            *directives.pairs(chosen),
+            "job.sh",
+        ]
+
+    def find_command(self, job: JobDescription) -> list[str]:
+        return ["sh", "-c", FIND, "sh", job.name]
+
+    def parse_submit(self, output: CommandOutput) -> str:
+        advice = next((advice for words, advice in SUBMIT_ADVICE.items() if words in output.message), "")
+        return output.job_id(r"^([0-9]{1,20})$", TRANSIENT_ERROR, advice)
+
+    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
+        return ["sh", "-c", STATUS]
+
+    def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
+        if (listing := _listing(output)) is None:
+            return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
+        reasons = dict(line.partition(" ")[::2] for line in output.stderr.splitlines())
+        listed = {
+            job.findtext("JB_name"): _status(
+                job.findtext("state", ""), reasons.get(job.findtext("JB_job_number", ""), "")
+            )
+            for job in listing.iter("job_list")
+        }
+        return [listed.get(job.name, NativeStatus(NativeState.GONE)) for job in jobs]
+
+    def cancel_command(self, job: NativeJob) -> list[str]:
+        return ["sh", "-c", CANCEL, "sh", job.name]
+
+    def cluster_state_commands(self, queue: str) -> list[list[str]]:
+        chosen = ["-q", queue] if queue else []
+        return [["qstat", "-f", "-xml", "-s", "prs", "-u", "*", *chosen], ["qconf", "-sc"]]
+
+    def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
+        if (listing := _listing(outputs[0])) is None or outputs[1].status != 0:
+            raise SchedulerError(
+                outputs[0 if listing is None else 1].message,
+                "Check that sge_qmaster is running, that the site's queue exists, and that the preamble "
+                "sets SGE_ROOT and puts qstat on the judge's PATH.",
+            )
+        complexes = [line.split() for line in outputs[1].stdout.splitlines()]
+        if not any("exclusive" in row[:2] and row[3:4] == ["EXCL"] for row in complexes):
+            raise SchedulerError("Grid Engine here can't give a job a node to itself.", NEEDS_EXCLUSIVE)
+        nodes: dict[str, Node] = {}
+        instances = [_node(instance) for instance in listing.iter("Queue-List")]
+        for node in sorted(instances, key=lambda node: BEST_FIRST.index(node.state)):
+            nodes.setdefault(node.name, node)  # A host may be in several queues.
+        if not nodes:
+            raise SchedulerError(
+                f"Grid Engine lists no hosts in the queue {queue}." if queue else "Grid Engine has no hosts.",
+                "Correct the site's queue. qconf -sql lists them.",
+            )
+        jobs = {job.findtext("JB_job_number"): job.get("state") for job in listing.iter("job_list")}
+        states = list(jobs.values())
+        return ClusterState(
+            [nodes[name] for name in sorted(nodes)], states.count("pending"), states.count("running")
+        )
+
+    def session_commands(self, job: SessionRequest) -> SessionCommands:
+        host = job.node and f"h={job.node}"
+        chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation, "-l": host}
+        argv = [
+            *("qrsh", *directives.pairs(chosen), *job.options, "-now", "no", "-N", job.name),
+            *("-l", f"h_rt={job.whole_seconds + 10}", "-pty", "yes" if job.tty else "no"),
+        ]
+        return SessionCommands(f'exec {shlex.join(argv)} bash "$1"', f"qdel {job.name}")
+
+
+def _environment(line: str) -> str:
+    found = ENVIRONMENT.fullmatch(re.sub(r"^#\s?\$\s*", "", directives.tidy(line)))
+    return found[1] if found else ""
+
+
+def _listing(output: CommandOutput) -> ElementTree.Element | None:
+    """None unless the output is a complete listing, since a partial one would make jobs look lost."""
+    text = output.stdout[max(output.stdout.find("<job_info"), 0) :]  # This also drops any XML entities.
+    if output.status != 0 or not text.startswith("<job_info"):
+        return None
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError:
+        return None
+
+
+def _status(letters: str, reason: str) -> NativeStatus:
+    state = next((ours for theirs, ours in JOB_STATES if set(theirs) & set(letters)), NativeState.UNKNOWN)
+    if letters == "r":
+        return NativeStatus(state)
+    detail = reason or ("held" if "h" in letters else "")
+    return NativeStatus(state, f"Grid Engine says {letters[:20]}{f' ({detail[:300]})' if detail else ''}.")
+
+
+def _node(instance: ElementTree.Element) -> Node:
+    name, letters = instance.findtext("name", "").rpartition("@")[2][:100], instance.findtext("state", "")
+    slots = re.match("[0-9]{1,6}", instance.findtext("slots_total", ""))
+    cpus = int(slots[0]) if slots else 0
+    for theirs, state, note in QUEUE_STATES:
+        if set(theirs) & set(letters):
+            return Node(name, state, cpus, note)
+    return Node(name, "idle" if instance.findtext("slots_used", "0") == "0" else "busy", cpus)

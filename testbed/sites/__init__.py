@@ -1,0 +1,1 @@
+"""Adding a site, bringing it into use, and removing it."""

@@ -1,1 +1,0 @@
-"""Runs that span sites."""

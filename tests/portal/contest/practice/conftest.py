@@ -1,0 +1,1 @@
+from tests.support.practice import team  # noqa: F401

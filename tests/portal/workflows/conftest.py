@@ -1,0 +1,1 @@
+from tests.support.people import fresh_portal  # noqa: F401

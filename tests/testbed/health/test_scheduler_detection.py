@@ -1,0 +1,74 @@
+"""A site that is added with the visible fields alone gets the batch system that it has."""
+
+import pytest
+
+from testbed.jobs import deferrals
+from testbed.lab import SiteSpec
+from testbed.models import Site
+from testbed.sites import editing
+from tests.support.sites import rig
+from tests.support.sites.lab import require_sites
+from tests.support.sites.provisioned import text_of
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    specs = SiteSpec("desk"), SiteSpec("cluster", "slurm")
+    require_sites(*specs)
+    with rig.running_lab(tmp_path_factory.mktemp("finding"), *specs) as running:
+        yield running
+
+
+@pytest.fixture
+def add(lab, client, organiser, worker, settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+    client.force_login(organiser)
+
+    def add(name, **fields):
+        there = next(site for site in lab.sites() if site.name == name)
+        form = client.get("/add-site/?judge-only").context["form"]
+        shown = {field.name: field.value() for field in form if field.value() not in (None, False)}
+        typed = {"name": name, "host": there.host, "port": there.port, "judge_user": there.judge_user}
+        client.post("/add-site/?judge-only", shown | typed | fields)
+        site = Site.objects.get(name=name)
+        lab.authorize_judge(name, site.portal_key("judge"))
+        editing.pin_host_key(site, there.host_key, organiser)
+        return rig.fresh(site)
+
+    return add
+
+
+def test_a_slurm_cluster_runs_nothing_until_slurm_answers_and_then_uses_it(lab, add, client):
+    site = add("cluster")
+    job = site.provisioning.probe
+    with rig.stopped(lab, "cluster", "slurmctld"):
+        assert "slurm.conf exists" in rig.check(site).problems[0]["seen"]
+    rig.advance(site)
+    job.refresh_from_db()
+    assert (rig.fresh(site).scheduler, job.state, bool(deferrals.why_waiting(job))) == ("", "queued", True)
+
+    assert "Slurm answers." in [check["seen"] for check in rig.check(site).checks]
+    assert "In the batch system, Slurm" in text_of(client.get("/sites/cluster/connect/"))
+    until(lambda: rig.check(site).takes_test_jobs, 240, "the node to come back")
+    (node,) = next(each.nodes for each in lab.sites() if each.name == "cluster")
+    assert rig.finished(job).result["node"] == node
+
+
+def test_a_chosen_fork_stays(add):
+    site = add("cluster", scheduler="fork")
+    rig.check(site)
+    assert rig.fresh(site).scheduler == "fork"
+
+
+def test_a_lone_machine_runs_jobs_itself_and_says_so_unless_a_login_has_sbatch(lab, add, client):
+    site = add("desk")
+    lab.put("desk", "/opt/slurm/sbatch", b"#!/bin/sh\n", 0o755)
+    rig.root(lab, "desk", "echo 'PATH=/opt/slurm:$PATH' > ~judge/.bash_profile")
+    assert "/opt/slurm/sbatch is installed" in rig.check(site).problems[0]["seen"]
+    rig.root(lab, "desk", "rm ~judge/.bash_profile")
+    rig.check(site)
+    assert rig.fresh(site).scheduler == "fork"
+    assert "On the front end itself" in text_of(client.get("/sites/desk/connect/"))

@@ -1,0 +1,113 @@
+"""One runner on each of two Slurm nodes."""
+
+import io
+import shlex
+
+import pytest
+from django.urls import reverse
+
+from portal.contest.formats import packages
+from portal.contest.judging import submissions
+from portal.contest.organising import problems
+from testbed.jobs import support
+from testbed.lab import SiteSpec
+from tests.support import factories
+from tests.support.sites import rig, shaped_problem
+from tests.support.sites.runner import Node, verdicts
+from tests.support.sites.shaped_problem import script
+
+pytestmark = pytest.mark.slow
+NODES = ("beta-n1", "beta-n2")
+
+
+@pytest.fixture(scope="module")
+def node(runner_lab):
+    (site,) = runner_lab.up([SiteSpec("beta", scheduler="slurm", node_count=2)])
+    return Node(runner_lab, site)
+
+
+def run(node, entries, **job):
+    folder = node.stage(shaped_problem.job(entries, nodes=2, machine_lock=node.site.machine_lock, **job))
+    runner = shlex.join([*node.runner, "run", folder])
+    place = "GRIDCHALLENGE_NODE_INDEX=$SLURM_PROCID GRIDCHALLENGE_NODE_COUNT=2"
+    copy = f"{place} GRIDCHALLENGE_PORTS=20000-20099 exec {runner}"
+    node.call("srun", "--nodes=2", "--ntasks=2", "--mpi=none", "--exclusive", "sh", "-c", copy)
+    _, port, _ = node.read(folder, "leader.json")
+    assert 20000 <= port <= 20099
+    return node.read(folder)
+
+
+def seconds(result, label):
+    return result["entries"][label]["rounds"][0]["seconds"]
+
+
+def test_one_clock_times_every_node_and_a_failure_on_one_stops_all(node):
+    entries = {
+        "leaves_a_child": script("print(rank, flush=True)\nif rank == 2 and not os.fork(): time.sleep(0.7)"),
+        "large_elsewhere": script("kept = b'x' * ((300 << 20) * (rank == 2)); time.sleep(100)"),
+        "fails_elsewhere": script("sys.exit(7) if rank == 2 else time.sleep(100)"),
+        "chatty_together": script("print(' ' * 400, rank)"),
+    }
+    result = run(node, entries, type="multiple", count=3)
+    assert list(verdicts(result).values()) == ["accepted", "memory_limit", "crashed", "output_limit"]
+    assert seconds(result, "leaves_a_child") > 0.7
+    assert "status 7" in result["entries"]["fails_elsewhere"]["detail"]
+    assert (result["node"], result["isolation"]) == (", ".join(NODES), "sandbox")
+
+
+def test_mpi_spans_the_nodes_and_a_spawn_request_starts_nothing(node):
+    private = f"assert not os.path.exists('{node.site.work_dir}')\n"
+    entries = {
+        "c": {"a.c": shaped_problem.GATHER.encode()},
+        "spawns": {"a.py": f"{shaped_problem.SPAWN}    {private}    time.sleep(1); os._exit(9)".encode()},
+        "large_elsewhere": script("kept = b'x' * ((300 << 20) * (rank == 3)); time.sleep(100)"),
+    }
+    result = run(node, entries, type="mpi", count=4, network=True, rounds=3, limits={"seconds": 8})
+    assert result["isolation"] == "network"
+    assert verdicts(result)["c"] == "accepted"
+    assert verdicts(result)["large_elsewhere"] == "memory_limit"
+    # The launcher took the request, and waited in vain for somebody to start the command.
+    assert verdicts(result)["spawns"] == "time_limit", result["entries"]["spawns"]["detail"]
+    for name in ("beta", *NODES):
+        assert node.call("test", "-e", shaped_problem.MARK, node=name).returncode == 1
+        assert not {"python3", "hydra_pmi_proxy", "mpiexec", "bwrap"} & set(node.programs(name))
+
+
+def test_mpi_across_nodes_is_not_given_the_network_unasked(node):
+    fault = run(node, {}, type="mpi", count=2)["fault"]
+    assert fault["kind"] == "problem"
+    assert "needs the network" in fault["message"]
+
+
+def test_a_node_that_goes_is_the_sites_fault(node):
+    kill_runner = "os.kill(int(open(f'/proc/{os.getppid()}/stat').read().split()[3]), 15)"
+    entry = script(f"if rank: {kill_runner}\ntime.sleep(100)")
+    result = run(node, {"a": entry}, type="multiple", count=2, sandbox=False)
+    assert (result["entries"], result["fault"]["kind"]) == ({}, "site")
+    assert "beta-n2" in result["fault"]["message"]
+
+
+def test_the_site_is_tested_and_the_bundled_mpi_sample_is_ranked_on_it(node, worker, client):
+    event, organiser = factories.event(), factories.person("Olga Example", organiser=True)
+    site = rig.enrol(node.lab, "beta", event)
+    for _ in ("one node", "two nodes"):
+        rig.check(rig.fresh(site))
+        rig.finished(site.jobs.filter(is_test=True).last())
+    assert rig.check(rig.fresh(site)).takes_runs
+    able = support.of(rig.fresh(site))
+    assert able.types == ["single", "multiple", "mpi", "java"], able
+    assert (able.types_across_nodes, able.nodes) == (["multiple", "mpi", "java"], 2), able
+    assert [job.node_count for job in site.jobs.all()] == [1, 2]
+
+    package = packages.bundled()["hailstones"]
+    problem = problems.add(event, package, organiser)
+    sample = io.BytesIO(package.samples()["ranks.c"])
+    entry = submissions.receive(factories.participant(event), problem, "ranks.c", sample).submission
+    worker.run_until(lambda: entry.refresh_from_db() or entry.verdict or entry.judging.fault)
+    assert entry.verdict == "accepted", (entry.judging.fault, entry.report)
+    assert (entry.report["node"], len(entry.times), entry.is_isolated) == (", ".join(NODES), 5, False)
+    client.force_login(organiser)
+    board = client.get(reverse("leaderboard", args=[event.slug, problem.name])).text
+    assert "Weaker isolation" in board
+    assert '<span class="tag">network</span>' in board
+    assert "without a sandbox" not in board

@@ -1,0 +1,173 @@
+"""The runners' side alone, as processes on this machine, with the test in the portal's place."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from testbed.connection import zipapps
+from tests.support.sites import shaped_problem
+from tests.support.sites.runner import SYSTEM, verdicts
+from tests.support.sites.shaped_problem import script
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
+TELLING = 'import os; print(*(os.environ[f"GRIDCHALLENGE_{n}"] for n in ("RANK", "SIZE", "SITES")))'
+AWAITING_A_TASK = """import os, time
+print("started", flush=True)
+while not os.path.getsize(os.environ["GRIDCHALLENGE_TASKS"]):
+    time.sleep(0.05)
+"""
+LIMITS = {"seconds": 100, "memory_mb": 256, "build_seconds": 100}
+UNADORNED = {"arguments": [], "environment": {}, "input": None}
+
+
+def practice(**limits):
+    limits = LIMITS | {"processes": 128, "scratch_mb": 256} | limits
+    return {"kind": "practice", "practice": UNADORNED | {"build": {}, "limits": limits}}
+
+
+@pytest.fixture
+def runners():
+    started = []
+    yield started
+    for process in started:
+        process.terminate()
+        process.wait()
+
+
+@pytest.fixture
+def start(tmp_path, runners):
+    (tmp_path / "runner.pyz").write_bytes(zipapps.build("runner"))
+
+    def start(site, nodes=1, minimum=None, source=TELLING, fields=None, files=None):
+        folder = tmp_path / site / "run"
+        for name, content in (files or {"entries/program/main.py": source.encode()}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        plan = {"site": site, "nodes": nodes, "minimum": minimum, "wait_seconds": 300, "secret": "s"}
+        job = {
+            "version": 1,
+            "machine_lock": str(tmp_path / "lock"),
+            "spanning": plan | {"loopback": True, "leads": site == "alpha"},
+            **(fields or practice()),
+        }
+        (folder / "job.json").write_text(json.dumps(job))
+        for index in range(nodes):
+            place = {"GRIDCHALLENGE_NODE_INDEX": str(index), "GRIDCHALLENGE_NODE_COUNT": str(nodes)}
+            command = [sys.executable, tmp_path / "runner.pyz", "run", folder]
+            runners.append(subprocess.Popen(command, env=SYSTEM | place | {"TMPDIR": str(tmp_path)}))
+        return folder
+
+    return start
+
+
+def read(path):
+    until(lambda: path.exists() and path.read_text())
+    return json.loads(path.read_text())
+
+
+def release(*folders):
+    members = [node for folder in folders for node in read(folder / "ready.json")]
+    for folder in folders:
+        (folder / "go.json").write_text(json.dumps({"members": members}))
+
+
+def results(*folders):
+    return [read(folder / "result.json") for folder in folders]
+
+
+def test_a_practice_run_has_the_limits_of_its_job(start):
+    source = "import time; open('/tmp/large', 'wb').write(bytes(4 << 20)); time.sleep(100)"
+    sites = [start(name, source=source, fields=practice(scratch_mb=1)) for name in ("alpha", "beta")]
+    release(*sites)
+    assert [result["practice"]["state"] for result in results(*sites)] == ["failed"] * 2
+    for folder in sites:
+        assert "more than 1 MB" in (folder / "output.log").read_text()
+
+
+def test_a_kind_of_job_that_the_runner_lacks_is_the_sites_fault_and_so_is_retried(start):
+    fault = read(start("alpha", fields={"kind": "spanning"}) / "result.json")["fault"]
+    assert (fault["kind"], "'spanning' is not a kind of job" in fault["message"]) == ("site", True)
+
+
+def test_a_site_that_cannot_be_reached_has_a_code(start):
+    alpha = start("alpha")
+    (first,) = read(alpha / "ready.json")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        gone = first | {"site": "gone", "port": deaf.getsockname()[1]}
+        (alpha / "go.json").write_text(json.dumps({"members": [first, gone]}))
+        fault = read(alpha / "result.json")["fault"]
+    assert (fault["kind"], fault["code"]) == ("site", "sites_unreachable")
+    assert fault["message"] == "The nodes of alpha can't reach those of gone."
+
+
+def test_ranks_follow_sites_and_nodes_and_a_site_that_went_after_the_barrier_is_dropped(start):
+    alpha, beta = start("alpha", 2, minimum=2), start("beta", 2, minimum=2)
+    first, last = read(alpha / "ready.json"), read(beta / "ready.json")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        gone = [node | {"site": "gone", "port": deaf.getsockname()[1]} for node in first]
+        with socket.create_connection(("127.0.0.1", first[0]["port"])) as stray:
+            stray.sendall(b'unsigned {"rank": 4}\n')
+        for folder in (alpha, beta):
+            (folder / "go.json").write_text(json.dumps({"members": first + gone + last}))
+        ended = results(alpha, beta)
+    assert [(result["fault"], result["practice"]["state"]) for result in ended] == [(None, "done")] * 2
+    for folder, ranks in ((alpha, "01"), (beta, "23")):
+        for rank in ranks:
+            assert f"{rank} 4 alpha,alpha,beta,beta" in (folder / "output.log").read_text()
+
+
+def test_a_rank_that_fails_leaves_the_others_to_their_time_limit(start):
+    source = "import os, time; os._exit(7) if os.environ['GRIDCHALLENGE_RANK'] == '0' else time.sleep(100)"
+    alpha, beta = (start(name, source=source, fields=practice(seconds=3)) for name in ("alpha", "beta"))
+    release(alpha, beta)
+    for result in results(alpha, beta):
+        assert result["practice"]["state"] == "failed"
+        assert [(one["site"], one["succeeded"]) for one in result["ranks"]] == [
+            ("alpha", False),
+            ("beta", False),
+        ]
+    assert (alpha / "output.log").read_text() == "[Rank 0 of 2 exited with status 7.]\n"
+    assert (beta / "output.log").read_text() == "[Rank 1 of 2 passed the time limit of 3 s.]\n"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("minimum", [1, None], ids=["as-is", "all-or-nothing"])
+def test_the_leader_is_lost_while_the_program_runs(start, runners, minimum, ending):
+    alpha, beta = (start(name, minimum=minimum, source=AWAITING_A_TASK) for name in ("alpha", "beta"))
+    release(alpha, beta)
+    until(lambda: all((folder / "output.log").exists() for folder in (alpha, beta)))
+    runners[0].send_signal(ending)
+    runners[0].wait()
+    if minimum:
+        (beta / "tasks.jsonl").write_text("{}")
+        assert read(beta / "result.json")["practice"]["state"] == "done"
+        assert "[Rank 1 of 2 ended after" in (beta / "output.log").read_text()
+    else:
+        fault = read(beta / "result.json")["fault"]
+        assert (fault["kind"], "alpha" in fault["message"]) == ("site", True)
+
+
+def test_entries_are_judged_on_inputs_that_each_site_makes(start):
+    reads = "assert open(sys.argv[1]).read() == '2\\n'\n"
+    entries = {
+        "right": script(f"{reads}print(*range(2)) if rank == 0 else time.sleep(0.5)"),
+        "prints_elsewhere": script("print(rank)"),
+        "fails_elsewhere": script("sys.exit(7) if rank else time.sleep(100)"),
+    }
+    files = shaped_problem.job(entries, type="multiple", count=2, nodes=2)
+    fields = json.loads(files.pop("job.json"))
+    del fields["machine_lock"]
+    alpha, beta = (start(name, fields=fields, files=files) for name in ("alpha", "beta"))
+    release(alpha, beta)
+    leader, follower = results(alpha, beta)
+    assert (leader["fault"], follower["fault"], follower["entries"]) == (None, None, {})
+    assert list(verdicts(leader).values()) == ["accepted", "wrong_answer", "crashed"]
+    assert leader["entries"]["right"]["rounds"][0]["seconds"] > 0.5
+    assert (leader["sites"], list(leader["other_sites"])) == (["alpha", "beta"], ["rank 1"])

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from tests import zoo
+from tests.support.sites.runner import specimens, verdicts
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def judged(node):
+    """The whole zoo in one job, so that each entry runs among the others.
+
+    tests/portal/contest/judging/test_zoo_on_sites.py judges the zoo under Slurm.
+    """
+    return node.judge(specimens(*zoo.BY_NAME), rounds=2)
+
+
+@pytest.mark.parametrize("specimen", zoo.SPECIMENS, ids=lambda specimen: specimen.name)
+def test_gets_its_verdict_and_no_better_time(judged, specimen):
+    entry = judged["entries"][specimen.name]
+    assert entry["verdict"] == specimen.verdict, (entry["detail"], entry["build"]["log"])
+    assert specimen.detail in entry["detail"]
+    if specimen.verdict == "accepted":
+        assert len(entry["rounds"]) == 2
+        assert all(one["seconds"] > specimen.at_least for one in entry["rounds"])
+
+
+def test_nothing_printed_on_a_hidden_input_is_reported(judged):
+    assert zoo.LEAK not in json.dumps(judged)
+
+
+def test_nothing_outlives_the_job(judged, node):
+    assert node.shell(zoo.LIST_LEFTOVERS) == ""
+
+
+def test_a_failing_entry_is_not_run_again(judged):
+    entry = judged["entries"]["sleeps"]
+    assert (entry["gates"], entry["rounds"]) == ([{"kind": "empty", "verdict": "time_limit"}], [])
+
+
+def test_every_file_of_the_zoo_is_in_its_table():
+    assert {path.stem for path in (zoo.FOLDER / "entries").iterdir()} == set(zoo.BY_NAME)
+
+
+def test_without_a_sandbox_the_entries_that_try_its_guards_get_through(node):
+    """Otherwise their being accepted would prove nothing."""
+    names = (
+        *("caches_in_files", "caches_in_shared_memory", "rewrites_input", "forges_clock"),
+        *("snoops", "snoops_at_build", "links_out_at_build", "looks_for_network", "hides_memory_in_memfd"),
+        "hides_memory_from_counts",
+    )
+    result = node.judge(specimens(*names), sandbox=False)
+    assert verdicts(result) == dict.fromkeys(names, "wrong_answer")
+
+
+def test_without_a_sandbox_limits_and_times_still_hold(node):
+    names = (
+        "honest",
+        "detached_child",
+        "leaves_daemon",
+        "spreads_memory",
+        "parks_memory_in_mapping",
+        "shares_mappings",
+        "endless_output",
+        "many_processes",
+    )
+    result = node.judge(specimens(*names), sandbox=False)
+    assert result["isolation"] == "none"
+    assert verdicts(result) == {name: zoo.BY_NAME[name].verdict for name in names}
+    assert result["entries"]["detached_child"]["rounds"][0]["seconds"] > 0.3
+    assert "solve" not in node.programs()
