@@ -8,16 +8,15 @@ class Migration(migrations.Migration):
     dependencies = [("testbed", "0007_measured_resources")]
 
     operations = [
-        migrations.RenameModel("SpanningRun", "Run"),
         migrations.RenameModel("FollowedPiece", "OutputChunk"),
         migrations.RenameModel("Parcel", "PendingUpload"),
-        migrations.AddField("run", "is_multi_site", models.BooleanField(default=False)),
-        migrations.AlterField("run", "wait_seconds", models.PositiveIntegerField(default=0)),
+        migrations.AddField("spanningrun", "is_multi_site", models.BooleanField(default=False)),
+        migrations.AlterField("spanningrun", "wait_seconds", models.PositiveIntegerField(default=0)),
         migrations.AddField(
             "job",
             "run",
             models.ForeignKey(
-                "testbed.run", django.db.models.deletion.CASCADE, null=True, related_name="jobs"
+                "testbed.spanningrun", django.db.models.deletion.CASCADE, null=True, related_name="jobs"
             ),
         ),
         migrations.AddField("job", "members", models.JSONField(blank=True, default=list)),

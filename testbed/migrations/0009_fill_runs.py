@@ -16,7 +16,7 @@ UNFINISHED_JOB = ("queued", "submitted", "running")
 
 
 def merge_parts(apps: Any, schema_editor: Any) -> None:
-    runs, jobs = (apps.get_model("testbed", name).objects for name in ("Run", "Job"))
+    runs, jobs = (apps.get_model("testbed", name).objects for name in ("SpanningRun", "Job"))
     now = timezone.now()
     runs.update(is_multi_site=True, due_at=None)
     runs.filter(finished_at=None).update(state="cancelled", cancel_requested=True, finished_at=now)
@@ -44,7 +44,7 @@ def merge_parts(apps: Any, schema_editor: Any) -> None:
 
 def wrap_jobs(apps: Any, schema_editor: Any) -> None:
     """A run takes its job's key, which also names the file that the job is yet to be sent."""
-    runs, jobs = (apps.get_model("testbed", name).objects for name in ("Run", "Job"))
+    runs, jobs = (apps.get_model("testbed", name).objects for name in ("SpanningRun", "Job"))
     copied = ("key", "wall_seconds", "cancel_requested", "queued_at", "started_at", "finished_at")
     states = {"queued": "waiting", "submitted": "waiting", "running": "running", "cancelled": "cancelled"}
 

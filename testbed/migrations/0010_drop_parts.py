@@ -10,13 +10,13 @@ class Migration(migrations.Migration):
     operations = [
         migrations.DeleteModel("SpanningPart"),
         *(
-            migrations.RemoveField("run", name)
+            migrations.RemoveField("spanningrun", name)
             for name in ("spec", "nodes", "party", "keeps_place", "notify")
         ),
         *(migrations.RemoveField("job", name) for name in ("notify", "reservation")),
         migrations.AlterField(
             "job",
             "run",
-            models.ForeignKey("testbed.run", django.db.models.deletion.CASCADE, related_name="jobs"),
+            models.ForeignKey("testbed.spanningrun", django.db.models.deletion.CASCADE, related_name="jobs"),
         ),
     ]

@@ -6,7 +6,6 @@ MEASUREMENTS = ("judging", "rejudgedentry", "runoff", "validation")
 
 class Migration(migrations.Migration):
     dependencies = [("contest", "0008_scored_version"), ("testbed", "0007_measured_resources")]
-    run_before = [("testbed", "0008_runs")]  # It renames the model that these and earlier keys point at.
 
     operations = [
         *(

@@ -2,7 +2,8 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("contest", "0011_drop_job_keys")]
+    # The contest's squashed migration needs all of the testbed's, so an interrupted upgrade must end them first.
+    dependencies = [("contest", "0011_drop_job_keys"), ("testbed", "0011_reservations")]
 
     operations = [
         migrations.RemoveField("problem", "revision"),

@@ -46,7 +46,8 @@ def unknown(migrations: Iterable[Migration]) -> list[Migration]:
 
 
 def tables(migrations: list[Migration]) -> dict[str, type[Model]]:
-    state = MigrationLoader(None).project_state(migrations)
+    loader, targets = _plan(migrations)
+    state = loader.project_state(targets)
     models = state.apps.get_models(include_auto_created=True)
     kept = (
         model for model in models if not model._meta.proxy and model._meta.db_table not in EXCLUDED_TABLES
@@ -56,12 +57,24 @@ def tables(migrations: list[Migration]) -> dict[str, type[Model]]:
 
 def create_tables(migrations: list[Migration]) -> None:
     executor = MigrationExecutor(connection)
-    earlier = {parent.key for each in migrations for parent in executor.loader.graph.node_map[each].parents}
-    # Only the latest migrations are targets: Django would roll back to one that is already applied.
-    executor.migrate([each for each in migrations if each not in earlier])
+    executor.loader, targets = _plan(migrations)
+    executor.migrate(targets)
     if connection.vendor == "postgresql":  # Adding a column makes its foreign key immediate.
         with connection.cursor() as cursor:
             cursor.execute("SET CONSTRAINTS ALL DEFERRED")
+
+
+def _plan(migrations: list[Migration]) -> tuple[MigrationLoader, list[Migration]]:
+    """A loader whose graph leads to the state after `migrations`, and the last of them in that graph."""
+    loader = MigrationLoader(None)
+    squashed = set(loader.replacements)
+    if not squashed <= set(migrations):  # A squashed migration can't stop part of the way.
+        loader = MigrationLoader(None, replace_migrations=False)
+        migrations = [each for each in migrations if each not in squashed]
+    nodes = [loader.graph.node_map[each] for each in migrations if each in loader.graph.nodes]
+    # Only the latest migrations are targets: Django would roll back to one that is already applied.
+    earlier = {parent.key for node in nodes for parent in node.parents}
+    return loader, [node.key for node in nodes if node.key not in earlier]
 
 
 def dump(model: type[Model]) -> Iterator[bytes]:
