@@ -17,4 +17,4 @@ def worker() -> list[str]:
 
 
 def beat() -> list[str]:
-    return [*CELERY, "beat", "--scheduler=celery.beat:Scheduler"]  # This scheduler keeps no file.
+    return [*CELERY, "beat", "--scheduler=portal.celery:Scheduler"]  # Unlike the default, it keeps no file.
