@@ -16,7 +16,12 @@ def is_needed(site: Site, line: Sequence[Job]) -> bool:
     """Whether the site has blocks, or jobs that are meant for a block or could go into one."""
     if any(job.staged for job in line) or site.blocks.filter(state__in=Block.LIVE).exists():
         return True
-    return any(map(_is_packable, line)) and not lifecycle.why_unused(site, block_settings.of(site))
+    if not (packable := sum(map(_is_packable, line))):
+        return False
+    settings = block_settings.of(site)
+    # Where nodes come only in groups, even one job needs a block.
+    is_worth_it = packable >= packing.WORTH_A_BLOCK or settings.node_granularity > 1
+    return is_worth_it and not lifecycle.why_unused(site, settings)
 
 
 def offer(site: Site, line: Sequence[Job], *, is_closed: bool) -> list[Job]:
