@@ -55,11 +55,8 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def command(repository, tmp_path_factory):
-    """Installed as the manual says. Only declared dependencies are there."""
-    folder = tmp_path_factory.mktemp("environment")
-    if Postgres.shared():
+def install_by_the_manual(repository, folder, *, with_postgresql):
+    if with_postgresql:
         place = "/opt/gridchallenge"
         steps = manual.command("operator.md", "venv /opt"), manual.command("operator.md", "[postgres]")
     else:
@@ -68,6 +65,13 @@ def command(repository, tmp_path_factory):
     make, fill = (step.given({place: folder}) for step in steps)
     make.given({"python3": sys.executable}).run(repository, clean_environment())
     fill.given({"install ": "install --no-compile "}).run(repository, clean_environment())
+
+
+@pytest.fixture(scope="module")
+def command(repository, tmp_path_factory):
+    """Only declared dependencies are there."""
+    folder = tmp_path_factory.mktemp("environment")
+    install_by_the_manual(repository, folder, with_postgresql=bool(Postgres.shared()))
     return (str(folder / "bin" / "gridchallenge"),)
 
 
@@ -117,7 +121,6 @@ def test_login_is_remembered_and_a_wrong_token_is_not(portal):
     assert [one["name"] for one in portal.json("status", role=None)["sites"]] == ["alpha", "beta"]
 
 
-@pytest.mark.postgresql
 def test_a_key_opens_every_site_until_it_is_removed(portal, tmp_path):
     (tmp_path / "id.pub").write_text(factories.ssh_key(tmp_path / "id"))
     assert "private key" in portal.run("key", "add", tmp_path / "id").stderr
@@ -143,7 +146,6 @@ def test_a_subject_is_mapped(portal, tmp_path):
         assert globus.lookup(tmp_path / "map", SUBJECT) == one["account"]
 
 
-@pytest.mark.postgresql
 def test_an_entry_is_ranked_and_outlives_kill_9(portal):
     entry = portal.json("submit", TUNED, "--wait")
     assert entry["verdict"] == "accepted"
@@ -202,6 +204,20 @@ def test_client_commands_load_no_django(portal):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "argparse" in loaded
     assert not loaded & {"django", "celery", "paramiko"}
+
+
+def test_the_postgres_extra_brings_its_driver(repository, command):
+    """This comes last, so that the tests above show that SQLite needs no driver."""
+    folder = Path(command[0]).parents[1]
+    install_by_the_manual(repository, folder, with_postgresql=True)
+    with Postgres() as postgres:
+        env = clean_environment() | {
+            "DATABASE_URL": postgres.url(),
+            "GRIDCHALLENGE_DATA": str(folder / "data"),
+        }
+        ask = "from django.db import connection as c; c.ensure_connection(); print(c.vendor)"
+        env["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+        assert run(folder / "bin/python", "-c", ask, env=env, cwd=folder) == "postgresql\n"
 
 
 def descendants(pid):

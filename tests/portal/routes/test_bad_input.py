@@ -20,8 +20,6 @@ from tests.support.routes.forms import api_request, best_role
 from tests.support.routes.world import MARKUP
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
-# PostgreSQL refuses long texts and large numbers that SQLite stores.
-on_both_databases = pytest.mark.postgresql
 
 HUGE, ENDLESS = "9" * 30, "9" * 5000  # Past a database's integers, and past what int() reads.
 NUMBERS = ["-1", "0", str(2**31), str(2**63 - 1), HUGE, "²"]
@@ -74,7 +72,6 @@ def _addresses(world, route):
                 yield world.path(route, **{name: quote(value, errors="surrogatepass")})
 
 
-@on_both_databases
 def test_wrong_addresses(world, browser):
     check(
         fault
@@ -86,7 +83,6 @@ def test_wrong_addresses(world, browser):
     )
 
 
-@on_both_databases
 def test_wrong_queries(world, browser):
     check(
         fault
@@ -118,7 +114,6 @@ def _spoil(world, browser, form, name, value):
 
 
 @pytest.mark.parametrize("route", routes.PAGES, ids=str)
-@on_both_databases
 def test_wrong_fields(route, world, browser, forms):
     fields = {}
     for form in forms.get(route.name, []):
@@ -160,7 +155,6 @@ def test_a_form_sent_twice(browser, forms):
 
 
 @pytest.mark.parametrize("route", [route for route in routes.API if expectations.API[route.name]], ids=str)
-@on_both_databases
 def test_wrong_api_requests(route, world, browser):
     method, (path, values) = route.api_method, api_request(world, route)
     role = best_role(expectations.API[route.name] - {"visitor"})

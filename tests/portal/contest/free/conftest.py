@@ -1,16 +1,6 @@
 import pytest
 
-from tests.support.free_routine import Actor, new_juror, new_team
-
-
-@pytest.fixture
-def boss(event, organiser):
-    return Actor(event, organiser)
-
-
-@pytest.fixture
-def team(event):
-    return new_team(event, "Alice Example")
+from tests.support.free_routine import new_juror
 
 
 @pytest.fixture

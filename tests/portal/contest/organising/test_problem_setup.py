@@ -13,6 +13,8 @@ from tests.support.free_routine import Actor, file, new_team
 from tests.support.sites import rig
 
 SKELETON = packages.skeleton("distinct")
+# tests/portal/problems has it at full size.
+SKELETON["generate.py"] = SKELETON["generate.py"].replace(b"(500_000, 1_000_000)", b"(5000, 10_000)")
 SECOND_EDITION = {
     "problem.toml": SKELETON["problem.toml"].replace(b"Counting distinct", b"Tallying distinct")
 }
@@ -22,11 +24,6 @@ SECOND_EDITION = {
 def lab(tmp_path_factory):
     with rig.running_lab(tmp_path_factory.mktemp("problems"), SiteSpec("alpha"), SiteSpec("beta")) as lab:
         yield lab
-
-
-@pytest.fixture
-def boss(event, organiser):
-    return Actor(event, organiser)
 
 
 @pytest.fixture

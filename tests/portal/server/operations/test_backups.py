@@ -92,7 +92,6 @@ def test_everything_survives_from_sqlite_to_postgresql_and_back(original, tmp_pa
         assert stat.S_IMODE(secret.stat().st_mode) == 0o600
 
 
-@pytest.mark.postgresql
 def test_a_backup_made_before_an_upgrade_s_migrations_is_restored_and_migrated(tmp_path):
     shutil.unpack_archive(RELEASES[0], tmp_path)
     succeeds("backup", "--data", tmp_path / "data", tmp_path / "old.zip")
@@ -177,12 +176,32 @@ def test_nothing_is_overwritten_or_made_by_a_slip(original, tmp_path):
     assert "didn't finish" in gridchallenge("serve", "--data", tmp_path, "--port", 0).stderr
 
 
+def schema(data):
+    """A new database takes the squashed migrations and an older one replays them. Both must end the same."""
+    parts = {
+        "c.name, c.type, c.`notnull`, c.pk": "pragma_table_info(t.name) c",
+        "k.`from`, k.`table`, k.`to`": "pragma_foreign_key_list(t.name) k",
+        "i.`unique`, i.partial, c.seqno, c.name": "pragma_index_list(t.name) i, pragma_index_info(i.name) c",
+    }
+    with contextlib.closing(sqlite3.connect(data / "portal.sqlite3")) as database:
+        return [
+            set(
+                database.execute(
+                    f"SELECT t.name, {what} FROM sqlite_master t, {source} WHERE t.type = 'table'"
+                )
+            )
+            for what, source in parts.items()
+        ]
+
+
 def test_every_release_s_data_folder_and_backup_open_whole(tmp_path):
     assert RELEASES
+    copy_migrated_database(tmp_path / "new")
     for release in RELEASES:
         folder = tmp_path / release.stem
         shutil.unpack_archive(release, folder)
         assert gridchallenge("process", "migrate", "--data", folder / "data").returncode == 0
         succeeds("restore", folder / "backup.zip", "--data", folder / "restored")
         for data in ("data", "restored"):
+            assert schema(folder / data) == schema(tmp_path / "new")
             assert in_portal(folder / data, "look") == json.loads((folder / "seen.json").read_text())

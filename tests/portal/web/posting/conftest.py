@@ -2,18 +2,7 @@ import pytest
 
 from testbed.models import Site
 from tests.support import factories
-from tests.support.free_routine import Actor, new_team
 from tests.support.sites import rig
-
-
-@pytest.fixture
-def boss(event, organiser):
-    return Actor(event, organiser)
-
-
-@pytest.fixture
-def team(event):
-    return new_team(event, "Alice Example")
 
 
 @pytest.fixture

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.free_routine import Actor, new_team
+
+
+@pytest.fixture
+def boss(event, organiser):
+    return Actor(event, organiser)
+
+
+@pytest.fixture
+def team(event):
+    return new_team(event, "Alice Example")
