@@ -20,7 +20,7 @@ SHARE, FLOOR_SECONDS = 0.25, 0.05
 # A run that was kept from its CPUs counts as disturbed from this share of its time, and this many seconds.
 DELAY_SHARE, DELAY_SECONDS = 0.05, 0.02
 SLOW_RATIO, SLOW_SECONDS = 1.25, 0.02
-FIRST_PERSONAL_UID = 1000
+FIRST_PERSONAL_UID, NOBODY_UID = 1000, 65534
 QUIET_SECONDS = 0.25  # How long a node has to be quiet before the next try.
 
 
@@ -143,4 +143,4 @@ def _use_by(uid: int, seconds: float) -> Cause:
         text = f"account {pwd.getpwuid(uid).pw_name} used {seconds:.2f} s of CPU"
     except KeyError:  # The uid has no account on this site. It may be a container's.
         return _load(f"uid {uid} used {seconds:.2f} s of CPU")
-    return {"text": text, "is_load": uid < FIRST_PERSONAL_UID, "delay": 0}
+    return {"text": text, "is_load": uid < FIRST_PERSONAL_UID or uid == NOBODY_UID, "delay": 0}
