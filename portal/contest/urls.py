@@ -2,7 +2,16 @@
 
 from django.urls import include, path
 
-from portal.contest.views import boards, bookings, notices, practice, problems, submissions, task_graphs
+from portal.contest.views import (
+    boards,
+    bookings,
+    comparisons,
+    notices,
+    practice,
+    problems,
+    submissions,
+    task_graphs,
+)
 from portal.contest.views.free import entries, jury, organiser
 from portal.contest.views.organising import problem_setup, remeasuring, results, schedule, site_choice
 
@@ -41,6 +50,7 @@ urlpatterns = [
     # Problems, boards, entries and results.
     path("problems/<slug:name>/", problems.problem, name="problem"),
     path("problems/<slug:name>/kit/", problems.starter_kit, name="starter-kit"),
+    path("problems/<slug:name>/images/<path:file>", problems.image, name="problem-image"),
     path("problems/<slug:name>/leaderboard/", boards.leaderboard, name="leaderboard"),
     path("problems/<slug:name>/leaderboard.csv", boards.board_csv, name="leaderboard-csv"),
     path("problems/<slug:name>/leaderboard.json", boards.board_json, name="leaderboard-json"),
@@ -51,6 +61,7 @@ urlpatterns = [
     path("entries/", submissions.submission_list, name="submissions"),
     path("entries/<int:number>/", submissions.detail, name="submission"),
     path("entries/<int:number>/source/", submissions.source, name="submission-source"),
+    path("entries/<int:number>/compare/", comparisons.compare, name="submission-compare"),
     path("entries/<int:number>/nominate/", submissions.nominate, name="submission-nominate"),
     path("entries/<int:number>/retry/", submissions.retry, name="submission-retry"),
     path("entries/<int:number>/rejudge/", submissions.rejudge, name="submission-rejudge"),

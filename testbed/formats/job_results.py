@@ -54,6 +54,7 @@ class Gate(Record):
 
 
 class Round(Record):
+    case: str = ""  # Empty for the one case of a problem that lists none.
     verdict: Verdict
     seconds: Seconds
     clean: bool
@@ -68,9 +69,21 @@ class Build(Record):
     seconds: Seconds | None = None
 
 
+class Feedback(Record):
+    """An entry's run on the public sample. Its author may see all of this."""
+
+    verdict: Verdict
+    failure: str = ""  # As in "gave a wrong answer".
+    stdout: str = ""
+    stderr: str = ""
+    checker: str = ""  # What the checker printed.
+    backtrace: str = ""
+
+
 class EntryReport(Record):
     verdict: Verdict
     build: Build = Build()
+    feedback: Feedback | None = None
     gates: list[Gate] = []
     rounds: list[Round]
 

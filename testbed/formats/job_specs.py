@@ -33,6 +33,7 @@ class ShapeSpec(BaseModel):
     count: int
     nodes: int
     cpus: int = 0
+    gpus: int = 0
     network: bool = False
 
     @classmethod
@@ -81,6 +82,7 @@ class JudgeSpec(JobSpec):
     gate_seed: str
     order_seed: str = ""
     remeasure: int = 0  # How many disturbed rounds of an entry may be measured again.
+    gives_feedback: bool = False  # Whether entries first run on the starter kit's sample.
 
     @property
     def labels(self) -> list[str]:

@@ -12,11 +12,14 @@ class Shape:
     count: int = 1  # Processes, over all the nodes.
     nodes: int = 1
     cpus: int = 0  # The CPUs that the processes on one node share. 0 means the whole node.
+    gpus: int = 0  # On each node.
 
     def __str__(self) -> str:
         kind = {"mpi": "MPI ", "java": "Java "}.get(self.type, "")
         processes = f"{self.count} {kind}process{'' if self.count == 1 else 'es'}"
-        size = f" with {self.cpus} CPU{'' if self.cpus == 1 else 's'}" if self.cpus else ""
+        counts = {"CPU": self.cpus, "GPU": self.gpus}
+        parts = [f"{count} {unit}{'' if count == 1 else 's'}" for unit, count in counts.items() if count]
+        size = f" with {' and '.join(parts)}" if parts else ""
         each = " each" if size and self.nodes > 1 else ""
         return f"{processes} on {self.nodes} node{'' if self.nodes == 1 else 's'}{size}{each}"
 

@@ -1,6 +1,8 @@
 """Read and check `problem.toml`, the manifest of a problem package."""
 
+import dataclasses
 import difflib
+import functools
 import re
 import tomllib
 import unicodedata
@@ -15,8 +17,11 @@ FILE_NAME = "problem.toml"
 FORMAT = 1
 WAIVERS = ("empty", "garbage", "other_answer", "sample", "seeds", "build")
 WORD = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
-PROGRAM = r"([\w.-]+/)*\w[\w.-]*\.(c|cpp|f90|py)"
-A_PROGRAM = "the name of a .c, .cpp, .f90 or .py file, with no spaces"
+PROGRAM = r"([\w.-]+/)*\w[\w.-]*\.(c|cpp|cu|f90|py)"
+A_PROGRAM = "the name of a .c, .cpp, .cu, .f90 or .py file, with no spaces"
+PATH = r"(\w[\w.-]*/)*\w[\w.-]*"
+LANGUAGES = ("c", "cpp", "cuda", "fortran", "java", "python", "rust")
+MAX_CASES = 64
 A_WORD = "a word of letters, digits, dots, hyphens and underscores"
 
 
@@ -42,6 +47,9 @@ def _seconds(high: int) -> Any:
 
 
 Program = Annotated[str, _text(PROGRAM, A_PROGRAM)]
+Word = Annotated[str, _text(WORD, A_WORD)]
+WordOrEmpty = Annotated[str, _text(f"({WORD})?", A_WORD)]
+Switch = Annotated[bool, Field(description="true or false")]
 Flags = Annotated[
     list[Annotated[str, _text(r"[!-~]{1,200}")]], _list_of('single arguments, such as ["-O2", "-fopenmp"]')
 ]
@@ -52,7 +60,7 @@ class Section(BaseModel):
 
 
 class Programs(Section):
-    generator: Program
+    generator: Annotated[str, _text(f"({PROGRAM})?", A_PROGRAM)] = ""  # Only data sets need none.
     checker: Program
     reference: Program
 
@@ -61,6 +69,8 @@ class Build(Section):
     c: Flags = ["-O2"]
     cpp: Flags = ["-O2"]
     fortran: Flags = ["-O2"]
+    cuda: Flags = ["-O2"]
+    rust: Flags = ["-O"]
     libraries: Flags = ["-lm"]
 
 
@@ -78,12 +88,13 @@ class ShapeSettings(Section):
     count: Annotated[int, _whole(1, 65_536)] = 1
     nodes: Annotated[int, _whole(1, 4096)] = 1
     cpus: Annotated[int, _whole(0, 65_536)] = 0
-    network: Annotated[bool, Field(description="true or false")] = False
+    gpus: Annotated[int, _whole(0, 64)] = 0
+    network: Switch = False
     sites: Annotated[int, _whole(1, 16)] = 1
 
     @property
     def at_each_site(self) -> shapes.Shape:
-        return shapes.Shape(self.type, self.count, self.nodes, self.cpus)
+        return shapes.Shape(self.type, self.count, self.nodes, self.cpus, self.gpus)
 
 
 class Inputs(Section):
@@ -91,6 +102,73 @@ class Inputs(Section):
     gate: Annotated[list[Annotated[str, _text(WORD)]], _list_of('words, such as ["empty", "huge"]')] = []
     sample: Annotated[str, _text(WORD, A_WORD)] = "sample"
     file_name: Annotated[str, _text(WORD, "a plain file name, such as input.txt")] = "input.txt"
+    stdin: Switch = False
+    output_file: Annotated[str, _text(f"({WORD})?", "a plain file name, such as output.bin")] = ""
+
+
+class CaseSettings(Section):
+    """What is left out is the problem's."""
+
+    name: Word
+    input: WordOrEmpty = ""
+    data: WordOrEmpty = ""
+    count: Annotated[int | None, _whole(1, 65_536)] = None
+    nodes: Annotated[int | None, _whole(1, 4096)] = None
+    cpus: Annotated[int | None, _whole(0, 65_536)] = None
+    gpus: Annotated[int | None, _whole(0, 64)] = None
+    seconds: Annotated[int | float | None, _seconds(86_400)] = None
+    memory_mb: Annotated[int | None, _whole(16, 16_777_216)] = None
+    work: Annotated[int | float | None, Field(gt=0, le=1e24, description="a number above 0")] = None
+    weight: Annotated[int | float, Field(ge=0.001, le=1000, description="a number from 0.001 to 1000")] = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """One timed case, with the problem's settings filled in."""
+
+    name: str  # Empty for the one case of a problem that lists none.
+    input: str  # A kind for the generator. Empty if the case has a data set.
+    data: "DataSet | None"
+    shape: shapes.Shape
+    seconds: int | float
+    memory_mb: int
+    work: int | float | None
+    weight: int | float
+
+    @property
+    def label(self) -> str:
+        return self.name or self.input
+
+
+class Score(Section):
+    combine: Annotated[str, _text("geomean|sum", "geomean or sum")] = "geomean"
+    unit: Annotated[str, _text(r"[^\x00-\x1f\x7f]{0,20}", "up to 20 characters, such as GFLOP/s")] = ""
+    clock: Annotated[str, _text("process|harness", "process or harness")] = "process"
+
+
+class Harness(Section):
+    folder: Annotated[str, _text(PATH, "the name of a folder of the package")] = "harness"
+    hand_in: Annotated[list[Annotated[str, _text(PATH)]], _list_of('file names, such as ["kernel.c"]')]
+    build: Annotated[
+        list[Annotated[str, _text(r"[^\x00]{1,2000}")]], _list_of('arguments, such as ["make"]')
+    ] = ["make"]
+
+
+class DataSet(Section):
+    """With neither `path` nor `generate`, the organiser uploads it."""
+
+    name: Word
+    sha256: Annotated[str, _text("[0-9a-f]{64}", "the 64 characters that `problem checksum` prints")]
+    size_mb: Annotated[int, _whole(1, 1_048_576)]
+    public: Switch = False
+    path: Annotated[str, _text(r"(/[^\x00-\x1f]{1,1000})?", "an absolute path on the site")] = ""
+    generate: WordOrEmpty = ""
+    seed: Annotated[str, _text(r"[ -~]{0,200}", "one line of up to 200 ASCII characters")] = ""
+    answer: Annotated[str, _text(f"({PATH})?", "the name of a file of the package")] = ""
+
+    @property
+    def is_uploaded(self) -> bool:
+        return not (self.path or self.generate)
 
 
 class Validation(Section):
@@ -119,6 +197,53 @@ class Manifest(Section):
     inputs: Inputs = Inputs()
     validation: Validation = Validation()
     kit: Kit = Kit()
+    languages: Annotated[
+        list[Annotated[str, _text("|".join(LANGUAGES))]], _list_of(f"of these words: {', '.join(LANGUAGES)}")
+    ] = []  # Empty allows all.
+    environment: Annotated[
+        dict[
+            Annotated[str, _text(r"[A-Za-z_][A-Za-z0-9_]{0,99}")], Annotated[str, _text(r"[^\x00]{0,1000}")]
+        ],
+        Field(max_length=100, description='a section of up to 100 variables, such as OMP_PROC_BIND = "true"'),
+    ] = {}
+    case: Annotated[list[CaseSettings], Field(max_length=MAX_CASES)] = []
+    score: Score = Score()
+    harness: Harness | None = None
+    data: Annotated[list[DataSet], Field(max_length=MAX_CASES)] = []
+
+    @functools.cached_property
+    def cases(self) -> list[Case]:
+        """The timed cases. There is always one."""
+        data_sets, cases = {one.name: one for one in self.data}, []
+        for given in self.case or [CaseSettings.model_construct(name="")]:
+            own = given.model_dump(exclude_none=True)
+            sizes = {key: own[key] for key in ("count", "nodes", "cpus", "gpus") if key in own}
+            cases.append(
+                Case(
+                    name=given.name,
+                    input="" if given.data else given.input or self.inputs.ranked,
+                    data=data_sets.get(given.data),
+                    shape=dataclasses.replace(self.shape.at_each_site, **sizes),
+                    seconds=given.seconds or self.limits.seconds,
+                    memory_mb=given.memory_mb or self.limits.memory_mb,
+                    work=given.work,
+                    weight=given.weight,
+                )
+            )
+        return cases
+
+    @property
+    def job_shape(self) -> shapes.Shape:
+        """The least that one job needs for the gates, which have the problem's shape, and for every case."""
+        every = [self.shape.at_each_site, *(case.shape for case in self.cases)]
+        nodes = max(one.nodes for one in every)
+        count = max(one.per_node for one in every) * nodes if self.case else self.shape.count
+        cpus, gpus = max(one.cpus for one in every), max(one.gpus for one in every)
+        return shapes.Shape(self.shape.type, count, nodes, cpus, gpus)
+
+    @property
+    def job_memory_mb(self) -> int:
+        return max(self.limits.memory_mb, *(case.memory_mb for case in self.cases))
 
 
 def read_manifest(text: str) -> Manifest:

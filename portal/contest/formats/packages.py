@@ -40,8 +40,13 @@ class Package:
 
     @property
     def shape(self) -> Shape:
-        """The shape of a ranked run. A multi-site run has this shape at each site."""
+        """The shape of a run, unless its case has another. A multi-site run has it at each site."""
         return self.manifest.shape.at_each_site
+
+    @property
+    def job_shape(self) -> Shape:
+        """What a site must give for all the cases."""
+        return self.manifest.job_shape
 
     @property
     def uses_network(self) -> bool:
@@ -71,6 +76,10 @@ class Package:
     def public_files(self) -> dict[str, bytes]:
         """What participants get from `kit/` and `kit.include`, by each file's name in the starter kit."""
         return {path: self.files[path] for path in self.manifest.kit.include} | self._under(KIT)
+
+    def harness_files(self) -> dict[str, bytes]:
+        """What is laid over every entry, by each file's name there. Participants get these too."""
+        return self._under(f"{self.manifest.harness.folder}/") if self.manifest.harness else {}
 
     def public_name(self, path: str) -> str | None:
         """A file's name in the starter kit, if it is there."""
@@ -234,7 +243,8 @@ def _clean_document(files: dict[str, bytes], path: str, encoding: str | None) ->
 def _named_files(manifest: Manifest) -> Iterator[tuple[str, str]]:
     yield "statement", manifest.statement
     for role, path in manifest.programs:
-        yield f"programs.{role}", path
+        if path:
+            yield f"programs.{role}", path
     for path in manifest.kit.include:
         yield "kit.include", path
     if path := manifest.kit.answers_from:

@@ -41,7 +41,9 @@ def choose_site(problem: Problem) -> Site | None:
     """The board's site. A board without one takes the first healthy site that suits it, for good."""
     if problem.site is None:
         able = (
-            site for site in problem.event.sites.contactable() if support.can_run(site, problem.package.shape)
+            site
+            for site in problem.event.sites.contactable()
+            if support.can_run(site, problem.package.job_shape)
         )
         healthy = (site for site in able if site.health.takes_runs)
         Problem.objects.filter(pk=problem.pk, site=None).update(site=next(healthy, None))
@@ -95,8 +97,8 @@ def start(
     request = runs.Request(
         spec,
         wall_seconds=wall_seconds or longest_seconds(package, len(entries), rounds),
-        shape=package.shape if len(sites) == site_count else Shape(),
-        memory_mb=package.manifest.limits.memory_mb,
+        shape=package.job_shape if len(sites) == site_count else Shape(),
+        memory_mb=package.manifest.job_memory_mb,
         party="" if is_own else admission.party(entries[0].team_id),
         keeps_place=bool(row.fault_kind or getattr(row, "first_seconds", None)),
         wait_seconds=GATHER_SECONDS,

@@ -55,7 +55,7 @@ def begin(
     if only and (package_file or site):
         raise Refused("A change of place or package rejudges every entry.")
     if (package_file or site) and (place := site or problem.site):
-        shape = Problem(package_file=package_file or problem.package_file).package.shape
+        shape = Problem(package_file=package_file or problem.package_file).package.job_shape
         support.require(place, shape, among=problem.event.sites.contactable().select_related("health"))
     entries = problem.submissions.filter(pk=only.pk) if only else problem.submissions.order_by("received_at")
     erased = entries.exclude(team__in=entrants.teams_with_files(problem.event))

@@ -50,7 +50,7 @@ def plan(problem: Problem, stage: str) -> Plan:
     likely = sum(BUILD_SECONDS + runs_each * (seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
     longest = measuring.longest_seconds(package, len(entries), ranking.FINAL_ROUNDS)
     why = _why_cannot_start(problem, stage) or ("" if entries else "No team has an accepted entry.")
-    nodes, held = package.shape.nodes * package.manifest.shape.sites, nominations.held(problem, stage)
+    nodes, held = package.job_shape.nodes * package.manifest.shape.sites, nominations.held(problem, stage)
     return Plan(entries, nodes, min(likely, longest), longest, why, held.count())
 
 

@@ -47,7 +47,7 @@ def upload(event: Event, package: Package, actor: Person) -> ProblemVersion:
             )
             action = "problem.added" if is_new else "problem.version_added"
             audit.record(actor, action, f"{package.name} {package.digest}", event=event)
-        if site := suggested_site(event, package.shape, current=problem.site):
+        if site := suggested_site(event, package.job_shape, current=problem.site):
             validate(version, site, actor)
         elif _is_draft(problem):
             _put_in_use(version, None, actor)
@@ -75,7 +75,7 @@ def validate(version: ProblemVersion, site: Site, actor: Person) -> Validation:
     locks.lock(problem)
     if not problem.event.sites.contactable().filter(pk=site.pk).exists():
         raise Refused(f"{site} is not one of this event's connected sites.")
-    support.require(site, version.package.shape, among=_sites(problem.event))
+    support.require(site, version.package.job_shape, among=_sites(problem.event))
     if _is_draft(problem):
         _put_in_use(version, site, actor)
     return validating.start(version, site)
@@ -90,7 +90,7 @@ def switch(validation: Validation, actor: Person) -> Rejudge | None:
         raise Refused(f"{version} has not passed validation on {validation.site}.")
     if validation.is_in_use:
         return None
-    support.require(validation.site, version.package.shape, among=_sites(problem.event))
+    support.require(validation.site, version.package.job_shape, among=_sites(problem.event))
     if problem.submissions.exists():
         return rejudging.begin(problem, actor, package_file=version.package_file, site=validation.site)
     _put_in_use(version, validation.site, actor)
@@ -103,7 +103,7 @@ def why_cannot_open(problem: Problem) -> str:
         return ""
     validation = version.validations.filter(site=problem.site).first() if problem.site else None
     if validation is None:
-        shape, sites = version.package.shape, _sites(problem.event)
+        shape, sites = version.package.job_shape, _sites(problem.event)
         if sites and not any(support.can_run(site, shape) for site in sites):
             return f"None of this event's sites can run {shape}."
         return f"{version} has to be validated on the board's site first."
@@ -144,7 +144,7 @@ def copy(source: Problem, event: Event, actor: Person) -> Problem:
     """Copy the version in use to another event. It is validated afresh, since sites change."""
     version = source.versions.get(package_file=source.package_file)
     site = event.sites.contactable().filter(pk=source.site.pk).first() if source.site else None
-    site = site if site and support.can_run(site, version.package.shape) else None
+    site = site if site and support.can_run(site, version.package.job_shape) else None
     problem = event.problems.create(
         name=source.name,
         title=source.title,

@@ -28,7 +28,7 @@ def choose(problem: Problem, sites: Sequence[Site], actor: Person) -> Rejudge | 
     if unusable := [site.name for site in sites if site not in usable]:
         raise Refused(f"{unusable[0]} is not one of this event's connected sites.")
     for site in sites:
-        support.require(site, problem.package.shape, among=usable)
+        support.require(site, problem.package.job_shape, among=usable)
     if rejudge := placements.stranded_rejudge(problem):
         rejudge.site = sites[0]
         rejudge.save(update_fields=["site"])

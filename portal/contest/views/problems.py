@@ -45,6 +45,10 @@ def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     return render(request, "contest/entries/problem.html", context)
 
 
+def image(request: HttpRequest, event: Event, name: str, file: str) -> HttpResponse:
+    raise NotImplementedError
+
+
 def starter_kit(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     package = readable_problem(visitor(request), event, name).package
     return download(f"{name}-kit.zip", kits.starter_kit(package), "application/zip")

@@ -109,8 +109,8 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
 
 def _do(job: Job, launcher: Launcher, progress: Progress) -> dict[str, Any]:
     """Practise, probe or judge, and return the fields that this adds to the result."""
-    if job.practice:
-        return practice.run(job, job.practice, launcher, progress)
+    if job.is_practice:
+        return practice.run(job, launcher, progress)
     if not job.problem:
         progress("building", 0, 1)
         return {"probe": probe.run(job, launcher)}

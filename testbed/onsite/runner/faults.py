@@ -9,6 +9,7 @@ from contextlib import contextmanager
 EXTRA_PATHS = "extra_paths"  # The site's extra paths need correcting.
 SITES_UNREACHABLE = "sites_unreachable"
 PEER_LOST = "peer_lost"
+DATA_MISSING = "data_missing"  # The portal has to send a data set, or send it again.
 PUBLIC_CODES = (SITES_UNREACHABLE, PEER_LOST)  # In a multi-site run, these messages name only sites.
 
 

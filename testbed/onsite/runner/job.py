@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,9 @@ from .faults import SiteFault
 
 VERSION = 1
 KB, MB = 1024, 1024 * 1024
-ROLES = ("generator", "checker", "reference")
 KINDS = ("judge", "probe", "practice")
 TYPES = ("single", "multiple", "mpi", "java")
 MAX_PER_NODE = 256  # A clock keeps a pipe for each process, among its 1,024 files.
-MAX_PRACTICE_OUTPUT = MB + 1  # The extra byte tells the portal that the output was cut.
 # The barrier of a multi-site run: each site lists its nodes in READY, and the portal answers with GO.
 READY, GO = "ready.json", "go.json"
 Progress = Callable[[str, int, int], None]  # Reports a stage, the steps done, and the steps in all.
@@ -40,6 +38,7 @@ class Shape:
     nodes: int = 1
     network: bool = False
     cpus: int = 0  # On each node; 0 for all of the job's.
+    gpus: int = 0  # On each node.
 
     def ranks(self, index: int) -> range:
         """The processes on a node. If they don't divide evenly, the first nodes have one more."""
@@ -49,26 +48,60 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Problem:
-    programs: dict[str, str]
-    flags: dict[str, list[str]]
-    limits: Limits
-    build_seconds: float
-    ranked: str
-    gates: list[str]
-    sample: str
-    file_name: str
-    waived: list[str]  # What validation is not to require.
+class DataSet:
+    name: str
+    sha256: str
+    size_mb: int
+    public: bool = False
+    path: str = ""  # Where it lies on the site.
+    generate: str = ""  # Or the kind that the generator makes of `seed`. With neither, the portal sends it.
+    seed: str = ""
+    answer: str = ""  # The package's file that has its answer.
 
 
 @dataclass(frozen=True)
-class Practice:
-    flags: dict[str, list[str]]
+class Case:
+    name: str  # Empty for the one case of a problem that lists none, and for untimed runs.
+    shape: Shape
     limits: Limits
+    kind: str = ""  # Of input, for the generator.
+    data: DataSet | None = None
+
+    def within(self, seconds: float) -> Case:
+        return replace(self, limits=replace(self.limits, seconds=seconds))
+
+
+@dataclass(frozen=True)
+class Harness:
+    folder: Path
+    hand_in: list[str]
+    build: list[str]
+
+
+@dataclass(frozen=True)
+class Problem:
+    programs: dict[str, str]  # By role. A problem that has only data sets may lack a generator.
+    flags: dict[str, list[str]]
+    untimed: Case  # The problem's own shape and limits, for the sample and the gates.
+    cases: list[Case]
     build_seconds: float
-    arguments: list[str]
+    gates: list[str]
+    sample: str
+    file_name: str
+    reads_stdin: bool
+    output_file: str
     environment: dict[str, str]
-    input: dict[str, str] | None  # Its `name`, and a `file` of the kit or a `kind` for the kit's `generator`.
+    harness: Harness | None
+    is_timed_by_harness: bool
+    waived: list[str]  # What validation is not to require.
+
+    @property
+    def limits(self) -> Limits:
+        return self.untimed.limits
+
+    @property
+    def most_memory(self) -> int:
+        return max(case.limits.memory for case in [self.untimed, *self.cases])
 
 
 @dataclass(frozen=True)
@@ -88,7 +121,6 @@ class Plan:
 class Job:
     folder: Path
     problem: Problem | None  # None for a probe or a practice run.
-    practice: Practice | None
     plan: Plan | None  # None for a run on one site.
     problem_hash: str
     cache_dir: Path | None
@@ -100,9 +132,14 @@ class Job:
     gate_seed: str
     remeasure: int
     order_seed: str
-    shape: Shape = Shape()
+    shape: Shape = Shape()  # Large enough for each of the problem's cases.
+    gives_feedback: bool = False
     tolerates_load: bool = False  # A lab site shares its machine, and has to rank however busy that is.
     data: dict[str, Any] = field(default_factory=dict)  # All of job.json.
+
+    @property
+    def is_practice(self) -> bool:
+        return bool(self.data["kind"] == "practice")
 
 
 def read_job(folder: Path) -> Job:
@@ -131,11 +168,11 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         raise ValueError("sandbox must be true or false")
     if kind == "practice" and not data.get("sandbox", True):
         raise SiteFault("A practice run needs the sandbox: without it, it could print other runs' files.")
-    shape = data["problem"].get("shape", {}) if judging else data.get("shape", {})
+    problem = read_problem(folder, data["problem"]) if judging else None
+    shapes = [case.shape for case in [problem.untimed, *problem.cases]] if problem else []
     return Job(
         folder=folder,
-        problem=_problem(data["problem"]) if judging else None,
-        practice=_practice(data["practice"]) if kind == "practice" else None,
+        problem=problem,
         plan=Plan(**{one.name: plan[one.name] for one in fields(Plan)}) if plan else None,
         problem_hash=_name(data["problem_hash"]) if judging else "",
         cache_dir=_path(folder, data.get("cache_dir")),
@@ -147,17 +184,20 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         gate_seed=_strings([data["gate_seed"]])[0] if judging else "",
         remeasure=int(data.get("remeasure", 0)),
         order_seed=str(data.get("order_seed", "")),
-        # A multi-site run has one plain process on each node, and so has the validation of its problem.
-        shape=Shape(cpus=int(shape.get("cpus", 0))) if plan or shape.get("sites", 1) > 1 else _shape(shape),
+        shape=_covering(shapes or [_shape(data.get("shape", {}), is_multi_site=bool(plan))]),
+        gives_feedback=data.get("gives_feedback") is True,
         tolerates_load=data.get("tolerates_load") is True,
         data=data,
     )
 
 
-def _shape(data: dict[str, Any]) -> Shape:
+def _shape(data: dict[str, Any], *, is_multi_site: bool = False) -> Shape:
+    cpus, gpus = int(data.get("cpus", 0)), int(data.get("gpus", 0))
+    # A multi-site run has one plain process on each node, and so has the validation of its problem.
+    if is_multi_site or data.get("sites", 1) > 1:
+        return Shape(cpus=cpus, gpus=gpus)
     count, nodes = int(data.get("count", 1)), int(data.get("nodes", 1))
-    cpus = int(data.get("cpus", 0))
-    shape = Shape(data.get("type", "single"), count, nodes, data.get("network") is True, cpus)
+    shape = Shape(data.get("type", "single"), count, nodes, data.get("network") is True, cpus, gpus)
     if shape.type not in TYPES:
         raise ValueError(f"{shape.type!r} is not a type of job")
     if not 1 <= nodes <= count <= (1 if shape.type == "single" else nodes * MAX_PER_NODE):
@@ -165,35 +205,53 @@ def _shape(data: dict[str, Any]) -> Shape:
     return shape
 
 
-def _problem(data: dict[str, Any]) -> Problem:
+def _covering(shapes: list[Shape]) -> Shape:
+    widest = max(shapes, key=lambda shape: (shape.nodes, shape.count))
+    cpus = max(shape.cpus for shape in shapes) if all(shape.cpus for shape in shapes) else 0
+    return replace(widest, cpus=cpus, gpus=max(shape.gpus for shape in shapes))
+
+
+def read_problem(folder: Path, data: dict[str, Any]) -> Problem:
+    """`data` is the parsed problem.toml, and the package's files are in `folder`/problem."""
     if data["format"] != 1:
         raise ValueError(f"the problem has format {data['format']!r}, and this runner reads format 1")
-    limits, inputs = data["limits"], data["inputs"]
+    inputs = data["inputs"]
     return Problem(
-        programs={role: str(data["programs"][role]) for role in ROLES},
+        programs={role: str(name) for role, name in data["programs"].items() if name},
         flags={language: _strings(flags) for language, flags in data.get("build", {}).items()},
-        limits=_limits(limits, output=int(limits["output_kb"] * KB)),
-        build_seconds=float(limits["build_seconds"]),
-        ranked=inputs["ranked"],
+        untimed=_case(data, {}),
+        cases=[_case(data, case) for case in data.get("case") or [{}]],
+        build_seconds=float(data["limits"]["build_seconds"]),
         gates=_strings(inputs.get("gate", [])),
         sample=inputs.get("sample", ""),
         file_name=_name(inputs["file_name"]),
+        reads_stdin=inputs.get("stdin") is True,
+        output_file=_name(inputs["output_file"]) if inputs.get("output_file") else "",
+        environment=dict(data.get("environment", {})),
+        harness=read_harness(folder / "problem", data.get("harness")),
+        is_timed_by_harness=data.get("score", {}).get("clock") == "harness",
         waived=_strings(data.get("validation", {}).get("waive", [])),
     )
 
 
-def _practice(data: dict[str, Any]) -> Practice:
-    return Practice(
-        flags=data["build"],
-        limits=_limits(data["limits"], output=MAX_PRACTICE_OUTPUT, drops_output=True),
-        build_seconds=float(data["limits"]["build_seconds"]),
-        arguments=_strings(data["arguments"]),
-        environment=data["environment"],
-        input=data["input"],
+def read_harness(package: Path, data: dict[str, Any] | None) -> Harness | None:
+    return Harness(package / data["folder"], _strings(data["hand_in"]), data["build"]) if data else None
+
+
+def _case(problem: dict[str, Any], given: dict[str, Any]) -> Case:
+    own = {key: value for key, value in given.items() if value is not None}
+    limits = problem["limits"] | own
+    data_sets = {one["name"]: DataSet(**one) for one in problem.get("data", [])}
+    return Case(
+        name=own.get("name", ""),
+        shape=_shape(problem.get("shape", {}) | own),
+        limits=read_limits(limits, output=int(limits["output_kb"] * KB)),
+        kind=own.get("input") or problem["inputs"]["ranked"],
+        data=data_sets[own["data"]] if own.get("data") else None,
     )
 
 
-def _limits(data: dict[str, Any], *, output: int, drops_output: bool = False) -> Limits:
+def read_limits(data: dict[str, Any], *, output: int, drops_output: bool = False) -> Limits:
     return Limits(
         seconds=float(data["seconds"]),
         memory=int(data["memory_mb"] * MB),

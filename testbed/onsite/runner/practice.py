@@ -6,6 +6,7 @@ The job holds nothing private: of a problem it has only the starter kit, in `kit
 from __future__ import annotations
 
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,41 @@ from .building.builder import Builder
 from .distributed.launcher import Launcher
 from .distributed.multi_site import MultiSiteRun
 from .faults import ProblemFault
-from .job import KB, MAX_PRACTICE_OUTPUT, MB, Job, Limits, Practice, Progress
-from .judging.problem_programs import MAX_INPUT
+from .host.contents import Content, Spool
+from .job import KB, MB, Job, Limits, Progress, read_limits
 from .sandbox.executor import Executor, Outcome, Sink, describe
 
 OUTPUT, TASKS = "output.log", "tasks.jsonl"
 SEED = b"practice\n"
-GENERATOR_LIMITS = Limits(60, 2048 * MB, MAX_INPUT, 256 * MB, 128)
+GENERATOR_LIMITS = Limits(60, 2048 * MB, MB, 256 * MB, 128)
+MAX_PRACTICE_OUTPUT = MB + 1  # The extra byte tells the portal that the output was cut.
 
 
-def run(job: Job, request: Practice, launcher: Launcher, progress: Progress) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Practice:
+    flags: dict[str, list[str]]
+    limits: Limits
+    build_seconds: float
+    arguments: list[str]
+    environment: dict[str, str]
+    input: dict[str, str] | None  # Its `name`, and a `file` of the kit or a `kind` for the kit's `generator`.
+
+    @classmethod
+    def of(cls, job: Job) -> Practice:
+        data = job.data["practice"]
+        return cls(
+            flags=data["build"],
+            limits=read_limits(data["limits"], output=MAX_PRACTICE_OUTPUT, drops_output=True),
+            build_seconds=float(data["limits"]["build_seconds"]),
+            arguments=data["arguments"],
+            environment=data["environment"],
+            input=data["input"],
+        )
+
+
+def run(job: Job, launcher: Launcher, progress: Progress) -> dict[str, Any]:
     """Return the fields that a practice run adds to result.json."""
+    request = Practice.of(job)
     limits, sites, log = request.limits, launcher.sites, _log(job.folder / OUTPUT)
     progress("building", 0, 1)
     builder = launcher.builder(request.flags, request.build_seconds, limits.memory)
@@ -78,7 +103,7 @@ def _report_ranks(sites: MultiSiteRun, limits: Limits, log: Sink) -> list[dict[s
     return ranks
 
 
-def _public_input(executor: Executor, kit: Path, request: Practice) -> dict[str, bytes]:
+def _public_input(executor: Executor, kit: Path, request: Practice) -> dict[str, Content]:
     """The run's input by its file name, if it has one."""
     source = request.input
     if not source:
@@ -90,10 +115,11 @@ def _public_input(executor: Executor, kit: Path, request: Practice) -> dict[str,
     if not build.program:
         raise ProblemFault(f"The starter kit's generator did not build. {build.failure}", log=build.log)
     argv = [*build.program.argv, source["kind"]]
-    outcome = executor.run(argv, build.program.folder, GENERATOR_LIMITS, stdin=SEED)
+    spool = Spool(kit.parent)
+    outcome = executor.run(argv, build.program.folder, GENERATOR_LIMITS, stdin=SEED, stdout=spool.write)
     if not outcome.succeeded:
         raise ProblemFault(f"The starter kit's generator {describe(outcome, GENERATOR_LIMITS)}.")
-    return {source["name"]: outcome.output}
+    return {source["name"]: spool.finish()}
 
 
 def _log(path: Path) -> Sink:

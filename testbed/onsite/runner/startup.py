@@ -21,6 +21,7 @@ from .distributed.multi_site import MultiSiteRun
 from .faults import Fault, ProblemFault, SiteFault
 from .host import cgroups, files, machine, quiet
 from .job import Job
+from .practice import Practice
 from .sandbox.executor import GRACE_SECONDS, Executor
 
 WORK_PREFIX = "gridchallenge-runner-"
@@ -83,8 +84,8 @@ def on_several_sites(job: Job, result: dict[str, Any], work: Callable[[Launcher]
 
 @contextmanager
 def _workspace(job: Job) -> Iterator[Executor]:
-    if limited := job.problem or job.practice:
-        cgroups.require_memory(limited.limits.memory)
+    if job.problem or job.is_practice:
+        cgroups.require_memory(job.problem.most_memory if job.problem else Practice.of(job).limits.memory)
     # A multi-site run asks for quiet only after its barrier.
     pause = quiet.pause_requested() if job.problem and not job.plan else nullcontext()
     with pause, work_folder(job.folder) as work:
@@ -94,6 +95,7 @@ def _workspace(job: Job) -> Iterator[Executor]:
             extra_paths=job.extra_paths,
             private=[job.folder, job.folder.parent, *([job.cache_dir] if job.cache_dir else [])],
             cpus=job.shape.cpus,
+            gpus=job.shape.gpus,
         )
 
 

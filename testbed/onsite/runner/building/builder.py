@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import shlex
 import stat
@@ -12,7 +13,7 @@ from pathlib import Path
 from ..clock.procfs import PAGE
 from ..faults import SiteFault, about_entry
 from ..host import files
-from ..job import MB, Job, Limits, Progress, Shape
+from ..job import MB, Harness, Job, Limits, Progress, Shape
 from ..sandbox.executor import Executor, Outcome, describe
 from . import java, recipes
 from .recipes import COMPILERS, MPI_COMPILERS, Unbuildable, language_of
@@ -49,11 +50,19 @@ class Builder:
         seconds: float,
         memory: int,
         shape: Shape | None = None,
+        harness: Harness | None = None,
     ) -> None:
         """`seconds` limits a build, and `memory` is what the program will have on a node when it runs."""
-        self.shape = shape or Shape()
+        self.shape, self.harness = shape or Shape(), harness
+        self.extra_flags: list[str] = []
         self.executor, self.flags = executor, flags
         self.seconds, self.memory = seconds, memory
+
+    def with_flags(self, *flags: str) -> Builder:
+        """A builder that gives these to every C, C++ and Fortran compiler, also through a build file."""
+        other = copy.copy(self)
+        other.extra_flags = [*self.extra_flags, *flags]
+        return other
 
     def entries(self, job: Job, progress: Progress) -> dict[str, Build]:
         builds = {}
@@ -66,13 +75,23 @@ class Builder:
         return builds
 
     def entry(self, source: Path, target: Path) -> Build:
-        name = recipes.starting_file(source)
         try:
-            recipes.check_type(name, self.shape.type)
+            if self.harness:
+                built = self._in_harness(self.harness, source, target)
+            else:
+                recipes.check_type(name := recipes.starting_file(source), self.shape.type)
+                built = self.build(source, name, target)
         except Unbuildable as error:
             return Build(None, str(error))
-        built = self.build(source, name, target)
         return replace(built, log=recipes.note(source) + built.log)
+
+    def _in_harness(self, harness: Harness, source: Path, target: Path) -> Build:
+        folder = Path(tempfile.mkdtemp(dir=self.executor.work))
+        try:
+            recipes.lay_over(source, harness.folder, harness.hand_in, folder / "source")
+            return self.build(folder / "source", "Makefile", target, harness.build)
+        finally:
+            files.remove(folder)
 
     def own_program(self, what: str, name: str, source: str) -> Program:
         """Build a small source file of the runner's own. `what` names it if that fails: the site's fault."""
@@ -102,14 +121,14 @@ class Builder:
             known[tool] = said.strip().partition("\n")[0]
         return known[tool]
 
-    def build(self, source: Path, name: str, target: Path) -> Build:
+    def build(self, source: Path, name: str, target: Path, command: list[str] | None = None) -> Build:
         """Build from `name` in `source`: a build file, or a source that may use the files around it."""
         language = language_of(name) or recipes.BUILD_FILES[name]
         is_tree = name in recipes.BUILD_FILES
         compiler = self.version(language)
         if is_tree:
             compiler += f"; {self.version('c')}"
-        argv = recipes.command(name, self.flags, self._tool(language))
+        argv = command or recipes.command(name, self.flags, self._tool(language))
         source_bytes = sum(path.lstat().st_size + PAGE for path in source.rglob("*"))
         limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, BUILD_SCRATCH + source_bytes, 256)
         # Left to itself, make takes the system's cc even where a module gives another gcc.
@@ -130,7 +149,7 @@ class Builder:
     def _tool(self, language: str) -> list[str]:
         if language in COMPILERS:
             variable, default = (MPI_COMPILERS if self.shape.type == "mpi" else COMPILERS)[language]
-            return shlex.split(os.environ.get(variable, "")) or [default]
+            return [*(shlex.split(os.environ.get(variable, "")) or [default]), *self.extra_flags]
         return [TOOLS[language]]
 
     def _start(self, language: str, source: Path, name: str, built: Outcome) -> list[str]:

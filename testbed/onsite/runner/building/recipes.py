@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -59,6 +60,16 @@ def check_type(name: str, job_type: str) -> None:
         raise Unbuildable("A job of type java takes one .java file.")
     if job_type == "mpi" and language_of(name) == "java":
         raise Unbuildable("A job of type mpi can't be in Java, which has no MPI here.")
+
+
+def lay_over(entry: Path, harness: Path, hand_in: Sequence[str], target: Path) -> None:
+    """Fill `target` with a harness, and with the entry's `hand_in` in place of any stubs that it has."""
+    if missing := [name for name in hand_in if not (entry / name).is_file() or (entry / name).is_symlink()]:
+        raise Unbuildable(f"The entry has no {missing[0]}.")
+    shutil.copytree(harness, target)
+    for name in hand_in:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(entry / name, target / name)
 
 
 def note(folder: Path) -> str:

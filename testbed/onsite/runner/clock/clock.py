@@ -74,9 +74,12 @@ class Clock:
         control: int = 0,
         drops_output: bool = False,
         own_network: bool = False,
+        mapped: int = 0,
     ) -> None:
+        """`mapped` is the size of the run's files on disk. Mapping them takes none of its memory."""
         self.time_limit = seconds
-        self.memory = Meter(memory, filesystems, own_network=own_network)
+        self.memory = Meter(memory, filesystems, own_network=own_network, counts_files=not mapped)
+        self.mapped = mapped
         self.scratch_limit, self.process_limit = scratch, processes
         self.filesystems = filesystems
         self.output_limit, self.live, self.control = output, live, control
@@ -90,8 +93,11 @@ class Clock:
         self.thread_times = procfs.ThreadTimes()
         self.stopped = ""
 
-    def run(self, argv: list[str], copies: list[dict[str, str]]) -> None:
-        """Start `argv` once for each of `copies`, with those further variables."""
+    def run(self, argv: list[str], copies: list[dict[str, str]], stdin: str = "", stdout: int = 0) -> None:
+        """Start `argv` once for each of `copies`, with those further variables.
+
+        Each opens the file `stdin` for itself, if one is named. Output that goes to `stdout` has no limit.
+        """
         self.outputs = [Stream(self.output_limit, self.live) for _ in copies]
         wakeups = Stream(0)
         os.set_blocking(wakeups.writer, False)
@@ -110,9 +116,10 @@ class Clock:
         own_cpu = time.process_time()
         start = time.monotonic()
         for index, output in enumerate(self.outputs):
-            redirections = [
-                (os.POSIX_SPAWN_DUP2, output.writer, 1),
+            redirections: list[tuple[object, ...]] = [
+                (os.POSIX_SPAWN_DUP2, stdout or output.writer, 1),
                 (os.POSIX_SPAWN_DUP2, self.errors.writer, 2),
+                *([(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)] if stdin else []),
             ]
             pid = os.posix_spawnp(
                 argv[0], argv, environments[index], file_actions=redirections, setpgroup=0, setsigdef=defaults
@@ -179,7 +186,7 @@ class Clock:
             if not pid or os.WIFSTOPPED(status):  # It asked to be traced, and hasn't ended.
                 continue
             self.cpu_seconds += usage.ru_utime + usage.ru_stime
-            self.memory.peak = max(self.memory.peak, usage.ru_maxrss * 1024)
+            self.memory.peak = max(self.memory.peak, usage.ru_maxrss * 1024 - self.mapped)
             if pid in self.started:
                 self.started.remove(pid)
                 self.status = self.status or os.waitstatus_to_exitcode(status)
@@ -231,8 +238,11 @@ def main(
     copies: list[dict[str, str]],
     live: int,
     control: int,
+    stdin: str,
+    stdout: int,
+    mapped: int,
 ) -> None:
-    for descriptor in filter(None, (live, control)):
+    for descriptor in filter(None, (live, control, stdout)):
         os.set_inheritable(descriptor, False)
     os.umask(0o022)
     os.mkdir(work)
@@ -252,12 +262,22 @@ def main(
     _protect()
 
     clock = Clock(
-        seconds, memory, output, scratch, processes, filesystems, live, control, drops_output, own_network
+        seconds,
+        memory,
+        output,
+        scratch,
+        processes,
+        filesystems,
+        live,
+        control,
+        drops_output,
+        own_network,
+        mapped,
     )
     _send([b"started"])
     unstarted = 0
     try:
-        clock.run(argv, copies)
+        clock.run(argv, copies, stdin, stdout)
     except OSError as error:
         if error.filename != argv[0]:
             raise

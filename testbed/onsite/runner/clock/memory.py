@@ -19,8 +19,11 @@ MAX_SECONDS_OVER = 0.1  # How long a program may seem to be over its limit befor
 
 
 class Meter:
-    def __init__(self, limit: int, filesystems: list[str], *, own_network: bool) -> None:
+    def __init__(
+        self, limit: int, filesystems: list[str], *, own_network: bool, counts_files: bool = True
+    ) -> None:
         self.limit, self.filesystems, self.own_network = limit, filesystems, own_network
+        self.counts_files = counts_files  # Whether the pages of mapped files on disk count.
         self.cpus = len(os.sched_getaffinity(0))
         self.peak = 0
         # The node's use at the last sample, and the least shared memory that others were seen to hold.
@@ -48,12 +51,12 @@ class Meter:
             certain = private + max(named, sum(shared for _, shared in parts))
             return certain, max(certain, private + possible)
 
-        certain, most = add_up([process.resident() for process in processes])
+        certain, most = add_up([process.resident(self.counts_files) for process in processes])
         if most > self.limit:
-            shares = [process.proportional() for process in processes]
+            shares = [process.proportional(self.counts_files) for process in processes]
             certain, most = add_up(shares)
         if most > self.limit:  # Memory that moved while it was being counted was counted twice.
-            later = [process.resident_now() for process in processes]
+            later = [process.resident_now(self.counts_files) for process in processes]
             shares = [(min(one[0], two[0]), min(one[1], two[1])) for one, two in zip(shares, later)]
             self.buffers_due = 0.0
             named, kernel = map(min, zip((named, kernel), self._outside(processes)))

@@ -31,20 +31,21 @@ class Process:
             if self.has_memory:
                 return
 
-    def resident(self) -> tuple[int, int]:
+    def resident(self, with_files: bool = True) -> tuple[int, int]:
         """The process's private and shared memory. A page that other processes map counts in full."""
         shared = size(self.status, b"RssShmem")
-        return size(self.status, b"VmRSS", b"VmSwap", b"VmPTE") - shared, shared
+        files = 0 if with_files else size(self.status, b"RssFile")
+        return size(self.status, b"VmRSS", b"VmSwap", b"VmPTE") - shared - files, shared
 
-    def resident_now(self) -> tuple[int, int]:
+    def resident_now(self, with_files: bool = True) -> tuple[int, int]:
         """As `resident`, read afresh. Zero if the process has ended, or uses its parent's memory (vfork)."""
         is_whole = self.folder == f"/proc/{self.pid}"  # Processes without a first thread all look alike.
         if KCMP and is_whole and not libc.syscall(KCMP, self.pid, self.parent, KCMP_VM, 0, 0):
             return 0, 0
         self.status = read_if_there(f"{self.folder}/status")
-        return self.resident()
+        return self.resident(with_files)
 
-    def proportional(self) -> tuple[int, int]:
+    def proportional(self, with_files: bool = True) -> tuple[int, int]:
         """As `resident`, with each page divided among its users. Ten times slower to read."""
         try:
             total = read(f"{self.folder}/smaps_rollup")
@@ -52,8 +53,11 @@ class Process:
         except ProcessLookupError:
             return 0, 0
         except OSError:  # It has ended, or it hides its mappings, or the kernel is older than 4.14.
-            return self.resident_now()
-        return max(size(total, b"Pss", b"SwapPss") - shared, 0) + size(self.status, b"VmPTE"), shared
+            return self.resident_now(with_files)
+        private = size(total, b"Pss", b"SwapPss") - shared
+        if not with_files:  # Before Linux 5.3, the whole of each anonymous page is the nearest figure.
+            private = min(private - size(total, b"Pss_File"), size(total, b"Anonymous", b"SwapPss"))
+        return max(private, 0) + size(self.status, b"VmPTE"), shared
 
     def _proportional_shared(self) -> int:
         """Before Linux 5.3, only the list of mappings tells shared pages from private ones."""

@@ -78,6 +78,7 @@ class Conductor:
             wait_seconds=sum(one.wait_seconds for one in ordered),
             peak_memory=max(one.peak_memory for one in ordered),
             memory_method="cgroup" if all(one.memory_method == "cgroup" for one in ordered) else "sampling",
+            page_cache=min((one.page_cache for one in ordered if one.page_cache), default=""),
             output=b"".join(one.output for one in ordered),
             errors=b"".join(one.errors for one in ordered),
             errors_cut=any(one.errors_cut for one in ordered),

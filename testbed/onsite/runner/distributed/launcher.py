@@ -12,7 +12,9 @@ from pathlib import Path
 from ..building.builder import Builder, Program
 from ..faults import SiteFault
 from ..host import files
-from ..job import MB, Limits, Shape
+from ..host.contents import Content
+from ..job import MB, Harness, Limits, Shape
+from ..sandbox import disturbance
 from ..sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink, describe
 from . import finalize_fix, hydra, worker
 from .conductor import Conductor, within_output_limit
@@ -34,8 +36,20 @@ class Launcher:
     def is_distributed(self) -> bool:
         return self.shape.nodes > 1 or self.sites is not None
 
-    def builder(self, flags: dict[str, list[str]], seconds: float, memory: int) -> Builder:
-        return Builder(self.executor, flags, seconds, memory, self.shape)
+    def in_shape(self, shape: Shape) -> Launcher:
+        """A launcher for a shape that fits in this one's, on the first of its nodes."""
+        return dataclasses.replace(
+            self, executor=self.executor.restricted(shape.cpus, shape.gpus), shape=shape
+        )
+
+    def alone(self) -> Launcher:
+        """A launcher for one plain process on this node, with the same CPUs and GPUs."""
+        return Launcher(self.executor, Shape(cpus=self.shape.cpus, gpus=self.shape.gpus))
+
+    def builder(
+        self, flags: dict[str, list[str]], seconds: float, memory: int, harness: Harness | None = None
+    ) -> Builder:
+        return Builder(self.executor, flags, seconds, memory, self.shape, harness)
 
     def input_path(self, name: str) -> str:
         """Where every process finds an input. With no sandbox, only a relative path suits every node."""
@@ -49,12 +63,16 @@ class Launcher:
         limits: Limits,
         *,
         arguments: Sequence[str] = (),
-        inputs: Mapping[str, bytes] | None = None,
+        inputs: Mapping[str, Content] | None = None,
+        stdin: str = "",
         environment: Mapping[str, str] | None = None,
         live: Sink | None = None,
         shared: Mapping[str, Path] | None = None,
     ) -> Outcome:
-        """As `Executor.run`. Time and output are limited for the whole run, and the rest on each node."""
+        """As `Executor.run`. Time and output are limited for the whole run, and the rest on each node.
+
+        The outcome also says what disturbed the run, and how warm its inputs on disk were.
+        """
         shape = self.shape
         threads = max(len(self.executor.cpus) // len(shape.ranks(0)), 1)
         variables = {"OMP_NUM_THREADS": str(threads), **(environment or {})}
@@ -66,16 +84,19 @@ class Launcher:
         if self.is_distributed:
             tree = files.read_tree(program.folder)
             part = Part(argv, limits, tree, inputs or {}, variables, shared or {}, shape.network, bool(live))
+            part = dataclasses.replace(part, stdin=stdin, cpus=shape.cpus, gpus=shape.gpus)
             if self.sites:
                 return self.sites.run(part, self.executor, live)
             return within_output_limit(self._across_nodes(part, live), limits)
         is_mpi = shape.type == "mpi"
+        page_cache = self.executor.page_cache.prepare((inputs or {}).values(), limits.memory)
+        watch = disturbance.Watch()
         outcome = self.executor.run(
             hydra.on_one_node(argv, shape.count) if is_mpi else argv,
             program.folder,
             limits,
             inputs=inputs,
-            stdin=None if is_mpi else b"",
+            stdin=None if is_mpi else stdin or b"",
             environment=variables,
             network=shape.network,
             live=live,
@@ -84,7 +105,8 @@ class Launcher:
         )
         if is_mpi and outcome.unstarted:
             raise SiteFault(f"{hydra.MPIEXEC} {describe(outcome, limits)}. {MPI_ADVICE}")
-        return outcome
+        causes = watch.causes(outcome, len(self.executor.cpus))
+        return dataclasses.replace(outcome, causes=causes, page_cache=page_cache)
 
     def _copies(self, index: int) -> list[dict[str, str]]:
         return [{"GRIDCHALLENGE_RANK": str(rank)} for rank in self.shape.ranks(index)]
@@ -112,7 +134,7 @@ class Launcher:
             part.limits.seconds + 2 * GRACE_SECONDS, 512 * MB, room, MB, 16, part.limits.drops_output
         )
         argv = hydra.across_nodes(part.argv, ranks)
-        mpiexec = Part(argv, limits, [], {}, {}, {}, part.network, is_live=True, keeps_input_open=True)
+        mpiexec = Part(argv, limits, [], {}, {}, {}, part.network, is_live=True, stdin=None)
         inputs = {**part.inputs, finalize_fix.INPUT_NAME: finalize_fix.library(self.executor)}
         part = dataclasses.replace(part, inputs=inputs)
         conductor, launch = Conductor(), hydra.LaunchOutput(live)

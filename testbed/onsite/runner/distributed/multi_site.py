@@ -31,7 +31,7 @@ class MultiSiteRun:
             self.outcomes = {peers.rank: outcome}
             return outcome
         conductor = Conductor(
-            stops_on_failure=not peers.job.practice,  # In practice, a team may want to see the others cope.
+            stops_on_failure=not peers.job.is_practice,  # A team may want to see the others cope.
             optional=() if peers.needs_all else peers.links.values(),
         )
         with worker.local(executor, peers.plan.site) as here:

@@ -18,6 +18,7 @@ from typing import Any
 from ..clock import clock
 from ..faults import Fault, Stopped
 from ..host import files, machine
+from ..host.contents import Content, OnDisk
 from ..job import Limits
 from ..sandbox import disturbance
 from ..sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink
@@ -33,30 +34,37 @@ class Part:
     argv: list[str]
     limits: Limits
     tree: Sequence[files.Member]  # The built program.
-    inputs: Mapping[str, bytes]
+    inputs: Mapping[str, Content]  # Those on disk must be where every node finds them.
     environment: Mapping[str, str]
     shared: Mapping[str, Path]
     network: bool
     is_live: bool
     copies: Sequence[Mapping[str, str]] = ({},)
-    keeps_input_open: bool = False
+    stdin: str | None = ""  # The name of an input, or None to keep it open and silent.
+    cpus: int = 0
+    gpus: int = 0
     neighbours: Sequence[int] = ()  # The uids that run other parts on the same machine.
 
     def send(self, link: Link) -> None:
         fields = vars(self) | {
             "limits": vars(self.limits),
             "tree": [[name, mode] for name, mode, _ in self.tree],
-            "inputs": list(self.inputs),
+            "inputs": {
+                name: str(one.path) if isinstance(one, OnDisk) else None for name, one in self.inputs.items()
+            },
             "shared": {variable: str(path) for variable, path in self.shared.items()},
         }
-        link.send("part", [*(content for _, _, content in self.tree), *self.inputs.values()], **fields)
+        in_memory = [content for content in self.inputs.values() if isinstance(content, bytes)]
+        link.send("part", [*(content for _, _, content in self.tree), *in_memory], **fields)
 
     @classmethod
     def read(cls, message: Message) -> Part:
         fields, blobs = dict(message.fields), iter(message.blobs)
         fields["limits"] = Limits(**fields["limits"])
         fields["tree"] = [(name, mode, next(blobs)) for name, mode in fields["tree"]]
-        fields["inputs"] = {name: next(blobs) for name in fields["inputs"]}
+        fields["inputs"] = {
+            name: OnDisk(Path(path)) if path else next(blobs) for name, path in fields["inputs"].items()
+        }
         fields["shared"] = {variable: Path(path) for variable, path in fields["shared"].items()}
         return cls(**fields)
 
@@ -108,18 +116,20 @@ def run(
 ) -> Outcome:
     """Set the part up, run it on the conductor's signal, and note what disturbed it."""
     folder = Path(tempfile.mkdtemp(dir=executor.work))
+    executor = executor.restricted(part.cpus, part.gpus)
     control, clocks_end = socket.socketpair()
 
     def execute() -> Outcome:
         with clocks_end:
             files.write_tree(folder / "program", part.tree)
+            page_cache = executor.page_cache.prepare(part.inputs.values(), part.limits.memory)
             watch = disturbance.Watch(part.neighbours)
             outcome = executor.run(
                 part.argv,
                 folder / "program",
                 part.limits,
                 inputs=part.inputs,
-                stdin=None if part.keeps_input_open else b"",
+                stdin=b"" if part.stdin == "" else part.stdin,
                 environment={**part.environment, FOLDER_VARIABLE: f"{executor.isolation.root}/tmp/work"},
                 network=part.network,
                 live=live if part.is_live else None,
@@ -130,7 +140,7 @@ def run(
             causes = watch.causes(outcome, len(executor.cpus))
             # Parts that share a machine are load to each other, so there only other accounts' work counts.
             causes = [cause for cause in causes if not (cause["is_load"] and part.neighbours)]
-            return dataclasses.replace(outcome, causes=causes)
+            return dataclasses.replace(outcome, causes=causes, page_cache=page_cache)
 
     try:
         # However this block is left, closing the socket stops the clock before the thread is waited for.

@@ -1,4 +1,4 @@
-"""Judge a job's entries: build them, pass them through the gates, then time them in interleaved rounds."""
+"""Judge a job's entries: build them, try the sample and the gates, then time each case in shared rounds."""
 
 from __future__ import annotations
 
@@ -7,37 +7,26 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..building.builder import JAVA_OUT_OF_MEMORY, Build, Builder, Program
+from ..building.builder import Build
 from ..building.recipes import language_of
 from ..distributed.launcher import Launcher
-from ..faults import Disturbed, ProblemFault, SiteFault, about_entry
-from ..job import Job, Limits, Problem, Progress
+from ..faults import Disturbed, ProblemFault, about_entry
+from ..host import contents
+from ..host.contents import Content
+from ..job import Case, Job, Problem, Progress
 from ..sandbox import disturbance
-from ..sandbox.executor import Cause, Outcome, describe
+from ..sandbox.executor import Cause
+from . import feedback, measurements
+from .measurements import ACCEPTED, Measurement
 from .multi_site import Leader
-from .problem_programs import Case, ProblemPrograms, failure_of
+from .problem_programs import Input, ProblemPrograms
 from .validation import UNREPEATABLE, Validator
 from .versions import toolchain
 
-ACCEPTED = "accepted"
-VERDICTS = {
-    "time": "time_limit",
-    "memory": "memory_limit",
-    "output": "output_limit",
-    "scratch": "output_limit",
-    "processes": "crashed",
-}
 MIN_QUIET_WAIT_SECONDS = 5
 # On a site that tolerates load: the extra tries, and how far one try stretches the time limit.
 TRIES_UNDER_LOAD, MAX_STRETCH, STRETCH_MARGIN = 3, 10, 1.25
-
-
-@dataclass
-class Measurement:
-    outcome: Outcome
-    verdict: str
-    failure: str = ""
-    causes: list[Cause] = field(default_factory=list)  # What disturbed it.
+Slot = tuple[int, Case]  # A round's index, and one of its cases.
 
 
 @dataclass
@@ -45,48 +34,57 @@ class Entry:
     label: str
     build: Build
     retries: int  # Extra measurements left.
-    verdict: str = ACCEPTED
+    verdict: str = ACCEPTED  # Of its first failure.
     detail: str = ""
+    feedback: dict[str, str] | None = None
     gates: list[dict[str, str]] = field(default_factory=list)
-    rounds: dict[int, list[Measurement]] = field(default_factory=dict)  # A round's last measurement counts.
+    rounds: dict[Slot, list[Measurement]] = field(default_factory=dict)  # A round's last measurement counts.
+    cases: list[Case] = field(default_factory=list)  # Those that it is still measured on.
+
+    def record(self, measurement: Measurement, where: str) -> None:
+        if measurement.verdict != ACCEPTED and self.verdict == ACCEPTED:
+            self.verdict, self.detail = measurement.verdict, f"{where}, the program {measurement.failure}."
 
 
 class Judge:
     def __init__(self, job: Job, problem: Problem, launcher: Launcher, progress: Progress) -> None:
-        self.job, self.problem, self.launcher, self.progress = job, problem, launcher, progress
-        recipe = (problem.flags, problem.build_seconds, problem.limits.memory)
-        self.builder, self.entry_builder = Builder(launcher.executor, *recipe), launcher.builder(*recipe)
+        self.job, self.problem, self.progress = job, problem, progress
         self.leader = Leader(job, launcher.sites.peers) if launcher.sites else None
         progress("preparing", 0, 1)
-        self.programs = ProblemPrograms(job, problem, self.builder, launcher)
+        self.programs = ProblemPrograms(job, problem, launcher)
         self.order = random.Random(job.order_seed)
         self.entries: list[Entry] = []
         # On a machine that is always busy, more tries would only make each job longer.
         self.retries = min(job.remeasure, TRIES_UNDER_LOAD) if job.tolerates_load else job.remeasure
         self.reference = Entry("", Build(self.programs.reference), self.retries)
         self.validator = None if job.labels else Validator(job, problem, self.programs)
-        self.hashes: dict[int, str] = {}
+        self.hashes: dict[Slot, str] = {}
         self.started, self.waited = time.monotonic(), 0.0
 
     def run(self) -> dict[str, Any]:
         self._build()
+        if self.job.gives_feedback:
+            self._sample()
         self._gates()
+        for entry in self._still_accepted():
+            entry.cases = list(self.problem.cases)
+        if self.validator or self._still_accepted():
+            self.programs.place_data(self.progress)
         for index in range(len(self.job.seeds)):
-            if self._still_accepted() or not self.entries:
-                self.progress("rounds", index, len(self.job.seeds))
-                self._round(index)
-        self._repeat_slow_rounds()
-        reference: dict[str, Any] = {
-            "gates": self.reference.gates,
-            "rounds": self._rounds(self.reference.rounds),
-        }
+            for case in self.problem.cases:
+                if self.validator or self._measured_on(case):
+                    self.progress("rounds", index, len(self.job.seeds))
+                    self._round((index, case), self._measured_on(case))
+        for case in self.problem.cases if self.entries else ():
+            self._repeat_slow_rounds(case)
+        reference: dict[str, Any] = {"gates": self.reference.gates, "rounds": self._rounds(self.reference)}
         if self.validator:
-            reference["has_one_answer"] = self.validator.finish(self.entry_builder)
-        compiler = self.builder.version(language_of(self.problem.programs["reference"]) or "c")
+            reference["has_one_answer"] = self.validator.finish()
+        compiler = self.programs.builder.version(language_of(self.problem.programs["reference"]) or "c")
         return {
             "reference": reference,
             "entries": {entry.label: self._report(entry) for entry in self.entries},
-            "toolchain": {"reference": compiler} | toolchain(self.job, self.entry_builder),
+            "toolchain": {"reference": compiler} | toolchain(self.job, self.programs.entry_builder),
             "tolerates_load": self.job.tolerates_load,
             **(self.leader.finish() if self.leader else {}),
         }
@@ -94,8 +92,11 @@ class Judge:
     def _still_accepted(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.verdict == ACCEPTED]
 
+    def _measured_on(self, case: Case) -> list[Entry]:
+        return [entry for entry in self.entries if case in entry.cases]
+
     def _build(self) -> None:
-        builds = self.entry_builder.entries(self.job, self.progress)
+        builds = self.programs.entry_builder.entries(self.job, self.progress)
         if self.leader:
             self.progress("barrier", 0, 1)
             builds = self.leader.gather(builds)
@@ -103,94 +104,126 @@ class Judge:
             verdict = ACCEPTED if build.program else "build_failed"
             self.entries.append(Entry(label, build, self.retries, verdict, build.failure))
 
+    def _sample(self) -> None:
+        """This comes before any hidden input, so all that an entry prints here may be shown to its author."""
+        case, sample = self.problem.untimed, self.programs.sample()
+        if not (sample and self._still_accepted()):
+            return
+        self.progress("sample", 0, 1)
+        # The kit's answer may be older than the rule that validation compares it with the reference's.
+        solution = self.programs.solve(self.programs.reference, case, sample)
+        if not solution.outcome.succeeded:
+            return
+        for entry in self._still_accepted():
+            made = self._measure(entry, case, sample, solution.output, timed=False)[-1]
+            entry.record(made, "On the public sample")
+            entry.feedback = {
+                "verdict": made.verdict,
+                "failure": made.failure,
+                "stdout": feedback.shown(made.outcome.output or contents.start(made.output)),
+                "stderr": feedback.shown(made.outcome.errors),
+                "checker": feedback.shown(made.checker_message),
+            }
+            # A launcher or a script turns a signal into an exit status.
+            is_signalled = made.outcome.status < 0 or made.outcome.status > 128 or case.shape.type == "mpi"
+            if made.outcome.status and not made.outcome.stopped and is_signalled and not self.leader:
+                with about_entry(entry.label):
+                    source = self.job.folder / "entries" / entry.label
+                    entry.feedback["backtrace"] = feedback.backtrace(self.programs, source, sample)
+
     def _gates(self) -> None:
-        kinds = self.problem.gates
-        if not self.entries:
-            kinds = [
-                kind for kind in dict.fromkeys([self.problem.sample, *kinds, self.problem.ranked]) if kind
-            ]
+        problem, kinds = self.problem, self.problem.gates
+        if self.validator and self.programs.generator:
+            unnamed = [case.kind for case in problem.cases if not case.name]
+            kinds = [kind for kind in dict.fromkeys([problem.sample, *kinds, *unnamed]) if kind]
         for index, kind in enumerate(kinds):
             if self.entries and not self._still_accepted():
                 return
             self.progress("gates", index, len(kinds))
-            case = self.programs.generate(kind, self.job.gate_seed)
-            answer = self._run_reference(case, timed=False)[-1].outcome.output
+            given = self.programs.generated(kind, self.job.gate_seed)
+            answer = self._run_reference(problem.untimed, given, timed=False)[-1].output
             self.reference.gates.append({"kind": kind, "verdict": ACCEPTED})
             if self.validator:
-                self.validator.check_gate(case, answer)
+                self.validator.check_gate(given, answer)
             for entry in self._still_accepted():
-                measurement = self._measure(entry, case, answer, timed=False)[-1]
+                measurement = self._measure(entry, problem.untimed, given, answer, timed=False)[-1]
                 entry.gates.append({"kind": kind, "verdict": measurement.verdict})
-                _record_failure(entry, measurement, f"On the untimed input {kind!r}")
+                entry.record(measurement, f"On the untimed input {kind!r}")
 
-    def _round(self, index: int, entries: list[Entry] | None = None) -> None:
-        case = self._case(index)
-        answers = self._run_reference(case, timed=True)
-        self.reference.rounds.setdefault(index, []).extend(answers)
-        answer = answers[-1].outcome.output
+    def _round(self, slot: Slot, entries: list[Entry]) -> None:
+        (index, case), given = slot, self._input(slot)
+        answer: Content = given.answer or b""
+        if given.answer is None or self.validator:
+            tries = self._run_reference(case, given, timed=True)
+            answer = tries[-1].output
+            _keep(self.reference, slot, tries)
         if self.validator:
-            self.validator.check_round(index, case, answer)
-        entries = self._still_accepted() if entries is None else entries
+            self.validator.check_round(index, case, given, answer)
         for entry in self.order.sample(entries, len(entries)):
-            measurements = self._measure(entry, case, answer, timed=True)
-            entry.rounds.setdefault(index, []).extend(measurements)
-            _record_failure(entry, measurements[-1], f"In round {index + 1}")
+            tries = self._measure(entry, case, given, answer, timed=True)
+            _keep(entry, slot, tries)
+            entry.record(
+                tries[-1], f"In round {index + 1}" + (f" of the case {case.name!r}" if case.name else "")
+            )
+            if tries[-1].verdict != ACCEPTED:
+                entry.cases.remove(case)
 
-    def _case(self, index: int) -> Case:
-        case = self.programs.generate(self.problem.ranked, self.job.seeds[index])
-        if self.hashes.setdefault(index, case.sha256) != case.sha256:
+    def _input(self, slot: Slot) -> Input:
+        given = self.programs.input_of(slot[1], self.job.seeds[slot[0]])
+        if self.hashes.setdefault(slot, given.sha256) != given.sha256:
             raise ProblemFault(UNREPEATABLE)
-        return case
+        return given
 
-    def _repeat_slow_rounds(self) -> None:
+    def _repeat_slow_rounds(self, case: Case) -> None:
         """A slow reference shows trouble that no process on the node explains, such as a busy hypervisor."""
-        rounds = self.reference.rounds
-        if len(rounds) < 3 or not self.entries:
+        slots = [slot for slot in self.reference.rounds if slot[1] == case]
+        if len(slots) < 3:
             return
-        usual = sorted(rounds, key=self._reference_seconds)[(len(rounds) - 1) // 2]
-        for index in rounds:
-            while causes := self._slowdown(index, usual):
-                last_verdicts = [one.rounds[index][-1].verdict for one in self.entries if index in one.rounds]
+        usual = sorted(slots, key=self._reference_seconds)[(len(slots) - 1) // 2]
+        for slot in slots:
+            while causes := self._slowdown(slot, usual):
+                last_verdicts = [one.rounds[slot][-1].verdict for one in self.entries if slot in one.rounds]
                 if "time_limit" in last_verdicts and not self._tolerates(causes):
                     raise _disturbed(causes)  # That entry has missed the later rounds.
-                entries = self._still_accepted()
+                entries = self._measured_on(case)
                 for entry in [self.reference, *entries]:
-                    entry.rounds[index][-1].causes += causes
+                    entry.rounds[slot][-1].causes += causes
                 if not (entries := [entry for entry in entries if self._spend_retry(entry, causes)]):
                     break
-                self.progress("remeasuring", index, len(self.job.seeds))
-                self._round(index, entries)
+                self.progress("remeasuring", slot[0], len(self.job.seeds))
+                self._round(slot, entries)
 
-    def _reference_seconds(self, index: int) -> float:
-        return self.reference.rounds[index][-1].outcome.seconds
+    def _reference_seconds(self, slot: Slot) -> float:
+        return self.reference.rounds[slot][-1].outcome.seconds
 
-    def _slowdown(self, index: int, usual: int) -> list[Cause]:
+    def _slowdown(self, slot: Slot, usual: Slot) -> list[Cause]:
         """Why a round was slow, unless its input is just harder than that of the `usual` round."""
 
-        def again(of: int) -> float:
-            return self._measure_once(
-                self.reference, self._case(of), b"", self.problem.limits
-            ).outcome.seconds
+        def again(of: Slot) -> float:
+            return self.programs.solve(self.programs.reference, of[1], self._input(of)).outcome.seconds
 
         slow, seconds = disturbance.slow_reference, self._reference_seconds
-        causes = slow(seconds(index), seconds(usual))
-        if causes and (slow(seconds(index), again(index)) or slow(again(usual), seconds(usual))):
+        causes = slow(seconds(slot), seconds(usual))
+        if causes and (slow(seconds(slot), again(slot)) or slow(again(usual), seconds(usual))):
             return causes
         return []
 
-    def _run_reference(self, case: Case, *, timed: bool) -> list[Measurement]:
-        tries = self._measure(self.reference, case, b"", timed=timed)
+    def _run_reference(self, case: Case, given: Input, *, timed: bool) -> list[Measurement]:
+        tries = self._measure(self.reference, case, given, b"", timed=timed)
         if tries[-1].verdict != ACCEPTED:
-            raise failure_of("reference", case.kind, tries[-1].outcome, self.problem.limits)
+            said = feedback.shown(tries[-1].outcome.errors[-2000:]).strip()
+            raise ProblemFault(f"The reference {tries[-1].failure} on the input {given.kind!r}.", log=said)
         return tries
 
-    def _measure(self, entry: Entry, case: Case, answer: bytes, *, timed: bool) -> list[Measurement]:
+    def _measure(
+        self, entry: Entry, case: Case, given: Input, answer: Content, *, timed: bool
+    ) -> list[Measurement]:
         """Measure until the last try may count. A disturbance excuses no crash or wrong answer."""
         tries: list[Measurement] = []
-        limits = self.problem.limits
+        seconds = case.limits.seconds
         with about_entry(entry.label):
             while True:
-                tries.append(last := self._measure_once(entry, case, answer, limits))
+                tries.append(last := self._measure_once(entry, case, given, answer, seconds))
                 is_slowness = last.verdict == "time_limit" or (timed and last.verdict == ACCEPTED)
                 # Shared memory is partly read from the node's total, which another account can move.
                 is_doubtful = last.verdict == "memory_limit" and not all(
@@ -200,15 +233,15 @@ class Judge:
                     return tries
                 if last.verdict == "time_limit" and self._tolerates(last.causes):
                     # The load won't go away, so the run gets back the time that it is known to have lost.
-                    own = _own_seconds(last.outcome, last.causes)
-                    if own >= (1 - disturbance.DELAY_SHARE) * self.problem.limits.seconds:
+                    if last.own_seconds >= (1 - disturbance.DELAY_SHARE) * case.limits.seconds:
                         return tries
                     if len(tries) > TRIES_UNDER_LOAD:
                         raise _disturbed(last.causes)
-                    stretch = last.outcome.seconds / max(own, last.outcome.seconds / MAX_STRETCH)
-                    limits = replace(limits, seconds=self.problem.limits.seconds * stretch * STRETCH_MARGIN)
+                    stretch = last.outcome.seconds / max(last.own_seconds, last.outcome.seconds / MAX_STRETCH)
+                    seconds = case.limits.seconds * stretch * STRETCH_MARGIN
                 elif not self._spend_retry(entry, last.causes):
                     return tries
+                last.forget_output()
 
     def _tolerates(self, causes: list[Cause]) -> bool:
         return self.job.tolerates_load and all(cause["is_load"] for cause in causes)
@@ -229,34 +262,23 @@ class Judge:
         self.waited += disturbance.await_quiet(max(MIN_QUIET_WAIT_SECONDS, worked) - self.waited)
         return True
 
-    def _measure_once(self, entry: Entry, case: Case, answer: bytes, limits: Limits) -> Measurement:
+    def _measure_once(
+        self, entry: Entry, case: Case, given: Input, answer: Content, seconds: float
+    ) -> Measurement:
+        """`seconds` is the case's time limit, or more on a busy site that tolerates load."""
         program = entry.build.program
         assert program
-        outcome = self._run_watched(entry.label, program, case, limits)
-        causes, stated = list(outcome.causes), self.problem.limits
-        if program.argv[0] == "java" and outcome.status == JAVA_OUT_OF_MEMORY and not outcome.stopped:
-            return Measurement(outcome, "memory_limit", "ran out of Java heap space", causes)
-        if program.argv[0] != "./solve" and outcome.unstarted:
-            raise SiteFault(f"{program.argv[0]} {describe(outcome, stated)}.")
-        if not outcome.succeeded:
-            verdict = VERDICTS.get(outcome.stopped, "crashed")
-            return Measurement(outcome, verdict, describe(outcome, stated), causes)
-        is_stretched = limits.seconds > stated.seconds
-        if is_stretched and _own_seconds(outcome, causes) > stated.seconds:
-            too_slow = replace(outcome, stopped="time")
-            return Measurement(too_slow, "time_limit", describe(too_slow, stated), causes)
-        if entry is not self.reference and not self.programs.accepts(case, answer, outcome.output):
-            return Measurement(outcome, "wrong_answer", "gave a wrong answer", causes)
-        return Measurement(outcome, ACCEPTED, causes=causes)
-
-    def _run_watched(self, label: str, program: Program, case: Case, limits: Limits) -> Outcome:
-        if self.launcher.is_distributed and program is not self.programs.reference:
-            if self.leader:
-                self.leader.announce(label, case, limits)
-            return self.programs.solve(program, case, limits)  # Each node watches its own part.
-        watch = disturbance.Watch()
-        outcome = self.programs.solve(program, case, limits)
-        return replace(outcome, causes=watch.causes(outcome, len(self.launcher.executor.cpus)))
+        if self.leader and entry is not self.reference:
+            self.leader.announce(entry.label, case.within(seconds), given)
+        solution = self.programs.solve(program, case.within(seconds), given)
+        made = measurements.of_run(program, solution, case.limits, is_stretched=seconds > case.limits.seconds)
+        if made.verdict == ACCEPTED and entry is not self.reference:
+            is_right, made.checker_message = self.programs.check(given, answer, made.output)
+            if not is_right:
+                return replace(made, verdict="wrong_answer", failure="gave a wrong answer")
+        if made.verdict == ACCEPTED and self.problem.is_timed_by_harness:
+            return measurements.by_harness(made, solution.reported)
+        return made
 
     def _report(self, entry: Entry) -> dict[str, Any]:
         build = entry.build
@@ -269,45 +291,28 @@ class Judge:
                 "log": build.log,
                 "seconds": round(build.seconds, 6),
             },
+            **({"feedback": entry.feedback} if entry.feedback else {}),
             "gates": entry.gates,
-            "rounds": self._rounds(entry.rounds),
+            "rounds": self._rounds(entry),
         }
 
-    def _rounds(self, rounds: dict[int, list[Measurement]]) -> list[dict[str, Any]]:
+    def _rounds(self, entry: Entry) -> list[dict[str, Any]]:
         return [
             {
                 "round": index + 1,
+                **({"case": case.name} if case.name else {}),
                 "seed": self.job.seeds[index],
-                "input_sha256": self.hashes[index],
-                "verdict": kept.verdict,
-                "seconds": round(kept.outcome.seconds, 6),
-                "cpu_seconds": round(kept.outcome.cpu_seconds, 6),
-                "wait_seconds": round(kept.outcome.wait_seconds, 6),
-                "peak_memory_kb": kept.outcome.peak_memory // 1024,
-                "memory_method": kept.outcome.memory_method,
-                "remeasured": len(discarded),
-                "disturbed": _describe_causes([cause for one in [*discarded, kept] for cause in one.causes]),
-                "clean": not kept.causes,
-                "discarded_seconds": [round(one.outcome.seconds, 6) for one in discarded],
+                "input_sha256": self.hashes[index, case],
+                **measurements.report(tries),
             }
-            for index, (*discarded, kept) in rounds.items()
+            for (index, case), tries in entry.rounds.items()
         ]
 
 
-def _own_seconds(outcome: Outcome, causes: list[Cause]) -> float:
-    """The run's time without the longest delay that it is known to have suffered."""
-    delay: float = max((cause["delay"] for cause in causes), default=0)
-    return outcome.seconds - delay
-
-
-def _describe_causes(causes: list[Cause]) -> str:
-    return "; ".join(cause["text"] for cause in causes)
+def _keep(entry: Entry, slot: Slot, tries: list[Measurement]) -> None:
+    tries[-1].forget_output()
+    entry.rounds.setdefault(slot, []).extend(tries)
 
 
 def _disturbed(causes: list[Cause]) -> Disturbed:
-    return Disturbed(f"The node was not quiet: {_describe_causes(causes)}.")
-
-
-def _record_failure(entry: Entry, measurement: Measurement, where: str) -> None:
-    if measurement.verdict != ACCEPTED:
-        entry.verdict, entry.detail = measurement.verdict, f"{where}, the program {measurement.failure}."
+    return Disturbed(f"The node was not quiet: {measurements.describe_causes(causes)}.")

@@ -8,14 +8,14 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ..building.builder import Build, Builder
+from ..building.builder import Build
 from ..distributed import worker
 from ..distributed.barrier import Peers
 from ..distributed.launcher import Launcher
 from ..faults import ProblemFault
 from ..host import machine
-from ..job import Job, Limits, Problem, Progress
-from .problem_programs import Case, ProblemPrograms
+from ..job import Case, Job, Problem, Progress
+from .problem_programs import Input, ProblemPrograms
 from .versions import toolchain
 
 MAX_LOG_CHARACTERS = 8000
@@ -40,11 +40,13 @@ class Leader:
                     builds[label] = dataclasses.replace(builds[label], program=None, **failed)
         return builds
 
-    def announce(self, label: str, case: Case, limits: Limits) -> None:
+    def announce(self, label: str, case: Case, given: Input) -> None:
         """Have the other nodes make the same input, and join the run of this entry that follows."""
-        seed = self.seeds.index(case.seed)
-        self.peers.broadcast("run", label=label, kind=case.kind, seed=seed, seconds=limits.seconds)
-        if any(reply["sha256"] != case.sha256 for reply in self.peers.replies()):
+        seed = self.seeds.index(given.seed) if given.seed else None  # The kit's sample has none.
+        self.peers.broadcast(
+            "run", label=label, case=case.name, kind=given.kind, seed=seed, seconds=case.limits.seconds
+        )
+        if any(reply["sha256"] != given.sha256 for reply in self.peers.replies()):
             raise ProblemFault("The generator made different inputs from one seed on two nodes.")
 
     def finish(self) -> dict[str, Any]:
@@ -56,9 +58,9 @@ class Leader:
 
 def follow(job: Job, problem: Problem, launcher: Launcher, peers: Peers, progress: Progress) -> None:
     """Do the share of a node that doesn't lead."""
-    builder = Builder(launcher.executor, problem.flags, problem.build_seconds, problem.limits.memory)
     progress("preparing", 0, 1)
-    programs = ProblemPrograms(job, problem, builder, launcher)
+    programs = ProblemPrograms(job, problem, launcher)
+    builder = programs.entry_builder
     builds = builder.entries(job, progress)
     failed = {
         label: {"failure": build.failure, "compiler": build.compiler, "log": build.log[:MAX_LOG_CHARACTERS]}
@@ -69,16 +71,16 @@ def follow(job: Job, problem: Problem, launcher: Launcher, peers: Peers, progres
     progress("barrier", 0, 1)
     peers.gather()
     progress("running", 0, 1)
-    leader, case = peers.links[0], None
+    leader, cases = peers.links[0], {case.name: case for case in [problem.untimed, *problem.cases]}
     leader.send("built", failed=failed, platform=platform)
     while (request := worker.next_request(leader)).kind != "end":
-        kind, seed = request.fields["kind"], _seeds(job)[request.fields["seed"]]
-        if case is None or (case.kind, case.seed) != (kind, seed):
-            case = programs.generate(kind, seed)
-        leader.send("generated", sha256=case.sha256)
+        kind, seed, case = request.fields["kind"], request.fields["seed"], cases[request.fields["case"]]
+        given = programs.sample() if seed is None else programs.generated(kind, _seeds(job)[seed])
         program = builds[request.fields["label"]].program
+        assert given
         assert program
-        programs.solve(program, case, dataclasses.replace(problem.limits, seconds=request.fields["seconds"]))
+        leader.send("generated", sha256=given.sha256)
+        programs.solve(program, case.within(request.fields["seconds"]), given)
 
 
 def _seeds(job: Job) -> list[str]:

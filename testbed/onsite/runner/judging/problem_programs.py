@@ -6,125 +6,193 @@ import dataclasses
 import hashlib
 import json
 import os
-from contextlib import suppress
+import shutil
+import tempfile
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from ..building.builder import Builder, Program
+from ..building.builder import Build, Builder, Program
 from ..building.recipes import language_of
 from ..distributed.launcher import Launcher
 from ..faults import ProblemFault, SiteFault
-from ..host import files, machine
-from ..job import MB, ROLES, Job, Limits, Problem
-from ..sandbox.executor import Outcome, describe
+from ..host import contents, files, machine
+from ..host.contents import Content, OnDisk, Spool
+from ..job import MB, Case, DataSet, Job, Limits, Problem, Progress
+from ..sandbox.executor import OUTPUT_VARIABLE, Outcome, Sink, describe
+from . import data_sets, program_cache
 
 RIGHT, WRONG = 0, 42
-MAX_INPUT = 1024 * MB
+CLOCK_VARIABLE = "GRIDCHALLENGE_CLOCK"
 
 
 @dataclass(frozen=True)
-class Case:
-    kind: str
-    content: bytes
+class Input:
+    kind: str  # What messages call it.
+    content: Content
     sha256: str
     seed: str = ""
+    answer: bytes | None = None  # If the package has it.
+
+
+@dataclass(frozen=True)
+class Solution:
+    outcome: Outcome
+    output: Content  # What the program printed, or wrote to its output file.
+    reported: bytes = b""  # What it wrote on the harness's channel.
 
 
 class ProblemPrograms:
-    def __init__(self, job: Job, problem: Problem, builder: Builder, launcher: Launcher) -> None:
-        """`launcher` starts the entries. The problem's own programs are always one plain process."""
-        self.problem, self.executor, self.launcher = problem, launcher.executor, launcher
-        self.generator, self.checker, self.reference = (_built(job, problem, builder, role) for role in ROLES)
+    def __init__(self, job: Job, problem: Problem, launcher: Launcher) -> None:
+        self.job, self.problem, self.launcher, self.executor = job, problem, launcher, launcher.executor
+        self.package = job.folder / "problem"
+        recipe = (problem.flags, problem.build_seconds, problem.limits.memory)
+        self.builder = Builder(self.executor, *recipe)
+        self.entry_builder = launcher.in_shape(problem.untimed.shape).builder(*recipe, problem.harness)
+        self.generator = self._built("generator") if "generator" in problem.programs else None
+        self.checker, self.reference = self._built("checker"), self._built("reference")
         limits = problem.limits
         # The generator and the checker are not bound by an entry's limits.
         self.generous_limits = Limits(
-            seconds=max(limits.seconds, 60),
-            memory=max(limits.memory, 2048 * MB),
+            seconds=max(60, *(case.limits.seconds for case in [problem.untimed, *problem.cases])),
+            memory=max(problem.most_memory, 2048 * MB),
             output=MB,
             scratch=max(limits.scratch, 256 * MB),
             processes=max(limits.processes, 128),
         )
-        self.untimed_limits = dataclasses.replace(limits, seconds=self.generous_limits.seconds)
+        self.data: dict[str, Input] = {}
+        self.latest: Input | None = None
 
-    def generate(self, kind: str, seed: str) -> Case:
-        limits = dataclasses.replace(self.generous_limits, output=MAX_INPUT)
-        argv, stdin = [*self.generator.argv, kind], f"{seed}\n".encode()
-        outcome = self.executor.run(argv, self.generator.folder, limits, stdin=stdin)
-        if not outcome.succeeded:
-            raise failure_of("generator", kind, outcome, limits)
-        return Case(kind, outcome.output, hashlib.sha256(outcome.output).hexdigest(), seed)
+    def place_data(self, progress: Progress) -> None:
+        for data in dict.fromkeys(case.data for case in self.problem.cases if case.data):
+            content = data_sets.place(self.job, data, self._generate_data, progress)
+            answer = (self.package / data.answer).read_bytes() if data.answer else None
+            self.data[data.name] = Input(data.name, content, data.sha256, answer=answer)
 
-    def solve(self, program: Program, case: Case, limits: Limits) -> Outcome:
-        name = self.problem.file_name
-        if program is not self.reference:
-            arguments, inputs = [self.launcher.input_path(name)], {name: case.content}
-            return self.launcher.run(program, limits, arguments=arguments, inputs=inputs)
-        argv = [*program.argv, self.executor.input_path(name)]
-        return self.executor.run(argv, program.folder, limits, inputs={name: case.content})
+    def input_of(self, case: Case, seed: str) -> Input:
+        return self.data[case.data.name] if case.data else self.generated(case.kind, seed)
 
-    def accepts(self, case: Case, answer: bytes, output: bytes) -> bool:
-        inputs = {f"case/{self.problem.file_name}": case.content, "answer": answer, "output": output}
+    def sample(self) -> Input | None:
+        """The starter kit's sample, which is the only input that participants have in any case."""
+        path = self.package / "kit" / f"sample{PurePosixPath(self.problem.file_name).suffix}"
+        if not (path.is_file() and path.with_name("sample.answer").is_file()):
+            return None
+        content, answer = path.read_bytes(), path.with_name("sample.answer").read_bytes()
+        return Input(f"kit/{path.name}", content, hashlib.sha256(content).hexdigest(), answer=answer)
+
+    def generated(self, kind: str, seed: str) -> Input:
+        """Cases that differ only in their shape share an input, so the latest is kept."""
+        if not self.latest or (self.latest.kind, self.latest.seed) != (kind, seed):
+            self.latest = None
+            self.latest = self.generate(kind, seed)
+        return self.latest
+
+    def generate(self, kind: str, seed: str) -> Input:
+        spool = Spool(self.job.folder)
+        self._run_generator(kind, seed, spool.write, self.generous_limits)
+        return Input(kind, spool.finish(), spool.digest.hexdigest(), seed)
+
+    def solve(self, program: Program, case: Case, given: Input, *, preload: bytes = b"") -> Solution:
+        """Run an entry or the reference. `preload` is a shared library to load into it."""
+        problem, launcher = self.problem, self.launcher_for(program, case)
+        inputs, environment = {problem.file_name: given.content}, dict(problem.environment)
+        arguments = [] if problem.reads_stdin else [launcher.input_path(problem.file_name)]
+        if preload:
+            inputs[".preload.so"] = preload
+            environment |= {"LD_PRELOAD": launcher.input_path(".preload.so"), "GFORTRAN_ERROR_BACKTRACE": "0"}
+        # The node's own disk is steadier than a file server, but several nodes have to share these files.
+        is_local = not launcher.is_distributed and contents.has_room(self.executor.work, case.limits.scratch)
+        folder = Path(tempfile.mkdtemp(dir=self.executor.work if is_local else self.job.folder))
+        shared = {CLOCK_VARIABLE: folder / ".clock"} if problem.is_timed_by_harness else {}
+        if problem.output_file:
+            shared[OUTPUT_VARIABLE] = folder / problem.output_file
+            arguments.append(self.executor.isolation.shared_path(shared[OUTPUT_VARIABLE]))
+        try:
+            outcome = launcher.run(
+                program,
+                case.limits,
+                arguments=arguments,
+                inputs=inputs,
+                stdin=problem.file_name if problem.reads_stdin else "",
+                environment=environment,
+                shared=shared,
+            )
+            output = (
+                contents.taken(shared[OUTPUT_VARIABLE], folder.parent)
+                if problem.output_file
+                else outcome.output
+            )
+            reported = contents.start(OnDisk(folder / ".clock"), 100) if problem.is_timed_by_harness else b""
+            return Solution(outcome, output, reported)
+        finally:
+            files.remove(folder)
+
+    def launcher_for(self, program: Program, case: Case) -> Launcher:
+        """The reference is one plain process, unless a harness makes it an entry like any other."""
+        launcher = self.launcher.in_shape(case.shape)
+        return launcher.alone() if program is self.reference and not self.problem.harness else launcher
+
+    def check(self, given: Input, answer: Content, output: Content) -> tuple[bool, bytes]:
+        """Whether the checker accepts `output`, and what it printed."""
+        inputs = {f"case/{self.problem.file_name}": given.content, "answer": answer, "output": output}
         argv = [*self.checker.argv, *map(self.executor.input_path, inputs)]
         outcome = self.executor.run(argv, self.checker.folder, self.generous_limits, inputs=inputs)
         if outcome.stopped or outcome.unstarted or outcome.status not in (RIGHT, WRONG):
-            raise failure_of("checker", case.kind, outcome, self.generous_limits)
-        return outcome.status == RIGHT
+            raise failure_of("checker", given.kind, outcome, self.generous_limits)
+        return outcome.status == RIGHT, outcome.output + outcome.errors
+
+    def _generate_data(self, data: DataSet, sink: Sink) -> None:
+        limits = dataclasses.replace(self.generous_limits, seconds=data_sets.seconds_to_place(data.size_mb))
+        self._run_generator(data.generate, data.seed, sink, limits)
+
+    def _run_generator(self, kind: str, seed: str, sink: Sink, limits: Limits) -> None:
+        if not self.generator:
+            raise ProblemFault(f"The problem has no generator for the input {kind!r}.")
+        argv, stdin = [*self.generator.argv, kind], f"{seed}\n".encode()
+        outcome = self.executor.run(argv, self.generator.folder, limits, stdin=stdin, stdout=sink)
+        if not outcome.succeeded:
+            raise failure_of("generator", kind, outcome, limits)
+
+    def _built(self, role: str) -> Program:
+        job, problem, name = self.job, self.problem, self.problem.programs[role]
+        if not (language := language_of(name)):
+            raise ProblemFault(f"The {role} {name} is not a source file of any language that sites build.")
+        is_entry = role == "reference" and problem.harness is not None
+        compiler = (self.entry_builder if is_entry else self.builder).version(language)
+        # A cluster's nodes share the cache, but not always a CPU or a compiler.
+        recipe = [name, problem.flags, problem.limits.memory, compiler, machine.cpu_features(), job.sandbox]
+        digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+        home = (job.cache_dir or self.executor.work / "cache") / job.problem_hash / f"{role}-{digest}"
+        if program := program_cache.find(home):
+            return program
+        if not (self.package / name).is_file():
+            raise ProblemFault(f"The {role} {name} is not in the problem's package.")
+        home.parent.mkdir(parents=True, exist_ok=True)
+        if not files.allows_programs(home.parent):
+            raise SiteFault(f"Programs can't be run from {home.parent}, which is mounted noexec.")
+        draft = home.with_name(f".{home.name}-{os.urandom(8).hex()}")
+        try:
+            target = draft / "program"
+            build = (
+                self._as_entry(name, target) if is_entry else self.builder.build(self.package, name, target)
+            )
+            if not build.program:
+                raise ProblemFault(f"The {role} {name} did not build. {build.failure}", log=build.log)
+            program_cache.keep(draft, build.program.argv, home)
+        finally:
+            files.remove(draft)
+        return Program(home / "program", build.program.argv)
+
+    def _as_entry(self, name: str, target: Path) -> Build:
+        """The reference is the one file to hand in. If there are several, its folder has them all."""
+        assert self.problem.harness
+        hand_in, source = self.problem.harness.hand_in, (self.package / name).parent
+        if len(hand_in) == 1:
+            source = Path(tempfile.mkdtemp(dir=self.executor.work))
+            (source / hand_in[0]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.package / name, source / hand_in[0])
+        return self.entry_builder.entry(source, target)
 
 
 def failure_of(role: str, kind: str, outcome: Outcome, limits: Limits) -> ProblemFault:
     said = outcome.errors[-2000:].decode(errors="replace").replace("\0", "").strip()
     return ProblemFault(f"The {role} {describe(outcome, limits)} on the input {kind!r}.", log=said)
-
-
-def _built(job: Job, problem: Problem, builder: Builder, role: str) -> Program:
-    name, package = problem.programs[role], job.folder / "problem"
-    language = language_of(name)
-    if not language:
-        raise ProblemFault(f"The {role} {name} is not a .c, .cpp, .f90, .java or .py file.")
-    compiler = builder.version(language)
-    # A cluster's nodes share the cache, but not always a CPU or a compiler.
-    recipe = [name, problem.flags, problem.limits.memory, compiler, machine.cpu_features(), job.sandbox]
-    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-    home = (job.cache_dir or builder.executor.work / "cache") / job.problem_hash / f"{role}-{digest}"
-    if program := _cached(home):
-        return program
-    if not (package / name).is_file():
-        raise ProblemFault(f"The {role} {name} is not in the problem's package.")
-    home.parent.mkdir(parents=True, exist_ok=True)
-    if not files.allows_programs(home.parent):
-        raise SiteFault(f"Programs can't be run from {home.parent}, which is mounted noexec.")
-    draft = home.with_name(f".{home.name}-{os.urandom(8).hex()}")
-    try:
-        build = builder.build(package, name, draft / "program")
-        if not build.program:
-            raise ProblemFault(f"The {role} {name} did not build. {build.failure}", log=build.log)
-        record = {"argv": build.program.argv, "sizes": _sizes(draft / "program")}
-        files.write_json(draft / "built.json", record, durable=True)
-        _publish(draft, home)
-    finally:
-        files.remove(draft)
-    return Program(home / "program", build.program.argv)
-
-
-def _cached(home: Path) -> Program | None:
-    """The cached program, if it is complete: clusters purge old files from their work folders one by one."""
-    with suppress(OSError, ValueError):
-        record = json.loads((home / "built.json").read_text())
-        if record["sizes"] == _sizes(home / "program"):
-            return Program(home / "program", record["argv"])
-    return None
-
-
-def _sizes(folder: Path) -> dict[str, int]:
-    return {
-        str(path.relative_to(folder)): path.stat().st_size for path in folder.rglob("*") if path.is_file()
-    }
-
-
-def _publish(draft: Path, home: Path) -> None:
-    try:
-        draft.rename(home)
-    except OSError:
-        if not _cached(home):  # Otherwise another job has just built the same, and may be using it.
-            files.remove(home)
-            draft.rename(home)

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shutil
-from pathlib import PurePosixPath
+from collections import defaultdict
+from dataclasses import dataclass, field
 
-from ..building.builder import Builder
-from ..building.recipes import COMPILERS, language_of
+from ..building.recipes import language_of
 from ..faults import ProblemFault
-from ..job import Job, Problem
-from .problem_programs import Case, ProblemPrograms, failure_of
+from ..host import contents
+from ..host.contents import Content
+from ..job import Case, Job, Problem
+from .problem_programs import Input, ProblemPrograms, failure_of
 
 UNREPEATABLE = "The generator made two different inputs from one seed."
 NUMBER = re.compile(rb"(?<!\S)[-+]?[\d.]+(?:[eE][-+]?\d+)?(?!\S)")
 EMPTY_PROGRAMS = {".c": "int main(void) { return 0; }\n", ".cpp": "int main() {}\n", ".f90": "end\n"}
+
+
+@dataclass
+class Tally:
+    """What the rounds of one case have shown so far."""
+
+    inputs: set[str] = field(default_factory=set)  # Their hashes.
+    answers: list[bytes] = field(default_factory=list)  # Of a very large answer, only the start.
+    has_refused_another: bool = False
 
 
 class Validator:
@@ -23,87 +33,95 @@ class Validator:
 
     def __init__(self, job: Job, problem: Problem, programs: ProblemPrograms) -> None:
         self.job, self.problem, self.programs = job, problem, programs
-        self.package = job.folder / "problem"
-        self.inputs: set[str] = set()  # The ranked ones' hashes.
-        self.gate_answers: list[bytes] = []
-        self.ranked_answers: list[bytes] = []
-        self.has_refused_another = False
+        self.package, self.sample = programs.package, programs.sample()
+        # Without a generator there are no gates, and the sample has the only other answer.
+        self.gate_answers = [self.sample.answer or b""] if self.sample and not programs.generator else []
+        self.tallies: dict[Case, Tally] = defaultdict(Tally)
 
-    def check_gate(self, case: Case, answer: bytes) -> None:
-        self._require_accepted(case, answer)
-        self.gate_answers.append(answer)
+    def check_gate(self, given: Input, answer: Content) -> None:
+        self._require_accepted(given, answer)
+        self.gate_answers.append(contents.start(answer))
 
-    def check_round(self, index: int, case: Case, answer: bytes) -> None:
-        self._require_accepted(case, answer)
+    def check_round(self, index: int, case: Case, given: Input, answer: Content) -> None:
+        tally, text = self.tallies[case], contents.start(answer)
+        self._require_accepted(given, answer)
+        if given.answer is not None and not self._agree(given, given.answer, answer):
+            raise ProblemFault(f"On the data set {given.kind}, the reference doesn't give its stored answer.")
         if index == 0:
-            if self.programs.generate(case.kind, self.job.seeds[0]).sha256 != case.sha256:
+            if not case.data and self.programs.generate(case.kind, given.seed).sha256 != given.sha256:
                 raise ProblemFault(UNREPEATABLE)
-            self._require_refused(case, answer, "garbage", "garbage", b"banana \xff\x00\n")
-            if NUMBER.search(answer):
+            self._require_refused(given, answer, "garbage", "garbage", b"banana \xff\x00\n")
+            if NUMBER.search(text):
                 self._require_refused(
-                    case, answer, "garbage", "nan for every number", NUMBER.sub(b"nan", answer)
+                    given, answer, "garbage", "nan for every number", NUMBER.sub(b"nan", text)
                 )
-        if case.sha256 in self.inputs:
+        if given.sha256 in tally.inputs and not case.data:
             self._fail("seeds", "The generator made the same ranked input from two seeds.")
-        if answer.strip():
-            self._require_refused(case, answer, "empty", "an empty output", b"")
-        self.inputs.add(case.sha256)
-        if not self.has_refused_another:
-            others = self._other_answers(answer, is_last=index == len(self.job.seeds) - 1)
-            self.has_refused_another = any(not self._accepts(case, answer, other) for other in others)
-        self.ranked_answers.append(answer)
+        if text.strip():
+            self._require_refused(given, answer, "empty", "an empty output", b"")
+        tally.inputs.add(given.sha256)
+        if not tally.has_refused_another:
+            others = self._other_answers(tally, text, is_last=index == len(self.job.seeds) - 1)
+            tally.has_refused_another = any(not self._accepts(given, answer, other) for other in others)
+        tally.answers.append(text)
 
-    def finish(self, entry_builder: Builder) -> bool:
-        """Returns whether all the ranked inputs had one answer, as can happen if the answer is yes or no."""
-        answers = self.ranked_answers
-        if answers and not any(answer.strip() for answer in answers):
-            self._fail("empty", "The reference printed nothing on any ranked input. It gets a file's path.")
-        has_one_answer = len({_words(answer) for answer in answers}) == 1
-        if len(answers) > 1 and not self.has_refused_another:
-            if len({_words(answer) for answer in answers + self.gate_answers}) == 1:
-                self._fail("other_answer", "Every input has the same answer, so an entry need only print it.")
-            else:
-                self._fail("other_answer", "The checker accepted the answer to another input.")
+    def finish(self) -> bool:
+        """Returns whether a case's generated inputs had one answer, as can happen if that is yes or no."""
+        has_one_answer = False
+        for case, tally in self.tallies.items():
+            answers = tally.answers
+            if not any(answer.strip() for answer in answers):
+                how = "" if self.problem.reads_stdin else " It gets a file's path."
+                self._fail("empty", f"The reference printed nothing on any ranked input.{how}")
+            has_one_answer |= not case.data and len({_words(answer) for answer in answers}) == 1
+            if len(answers) > 1 and not tally.has_refused_another:
+                if len({_words(answer) for answer in answers + self.gate_answers}) == 1:
+                    self._fail(
+                        "other_answer", "Every input has the same answer, so an entry need only print it."
+                    )
+                else:
+                    self._fail("other_answer", "The checker accepted the answer to another input.")
         self._check_sample()
-        self._check_build(entry_builder)
+        self._check_build()
         return has_one_answer
 
-    def _other_answers(self, answer: bytes, *, is_last: bool) -> list[bytes]:
+    def _other_answers(self, tally: Tally, answer: bytes, *, is_last: bool) -> list[bytes]:
         """Wrong answers to try the checker on: those of other ranked inputs, or failing that, of gates."""
-        others = [other for other in self.ranked_answers if _words(other) != _words(answer)]
+        others = [other for other in tally.answers if _words(other) != _words(answer)]
         if is_last and not others:
             return [other for other in self.gate_answers if _words(other) != _words(answer)]
         return others
 
     def _check_sample(self) -> None:
-        kit = self.package / "kit"
-        sample = kit / f"sample{PurePosixPath(self.problem.file_name).suffix}"
-        if "sample" in self.problem.waived or not (sample.is_file() and (kit / "sample.answer").is_file()):
+        if "sample" in self.problem.waived or not (sample := self.sample):
             return
-        content, stated = sample.read_bytes(), (kit / "sample.answer").read_bytes()
-        case = Case(f"kit/{sample.name}", content, hashlib.sha256(content).hexdigest())
-        outcome = self.programs.solve(self.programs.reference, case, self.programs.untimed_limits)
-        if not outcome.succeeded:
-            raise failure_of("reference", case.kind, outcome, self.programs.untimed_limits)
-        # Both ways round: a checker that is given an empty answer may well accept anything.
-        if not (self._accepts(case, stated, outcome.output) and self._accepts(case, outcome.output, stated)):
-            printed = outcome.output[:2000].decode(errors="replace").replace("\0", "")
-            message = f"On {case.kind}, the reference doesn't give what kit/sample.answer says."
+        case = self.problem.untimed.within(self.programs.generous_limits.seconds)
+        solution = self.programs.solve(self.programs.reference, case, sample)
+        if not solution.outcome.succeeded:
+            raise failure_of("reference", sample.kind, solution.outcome, case.limits)
+        if not self._agree(sample, sample.answer or b"", solution.output):
+            printed = contents.start(solution.output)[:2000].decode(errors="replace").replace("\0", "")
+            message = f"On {sample.kind}, the reference doesn't give what kit/sample.answer says."
             self._fail("sample", message, log=f"It printed:\n{printed}" if printed else "It printed nothing.")
 
-    def _check_build(self, builder: Builder) -> None:
+    def _agree(self, given: Input, stated: Content, output: Content) -> bool:
+        """Both ways round: a checker that is given an empty answer may well accept anything."""
+        return self._accepts(given, stated, output) and self._accepts(given, output, stated)
+
+    def _check_build(self) -> None:
         """An entry is built without the package's files, so the flags must not need them."""
-        if "build" in self.problem.waived or self.job.shape.type == "java":
-            return
+        if "build" in self.problem.waived or self.job.shape.type == "java" or self.problem.harness:
+            return  # With a harness, the reference has been built as an entry already.
+        builder = self.programs.entry_builder
         reference, work = self.package / self.problem.programs["reference"], builder.executor.work
-        is_compiled = language_of(reference.name) in COMPILERS
+        is_compiled = language_of(reference.name) != "python"
         if is_compiled:
             (work / "alone").mkdir()
             shutil.copy(reference, work / "alone")
             if builder.entry(work / "alone", work / "alone-built").program:
                 return
         # The reference may need the files around it, so try the flags on a program that does nothing.
-        suffix = reference.suffix if is_compiled else ".c"
+        suffix = reference.suffix if reference.suffix in EMPTY_PROGRAMS else ".c"
         (work / "minimal").mkdir()
         (work / "minimal" / f"entry{suffix}").write_text(EMPTY_PROGRAMS[suffix])
         build = builder.entry(work / "minimal", work / "minimal-built")
@@ -111,17 +129,17 @@ class Validator:
             message = "An entry doesn't build with the flags in [build]. It has none of the package's files."
             self._fail("build", message, log=f"{build.command}\n{build.log}")
 
-    def _require_accepted(self, case: Case, answer: bytes) -> None:
-        if not self.programs.accepts(case, answer, answer):
-            raise ProblemFault(f"The checker refused the reference's output on the input {case.kind!r}.")
+    def _require_accepted(self, given: Input, answer: Content) -> None:
+        if not self.programs.check(given, answer, answer)[0]:
+            raise ProblemFault(f"The checker refused the reference's output on the input {given.kind!r}.")
 
-    def _require_refused(self, case: Case, answer: bytes, check: str, what: str, output: bytes) -> None:
-        if check not in self.problem.waived and self._accepts(case, answer, output, what):
-            self._fail(check, f"The checker accepted {what} on the input {case.kind!r}.")
+    def _require_refused(self, given: Input, answer: Content, check: str, what: str, output: Content) -> None:
+        if check not in self.problem.waived and self._accepts(given, answer, output, what):
+            self._fail(check, f"The checker accepted {what} on the input {given.kind!r}.")
 
-    def _accepts(self, case: Case, answer: bytes, output: bytes, what: str = "another output") -> bool:
+    def _accepts(self, given: Input, answer: Content, output: Content, what: str = "another output") -> bool:
         try:
-            return self.programs.accepts(case, answer, output)
+            return self.programs.check(given, answer, output)[0]
         except ProblemFault as fault:
             message = f"{fault} It was given {what}, and has to exit 0 or 42 whatever the output."
             raise ProblemFault(message, log=fault.log) from fault

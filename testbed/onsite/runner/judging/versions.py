@@ -18,7 +18,7 @@ def toolchain(job: Job, builder: Builder) -> dict[str, str]:
     """
     names = [path.name for path in (job.folder / "entries").rglob("*")]
     languages = {"c", *(language_of(name) or "c" for name in names)}
-    if any(name in BUILD_FILES for name in names):
+    if builder.harness or any(name in BUILD_FILES for name in names):
         languages |= COMPILERS.keys()
     found = {}
     for language in languages:

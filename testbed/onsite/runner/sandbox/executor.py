@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import errno
 import functools
@@ -23,6 +24,9 @@ from typing import TypedDict
 from .. import clock
 from ..faults import ClockLost, Fault, SiteFault
 from ..host import cgroups, machine
+from ..host.contents import Content, OnDisk
+from ..host.gpus import choose_gpus
+from ..host.page_cache import PageCache
 from ..job import MB, Limits
 from . import toolchain
 from .isolation import Sandbox, Unconfined, as_descriptor
@@ -34,6 +38,7 @@ NAMESPACE_ADVICE = (
     " The judge account must be allowed to create user namespaces: see user.max_user_namespaces,"
     " kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns."
 )
+OUTPUT_VARIABLE = "GRIDCHALLENGE_OUTPUT"  # Of the shared file to which a program writes its answer.
 Sink = Callable[[bytes], object]
 
 
@@ -55,6 +60,7 @@ class Outcome:
     wait_seconds: float = 0.0  # Time queued for a CPU, summed over threads, less the clock's CPU time.
     peak_memory: int = 0
     memory_method: str = "sampling"
+    page_cache: str = ""  # Whether an input on disk was warm or cold.
     output: bytes = b""
     errors: bytes = b""
     errors_cut: bool = False
@@ -68,19 +74,28 @@ class Outcome:
 
 class Executor:
     def __init__(
-        self, work: Path, *, sandbox: bool, extra_paths: list[str], private: list[Path], cpus: int = 0
+        self,
+        work: Path,
+        *,
+        sandbox: bool,
+        extra_paths: list[str],
+        private: list[Path],
+        cpus: int = 0,
+        gpus: int = 0,
     ) -> None:
         """`private` folders are never shown to a program. It gets `cpus` CPUs, or all if that is 0."""
         self.work = work
         self.sandbox, self.extra_paths, self.private = sandbox, extra_paths, private
-        self.cpus = machine.choose_cpus(cpus)
+        self.cpus, self.has_fixed_cpus = machine.choose_cpus(cpus), cpus > 0
+        self.gpus = choose_gpus(gpus)
+        self.page_cache = PageCache()
         self.cgroup = cgroups.delegated()
         self.versions: dict[tuple[str, ...], str] = {}  # Compilers' versions, cached for all builders.
         installed = _install_clock(work / "clock")
         self.isolation: Sandbox | Unconfined
         if sandbox:
             hidden = [*private, work, Path.home()]
-            self.isolation = Sandbox(installed, extra_paths, hidden, fixed_cpus=cpus > 0)
+            self.isolation = Sandbox(installed, extra_paths, hidden)
         else:
             self.isolation = Unconfined(installed)
 
@@ -88,6 +103,14 @@ class Executor:
         """A second executor, for a program that runs at the same time as this executor's."""
         private = [*self.private, self.work]
         return Executor(work, sandbox=self.sandbox, extra_paths=self.extra_paths, private=private)
+
+    def restricted(self, cpus: int, gpus: int) -> Executor:
+        """This executor with only some of its GPUs, and of its CPUs unless `cpus` is 0."""
+        smaller = copy.copy(self)
+        smaller.gpus = self.gpus[:gpus]
+        if cpus:
+            smaller.cpus, smaller.has_fixed_cpus = machine.choose_cpus(cpus), True
+        return smaller
 
     def empty_folder(self) -> Path:
         """The folder to start a command from when it needs no files."""
@@ -104,8 +127,9 @@ class Executor:
         program: Path,
         limits: Limits,
         *,
-        inputs: Mapping[str, bytes] | None = None,
-        stdin: bytes | None = b"",
+        inputs: Mapping[str, Content] | None = None,
+        stdin: bytes | str | None = b"",
+        stdout: Sink | None = None,
         building: bool = False,
         environment: Mapping[str, str] | None = None,
         network: bool = False,
@@ -119,7 +143,7 @@ class Executor:
         `live` gets the output and errors as they come, in another thread. Each of `shared` is a file that
         the program may write, by the variable that gives it the path. One process is started for each of
         `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None, it stays
-        open and silent.
+        open and silent, and as text it names one of `inputs`. `stdout` takes the output, however long.
         """
         inputs, shared = inputs or {}, shared or {}
         for file in shared.values():
@@ -128,10 +152,18 @@ class Executor:
         limits = dataclasses.replace(limits, processes=limits.processes + 2 * len(self.cpus))
         sandboxed = isinstance(self.isolation, Sandbox)
         scratch = f"{self.isolation.root}/tmp"
+        on_disk = [content for content in inputs.values() if isinstance(content, OnDisk)]
         with ExitStack() as stack:
             setup = self.isolation.set_up(
-                stack, program, inputs, limits.scratch, network=network, shared=shared
+                stack,
+                program,
+                inputs,
+                limits.scratch,
+                network=network,
+                fixed_cpus=self.has_fixed_cpus,
+                shared=shared,
             )
+            output_pipe = stack.enter_context(_piped_to(stdout)) if stdout else 0
             live_pipe = stack.enter_context(_piped_to(live)) if live else 0
             arguments = {
                 "argv": argv,
@@ -146,19 +178,24 @@ class Executor:
                 "copies": [{**(environment or {}), **setup.shared, **own} for own in copies],
                 "live": live_pipe,
                 "control": control,
+                "stdin": self.input_path(stdin) if isinstance(stdin, str) else "",
+                "stdout": output_pipe,
+                "mapped": sum(one.size for one in on_disk)
+                + (limits.scratch if OUTPUT_VARIABLE in shared else 0),
                 **dataclasses.asdict(limits),
             }
             start = f"import inside.clock as c; c.main(**{arguments!a})"
             code = f"import sys; sys.path[:0] = [{setup.clock!a}]; {start}"
-            overhead = sum(map(len, inputs.values()))
+            overhead = sum(len(content) for content in inputs.values() if isinstance(content, bytes))
             group = None
             if self.cgroup:
                 memory = limits.memory + overhead + CLOCK_MEMORY + 2 * limits.output
                 group = stack.enter_context(cgroups.limited(self.cgroup, memory))
+            typed = b"" if isinstance(stdin, str) else stdin
             report, stderr = self._communicate(
                 [*setup.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
-                stdin=stack.enter_context(_open_pipe() if stdin is None else as_descriptor(stdin, self.work)),
-                descriptors=[*setup.descriptors, *filter(None, (live_pipe, control))],
+                stdin=stack.enter_context(_open_pipe() if typed is None else as_descriptor(typed, self.work)),
+                descriptors=[*setup.descriptors, *filter(None, (live_pipe, output_pipe, control))],
                 seconds=limits.seconds + GRACE_SECONDS,
                 join=group.join if group else None,
             )

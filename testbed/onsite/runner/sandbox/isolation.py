@@ -16,6 +16,7 @@ from pathlib import Path
 from ..clock.procfs import PAGE
 from ..faults import EXTRA_PATHS, SiteFault
 from ..host import files
+from ..host.contents import Content, OnDisk
 from . import seccomp, toolchain
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
@@ -43,26 +44,26 @@ class Setup:
 class Sandbox:
     root = ""  # The folder that has input/ and tmp/, as the program sees it.
 
-    def __init__(self, clock: Path, extra_paths: list[str], private: list[Path], *, fixed_cpus: bool) -> None:
+    def __init__(self, clock: Path, extra_paths: list[str], private: list[Path]) -> None:
         self.clock = clock
         if sys.maxsize < 2**32:
             raise SiteFault("The sandbox needs a 64-bit Python.")
-        self.filters = {
-            network: seccomp.program(platform.machine(), fixed_cpus=fixed_cpus, network=network)
-            for network in (False, True)
-        }
         self.bwrap, self.options = _find_bubblewrap()
         self.mounts, shown = _mounts(extra_paths, private)
         toolchain.require_shown(lambda path: _hidden(path, shown))
+
+    def shared_path(self, file: Path) -> str:
+        return f"/shared/{file.name}"
 
     def set_up(
         self,
         stack: ExitStack,
         program: Path,
-        inputs: Mapping[str, bytes],
+        inputs: Mapping[str, Content],
         scratch: int,
         *,
         network: bool,
+        fixed_cpus: bool,
         shared: Mapping[str, Path],
     ) -> Setup:
         descriptors = []
@@ -77,7 +78,10 @@ class Sandbox:
         for path in NETWORK_PATHS if network else ():
             command += ["--ro-bind-try", path, path]
         command += ["--die-with-parent", "--new-session", "--as-pid-1"]
-        command += ["--seccomp", passed(self.filters[network])]
+        command += [
+            "--seccomp",
+            passed(seccomp.program(platform.machine(), fixed_cpus=fixed_cpus, network=network)),
+        ]
         if "--disable-userns" in self.options:  # From bubblewrap 0.8. The seccomp filter does the same.
             command.append("--disable-userns")
         command += ["--proc", "/proc", "--dev", "/dev"]
@@ -96,9 +100,11 @@ class Sandbox:
             "/program",
         ]
         for name, content in inputs.items():
-            # A copy in memory: no run can evict, lock or change the file that another will read.
-            command += ["--file", passed(content), f"/input/{name}"]
-        inside = {variable: f"/shared/{file.name}" for variable, file in shared.items()}
+            if isinstance(content, OnDisk):
+                command += ["--ro-bind", str(content.path), f"/input/{name}"]
+            else:  # A copy in memory: no run can evict, lock or change the file that another will read.
+                command += ["--file", passed(content), f"/input/{name}"]
+        inside = {variable: self.shared_path(file) for variable, file in shared.items()}
         for variable, file in shared.items():  # Not its folder, where a link could replace it.
             command += ["--bind", str(file), inside[variable]]
         command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/tmp"]
@@ -110,14 +116,18 @@ class Unconfined:
         self.clock = clock
         self.root = str(clock.parent / "room")
 
+    def shared_path(self, file: Path) -> str:
+        return str(file)
+
     def set_up(
         self,
         stack: ExitStack,
         program: Path,
-        inputs: Mapping[str, bytes],
+        inputs: Mapping[str, Content],
         scratch: int,
         *,
         network: bool,
+        fixed_cpus: bool,
         shared: Mapping[str, Path],
     ) -> Setup:
         root = Path(self.root)
@@ -126,7 +136,10 @@ class Unconfined:
         for name, content in inputs.items():
             path = root / "input" / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            if isinstance(content, OnDisk):
+                path.symlink_to(content.path)
+            else:
+                path.write_bytes(content)
         return Setup(str(program), str(self.clock), shared={name: str(file) for name, file in shared.items()})
 
 
