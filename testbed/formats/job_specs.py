@@ -1,5 +1,6 @@
 """What the portal asks of the runner: job.json, less the settings that each site's record supplies."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -93,17 +94,27 @@ class JudgeSpec(JobSpec):
             return ""
         if missing := [label for label in self.labels if label not in report.entries]:
             return f"entry {missing[0]} has no verdict"
+        has_answer = self._stored_answers()
         timed = {
-            f"entry {label}": report.entries[label].rounds
+            f"entry {label}": (report.entries[label].rounds, list(has_answer))
             for label in self.labels
             if report.entries[label].verdict == Verdict.ACCEPTED
         }
         if timed or not self.entries:
-            timed["the reference"] = report.reference.rounds
-        for name, rounds in timed.items():
-            if len(rounds) != len(self.seeds) or not all(one.seconds for one in rounds):
+            # Only validation runs the reference on a data set whose answer is stored.
+            cases = [case for case, is_stored in has_answer.items() if not (is_stored and self.entries)]
+            timed["the reference"] = (report.reference.rounds, cases)
+        for name, (rounds, cases) in timed.items():
+            expected = Counter(dict.fromkeys(cases, len(self.seeds)))
+            if Counter(one.case for one in rounds) != expected or not all(one.seconds for one in rounds):
                 return f"{name} lacks a time for some round"
         return ""
+
+    def _stored_answers(self) -> dict[str, bool]:
+        """For each case, whether the package has its answer. The only case of a plain problem has no name."""
+        answered = {data["name"] for data in self.problem.get("data", []) if data.get("answer")}
+        cases = self.problem.get("case") or [{"name": ""}]
+        return {case["name"]: case.get("data") in answered for case in cases}
 
 
 class PracticeLimits(BaseModel):
