@@ -58,6 +58,9 @@ class Round(Record):
     verdict: Verdict
     seconds: Seconds
     clean: bool
+    failure: str = ""  # As in "gave a wrong answer".
+    process_seconds: Seconds | None = None  # Only where `seconds` is the harness's figure.
+    page_cache: Literal["", "warm", "cold"] = ""  # Only for an input on disk.
 
     @property
     def is_disturbed(self) -> bool:
@@ -125,6 +128,7 @@ class Report(BaseModel):
     node: str
     cpu: str
     cpus: int
+    gpu: str = ""  # The number and model of the job's GPUs, if it has any.
     isolation: str
 
     # Judging.

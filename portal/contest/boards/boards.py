@@ -121,13 +121,14 @@ def of_runoff(runoff: Runoff, audience: Audience) -> Board:
     light = standing.select_related("submission__team").defer("report", "submission__report")
     entries = {entry.pk: entry for entry in light}
     accepted = {key: entry.times for key, entry in entries.items() if entry.verdict == Verdict.ACCEPTED}
+    seconds = {key: entries[key].seconds or 0 for key in accepted}
     finalists = _finalists(runoff.problem, audience)
     return Board(
         runoff.problem,
         runoff.stage,
         rows=[
             _row(place, entries[place.key].submission, entries[place.key], audience, finalists)
-            for place in ranking.interleaved(accepted, runoff.rules)
+            for place in ranking.interleaved(accepted, runoff.rules, seconds)
         ],
         unranked=[
             _row(None, entry.submission, entry, audience, finalists)

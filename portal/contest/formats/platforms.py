@@ -1,14 +1,18 @@
-"""A platform is the CPUs and compilers that a time was measured with. A board has only one."""
+"""A platform is the CPUs, GPUs, compilers and page cache that a time was measured with. A board has one."""
 
+from portal.contest.formats import scoring
 from testbed.formats.job_results import Report
 
 Platform = dict[str, str]  # Such as {"C compiler": "gcc 12.2.0"}.
 PARTS = {
     "cpus": "CPUs",
+    "gpu": "GPUs",
     "reference": "the reference's compiler",
     "c": "C compiler",
     "cpp": "C++ compiler",
     "fortran": "Fortran compiler",
+    "cuda": "CUDA compiler",
+    "rust": "Rust compiler",
     "mpi": "MPI",
     "java": "Java",
     "python": "Python",
@@ -18,6 +22,12 @@ PARTS = {
 def of(report: Report) -> Platform:
     """A report names only the compilers that its job used."""
     found = _named({"cpus": f"{report.cpus} × {report.cpu}", **report.toolchain})
+    if report.gpu:
+        found["GPUs"] = report.gpu
+    rounds = (one.stored() for entry in report.entries.values() for one in entry.rounds)
+    for name, own in scoring.by_case(rounds).items():
+        if state := scoring.page_cache(own):
+            found[f"page cache of the case {name}" if name else "page cache"] = state
     if report.other_cpus is not None:
         found["the other nodes' CPUs"] = report.other_cpus
     for rank, parts in report.other_sites.items():

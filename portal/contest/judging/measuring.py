@@ -10,30 +10,36 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.core import work
-from portal.contest.formats import packages, platforms, ranking
+from portal.contest.formats import packages, platforms
+from portal.contest.formats.manifests import Manifest
+from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import alerts, placements
-from portal.contest.models import Attempts, Problem, RejudgedEntry, Runoff, Submission, storage
-from portal.contest.models.submissions import FaultKind
+from portal.contest.models import Attempts, Problem, RejudgedEntry, Runoff, Submission, Validation, storage
+from portal.contest.models.submissions import FaultKind, reference_times
 from testbed.bookings import admission
-from testbed.formats.job_results import Fault, Report, Verdict
+from testbed.formats.job_results import EntryReport, Fault, Report, Verdict
 from testbed.formats.job_specs import EntrySpec, JudgeSpec
-from testbed.jobs import runs, support
+from testbed.jobs import runs, scripts, support
 from testbed.models import Job, Run, Site
+from testbed.onsite.runner.judging import data_sets
 from testbed.schedulers.shapes import Shape
 
 LONGEST_PAUSE_SECONDS = 60  # Between two tries.
 GATHER_SECONDS = 1800  # How long one site's nodes wait for another's.
 RECHECK_SECONDS = 10  # A run that ends wakes its owner at once. This covers a crash just then.
+BACKTRACE_SECONDS = 120  # For the runner's own two programs, beside the entry's build and run.
 FRESH_TRIES = {"held": False, "faults": 0, "disturbances": 0}
 HELD_BECAUSE: dict[str, str] = {
     FaultKind.DISTURBED: "The site stayed busy",
     FaultKind.PLATFORM: "The site's CPUs or compilers have changed",
 }
 STAGES = {
-    "building": "Building",
-    "gates": "Trying awkward inputs",
-    "rounds": "Timing",
-    "remeasuring": "Timing again",
+    "building": "Building {where}: {step} of {total}.",
+    "sample": "Trying the public sample {where}.",
+    "gates": "Trying awkward inputs {where}: {step} of {total}.",
+    "placing": "Placing a data set {where}: {done:,} of {total:,} MB.",
+    "rounds": "Timing {where}: {step} of {total}.",
+    "remeasuring": "Timing again {where}: {step} of {total}.",
 }
 
 
@@ -51,11 +57,29 @@ def choose_site(problem: Problem) -> Site | None:
     return problem.site
 
 
-def longest_seconds(package: packages.Package, entries: int, rounds: int) -> int:
+def longest_seconds(package: packages.Package, entries: int, rounds: int, *, sample: bool = False) -> int:
     """How long a run lasts if every build and every execution, the reference's too, reaches its limit."""
-    limits = package.manifest.limits
-    timed = (entries + 1) * (len(package.manifest.inputs.gate) + 2 * rounds)
-    return int((entries + 3) * limits.build_seconds + timed * limits.seconds) + 120
+    manifest = package.manifest
+    limits, timed = manifest.limits, [case.seconds for case in manifest.cases]
+    # Each program may have `rounds` measurements repeated, whatever the number of cases.
+    each = len(manifest.inputs.gate) * limits.seconds + rounds * (sum(timed) + max(timed))
+    seconds = (entries + 3) * limits.build_seconds + (entries + 1) * each + 120
+    if sample:  # An entry that crashes on it is built and run again, and then goes no further.
+        seconds += (entries + 1) * limits.seconds
+        seconds += entries * max(0, limits.build_seconds + limits.seconds + BACKTRACE_SECONDS - each)
+    used = {case.data for case in manifest.cases if case.data}
+    return int(seconds) + sum(data_sets.seconds_to_place(data.size_mb) for data in used)
+
+
+def memory_mb(manifest: Manifest, site: Site) -> int:
+    """Enough for every run, and to keep a data set in the page cache beside it, if all the nodes have that.
+
+    A job that asked for more than they have would be refused, or never start.
+    """
+    known = min((node.get("memory_mb", 0) for node in site.health.nodes), default=0)
+    warm = (case.memory_mb + case.data.size_mb for case in manifest.cases if case.data)
+    fitting = [size for size in warm if size + scripts.SPARE_MEMORY_MB <= known]
+    return max([manifest.job_memory_mb, *fitting])
 
 
 def start(
@@ -91,14 +115,16 @@ def start(
         gate_seed=secrets.token_hex(16),
         order_seed=secrets.token_hex(16),
         remeasure=rounds,
+        gives_feedback=bool(entries) and not isinstance(row, Runoff),
     )
     # Finals and samples are the portal's own work, and take no team's turn.
     is_own = isinstance(row, Runoff) or len(entries) != 1 or entries[0].team.is_sample
     request = runs.Request(
         spec,
-        wall_seconds=wall_seconds or longest_seconds(package, len(entries), rounds),
-        shape=package.job_shape if len(sites) == site_count else Shape(),
-        memory_mb=package.manifest.job_memory_mb,
+        wall_seconds=wall_seconds
+        or longest_seconds(package, len(entries), rounds, sample=spec.gives_feedback),
+        shape=package.job_shape if len(sites) == site_count else Shape(gpus=package.job_shape.gpus),
+        memory_mb=memory_mb(package.manifest, site),
         party="" if is_own else admission.party(entries[0].team_id),
         keeps_place=bool(row.fault_kind or getattr(row, "first_seconds", None)),
         wait_seconds=GATHER_SECONDS,
@@ -137,7 +163,22 @@ def collect(lease: work.Lease[Any]) -> dict[int, dict[str, Any]] | None:
         return None
     job = lease.row.run.leader
     spec = JudgeSpec.model_validate(job.spec)
-    return {int(label): _fields(job.site, spec, report, label) for label in spec.labels}
+    manifest = Manifest.model_validate(spec.problem)
+    scoring = Scoring.of(manifest)
+    # Entries' jobs don't run the reference on a data set that has a stored answer.
+    answered = [case.name for case in manifest.cases if case.data and case.data.answer]
+    validated = _validated_times(job.site, spec, report) if answered and spec.labels else {}
+    context = {
+        **report.model_dump(include={"node", "cpu", "cpus", "isolation"}),
+        **report.model_dump(include={"gpu", "tolerates_load", "sites"}, exclude_defaults=True),
+        **spec.model_dump(include={"problem_hash", "gate_seed", "order_seed"}),
+        "platform": platforms.of(report),
+        "site": job.site.name,
+        "reference": [one.stored() for one in report.reference.rounds],
+        "scoring": scoring.stored(),
+        **({"validated_reference": {name: validated[name] for name in answered}} if validated else {}),
+    }
+    return {int(label): _fields(report, report.entries[label], scoring, context) for label in spec.labels}
 
 
 @transaction.atomic
@@ -185,7 +226,9 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
         job = run.leader
         if job.stage.stage in STAGES and run.started_at:
             where = "across the sites" if run.is_multi_site else f"on {job.site}"
-            return f"{STAGES[job.stage.stage]} {where}: {job.stage.done + 1} of {job.stage.total}."
+            return STAGES[job.stage.stage].format(
+                where=where, step=job.stage.done + 1, **job.stage.model_dump()
+            )
         return runs.progress(run, show_queue=show_queue)
     if row.lacks_sites:
         return "Waiting for the organiser to choose this problem's sites."
@@ -194,25 +237,32 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
     return "The site failed, so it will be tried again." if row.faults else "Waiting for a site."
 
 
-def _fields(site: Site, spec: JudgeSpec, report: Report, label: str) -> dict[str, Any]:
-    entry, reference = report.entries[label], report.reference.rounds
-    accepted = entry.verdict == Verdict.ACCEPTED
-    times = [one.seconds for one in entry.rounds] if accepted else []
-    context = {
-        **report.model_dump(include={"node", "cpu", "cpus", "isolation"}),
-        **report.model_dump(include={"tolerates_load", "sites"}, exclude_defaults=True),
-        **spec.model_dump(include={"problem_hash", "gate_seed", "order_seed"}),
-        "platform": platforms.of(report),
-        "site": site.name,
-        "reference": [one.stored() for one in reference],
-    }
+def _fields(report: Report, entry: EntryReport, scoring: Scoring, context: dict[str, Any]) -> dict[str, Any]:
+    kept = entry.stored() | context
+    accepted, reference = entry.verdict == Verdict.ACCEPTED, reference_times(kept)
+    is_compared = accepted and all(case.name in reference for case in scoring.cases)
     return {
         "verdict": entry.verdict.value,
-        "seconds": ranking.median(times) if accepted else None,
-        "times": times,
-        "reference_seconds": ranking.median([one.seconds for one in reference]) if accepted else None,
+        "seconds": scoring.seconds(kept["rounds"]) if accepted else None,
+        "times": scoring.times(kept["rounds"]) if accepted else [],
+        "reference_seconds": (
+            scoring.combined([reference[case.name] for case in scoring.cases]) if is_compared else None
+        ),
         "is_isolated": report.isolation == "sandbox",
         "tolerated_load": report.tolerates_load,
         "judged_at": timezone.now(),
-        "report": entry.stored() | context,
+        "report": kept,
     }
+
+
+def _validated_times(site: Site, spec: JudgeSpec, report: Report) -> dict[str, float]:
+    """The reference's time in each case, from the package's validation on this site and on like hardware."""
+    passed = Validation.objects.filter(
+        version__problem__submissions=int(spec.labels[0]),
+        version__digest=spec.problem_hash,
+        site=site,
+        has_passed=True,
+    ).first()
+    hardware = report.model_dump(include={"cpu", "cpus", "gpu"})
+    is_alike = passed and all(passed.report.get(part, "") == value for part, value in hardware.items())
+    return passed.case_seconds if passed and is_alike else {}

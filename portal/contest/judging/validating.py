@@ -1,13 +1,14 @@
 """Validates a problem's package: a run with no entries, which shows that it can tell right from wrong."""
 
 from accounts.core import work
-from portal.contest.formats import ranking
+from portal.contest.formats import ranking, scoring
 from portal.contest.judging import measuring
 from portal.contest.models import ProblemVersion, Validation
 from testbed.models import Site
 
 SHORTEST_ADVISED_SECONDS = 0.05
 LONGEST_ADVISED_SHARE = 0.5  # Of the time limit.
+KEPT = {"case", "seconds", "process_seconds", "page_cache"}  # Of each round.
 
 
 def start(version: ProblemVersion, site: Site) -> Validation:
@@ -28,10 +29,12 @@ def advance(lease: work.Lease[Validation]) -> None:
     if validation.run is None:
         measuring.start(wanted, validation.site, validation.version.package, [], rounds=ranking.LIVE_ROUNDS)
     if report := measuring.await_report(lease):
-        kept = report.model_dump(include={"node", "cpu", "cpus", "isolation"}) | {
+        kept = report.model_dump(include={"node", "cpu", "cpus", "gpu", "isolation"}) | {
             "has_one_answer": report.reference.has_one_answer,
             "gates": [gate.stored() for gate in report.reference.gates],
-            "rounds": [{"seconds": one.seconds} for one in report.reference.rounds],
+            "rounds": [
+                one.model_dump(include=KEPT, exclude_defaults=True) for one in report.reference.rounds
+            ],
         }
         wanted.update(has_passed=True, report=kept, fault_message="", fault_log="")
 
@@ -42,11 +45,15 @@ def note(validation: Validation) -> str:
         return measuring.progress(validation)
     if not validation.has_passed:
         return validation.fault_message
-    seconds, limit = validation.reference_seconds, validation.version.package.manifest.limits.seconds
     if validation.report.get("has_one_answer"):
         return "Every ranked input had the same answer. Check that an entry can't win by just printing it."
-    if seconds < SHORTEST_ADVISED_SECONDS:
+    manifest, rounds = validation.version.package.manifest, scoring.by_case(validation.report["rounds"])
+    # A harness leaves out the noise of starting a process, and one quick case among slow ones is usual.
+    if manifest.score.clock == "process" and max(validation.case_seconds.values()) < SHORTEST_ADVISED_SECONDS:
         return "The reference is so quick that noise could decide ranks. Consider larger ranked inputs."
-    if seconds > LONGEST_ADVISED_SHARE * limit:
-        return f"The reference uses over half of the {limit} s limit, so few entries will finish in time."
+    for case in manifest.cases:
+        seconds = ranking.median([one.get("process_seconds", one["seconds"]) for one in rounds[case.name]])
+        if seconds > LONGEST_ADVISED_SHARE * case.seconds:
+            limit = f"{case.seconds} s limit" + (f" of the case {case.name}" if case.name else "")
+            return f"The reference uses over half of the {limit}, so few entries will finish in time."
     return ""

@@ -5,13 +5,19 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Person, Team
-from portal.contest.formats import ranking
+from portal.contest.formats import ranking, scoring
+from portal.contest.formats.scoring import CaseResult, Scoring
 from portal.contest.models.problems import Problem
 from portal.contest.models.rules import Phase
 from testbed.formats.job_results import Verdict
 from testbed.models.jobs import RunOwner
 
 VERDICT_CHOICES = [(verdict.value, verdict.label) for verdict in Verdict]
+
+
+def reference_times(report: dict[str, Any]) -> dict[str, float]:
+    """The reference's time in each case, by name. That on a stored answer comes from validation."""
+    return dict(report.get("validated_reference", {})) | scoring.medians(report.get("reference", []))
 
 
 class Result(models.Model):
@@ -23,9 +29,9 @@ class Result(models.Model):
     )
 
     verdict = models.CharField(max_length=16, choices=VERDICT_CHOICES, blank=True)  # Empty until judged.
-    seconds = models.FloatField(null=True, blank=True)  # The median of the rounds.
+    seconds = models.FloatField(null=True, blank=True)  # The cases' medians, combined.
     # What boards need of the report, which can hold a megabyte of build log.
-    times = models.JSONField(default=list, blank=True)  # In the rounds' order.
+    times = models.JSONField(default=list, blank=True)  # Each round's combined time, in order.
     reference_seconds = models.FloatField(null=True, blank=True)  # The reference's, on the same inputs.
     is_isolated = models.BooleanField(default=True)
     tolerated_load = models.BooleanField(default=False)  # Its site ranks however busy its machine is.
@@ -39,6 +45,18 @@ class Result(models.Model):
     @property
     def rounds(self) -> list[dict[str, Any]]:
         return list(self.report.get("rounds", []))
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring.read(self.report.get("scoring"))
+
+    @property
+    def score(self) -> float | None:
+        return self.scoring.score(self.seconds)
+
+    @property
+    def case_results(self) -> list[CaseResult]:
+        return self.scoring.results(self.rounds, reference_times(self.report))
 
     @property
     def speedup(self) -> float | None:
@@ -125,6 +143,11 @@ class Submission(Result):
 
     def get_absolute_url(self) -> str:
         return reverse("submission", args=[self.problem.event.slug, self.pk])
+
+    @property
+    def scoring(self) -> Scoring:
+        """Its problem's, which an entry has before its verdict, and in lists that load no reports."""
+        return Scoring.of(self.problem.package.manifest)
 
 
 class Judging(LiveAttempts):

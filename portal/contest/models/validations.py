@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from portal.contest.formats import ranking
+from portal.contest.formats import scoring
 from portal.contest.models.problems import ProblemVersion
 from portal.contest.models.submissions import Attempts
 from testbed.models import Site
@@ -36,4 +36,9 @@ class Validation(Attempts):
 
     @property
     def reference_seconds(self) -> float:
-        return ranking.median([one["seconds"] for one in self.report["rounds"]])
+        return scoring.Scoring.of(self.version.package.manifest).seconds(self.report["rounds"])
+
+    @property
+    def case_seconds(self) -> dict[str, float]:
+        """The reference's median, by each case's name."""
+        return scoring.medians(self.report["rounds"])

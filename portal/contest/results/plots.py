@@ -26,6 +26,13 @@ class Chart:
     end: datetime
 
 
+def figure(value: float, digits: int = 4) -> str:
+    """To that many significant digits, and with an exponent only where it would be hard to read without."""
+    if not 1e-4 <= value < 1e12:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(value)))}f}"
+
+
 def strip(times: Sequence[float]) -> list[tuple[str, bool]]:
     """Each round's position around the median, and whether it lies beyond the edge where it is drawn."""
     middle = ranking.median(times) if times else 0

@@ -77,6 +77,11 @@ def _drawn(row: Cells) -> str:
 
 
 @register.filter
+def figure(score: float | None) -> str:
+    return plots.figure(score) if isinstance(score, int | float) else "–"
+
+
+@register.filter
 def dots(line: plots.Line, series: int) -> SafeString:
     """A loop in the template would take longer than the rest of the page. The positions are numbers."""
     circles = (
