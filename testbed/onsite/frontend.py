@@ -33,6 +33,8 @@ LOG_TAIL = 2000
 LOCK_TRIES = 4
 SAMPLED_NODES = 32
 TOOLCHAIN_FILE = "toolchain.sh"
+DATA_SETS = "cache/data"
+DISK_RESERVE = 256 << 20  # A data set leaves this much for jobs.
 PAUSE_FILES = ("/etc/gridchallenge/pause", "pause")
 Answer = dict[str, Any]
 
@@ -278,6 +280,40 @@ def remove(key: str) -> Answer:
     return {}
 
 
+def append_data(sha256: str, offset: int, total: int, data: bytes) -> Answer:
+    """Add a piece to a data set of `total` bytes if it fits on at `offset`, and say how many are held.
+
+    The runner verifies the whole. A call that is repeated, even at the same time, writes the same bytes.
+    """
+    home = f"{DATA_SETS}/{sha256}"
+    os.makedirs(home, exist_ok=True)
+    with _locked(f"{home}/sending"):
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.getsize(f"{home}/content") == total:
+                return {"held": total}
+            os.unlink(f"{home}/content")
+        with open(os.open(f"{home}/incoming", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            if (held := file.seek(0, os.SEEK_END)) > total:
+                held = file.truncate(file.seek(0))
+            if shutil.disk_usage(home).free < total - held + DISK_RESERVE:
+                raise OSError(
+                    f"The work folder's disk has no room for another {(total - held >> 20) + 1} MB."
+                )
+            if held == offset:
+                held += file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # Otherwise the kernel would write it out during a timed run.
+        if held == total:
+            os.rename(f"{home}/incoming", f"{home}/content")
+    return {"held": held}
+
+
+def remove_data(sha256: str) -> Answer:
+    if os.path.exists(f"{DATA_SETS}/{sha256}"):
+        shutil.rmtree(f"{DATA_SETS}/{sha256}")
+    return {}
+
+
 STEPS: dict[str, Any] = {
     step.__name__: step
     for step in (
@@ -295,6 +331,8 @@ STEPS: dict[str, Any] = {
         collect,
         tail,
         remove,
+        append_data,
+        remove_data,
     )
 }
 

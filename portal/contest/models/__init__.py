@@ -1,4 +1,5 @@
 from portal.contest.models import placements, practice  # noqa: F401 (imported by module)
+from portal.contest.models.data_sets import DataCopy, DataFile
 from portal.contest.models.free_routine import (
     Criterion,
     EarlierAbstract,
@@ -21,6 +22,8 @@ __all__ = [
     "Attempts",
     "BoardRules",
     "Criterion",
+    "DataCopy",
+    "DataFile",
     "Disqualification",
     "EarlierAbstract",
     "Extension",

@@ -66,6 +66,7 @@ class ProblemVersion(models.Model):
     added_at = models.DateTimeField(default=timezone.now)
     # False for the problem that an event starts with, which has to open before there is any site.
     needs_validation = models.BooleanField(default=True)
+    data_checksums = models.JSONField(default=list, blank=True)  # So that upkeep need not read the package.
 
     class Meta:
         ordering = ["-number"]

@@ -24,9 +24,7 @@ def add(event: Event, package: Package, actor: Person | None) -> Problem:
         problem = event.problems.create(
             name=package.name, title=package.title, package_file=package_file, is_open=True
         )
-        problem.versions.create(
-            number=1, package_file=package_file, digest=package.digest, needs_validation=False
-        )
+        _add_version(problem, 1, package, package_file, needs_validation=False)
         audit.record(actor, "problem.added", f"{package.name} {package.digest}", event=event)
     return problem
 
@@ -42,9 +40,7 @@ def upload(event: Event, package: Package, actor: Person) -> ProblemVersion:
         version = problem.versions.filter(digest=package.digest).first()
         if version is None:
             last = problem.versions.aggregate(last=Max("number"))["last"] or 0
-            version = problem.versions.create(
-                number=last + 1, package_file=package_file, digest=package.digest
-            )
+            version = _add_version(problem, last + 1, package, package_file)
             action = "problem.added" if is_new else "problem.version_added"
             audit.record(actor, action, f"{package.name} {package.digest}", event=event)
         if site := suggested_site(event, package.job_shape, current=problem.site):
@@ -156,12 +152,25 @@ def copy(source: Problem, event: Event, actor: Person) -> Problem:
         number=1,
         package_file=version.package_file,
         digest=version.digest,
+        data_checksums=version.data_checksums,
         needs_validation=version.needs_validation,
     )
     audit.record(actor, "problem.added", f"{problem.name} {version.digest}", event=event)
     if site and first.needs_validation:
         validating.start(first, site)
     return problem
+
+
+def _add_version(
+    problem: Problem, number: int, package: Package, package_file: str, *, needs_validation: bool = True
+) -> ProblemVersion:
+    return problem.versions.create(
+        number=number,
+        package_file=package_file,
+        digest=package.digest,
+        data_checksums=[data.sha256 for data in package.manifest.data],
+        needs_validation=needs_validation,
+    )
 
 
 def _sites(event: Event) -> list[Site]:
