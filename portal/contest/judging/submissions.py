@@ -34,7 +34,7 @@ def receive(
     received_at, team = received_at or timezone.now(), entrants.approved_team(person, problem.event)
     exhausted = phases.window(problem, team, received_at).why_exhausted
     name = storage.display_name(name)
-    entry = storage.check_entry(name, upload)
+    entry = storage.check_entry(name, upload, problem.package.manifest)
     file = storage.Incoming.of(upload)
     suffix = PurePosixPath(entry.files[0]).suffix[:8]
     repeats = problem.submissions.filter(team=team, sha256=file.sha256, suffix=suffix)

@@ -15,6 +15,7 @@ from accounts import private_files
 from accounts.core import disk
 from accounts.errors import Refused
 from portal.contest.formats.entries import reader
+from portal.contest.formats.manifests import Manifest
 
 CHUNK_BYTES = 256 * 1024
 
@@ -54,21 +55,42 @@ class UnreadableEntry(Exception):
     """A stored upload is missing or damaged."""
 
 
-def check_entry(name: str, upload: IO[bytes]) -> reader.Entry:
-    """Read a new upload as an entry, or refuse it with the reason."""
+def check_entry(name: str, upload: IO[bytes], manifest: Manifest | None = None) -> reader.Entry:
+    """Read a new upload as an entry for the problem of `manifest`, or refuse it with the reason."""
     try:
-        return reader.read_entry(name, upload)
+        return _read_entry(name, upload, "", manifest)
     except reader.ArchiveError as error:
         raise Refused(str(error)) from error
 
 
-def add_entry(bundle: tarfile.TarFile, folder: str, digest: str, name: str, language: str = "") -> None:
+def add_entry(
+    bundle: tarfile.TarFile,
+    folder: str,
+    digest: str,
+    name: str,
+    language: str = "",
+    manifest: Manifest | None = None,
+) -> None:
     """Add a stored upload's files to a job's bundle. `language` is what the entry was accepted as."""
     try:
         with path(digest).open("rb") as upload:
-            reader.read_entry(name, upload, language).write_tar(bundle, folder)
+            _read_entry(name, upload, language, manifest).write_tar(bundle, folder)
     except (FileNotFoundError, reader.ArchiveError) as error:
         raise UnreadableEntry(str(error)) from error
+
+
+def _read_entry(name: str, upload: IO[bytes], language: str, manifest: Manifest | None) -> reader.Entry:
+    if manifest is None:
+        return reader.read_entry(name, upload, language)
+    hand_in = manifest.harness.hand_in if manifest.harness else []
+    return reader.read_entry(
+        name,
+        upload,
+        language,
+        hand_in=hand_in,
+        languages=manifest.languages,
+        reads_stdin=manifest.inputs.stdin,
+    )
 
 
 def path(digest: str) -> Path:

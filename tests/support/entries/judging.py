@@ -12,13 +12,15 @@ from tests.support.sites.runner import SYSTEM
 
 
 def judge(package, uploads, tmp_path):
-    run = tmp_path / "runs/1"
+    run, harness = tmp_path / "runs/1", package.manifest.harness
     for path, content in package.files.items():
         (run / "problem" / path).parent.mkdir(parents=True, exist_ok=True)
         (run / "problem" / path).write_bytes(content)
     with tarfile.open(tmp_path / "entries.tar", "w") as tar:
         for name, content in uploads.items():
-            entry_of(content, name).write_tar(tar, f"entries/{name}")
+            entry_of(content, name, hand_in=harness.hand_in if harness else ()).write_tar(
+                tar, f"entries/{name}"
+            )
     subprocess.run(["tar", "-xf", tmp_path / "entries.tar", "-C", run], check=True)
     limits = package.manifest.limits.model_dump() | {"seconds": 120}
     # This machine is the only node.

@@ -38,8 +38,8 @@ def tar_of(files, compression="", format=tarfile.PAX_FORMAT):
     return output.getvalue()
 
 
-def entry_of(data, name="entry.zip", taken_as=""):
-    return read_entry(name, io.BytesIO(data), taken_as)
+def entry_of(data, name="entry.zip", taken_as="", **rules):
+    return read_entry(name, io.BytesIO(data), taken_as, **rules)
 
 
 def as_tar(entry):

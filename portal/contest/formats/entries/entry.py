@@ -26,6 +26,9 @@ class Entry:
     folders: dict[str, float | None] = field(default_factory=dict)  # With their modification times.
     repair: Callable[[str, bytes], bytes] = sources.clean_text  # Takes a file's path and content.
     is_project: bool = False
+    compiled: list[File] = field(
+        default_factory=list
+    )  # Of several sources, those to build. The main is first.
 
     @property
     def files(self) -> tuple[str, ...]:

@@ -23,6 +23,10 @@ MAX_KEPT_BYTES = 4 * MB  # How much is kept of all build files, includes and imp
 INCLUDE = re.compile(rb"""include[ \t]*(["'<][^\0-\x1f"'<>]{1,200})["'>]""", re.IGNORECASE)
 IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+([\w.]{1,200})[ \t]+)?import[ \t]+([\w., ]{0,200})", re.MULTILINE)
 READS_ARGUMENTS = re.compile(rb"\b(?:argv|argparse|optparse|fileinput|click|typer|docopt|fire)\b")
+READS_STDIN = re.compile(rb"\b(?:stdin\b|fileinput\b|input\s*\(|(?:open|read)\s*\(\s*0)")
+COMMENT_OR_STRING = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"?', re.DOTALL)
+MAIN = re.compile(rb"(?<![\w.>:])main\s{0,9}\(")
+FORTRAN_MAIN = re.compile(rb"(?im)^[ \t]*program[ \t]+\w")
 
 
 @dataclass
@@ -41,7 +45,9 @@ class File:
     rules: str = ""  # The start of a build file.
     includes: tuple[str, ...] = ()  # Each with its opening quote or bracket.
     imports: tuple[str, ...] = ()
-    reads_arguments: bool = True  # Only Python files are checked for this.
+    reads_arguments: bool = True  # Only Python files are checked for this, and for the next.
+    reads_stdin: bool = True
+    has_main: bool = False  # Python files are not checked for this.
 
     @property
     def name(self) -> str:
@@ -192,10 +198,15 @@ class _Scanner:
             file.rules = "".join(self._keep([text[:MAX_RULES_BYTES]]))
         elif sources.suffix_of(file.path) == ".py":
             file.reads_arguments = bool(READS_ARGUMENTS.search(text))
+            file.reads_stdin = bool(READS_STDIN.search(text))
             words = (word for line in IMPORT.finditer(text) for word in re.findall(rb"\w+", line[0]))
             file.imports = self._keep(words)
         else:
             file.includes = self._keep(line[1] for line in INCLUDE.finditer(text))
+            if sources.language_of(file.path) == "fortran":
+                file.has_main = bool(FORTRAN_MAIN.search(text))
+            elif b"main" in text:
+                file.has_main = bool(MAIN.search(COMMENT_OR_STRING.sub(b" ", text)))
 
     def _keep(self, texts: Iterable[bytes]) -> tuple[str, ...]:
         kept = list(dict.fromkeys(itertools.islice(texts, 1000))) if self._bytes_left > 0 else []

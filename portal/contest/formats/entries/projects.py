@@ -136,8 +136,7 @@ class _Project:
 
     def repair(self, path: str, text: bytes) -> bytes:
         """Change a file so that it does on a site what it did on its owner's machine. Data stays as it is."""
-        if sources.is_build_text(path, text):
-            text = sources.clean_text(path, text)
+        text = sources.clean_code(path, text)
         if sources.is_cmake_file(path):
             # An IDE asks for the CMake that it came with. A cluster's is older, but accepts a range.
             return CMAKE_VERSION.sub(rb"\g<1>3.10...\2", text)

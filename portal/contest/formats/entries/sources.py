@@ -5,12 +5,22 @@ from __future__ import annotations
 import posixpath
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from accounts.formats import decoding
 from testbed.onsite.runner.building import recipes
 
 LANGUAGES = {".c": "C", ".cpp": "C++", ".f90": "Fortran", ".java": "Java", ".py": "Python"}
+LANGUAGE_NAMES = {
+    "c": "C",
+    "cpp": "C++",
+    "fortran": "Fortran",
+    "java": "Java",
+    "python": "Python",
+    "cuda": "CUDA",
+    "rust": "Rust",
+}
 SUFFIX_ALIASES = {
     ".cc": ".cpp",
     ".cxx": ".cpp",
@@ -22,6 +32,7 @@ SUFFIX_ALIASES = {
 MAKE_ONLY_SUFFIXES = frozenset({".f", ".for", ".f77", ".s", ".cu"})  # Sources that need a build file.
 HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".cuh"})
 SCRIPT_SUFFIXES = frozenset({".mk", ".mak", ".sh", ".bash"})
+CRATE_CHECKSUMS = ".cargo-checksum.json"  # `cargo vendor` leaves one in each crate's folder.
 
 BUILD_SCRIPT = re.compile(r"(?:build|compile|make)[\w-]*\.(?:sh|bash|bat|cmd|ps1)")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
@@ -49,6 +60,16 @@ def source_suffix(path: str) -> str | None:
     """Return the key of `LANGUAGES` that the file's name stands for."""
     suffix = SUFFIX_ALIASES.get(suffix_of(path), suffix_of(path))
     return suffix if suffix in LANGUAGES else None
+
+
+def language_of(path: str) -> str | None:
+    """Return a key of `LANGUAGE_NAMES`."""
+    return recipes.LANGUAGES.get(source_suffix(path) or "")
+
+
+def language_names(paths: Iterable[str]) -> list[str]:
+    found = set(map(language_of, paths))
+    return [name for key, name in LANGUAGE_NAMES.items() if key in found]
 
 
 def is_source(path: str) -> bool:
@@ -113,6 +134,11 @@ def clean_text(path: str, data: bytes) -> bytes:
         return decoding.decode(data, "latin-1").encode()
     # A false backslash at the end of a comment would make the next line a part of the comment.
     return re.sub(FALSE_BACKSLASH + rb"\n", rb"\\.\n", data)
+
+
+def clean_code(path: str, data: bytes) -> bytes:
+    """Clean what a compiler, make or a shell reads. Data stays as it is."""
+    return clean_text(path, data) if is_build_text(path, data) else data
 
 
 def decode_names(stored: list[bytes]) -> list[str]:
