@@ -6,8 +6,19 @@ from django.db.models import F, Sum
 from django.utils import timezone
 
 from accounts.core import work
+from testbed.health import inventory
 from testbed.jobs import runs
-from testbed.models import Health, Incident, Job, MaintenanceWindow, Monitoring, Reading, Run, WebhookMessage
+from testbed.models import (
+    Health,
+    Incident,
+    Job,
+    MaintenanceWindow,
+    Monitoring,
+    Reading,
+    Run,
+    Site,
+    WebhookMessage,
+)
 from testbed.models.health import State
 
 PERIOD = timedelta(minutes=5)
@@ -50,5 +61,7 @@ def prune(lease: work.Lease[Monitoring]) -> None:
     MaintenanceWindow.objects.filter(ends_at__lt=now - KEEP_INCIDENTS).delete()
     WebhookMessage.objects.filter(queued_at__lt=now - KEEP_READINGS).delete()
     old_tests = Job.objects.filter(is_test=True, left_on_site=False, finished_at__lt=now - KEEP_TEST_JOBS)
-    Run.objects.filter(pk__in=old_tests.values("run")).delete()
+    # A busy site gets no test job for days, and its problems' pages still list its software.
+    needed = [job.pk for site in Site.objects.all() if (job := inventory.latest_job(site))]
+    Run.objects.filter(pk__in=old_tests.exclude(pk__in=needed).values("run")).delete()
     runs.remove_orphaned_bundles()

@@ -84,15 +84,19 @@ def wanted_on(site: Site) -> list[Requirement]:
 def examine(item: Requirement, answer: Answer) -> Found:
     output = untrusted.output(answer)
     installed = output.status == 0
-    # Compilers put their packager's version in brackets before their own.
-    said = re.sub(r"\([^()\n]*\)", "", f"{output.stdout[:1000]}\n{output.stderr[:1000]}")
-    version = match[0] if installed and (match := VERSION.search(said)) else ""
+    version = version_in(f"{output.stdout[:1000]}\n{output.stderr[:1000]}") if installed else ""
     problem = ""
     if item.required and not installed:
         problem = f"{item.name} doesn't run ({untrusted.one_line(output.message, 120)})."
     elif item.at_least and _numbers(version) < _numbers(item.at_least):
         problem = f"{item.name} is {version or 'of no stated version'}, and {item.at_least} is needed."
     return Found(item.name, installed, version, item.required, problem)
+
+
+def version_in(said: str) -> str:
+    # Compilers put their packager's version in brackets before their own.
+    match = VERSION.search(re.sub(r"\([^()\n]*\)", "", said))
+    return match[0] if match else ""
 
 
 def check(found: Sequence[Found]) -> Check:

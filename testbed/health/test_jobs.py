@@ -10,7 +10,7 @@ from django.utils.timesince import timesince
 from testbed.bookings import admission
 from testbed.connection import untrusted
 from testbed.formats.job_specs import ProbeSpec
-from testbed.health import job_types, software
+from testbed.health import inventory, job_types, software
 from testbed.health.checks import Check
 from testbed.jobs import deferrals, runs
 from testbed.models import Health, Job, Site
@@ -88,6 +88,8 @@ def start_if_due(site: Site) -> None:
     if (adapter := site.adapter) and not adapter.shares_front_end:
         tools = {item.name: item.argv for item in software.wanted_on(site) if item.name in software.TOOLCHAIN}
         spec.software, spec.settings = tools, row.values_list("settings_digest", flat=True).get()
+    if spec.types:  # Software changes as seldom as the job types do.
+        spec.software[inventory.KEY] = inventory.command()
     with transaction.atomic():
         runs.start([site], runs.Request(spec, WALL_SECONDS, is_test=True))
         row.update(test_job_due_at=now + INTERVAL)

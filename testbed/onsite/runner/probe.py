@@ -80,7 +80,7 @@ def _build_and_run(executor: Executor) -> dict[str, Any]:
 def _ask_versions(executor: Executor, commands: dict[str, list[str]]) -> dict[str, dict[str, Any]]:
     """Run each command in the sandbox, and report it in the same form as the front-end program does."""
     empty, found = executor.empty_folder(), {}
-    limits = Limits(LIMITS.seconds, 2048 * MB, 1000, 64 * MB, 256, drops_output=True)
+    limits = Limits(LIMITS.seconds, 2048 * MB, 4000, 64 * MB, 256, drops_output=True)
     for name, argv in commands.items():
         outcome = executor.run(argv, empty, limits)
         errors = outcome.errors[:1000].decode(errors="replace")
