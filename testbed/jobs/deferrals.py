@@ -36,6 +36,10 @@ def why_deferred(job: Job) -> str:
 def why_too_few_nodes(job: Job) -> str:
     """Such a job would keep a slot in the scheduler's queue until a repair, while others could run."""
     up = nodes_up(job.site)
+    if up and job.gpus and (able := nodes_up(job.site, job.gpus)) < job.node_count:
+        nodes = f"{job.node_count} node{'' if job.node_count == 1 else 's'}"
+        gpus = f"{job.gpus} GPU{'' if job.gpus == 1 else 's'}"
+        return f"It needs {nodes} with {gpus}, and {job.site} has {able} up."
     return f"It needs {job.node_count} nodes, and {job.site} has {up} up." if 0 < up < job.node_count else ""
 
 
@@ -46,8 +50,9 @@ def why_too_few_hours(job: Job) -> str:
     return f"This job could take the portal past the {hours:g} node-hours that {job.site} allows."
 
 
-def nodes_up(site: Site) -> int:
-    return sum(node["state"] not in ("down", "drained") for node in site.health.nodes)
+def nodes_up(site: Site, gpus: int = 0) -> int:
+    nodes = site.health.nodes
+    return sum(node["state"] not in ("down", "drained") and node.get("gpus", 0) >= gpus for node in nodes)
 
 
 def why_closed(site: Site, *, is_test: bool) -> str:

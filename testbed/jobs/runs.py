@@ -162,6 +162,7 @@ def _job(run: Run, site: Site, request: Request) -> Job:
         job_type=request.shape.type,
         count=request.shape.count,
         node_count=request.shape.nodes,
+        gpus=request.shape.gpus,
         party=request.party,
         keeps_place=request.keeps_place,
         alone=request.alone or run.is_multi_site,

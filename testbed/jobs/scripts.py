@@ -52,15 +52,15 @@ def _describe(row: Job | Block, memory: int, shape: Shape, reservation: str) -> 
         project=site.project,
         qos=site.qos,
         shape=shape,
-        node_cpus=_node_cpus(site),
+        node_cpus=_node_cpus(site, shape.gpus),
         reservation=reservation,
         directives=tuple(line.strip() for line in site.directives.splitlines() if line.strip()),
     )
 
 
-def _node_cpus(site: Site) -> int:
-    """The node size to ask for: the one in the site's record, or else the commonest."""
-    sizes = sorted(node["cpus"] for node in site.health.nodes if node["cpus"])
+def _node_cpus(site: Site, gpus: int) -> int:
+    """The node size to ask for: the one in the site's record, or else the commonest with those GPUs."""
+    sizes = sorted(node["cpus"] for node in site.health.nodes if node["cpus"] and node.get("gpus", 0) >= gpus)
     if site.cpus_per_node in sizes or not sizes:
         return site.cpus_per_node or 0
     return int(statistics.mode(sizes))

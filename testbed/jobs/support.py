@@ -21,6 +21,7 @@ class Support:
     one_node: dict[str, Finding]
     across_nodes: dict[str, Finding]
     node_cpus: list[int]  # The CPUs of each node that a job could get, or 0 where that is unknown.
+    node_gpus: list[int]  # The GPUs of the same nodes. Empty until a check has listed them.
 
     @property
     def types(self) -> list[str]:
@@ -46,11 +47,20 @@ class Support:
         return max(self.node_cpus, default=0)
 
     @property
+    def gpus(self) -> int:
+        """The most GPUs that a node has."""
+        return max(self.node_gpus, default=0)
+
+    @property
     def size(self) -> str:
         if not self.nodes:
             return ""
         nodes = "1 node" if self.nodes == 1 else f"up to {self.nodes} nodes"
-        return f"{nodes} of {self.cpus} CPU{'' if self.cpus == 1 else 's'}" if self.cpus else nodes
+        size = f"{nodes} of {self.cpus} CPU{'' if self.cpus == 1 else 's'}" if self.cpus else nodes
+        if not self.gpus:
+            return size
+        having = sum(gpus == self.gpus for gpus in self.node_gpus)
+        return f"{size}, {'' if having == self.nodes else f'{having} '}with {_gpus(self.gpus)}"
 
     @property
     def summary(self) -> str:
@@ -81,6 +91,8 @@ class Support:
             if needed > shape.per_node:
                 return f"{few} give {needed} CPUs"
             return f"{few} give {needed} processes a CPU each"
+        if shape.gpus and (why := self._why_too_few_gpus(shape, needed)):
+            return why
         if shape.type == "single":  # Whether the site works at all is a matter for its health.
             return ""
         found = self.finding(shape)
@@ -89,6 +101,25 @@ class Support:
             FAILS: f"its test job of type {shape.type}{where} failed",
             IMPOSSIBLE: f"its batch system can't start jobs of type {shape.type}{where}",
         }.get(found.state, "")
+
+    def _why_too_few_gpus(self, shape: Shape, cpus_needed: int) -> str:
+        """Unlike CPUs, GPUs count only once a check has found them."""
+        if not self.node_gpus:
+            return "it has not been checked for GPUs yet"
+        if self.gpus < shape.gpus:
+            return f"its nodes have at most {_gpus(self.gpus)}" if self.gpus else "it has no GPU for jobs"
+        sizes = [
+            cpus for cpus, gpus in zip(self.node_cpus, self.node_gpus, strict=True) if gpus >= shape.gpus
+        ]
+        able = sum(not cpus or cpus >= cpus_needed for cpus in sizes)
+        if able >= shape.nodes:
+            return ""
+        cpus = f"{cpus_needed} CPUs and " if able < len(sizes) else ""
+        return f"{f'only {able}' if able else 'none'} of its nodes can give {cpus}{_gpus(shape.gpus)}"
+
+
+def _gpus(count: int) -> str:
+    return f"{count} GPU{'' if count == 1 else 's'}"
 
 
 def of(site: Site) -> Support:
@@ -113,6 +144,7 @@ def of(site: Site) -> Support:
             for name in TYPES
         },
         cpus,
+        [node.get("gpus", 0) for node in health.nodes][: len(cpus)],
     )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu".split()  # noqa: SIM905
 MAX_SITES = len(NAMES)  # Their uid ranges have to fit in one allotment of 65,536 subuids.
-MAX_NODES = 8
+MAX_NODES = MAX_GPUS = 8
 SCHEDULERS = ("fork", "slurm", "sge", "condor")
 Scheduler = Literal["fork", "slurm", "sge", "condor"]
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -26,6 +26,8 @@ class SiteSpec:
     """Run slurmdbd, and refuse the jobs of users who have no association."""
     node_count: int = 1
     """Back-end nodes of a site with a batch system. A fork site is its own only node."""
+    gpus: int = 0
+    """Stand-in GPUs on each node. They are listed and given out like real ones, and compute nothing."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", self.name):
@@ -43,6 +45,8 @@ class SiteSpec:
             raise LabError("An HTCondor site can't have a gatekeeper: its tree has no Globus.")
         if not 1 <= self.node_count <= MAX_NODES:
             raise LabError(f"A lab site has 1 to {MAX_NODES} nodes, not {self.node_count}.")
+        if not 0 <= self.gpus <= MAX_GPUS:
+            raise LabError(f"A lab node has 0 to {MAX_GPUS} stand-in GPUs, not {self.gpus}.")
         if self.work_tmpfs_mb is not None and self.work_tmpfs_mb < 1:
             raise LabError(f"A work disk needs at least 1 MB, not {self.work_tmpfs_mb}.")
 

@@ -123,6 +123,7 @@ class Job(Storing):
     job_type = models.CharField(max_length=10, default="single")
     count = models.PositiveIntegerField(default=1)
     node_count = models.PositiveIntegerField(default=1)
+    gpus = models.PositiveIntegerField(default=0)  # On each node.
     party = models.CharField(max_length=40, blank=True)  # Whose turn it takes: see admission.party.
     keeps_place = models.BooleanField(default=False)  # It repeats a job that has had its turn.
     alone = models.BooleanField(default=False)  # Never packed into a block.
@@ -173,7 +174,7 @@ class Job(Storing):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.job_type, self.count, self.node_count)
+        return Shape(self.job_type, self.count, self.node_count, gpus=self.gpus)
 
     @property
     def is_finished(self) -> bool:

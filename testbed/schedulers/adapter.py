@@ -39,6 +39,7 @@ class SessionRequest:
     tty: bool = False
     unbuffered: bool = False
     cpus: int = 1
+    gpus: int = 0
     node: str = ""
     queue: str = ""
     project: str = ""
@@ -112,6 +113,8 @@ class Node:
     state: NodeState
     cpus: int = 0
     note: str = ""
+    gpus: int = 0  # All that it has for jobs, in use or not.
+    memory_mb: int = 0  # The most that a job could be given, or 0 if that is unknown.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,6 +124,11 @@ class ClusterState:
     nodes: list[Node]
     waiting: int
     running: int
+
+
+def leading_number(text: str, digits: int = 6) -> int:
+    found = re.match(f"[0-9]{{1,{digits}}}", text)
+    return int(found[0]) if found else 0
 
 
 class SchedulerError(Exception):

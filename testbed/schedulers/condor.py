@@ -39,7 +39,7 @@ job=$(printf '%s\\n' {description} | condor_submit -terse -) || exit
 exec condor_ssh_to_job -auto-retry -ssh 'ssh {terminal}' "${{job%% *}}" bash "$1"
 """
 JOB_ATTRIBUTES = "JobBatchName,JobStatus,HoldReason,NumJobStarts,TotalSuspensions"
-SLOT_ATTRIBUTES = "Machine,State,SlotType,TotalCpus,TotalSlotCpus"
+SLOT_ATTRIBUTES = "Machine,State,SlotType,TotalCpus,TotalSlotCpus,TotalGPUs,TotalMemory"
 TRANSIENT_ERROR = re.compile(
     r"failed to connect|can't find address|CEDAR|SECMAN|AUTHENTICATE|timed out|MAX_JOBS_|try again",
     re.IGNORECASE,
@@ -140,6 +140,7 @@ class Condor(Adapter):
         description = [
             *("executable = /bin/sleep", f"arguments = {job.whole_seconds}", "transfer_executable = false"),
             f"request_cpus = {job.cpus}",
+            *([f"request_gpus = {job.gpus}"] if job.gpus else []),
             *([f'requirements = Machine == "{job.node}"'] if job.node else []),
             *([f"accounting_group = {job.project}"] if job.project else []),
             *(*job.options, f"batch_name = {job.name}", "queue"),
@@ -171,6 +172,8 @@ def _commands(job: JobDescription, requirements: list[str]) -> dict[str, object]
         "on_exit_hold": "TotalSuspensions > 0",
         "requirements": " && ".join(f"({each})" for each in [*requirements, whole_machine]),
     }
+    if job.shape.gpus:
+        commands["request_gpus"] = job.shape.gpus
     if universe == "parallel":
         commands |= {"machine_count": job.shape.nodes, "+ParallelShutdownPolicy": '"WAIT_FOR_ALL"'}
     return commands
@@ -200,7 +203,7 @@ def _ads(output: CommandOutput) -> list[Ad] | None:
 
 def _count(ad: Ad, name: str) -> int:
     value = ad.get(name)
-    return int(value) if isinstance(value, int | float) and 0 <= value < 10**6 else 0
+    return int(value) if isinstance(value, int | float) and 0 <= value < 10**9 else 0
 
 
 def _status(ad: Ad) -> NativeStatus:
@@ -222,12 +225,18 @@ def _spans_machine(slot: Ad) -> bool:
 
 
 def _node(name: str, slots: list[Ad]) -> Node:
-    reported, cpus = {str(slot.get("State")) for slot in slots}, _count(slots[0], "TotalCpus")
+    first, (state, note) = slots[0], _node_state(slots)
+    # This attribute is spelt as the machine's configuration spells the resource.
+    gpus = max((_count(first, key) for key in first if key.lower() == "totalgpus"), default=0)
+    return Node(name, state, _count(first, "TotalCpus"), note, gpus, _count(first, "TotalMemory"))
+
+
+def _node_state(slots: list[Ad]) -> tuple[NodeState, str]:
+    reported = {str(slot.get("State")) for slot in slots}
     if not any(map(_spans_machine, slots)):
-        return Node(name, "drained", cpus, "No slot has all its CPUs, so it can't take a timed job")
+        return "drained", "No slot has all its CPUs, so it can't take a timed job"
     if "Drained" in reported:
-        return Node(name, "drained", cpus)
+        return "drained", ""
     if "Owner" in reported:
-        return Node(name, "busy", cpus, "In use by its owner")
-    state: NodeState = "idle" if reported <= {"Unclaimed", "Backfill"} else "busy"
-    return Node(name, state, cpus)
+        return "busy", "In use by its owner"
+    return "idle" if reported <= {"Unclaimed", "Backfill"} else "busy", ""

@@ -1,5 +1,6 @@
 """Grid Engine. It needs no accounting file, and knows a job by its name and owner."""
 
+import dataclasses
 import re
 import shlex
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from testbed.schedulers.adapter import (
     SchedulerError,
     SessionCommands,
     SessionRequest,
+    leading_number,
 )
 
 DEFAULT_ENVIRONMENT = "gridchallenge"  # A parallel environment that gives one slot on each host.
@@ -36,6 +38,13 @@ all=$({LIST}) || exit
 printf '%s\\n' "$all"
 printf '%s\\n' "$all" | awk -F '[<>]' '$2 == "JB_job_number" {{ id = $3 }} $2 == "state" && $3 ~ /E/ {{ print id }}' |
 while read -r id; do qstat -j "$id" </dev/null | sed -n "s/^error reason[ 0-9]*: */$id /p" >&2; done"""  # noqa: E501
+# Prints `HOST COUNT` for the complex whose name or shortcut is gpu. qstat and qhost show only what is free.
+GPUS = """\
+export SGE_SINGLE_LINE=1
+name=$(qconf -sc | awk '$1 == "gpu" || $2 == "gpu" { print $1; exit }')
+[ -z "$name" ] || for host in $(qconf -sobjl exechost complex_values "*$name=*"); do
+  qconf -se "$host" | sed -n "s/^complex_values.*[ ,]$name=\\([0-9][0-9]*\\).*/$host \\1/p"
+done"""
 TRANSIENT_ERROR = re.compile(
     r"commlib|unable to (send|contact)|failed receiving|timeout|timed out|jobs are allowed|try again",
     re.IGNORECASE,
@@ -50,7 +59,12 @@ NEEDS_ENVIRONMENT = (
     "A job on several nodes needs a parallel environment with allocation_rule 1 and control_slaves TRUE. "
     f"Call it {DEFAULT_ENVIRONMENT}, or name it in the site's directives as -pe NAME."
 )
-SUBMIT_ADVICE = {'unknown resource "exclusive"': NEEDS_EXCLUSIVE, "parallel environment": NEEDS_ENVIRONMENT}
+NEEDS_GPU = "A job with GPUs needs a consumable complex whose name or shortcut is gpu (qconf -mc)."
+SUBMIT_ADVICE = {
+    'unknown resource "exclusive"': NEEDS_EXCLUSIVE,
+    'unknown resource "gpu"': NEEDS_GPU,
+    "parallel environment": NEEDS_ENVIRONMENT,
+}
 # The first row that has one of a job's letters decides.
 JOB_STATES = (
     ("d", NativeState.GONE),  # A job on a dead host keeps this state until the host returns.
@@ -102,6 +116,7 @@ class GridEngine(Adapter):
             *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
             *("-r", "n", "-w", "n", "-hard", "-l", f"h_rt={job.wall_seconds}"),
             *("-l", "exclusive=true"),
+            *_gpu_request(job.shape.gpus),
             *(["-pe", environment, str(job.shape.nodes)] if job.shape.nodes > 1 else []),
             *directives.pairs(chosen),
             "job.sh",
@@ -134,7 +149,11 @@ class GridEngine(Adapter):
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
         chosen = ["-q", queue] if queue else []
-        return [["qstat", "-f", "-xml", "-s", "prs", "-u", "*", *chosen], ["qconf", "-sc"]]
+        return [
+            ["qstat", "-f", "-xml", "-s", "prs", "-u", "*", *chosen],
+            ["qconf", "-sc"],
+            ["sh", "-c", GPUS],
+        ]
 
     def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
         if (listing := _listing(outputs[0])) is None or outputs[1].status != 0:
@@ -148,8 +167,10 @@ class GridEngine(Adapter):
             raise SchedulerError("Grid Engine here can't give a job a node to itself.", NEEDS_EXCLUSIVE)
         nodes: dict[str, Node] = {}
         instances = [_node(instance) for instance in listing.iter("Queue-List")]
+        gpus = dict(re.findall(r"(?m)^(\S+) ([0-9]{1,6})$", "".join(output.stdout for output in outputs[2:])))
         for node in sorted(instances, key=lambda node: BEST_FIRST.index(node.state)):
-            nodes.setdefault(node.name, node)  # A host may be in several queues.
+            # A host may be in several queues.
+            nodes.setdefault(node.name, dataclasses.replace(node, gpus=int(gpus.get(node.name, 0))))
         if not nodes:
             raise SchedulerError(
                 f"Grid Engine lists no hosts in the queue {queue}." if queue else "Grid Engine has no hosts.",
@@ -165,10 +186,15 @@ class GridEngine(Adapter):
         host = job.node and f"h={job.node}"
         chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation, "-l": host}
         argv = [
-            *("qrsh", *directives.pairs(chosen), *job.options, "-now", "no", "-N", job.name),
+            *("qrsh", *directives.pairs(chosen), *_gpu_request(job.gpus), *job.options),
+            *("-now", "no", "-N", job.name),
             *("-l", f"h_rt={job.whole_seconds + 10}", "-pty", "yes" if job.tty else "no"),
         ]
         return SessionCommands(f'exec {shlex.join(argv)} bash "$1"', f"qdel {job.name}")
+
+
+def _gpu_request(count: int) -> list[str]:
+    return ["-l", f"gpu={count}"] if count else []
 
 
 def _environment(line: str) -> str:
@@ -197,8 +223,7 @@ def _status(letters: str, reason: str) -> NativeStatus:
 
 def _node(instance: ElementTree.Element) -> Node:
     name, letters = instance.findtext("name", "").rpartition("@")[2][:100], instance.findtext("state", "")
-    slots = re.match("[0-9]{1,6}", instance.findtext("slots_total", ""))
-    cpus = int(slots[0]) if slots else 0
+    cpus = leading_number(instance.findtext("slots_total", ""))
     for theirs, state, note in QUEUE_STATES:
         if set(theirs) & set(letters):
             return Node(name, state, cpus, note)

@@ -10,6 +10,7 @@ END_IF_RESUMED = (
     "exec 9> >(exec sh -c 'trap \"echo The job was suspended, so its times would be wrong. >&2; "
     "kill -s KILL 0\" CONT; read -r _')"
 )
+OWN_TO_A_NODE = "HOSTNAME TMPDIR TMP CUDA_VISIBLE_DEVICES SGE_HGR_gpu SGE_HGR_GPU"
 
 
 def as_node(index: str, job: JobDescription, command: str) -> list[str]:
@@ -36,7 +37,7 @@ def on_listed_hosts(job: JobDescription, command: str, hosts: str, launcher: str
         f"if [ ${{#hosts[@]}} != {job.shape.nodes} ]; then",
         f'  echo "The job asked for {job.shape.nodes} nodes, and was given: ${{hosts[*]}}"; exit 1',
         "fi",
-        "(unset HOSTNAME TMPDIR TMP; export -p) >node.env",
+        f"(unset {OWN_TO_A_NODE}; export -p) >node.env",
         f"printf '%s\\n' {shlex.quote(text)} >node.sh",
         'bash "$PWD/node.sh" 0 & copies=($!)',
         f"for ((index = 1; index < {job.shape.nodes}; index++)); do",

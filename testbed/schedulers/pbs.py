@@ -18,6 +18,7 @@ from testbed.schedulers.adapter import (
     SchedulerError,
     SessionCommands,
     SessionRequest,
+    leading_number,
 )
 
 # Torque and OpenPBS request nodes in different syntax. Only OpenPBS prints pbs_version in its version.
@@ -201,8 +202,10 @@ class Pbs(Adapter):
         host = job.node and f":host={job.node}"
         reservation = job.reservation and f"advres={job.reservation}"
         submit = SUBMIT.format(
-            open_pbs=qsub(_open_pbs_queue(job), f"select=1:ncpus={job.cpus}{host}"),
-            torque=qsub(job.queue, reservation, f"nodes={job.node or 1}:ppn={job.cpus}"),
+            open_pbs=qsub(_open_pbs_queue(job), f"select=1:ncpus={job.cpus}{_part('ngpus', job.gpus)}{host}"),
+            torque=qsub(
+                job.queue, reservation, f"nodes={job.node or 1}:ppn={job.cpus}{_part('gpus', job.gpus)}"
+            ),
         )
         start = SESSION.format(submit=submit, seconds=job.whole_seconds, terminal=job.ssh_terminal_option)
         return SessionCommands(start, f"{OURS} -N {job.name} | xargs -r qdel")
@@ -217,10 +220,18 @@ def _cpus(job: JobDescription) -> int:
     return max(job.shape.per_node, job.node_cpus)
 
 
+def _part(resource: str, count: int) -> str:
+    """A server that has no GPUs may not know their resource, and refuses even a request for 0."""
+    return f":{resource}={count}" if count else ""
+
+
 def _open_pbs(job: JobDescription) -> list[str]:
     memory = f":mem={job.memory_mb}mb" if job.memory_mb else ""
     return [
-        *("-l", f"select={job.shape.nodes}:ncpus={_cpus(job)}:mpiprocs=1{memory}"),
+        *(
+            "-l",
+            f"select={job.shape.nodes}:ncpus={_cpus(job)}:mpiprocs=1{memory}{_part('ngpus', job.shape.gpus)}",
+        ),
         *("-l", "place=scatter:exclhost"),
         *directives.pairs({"-q": _open_pbs_queue(job)}),
     ]
@@ -229,7 +240,7 @@ def _open_pbs(job: JobDescription) -> list[str]:
 def _torque(job: JobDescription) -> list[str]:
     # No mem: Torque may turn it into a limit on each process's data, which stops a JVM.
     return [
-        *("-l", f"nodes={job.shape.nodes}:ppn={_cpus(job)}"),
+        *("-l", f"nodes={job.shape.nodes}:ppn={_cpus(job)}{_part('gpus', job.shape.gpus)}"),
         *("-n", "-l", "naccesspolicy=singlejob"),
         *(["-l", f"advres={job.reservation}"] if job.reservation else []),
         *(["-l", f"qos={job.qos}"] if job.qos else []),
@@ -267,6 +278,8 @@ def _node(name: str, record: Record) -> Node:
     if state in ("idle", "unknown") and record.get("jobs"):
         state = "busy"  # A node is called free while any of its CPUs is.
     offered = record.get("np") or record.get("resources_available.ncpus") or record.get("pcpus", "")
-    cpus = re.match("[0-9]{1,6}", offered)
     note = record.get("note") or record.get("comment", "")
-    return Node(name[:100], state, int(cpus[0]) if cpus else 0, note[:200])
+    gpus = leading_number(record.get("gpus") or record.get("resources_available.ngpus", ""))
+    size = re.fullmatch("([0-9]{1,15})([kmgt]?)b", record.get("resources_available.mem", "").lower())
+    memory_mb = int(size[1]) * 1024 ** " kmgt".index(size[2] or " ") >> 20 if size else 0
+    return Node(name[:100], state, leading_number(offered), note[:200], gpus, memory_mb)

@@ -19,6 +19,7 @@ from testbed.schedulers.adapter import (
     SchedulerError,
     SessionCommands,
     SessionRequest,
+    leading_number,
 )
 
 # A login profile's filters would hide our jobs, which would then look lost.
@@ -49,6 +50,7 @@ NEVER_STARTS = re.compile(
 )
 # These would hide the job from the portal, multiply it, or let it share its node.
 RESERVED_OPTION = r"(?:^|\s)(--(?:array|clusters?|oversubscribe|test-only|wait|wrap)(?![\w-])|-[aMsW])"
+GPUS = re.compile(r"gpu((?::[^:,]+)*?)(?::([0-9]{1,6}))?")  # A generic resource: gpu, its type, its count.
 JOB_STATES = {
     state: native
     for native, states in {
@@ -82,13 +84,7 @@ class Slurm(Adapter):
     job_variables = ("SLURM_",)
 
     def directives(self, job: JobDescription) -> list[str]:
-        options = directives.options(
-            job.directives,
-            marker=r"SBATCH\b",
-            program="sbatch",
-            example="--constraint=skylake",
-            reserved=RESERVED_OPTION,
-        )
+        options = _options(job)
         if job.memory_mb and not any(re.search(r"--mem(-per-\w+)?[=\s]", option) for option in options):
             options.append(f"--mem={job.memory_mb}M")
         return [f"#SBATCH {option}" for option in options]
@@ -118,6 +114,7 @@ class Slurm(Adapter):
             *("sbatch", "--parsable", f"--job-name={job.name}", f"--time={math.ceil(job.wall_seconds / 60)}"),
             *(f"--nodes={nodes}", f"--ntasks={nodes}", "--no-requeue", "--propagate=NONE"),
             *([f"--cpus-per-task={cpus}"] if cpus > 1 else []),
+            *([f"--gres={_gres(job)}"] if job.shape.gpus else []),
             *("--chdir=.", "--output=job.log", "--error=job.log"),
             "--exclusive",
             *(f"--{name}={value}" for name, value in chosen.items() if value),
@@ -146,7 +143,7 @@ class Slurm(Adapter):
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
         return [
-            ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%E"],
+            ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%m|%G|%E"],
             ["squeue", "--noheader", "--all", "--states=PENDING,RUNNING", "--format=%t|%P"],
             ["sinfo", "--noheader", "--all", "--format=%R|%h"],
         ]
@@ -156,7 +153,7 @@ class Slurm(Adapter):
             if output.status != 0:
                 advice = "Check that slurmctld and munged are running, and that sinfo is on the judge's PATH."
                 raise SchedulerError(output.message, advice)
-        rows = _rows(outputs[0], 6)
+        rows = _rows(outputs[0], 8)
         everywhere = {row[1].rstrip("*") for row in rows}
         default = {row[1].rstrip("*") for row in rows if row[1].endswith("*")}
         wanted = set(queue.split(",")) if queue else default or everywhere
@@ -192,6 +189,7 @@ class Slurm(Adapter):
             "--qos": job.qos,
             "--reservation": job.reservation,
             "--nodelist": job.node,
+            "--gres": f"gpu:{job.gpus}" if job.gpus else "",
         }
         argv = [
             *("srun", *directives.pairs(chosen), f"--cpus-per-task={job.cpus}", *job.options),
@@ -207,6 +205,25 @@ def _own_jobs(*argv: str) -> list[str]:
     return ["sh", "-c", OWN_JOBS, "sh", *argv]
 
 
+def _gres(job: JobDescription) -> str:
+    """This overrides the site's own --gres, so it keeps that one's type of GPU and other resources."""
+    theirs = re.findall(r"--gres[= ]['\"]?([^\s'\"]+)", re.sub(r" #.*", "", "\n".join(_options(job))))
+    items = theirs[-1].split(",") if theirs else []
+    others = [item for item in items if not GPUS.fullmatch(item)]
+    kind = next((found[1] for item in items if (found := GPUS.fullmatch(item))), "")
+    return ",".join([*others, f"gpu{kind}:{job.shape.gpus}"])
+
+
+def _options(job: JobDescription) -> list[str]:
+    return directives.options(
+        job.directives,
+        marker=r"SBATCH\b",
+        program="sbatch",
+        example="--constraint=skylake",
+        reserved=RESERVED_OPTION,
+    )
+
+
 def _rows(output: CommandOutput, width: int) -> list[list[str]]:
     rows = ([cell.strip() for cell in line.split("|", width - 1)] for line in output.stdout.splitlines())
     return [row for row in rows if len(row) == width]
@@ -220,7 +237,7 @@ def _status(state: str, reason: str) -> NativeStatus:
     return NativeStatus(native, "" if state == "RUNNING" else f"Slurm says {reported[:300]}.")
 
 
-def _node(name: str, reported: str, cpus: str, reason: str) -> Node:
+def _node(name: str, reported: str, cpus: str, memory: str, gres: str, reason: str) -> Node:
     state: NodeState = next(
         (ours for ours, words in NODE_STATES.items() if reported.startswith(words)), "unknown"
     )
@@ -228,5 +245,7 @@ def _node(name: str, reported: str, cpus: str, reason: str) -> Node:
         state, reason = "down", "Not responding"
     elif state in ("idle", "busy") and re.search("[~#%!]", reported):  # Powered up when a job needs it.
         state = "asleep"
-    count = re.match("[0-9]{1,6}", cpus)
-    return Node(name[:100], state, int(count[0]) if count else 0, "" if reason == "none" else reason[:200])
+    items = re.sub(r"\(.*?\)", "", gres[:1000]).split(",")  # Without the sockets that each is near.
+    gpus = sum(int(found[2] or 1) for item in items if (found := GPUS.fullmatch(item)))
+    note = "" if reason == "none" else reason[:200]
+    return Node(name[:100], state, leading_number(cpus), note, gpus, leading_number(memory, 9))

@@ -111,7 +111,9 @@ def _runs(booked: admission.Bookings, jobs: Sequence[Job], *, packs: bool) -> It
 
 
 def _is_packable(job: Job) -> bool:
-    return not (job.alone or job.may_be_submitted) and (job.job_type, job.node_count) == ("single", 1)
+    """A block asks for no GPUs."""
+    is_plain = (job.job_type, job.node_count, job.gpus) == ("single", 1, 0)
+    return is_plain and not (job.alone or job.may_be_submitted)
 
 
 def _offer(job: Job, run: packing.Run) -> dict[str, Any]:

@@ -105,6 +105,8 @@ class Cluster:
         for name in (record.name, *record.back_ends):
             rootfs.prepare_host(self._root(name))
             self._hosts[name] = Host(name, self._root(name), shared, lab_wide, record)
+        for name in (record.back_ends or [record.name]) if record.spec.gpus else ():
+            self._hosts[name].check("lab-gpus", "install")
         if record.has_own_network:
             self._connect_hosts()
         self._start_services()

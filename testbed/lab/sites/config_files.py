@@ -80,6 +80,7 @@ Subsystem sftp internal-sftp
 
 def _slurm(record: state.SiteRecord) -> Files:
     memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    gres = f" Gres=gpu:{record.spec.gpus}" if record.spec.gpus else ""
     configuration = f"""\
 ClusterName=lab
 SlurmctldHost={record.name}
@@ -104,7 +105,7 @@ SlurmdTimeout=20
 MessageTimeout=5
 KillWait=2
 ReturnToService=2
-NodeName={",".join(record.back_ends)} CPUs={state.cpu_count()} RealMemory={memory_mb}
+NodeName={",".join(record.back_ends)} CPUs={state.cpu_count()} RealMemory={memory_mb}{gres}
 PartitionName=batch Nodes=ALL Default=YES State=UP
 """
     found = {
@@ -112,6 +113,10 @@ PartitionName=batch Nodes=ALL Default=YES State=UP
         "etc/slurm/cgroup.conf": ("CgroupPlugin=cgroup/v1\n", 0o644),
         "etc/munge/munge.key": (secrets.token_hex(64), 0o600),
     }
+    if gpus := record.spec.gpus:
+        configuration += "GresTypes=gpu\n"
+        devices = "".join(f"Name=gpu File=/dev/nvidia{minor}\n" for minor in range(gpus))
+        found["etc/slurm/gres.conf"] = (devices, 0o644)
     if record.spec.accounting:
         configuration += f"""\
 AccountingStorageType=accounting_storage/slurmdbd

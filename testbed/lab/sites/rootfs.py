@@ -73,6 +73,10 @@ def prepare_front_end(root: Path, seed: Path, record: state.SiteRecord) -> None:
             _let_staff_reach_nodes(root, record)
     for name in ("lab-service", "lab-grid-engine"):
         _write(root / "usr/local/sbin" / name, (SCRIPTS / name).read_text(), 0o755)
+    if record.spec.gpus:
+        for name in ("lab-gpus", "nvidia-smi"):
+            _write(root / "usr/local/bin" / name, (SCRIPTS / "lab-gpus").read_text(), 0o755)
+    _write(root / "etc/lab-gpus", f"{record.spec.gpus}\n")
     _write(root / "etc/lab-nodes", "".join(f"{name}\n" for name in record.back_ends))
     (root / BUILT).touch()
 

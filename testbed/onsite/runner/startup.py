@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from .distributed.launcher import Launcher
 from .distributed.multi_site import MultiSiteRun
 from .faults import Fault, ProblemFault, SiteFault
 from .host import cgroups, files, machine, quiet
+from .host.gpus import describe_gpus
 from .job import Job
 from .practice import Practice
 from .sandbox.executor import GRACE_SECONDS, Executor
@@ -51,11 +52,11 @@ def on_one_site(job: Job, result: dict[str, Any], work: Callable[[Launcher], Non
     with shared_folder.links_to_workers(job.folder, count) as others, lock, _workspace(job) as executor:
         if shape.type == "mpi" and shape.nodes > 1 and not shape.network:
             raise ProblemFault("MPI on several nodes needs the network, which this job doesn't allow.")
-        cpus_of_others = [link.receive(2 * GRACE_SECONDS).fields["cpus"] for link in others]
-        result["cpus"] = len(executor.cpus)
+        set_up = [link.receive(2 * GRACE_SECONDS).fields for link in others][: shape.nodes - 1]
+        _describe(result, executor, [fields.get("gpu", "") for fields in set_up])
         if shape.nodes > 1:
             result["node"] = ", ".join([result["node"], *(link.name for link in others[: shape.nodes - 1])])
-            result["other_cpus"] = ", ".join(sorted(set(cpus_of_others[: shape.nodes - 1])))
+            result["other_cpus"] = ", ".join(sorted({fields["cpus"] for fields in set_up}))
         if shape.network and job.sandbox:
             result["isolation"] = "network"
         launcher = Launcher(executor, shape, others)
@@ -74,12 +75,18 @@ def on_several_sites(job: Job, result: dict[str, Any], work: Callable[[Launcher]
         try:
             peers.lock_machine()
             executor = stack.enter_context(_workspace(job))
-            result["cpus"] = len(executor.cpus)
+            _describe(result, executor)
             work(Launcher(executor, job.shape, sites=MultiSiteRun(peers)))
         except Fault as fault:
             for link in peers.links.values():
                 link.send_fault(fault)
             raise
+
+
+def _describe(result: dict[str, Any], executor: Executor, gpus_of_others: Sequence[str] = ()) -> None:
+    result["cpus"] = len(executor.cpus)
+    if executor.gpus:
+        result["gpu"] = "; ".join(sorted({describe_gpus(executor.gpus), *filter(None, gpus_of_others)}))
 
 
 @contextmanager

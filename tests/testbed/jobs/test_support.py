@@ -11,7 +11,7 @@ from portal.contest.formats import packages
 from portal.contest.judging import rejudging
 from portal.contest.organising import problems
 from testbed.health import job_types, test_jobs
-from testbed.jobs import support
+from testbed.jobs import deferrals, scripts, support
 from testbed.models import Health, Job
 from testbed.schedulers.shapes import TYPES, Shape
 from tests.support.sites import rig
@@ -67,6 +67,38 @@ def test_a_refusal_gives_the_reason_and_the_sites_that_can(sites, name, shape, m
         support.require(sites[name], shape, among=sites.values())
     assert message in str(refusal.value)
     assert "secret" not in str(refusal.value)
+
+
+def with_gpus(place, *gpus, state="idle"):
+    nodes = [node | {"gpus": count} for node, count in zip(place.health.nodes, gpus, strict=True)]
+    Health.objects.filter(site=place).update(nodes=[n | {"state": state} if n["gpus"] else n for n in nodes])
+    return rig.fresh(place)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "message"),
+    [
+        ("plain", Shape(gpus=1), "with 1 GPU: it has no GPU for jobs. Sites that can: whole."),
+        ("unchecked", Shape(gpus=1), "it has not been checked for GPUs yet."),
+        ("whole", Shape(gpus=3), "its nodes have at most 2 GPUs. No other site can."),
+        ("whole", Shape("mpi", 2, 2, gpus=2), "only 1 of its nodes can give 2 GPUs."),
+        ("whole", Shape(cpus=8, gpus=1), "none of its nodes can give 8 CPUs and 1 GPU."),
+    ],
+)
+def test_gpus_count_only_where_a_check_has_found_them(sites, name, shape, message):
+    sites |= {"whole": with_gpus(sites["whole"], 0, 2, 1), "unchecked": site("unchecked", [])}
+    assert support.of(sites["whole"]).size == "up to 3 nodes of 16 CPUs, 1 with 2 GPUs"
+    with pytest.raises(Refused) as refusal:
+        support.require(sites[name], shape, among=sites.values())
+    assert message in str(refusal.value)
+
+
+def test_a_gpu_job_asks_for_a_gpu_nodes_cpus_and_waits_outside_the_queue_for_one(db):
+    place = site("beta", [64, 64, 8])
+    job = Job(site=with_gpus(place, 0, 0, 1), wall_seconds=60, gpus=1)
+    assert (scripts.describe(job).node_cpus, deferrals.why_too_few_nodes(job)) == (8, "")
+    job.site = with_gpus(place, 0, 0, 1, state="down")
+    assert deferrals.why_too_few_nodes(job) == "It needs 1 node with 1 GPU, and beta has 0 up."
 
 
 def test_a_problem_is_placed_only_where_its_shape_runs(sites, event, organiser):

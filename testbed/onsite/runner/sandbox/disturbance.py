@@ -1,15 +1,20 @@
-"""Notice what else used the node's CPUs during a measurement."""
+"""Notice what else used the node's CPUs, or a run's GPUs, during a measurement."""
 
 from __future__ import annotations
 
 import os
 import pwd
+import threading
 import time
+import weakref
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..faults import SiteFault
+from ..host import gpus as nvidia
 from .executor import Cause, Outcome
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
@@ -22,6 +27,7 @@ DELAY_SHARE, DELAY_SECONDS = 0.05, 0.02
 SLOW_RATIO, SLOW_SECONDS = 1.25, 0.02
 FIRST_PERSONAL_UID, NOBODY_UID = 1000, 65534
 QUIET_SECONDS = 0.25  # How long a node has to be quiet before the next try.
+GPU_POLL_SECONDS = 2  # Each look starts nvidia-smi, so a short run has none while it is timed.
 
 
 @dataclass(frozen=True)
@@ -32,18 +38,53 @@ class Usage:
     ticks: int  # With those of the children that it has waited for, so short-lived processes count.
 
 
-class Watch:
-    """Watches the node's CPUs, from its creation until `causes` is called."""
+class GpuWatch:
+    """Looks for other processes on some GPUs: at its start and end, and now and then in between."""
 
-    def __init__(self, neighbours: Collection[int] = ()) -> None:
+    def __init__(self, gpus: Sequence[nvidia.Gpu], ours: Collection[int]) -> None:
+        self.gpus, self.ours = gpus, ours
+        self.rivals = self._while_idle()
+        self.ended = threading.Event()
+        self.thread = threading.Thread(target=self._poll, daemon=True)
+        self.thread.start()
+
+    def causes(self) -> list[Cause]:
+        self.ended.set()
+        self.thread.join()
+        return [_gpu_use_by(uid) for uid in self.rivals | self._while_idle()]
+
+    def _poll(self) -> None:
+        while not self.ended.wait(GPU_POLL_SECONDS):
+            with suppress(SiteFault):  # If it lasts, the last look reports it.
+                # A process that /proc doesn't show may be one of the run's own that has just ended.
+                self.rivals |= self._owners() - {None, *self.ours}
+
+    def _while_idle(self) -> set[int | None]:
+        """The run has no process now, so even the judge's own account can be a rival."""
+        if None in (owners := self._owners()):  # The driver may be slow to forget a process.
+            time.sleep(QUIET_SECONDS)
+            owners = (owners - {None}) | self._owners()
+        return owners - ({*self.ours} - {os.getuid()})
+
+    def _owners(self) -> set[int | None]:
+        return set(map(_owner, nvidia.processes(self.gpus)))
+
+
+class Watch:
+    """Watches the node's CPUs, and `gpus`, from its creation until `causes` is called."""
+
+    def __init__(self, neighbours: Collection[int] = (), gpus: Sequence[nvidia.Gpu] = ()) -> None:
         """`neighbours` are the uids of other judges who run their part of the same entry on this machine."""
         self.ours = {os.getuid(), *neighbours}
+        self.gpus = GpuWatch(gpus, self.ours) if gpus else None
+        if self.gpus:  # A run that ends in a fault never asks for the causes.
+            weakref.finalize(self, self.gpus.ended.set)
         self.start = time.monotonic()
         self.processes = _processes()
         self.before = _node_seconds()
 
     def causes(self, run: Outcome | None = None, cpus: int = 1) -> list[Cause]:
-        """What else used the CPUs. `run` is what was measured meanwhile, on `cpus` CPUs."""
+        """What else used them. `run` is what was measured meanwhile, on `cpus` CPUs."""
         threshold = max(FLOOR_SECONDS, SHARE * (time.monotonic() - self.start))
         now = _processes()
         busy, own, stolen = (after - before for after, before in zip(_node_seconds(), self.before))
@@ -52,7 +93,7 @@ class Watch:
         found: list[Cause] = []
         if 1 in now:
             found += [
-                _use_by(uid, ticks / TICKS_PER_SECOND)
+                _use_by(uid, f"used {ticks / TICKS_PER_SECOND:.2f} s of CPU")
                 for uid, ticks in ticks_by_account(self.processes, now).most_common()
                 if uid not in self.ours and ticks / TICKS_PER_SECOND >= threshold
             ]
@@ -63,7 +104,7 @@ class Watch:
         if run and (delay := known_delay(run, cpus, unexplained)):
             text = f"other work kept the run from its CPUs for {delay:.2f} s of {run.seconds:.2f} s"
             found.append(_load(text, delay))
-        return found
+        return found + (self.gpus.causes() if self.gpus else [])
 
 
 def known_delay(run: Outcome, cpus: int, others_seconds: float) -> float:
@@ -79,11 +120,11 @@ def known_delay(run: Outcome, cpus: int, others_seconds: float) -> float:
     return delay if delay >= max(DELAY_SECONDS, DELAY_SHARE * run.seconds) else 0
 
 
-def await_quiet(seconds: float) -> float:
+def await_quiet(seconds: float, gpus: Sequence[nvidia.Gpu] = ()) -> float:
     """Wait until no other account is busy, or for `seconds`. Returns how long that took."""
     start = time.monotonic()
     while time.monotonic() - start < seconds:
-        watch = Watch()
+        watch = Watch(gpus=gpus)
         time.sleep(QUIET_SECONDS)
         if not watch.causes():
             break
@@ -138,9 +179,24 @@ def _node_seconds() -> tuple[float, float, float]:
     return (user + nice + system) / TICKS_PER_SECOND, sum(os.times()[:4]), stolen / TICKS_PER_SECOND
 
 
-def _use_by(uid: int, seconds: float) -> Cause:
+def _owner(pid: int) -> int | None:
     try:
-        text = f"account {pwd.getpwuid(uid).pw_name} used {seconds:.2f} s of CPU"
+        return os.stat(f"/proc/{pid}").st_uid
+    except OSError:
+        return None
+
+
+def _gpu_use_by(uid: int | None) -> Cause:
+    if uid is None:
+        return _load("a process that this node hides was on the GPU")
+    if uid == os.getuid():
+        return _load("another of the judge's processes was on the GPU")
+    return _use_by(uid, "had a process on the GPU")
+
+
+def _use_by(uid: int, what: str) -> Cause:
+    try:
+        text = f"account {pwd.getpwuid(uid).pw_name} {what}"
     except KeyError:  # The uid has no account on this site. It may be a container's.
         return _load(f"uid {uid} used {seconds:.2f} s of CPU")
     return {"text": text, "is_load": uid < FIRST_PERSONAL_UID or uid == NOBODY_UID, "delay": 0}

@@ -25,7 +25,7 @@ from .. import clock
 from ..faults import ClockLost, Fault, SiteFault
 from ..host import cgroups, machine
 from ..host.contents import Content, OnDisk
-from ..host.gpus import choose_gpus
+from ..host.gpus import THREADS_PER_GPU, Gpu, choose_gpus
 from ..host.page_cache import PageCache
 from ..job import MB, Limits
 from . import toolchain
@@ -137,6 +137,7 @@ class Executor:
         shared: Mapping[str, Path] | None = None,
         copies: Sequence[Mapping[str, str]] = ({},),
         control: int = 0,
+        gpus: Sequence[Gpu] = (),
     ) -> Outcome:
         """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
 
@@ -144,12 +145,14 @@ class Executor:
         the program may write, by the variable that gives it the path. One process is started for each of
         `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None, it stays
         open and silent, and as text it names one of `inputs`. `stdout` takes the output, however long.
+        Of the executor's GPUs, the program gets only `gpus`.
         """
         inputs, shared = inputs or {}, shared or {}
         for file in shared.values():
             file.touch()
         # OpenMP and the JVM start threads by the number of CPUs, which a problem's author can't know.
-        limits = dataclasses.replace(limits, processes=limits.processes + 2 * len(self.cpus))
+        threads = 2 * len(self.cpus) + THREADS_PER_GPU * len(gpus)
+        limits = dataclasses.replace(limits, processes=limits.processes + threads)
         sandboxed = isinstance(self.isolation, Sandbox)
         scratch = f"{self.isolation.root}/tmp"
         on_disk = [content for content in inputs.values() if isinstance(content, OnDisk)]
@@ -162,6 +165,7 @@ class Executor:
                 network=network,
                 fixed_cpus=self.has_fixed_cpus,
                 shared=shared,
+                gpus=gpus,
             )
             output_pipe = stack.enter_context(_piped_to(stdout)) if stdout else 0
             live_pipe = stack.enter_context(_piped_to(live)) if live else 0
@@ -175,7 +179,7 @@ class Executor:
                 "filesystems": setup.filesystems,
                 "own_network": sandboxed and not network,
                 # Set by the clock: LD_PRELOAD, say, must not reach bubblewrap or the clock itself.
-                "copies": [{**(environment or {}), **setup.shared, **own} for own in copies],
+                "copies": [{**(environment or {}), **setup.variables, **own} for own in copies],
                 "live": live_pipe,
                 "control": control,
                 "stdin": self.input_path(stdin) if isinstance(stdin, str) else "",

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from pathlib import Path
 from ..clock.procfs import PAGE
 from ..faults import EXTRA_PATHS, SiteFault
 from ..host import files
+from ..host import gpus as nvidia
 from ..host.contents import Content, OnDisk
 from . import seccomp, toolchain
 
@@ -38,7 +39,7 @@ class Setup:
     launcher: list[str] = field(default_factory=list)
     descriptors: list[int] = field(default_factory=list)
     filesystems: list[str] = field(default_factory=list)
-    shared: dict[str, str] = field(default_factory=dict)  # The shared files, by the variables that name them.
+    variables: dict[str, str] = field(default_factory=dict)  # These name the shared files and the GPUs.
 
 
 class Sandbox:
@@ -49,8 +50,8 @@ class Sandbox:
         if sys.maxsize < 2**32:
             raise SiteFault("The sandbox needs a 64-bit Python.")
         self.bwrap, self.options = _find_bubblewrap()
-        self.mounts, shown = _mounts(extra_paths, private)
-        toolchain.require_shown(lambda path: _hidden(path, shown))
+        self.mounts, self.shown = _mounts(extra_paths, private)
+        toolchain.require_shown(lambda path: _hidden(path, self.shown))
 
     def shared_path(self, file: Path) -> str:
         return f"/shared/{file.name}"
@@ -65,6 +66,7 @@ class Sandbox:
         network: bool,
         fixed_cpus: bool,
         shared: Mapping[str, Path],
+        gpus: Sequence[nvidia.Gpu],
     ) -> Setup:
         descriptors = []
 
@@ -107,8 +109,22 @@ class Sandbox:
         inside = {variable: self.shared_path(file) for variable, file in shared.items()}
         for variable, file in shared.items():  # Not its folder, where a link could replace it.
             command += ["--bind", str(file), inside[variable]]
+        if gpus:
+            command += self._gpu_mounts(gpus, has_sys=network)
+            inside |= nvidia.variables(gpus)
         command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", "/tmp"]
         return Setup("/program", "/clock", command, descriptors, filesystems, inside)
+
+    def _gpu_mounts(self, gpus: Sequence[nvidia.Gpu], *, has_sys: bool) -> list[str]:
+        arguments = []
+        for device in nvidia.devices(gpus):
+            arguments += ["--dev-bind", device, device]
+        for path in () if has_sys else nvidia.system_paths(gpus):
+            arguments += ["--ro-bind-try", path, path]
+        for library in nvidia.driver_libraries():
+            if missing := _hidden(library, self.shown):
+                arguments += ["--ro-bind", str(library), str(missing)]
+        return arguments
 
 
 class Unconfined:
@@ -129,6 +145,7 @@ class Unconfined:
         network: bool,
         fixed_cpus: bool,
         shared: Mapping[str, Path],
+        gpus: Sequence[nvidia.Gpu],
     ) -> Setup:
         root = Path(self.root)
         stack.callback(files.remove, root)
@@ -140,7 +157,8 @@ class Unconfined:
                 path.symlink_to(content.path)
             else:
                 path.write_bytes(content)
-        return Setup(str(program), str(self.clock), shared={name: str(file) for name, file in shared.items()})
+        variables = {name: str(file) for name, file in shared.items()} | nvidia.variables(gpus)
+        return Setup(str(program), str(self.clock), variables=variables)
 
 
 @contextmanager
