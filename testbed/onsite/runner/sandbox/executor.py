@@ -89,6 +89,7 @@ class Executor:
         self.cpus, self.has_fixed_cpus = machine.choose_cpus(cpus), cpus > 0
         self.gpus = choose_gpus(gpus)
         self.page_cache = PageCache()
+        self.wrapper: list[str] = []  # A command that starts each sandbox from outside, such as a profiler.
         self.cgroup = cgroups.delegated()
         self.versions: dict[tuple[str, ...], str] = {}  # Compilers' versions, cached for all builders.
         installed = _install_clock(work / "clock")
@@ -197,7 +198,7 @@ class Executor:
                 group = stack.enter_context(cgroups.limited(self.cgroup, memory))
             typed = b"" if isinstance(stdin, str) else stdin
             report, stderr = self._communicate(
-                [*setup.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
+                [*self.wrapper, *setup.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
                 stdin=stack.enter_context(_open_pipe() if typed is None else as_descriptor(typed, self.work)),
                 descriptors=[*setup.descriptors, *filter(None, (live_pipe, output_pipe, control))],
                 seconds=limits.seconds + GRACE_SECONDS,
