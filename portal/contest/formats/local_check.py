@@ -56,18 +56,10 @@ class LocalCheck:
     def entry(self, program: Path) -> list[str]:
         """Take a file or a folder as the portal does, build it, and return the command that starts it."""
         launcher, folder = self.launcher(), self.scratch / "entry"
-        with (
-            tempfile.TemporaryFile() if program.is_dir() else program.open("rb") as upload,
-            tempfile.TemporaryFile() as bundle,
-        ):
+        with tempfile.TemporaryFile() if program.is_dir() else program.open("rb") as upload:
             if program.is_dir():
                 folders.pack(program, upload, print)
-            with tarfile.open(fileobj=bundle, mode="w") as tar:
-                reader.read_entry(program.name, upload).write_tar(tar, folder.name)
-            bundle.seek(0)
-            with tarfile.open(fileobj=bundle) as tar:
-                tar.extraction_filter = lambda member, _: member  # The reader has checked every name.
-                tar.extractall(self.scratch)
+            unpack(reader.read_entry(program.name, upload), folder)
         name, kind = recipes.starting_file(folder), self.settings["shape"]["type"]
         recipes.check_type(name, kind)
         print(recipes.note(folder), end="", flush=True)
@@ -153,6 +145,17 @@ class LocalCheck:
         if checked.returncode != WRONG:
             checked.check_returncode()
         return checked.returncode == 0
+
+
+def unpack(entry: reader.Entry, folder: Path) -> None:
+    """Write the files that a site would get."""
+    with tempfile.TemporaryFile() as bundle:
+        with tarfile.open(fileobj=bundle, mode="w") as tar:
+            entry.write_tar(tar, folder.name)
+        bundle.seek(0)
+        with tarfile.open(fileobj=bundle) as tar:
+            tar.extraction_filter = lambda member, _: member  # The reader has checked every name.
+            tar.extractall(folder.parent)
 
 
 def run_timed(
