@@ -10,7 +10,7 @@ from accounts.formats.messages import listed
 from portal.contest.formats.entries import sources, unpacking
 from portal.contest.formats.entries.entry import Entry
 from portal.contest.formats.entries.listing import File, Listing
-from portal.contest.formats.entries.program_files import is_in_side_folder
+from portal.contest.formats.entries.program_files import SIDE_FOLDER
 from portal.contest.formats.entries.unpacking import ArchiveError, quoted
 
 
@@ -38,7 +38,7 @@ def _by_name(names: Sequence[str], files: list[File], *, is_new: bool) -> dict[s
                     by_folder[folder][name] = file
 
     def rank(folder: str) -> tuple[int, int, bool]:
-        is_aside = is_in_side_folder(File(0, f"{folder.rstrip('/').rpartition('/')[2]}/x"), File(0, "x"))
+        is_aside = SIDE_FOLDER.fullmatch(posixpath.basename(folder[:-1])) is not None
         return -len(by_folder[folder]), folder.count("/"), is_aside
 
     def content(folder: str) -> dict[str, tuple[int, int]]:
