@@ -67,9 +67,17 @@ class Client:
     def call(
         self, method: str, route: str, upload: Upload | None = None, **query: str | None
     ) -> dict[str, Any]:
+        with self.open(method, route, upload, {}, **query) as response:
+            return dict(json.load(response))
+
+    @contextlib.contextmanager
+    def open(
+        self, method: str, route: str, upload: Upload | None, headers: dict[str, str], **query: str | None
+    ) -> Iterator[http.client.HTTPResponse]:
+        """Yield the response, for the caller to read. A failure, in reading too, becomes a CommandError."""
         given = urllib.parse.urlencode({k: v for k, v in query.items() if v is not None}, errors="replace")
         request = urllib.request.Request(
-            f"{self.url}/api/v1/{route}{'?' + given if given else ''}", method=method
+            f"{self.url}/api/v1/{route}{'?' + given if given else ''}", headers=headers, method=method
         )
         if self.token:
             if not (self.token.isascii() and self.token.isprintable()):
@@ -81,7 +89,7 @@ class Client:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
         try:
             with opener.open(request, timeout=TIMEOUT_SECONDS) as response:
-                return dict(json.load(response))
+                yield response
         except urllib.error.HTTPError as error:
             raise _refusal(self.url, error) from error
         except (OSError, http.client.HTTPException) as error:

@@ -14,7 +14,8 @@ from portal.server.errors import CommandError
 MODULES = (
     *("login", "credentials.keys", "credentials.subjects", "credentials.certificates", "sites.status"),
     *("contest.entries", "contest.practice", "sites.shell", "sites.monitor", "sites.bookings", "check"),
-    *("contest.verify", "contest.problem", "admin.serve", "admin.operations", "admin.lab"),
+    *("contest.verify", "contest.problem", "contest.data_sets"),
+    *("admin.serve", "admin.operations", "admin.lab"),
 )
 
 

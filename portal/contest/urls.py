@@ -6,6 +6,7 @@ from portal.contest.views import (
     boards,
     bookings,
     comparisons,
+    data_sets,
     notices,
     practice,
     problems,
@@ -27,6 +28,7 @@ _run = [
 _problem = [
     path("", problem_setup.detail, name="setup-problem"),
     path("versions/<int:number>/", problem_setup.download, name="setup-problem-version"),
+    path("data/", problem_setup.upload_data, name="setup-problem-data"),
     path("validate/", problem_setup.validate, name="setup-problem-validate"),
     path("validations/<int:number>/use/", problem_setup.switch, name="setup-problem-switch"),
     path("open/", problem_setup.open_, name="setup-problem-open"),
@@ -50,6 +52,7 @@ urlpatterns = [
     # Problems, boards, entries and results.
     path("problems/<slug:name>/", problems.problem, name="problem"),
     path("problems/<slug:name>/kit/", problems.starter_kit, name="starter-kit"),
+    path("problems/<slug:name>/data/<data_set>/", data_sets.download, name="problem-data"),
     path("problems/<slug:name>/images/<path:file>", problems.image, name="problem-image"),
     path("problems/<slug:name>/leaderboard/", boards.leaderboard, name="leaderboard"),
     path("problems/<slug:name>/leaderboard.csv", boards.board_csv, name="leaderboard-csv"),

@@ -82,6 +82,7 @@ def facts() -> Answer:
         "time": time.time(),
         "load": os.getloadavg()[0],
         "cpus": os.cpu_count(),
+        "gpus": sum(name.startswith("nvidia") and name[6:].isdecimal() for name in os.listdir("/dev")),
         "total_bytes": disk.f_blocks * disk.f_frsize,
         "free_bytes": disk.f_bavail * disk.f_frsize,
         "free_inodes": disk.f_favail if disk.f_files else None,

@@ -42,12 +42,30 @@ class EntryWindow(Output):
     left_today: int | None
 
 
+class ProblemCase(Output):
+    """A problem that lists no cases has one, with an empty name. `reference_seconds` is from validation."""
+
+    name: str
+    input: str | None
+    data_set: str | None
+    count: int
+    nodes: int
+    cpus: int
+    gpus: int
+    limit_seconds: float
+    memory_mb: int
+    work: float | None
+    weight: float
+    reference_seconds: float | None
+
+
 class ProblemStatement(Output):
     """`obstacle` says why you can't enter now, if so."""
 
     name: str
     title: str
     statement: str
+    cases: list[ProblemCase]
     window: EntryWindow | None
     obstacle: str
 
@@ -79,6 +97,7 @@ class ProblemSetup(ProblemSummary):
 
     site: str | None = at("site.name", None)
     obstacle: str
+    cases: list[ProblemCase]
     versions: list[PackageVersion]
     validations: list[ValidationRecord]
     open_rejudge: int | None
@@ -86,6 +105,10 @@ class ProblemSetup(ProblemSummary):
     @staticmethod
     def resolve_obstacle(problem: Problem) -> str:
         return problems.why_cannot_open(problem)
+
+    @staticmethod
+    def resolve_cases(problem: Problem) -> list[dict[str, Any]]:
+        return _cases(problem)
 
     @staticmethod
     def resolve_validations(problem: Problem) -> list[Validation]:
@@ -150,7 +173,7 @@ def get_problem(request: HttpRequest, name: str, event: str | None = None) -> di
     problem = readable_problem(visitor(request), find_event(event), name)
     reply = {"name": problem.name, "title": problem.title, "statement": problem.package.statement}
     window, obstacle = phases.admission(visitor(request), problem)
-    return reply | {"window": window, "obstacle": obstacle}
+    return reply | {"cases": _cases(problem), "window": window, "obstacle": obstacle}
 
 
 @router.delete("problems/{name}", response=NO_CONTENT)
@@ -205,6 +228,20 @@ def open_problem(request: HttpRequest, name: str, event: str | None = None) -> P
 def close_problem(request: HttpRequest, name: str, event: str | None = None) -> Problem:
     problems.close(find_problem(event, name), person_of(request))
     return find_problem(event, name)
+
+
+def _cases(problem: Problem) -> list[dict[str, Any]]:
+    return [
+        {
+            **{name: getattr(case, name) for name in ("name", "memory_mb", "work", "weight")},
+            **{name: getattr(case.shape, name) for name in ("count", "nodes", "cpus", "gpus")},
+            "input": case.input or None,
+            "data_set": case.data.name if case.data else None,
+            "limit_seconds": case.seconds,
+            "reference_seconds": seconds,
+        }
+        for case, seconds in problems.cases(problem)
+    ]
 
 
 def _upload(request: HttpRequest, slug: str | None, package: packages.Package) -> Problem:

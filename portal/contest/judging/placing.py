@@ -27,7 +27,6 @@ from testbed.models import Job, Run, Site
 from testbed.onsite.frontend import Answer
 from testbed.onsite.runner.faults import DATA_MISSING
 from testbed.onsite.runner.job import MB
-from testbed.onsite.runner.judging.data_sets import seconds_to_place
 
 PIECE_BYTES = 32 * MB
 CALL_SECONDS = 600
@@ -39,11 +38,6 @@ MOST_LOSSES, SHORT_LIFE = 3, timedelta(days=1)
 
 def of_cases(package: Package) -> list[DataSet]:
     return list(dict.fromkeys(case.data for case in package.manifest.cases if case.data))
-
-
-def longest_seconds(package: Package) -> int:
-    """Any job may find that it has to generate or verify the data sets."""
-    return sum(seconds_to_place(data.size_mb) for data in of_cases(package))
 
 
 def is_available(data: DataSet) -> bool:

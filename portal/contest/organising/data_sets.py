@@ -7,7 +7,9 @@ import shutil
 from datetime import timedelta
 from typing import IO
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.http import Http404
 from django.utils import timezone
 
 from accounts.core import audit, disk, work
@@ -16,6 +18,7 @@ from accounts.models import Person
 from portal.contest.formats.manifests import DataSet
 from portal.contest.judging import placing
 from portal.contest.models import DataCopy, DataFile, Problem, ProblemVersion, Rejudge, Validation, storage
+from portal.contest.rules.visibility import Audience
 from testbed.models import Job, Site
 from testbed.onsite.runner.host import checksums
 from testbed.onsite.runner.job import MB
@@ -63,6 +66,13 @@ def of(problem: Problem) -> list[DataSet]:
     return list(found.values())
 
 
+def find(among: list[DataSet], name: str, sha256: str = "") -> DataSet:
+    for data in among:
+        if data.name == name and sha256 in ("", data.sha256):
+            return data
+    raise Http404(f"The problem has no such data set as {name}.")
+
+
 def statuses(problem: Problem) -> list[Status]:
     """For organisers."""
     return [_status(data) for data in of(problem)]
@@ -75,6 +85,19 @@ def public(problem: Problem) -> list[Status]:
         for data in problem.package.manifest.data
         if data.public
     ]
+
+
+def to_download(person: Person, problem: Problem, name: str, sha256: str = "") -> DataFile:
+    """Members get the public data sets of the version in use. Organisers get any."""
+    if not Audience.of(person, problem.event).is_member:
+        raise PermissionDenied("Data sets are for this event's participants.")
+    allowed = [data for data in problem.package.manifest.data if data.public]
+    data = find(allowed + (of(problem) if person.is_organiser else []), name, sha256)
+    if not data.is_uploaded:
+        raise Http404(f"The data set {name} is only on the site.")
+    if not placing.is_available(data):
+        raise Http404(f"The data set {name} is not uploaded yet.")
+    return DataFile(sha256=data.sha256)
 
 
 def receive_whole(problem: Problem, file: IO[bytes], actor: Person) -> DataSet:

@@ -39,6 +39,10 @@ class PackageForm(forms.Form):
         return package
 
 
+class DataForm(forms.Form):
+    data_set = forms.FileField(help_text="Up to 200 MB. Its checksum tells which data set it is.")
+
+
 class ValidationForm(forms.Form):
     def __init__(self, *args: Any, problem: Problem) -> None:
         super().__init__(*args)

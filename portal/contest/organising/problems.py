@@ -8,6 +8,7 @@ from django.db.models import Max
 from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
+from portal.contest.formats.manifests import Case
 from portal.contest.formats.packages import Package
 from portal.contest.judging import measuring, rejudging, validating
 from portal.contest.models import Problem, ProblemVersion, Rejudge, Validation, storage
@@ -91,6 +92,18 @@ def switch(validation: Validation, actor: Person) -> Rejudge | None:
         return rejudging.begin(problem, actor, package_file=version.package_file, site=validation.site)
     _put_in_use(version, validation.site, actor)
     return None
+
+
+def cases(problem: Problem) -> list[tuple[Case, float | None]]:
+    """Each case of the version in use, with the reference's median once that has passed on the board's site."""
+    passed = Validation.objects.filter(
+        version__problem=problem,
+        version__package_file=problem.package_file,
+        site=problem.site_id,
+        has_passed=True,
+    ).first()
+    times = passed.case_seconds if passed else {}
+    return [(case, times.get(case.name)) for case in problem.package.manifest.cases]
 
 
 def why_cannot_open(problem: Problem) -> str:

@@ -14,9 +14,11 @@ from datetime import timedelta
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.core.exceptions import BadRequest
+from django.db import connections
 from django.utils import timezone
 
 from accounts.core.arrival import RECEIVED_AT
+from accounts.core.downloads import LongDownload
 from portal.server.serving.bodies import MEMORY_BYTES, BodyBuffer
 
 # A free-routine entry is the largest request. Each form has its own limit too.
@@ -55,6 +57,9 @@ class RequestLimiter:
                 stack.enter_context(_receive_body(environ, size))
             response = self.application(environ, start_response)
             try:
+                if isinstance(response, LongDownload):  # Only a file is left to send.
+                    connections.close_all()
+                    stack.close()
                 yield from iter(response)
             finally:
                 if hasattr(response, "close"):

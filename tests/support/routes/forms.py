@@ -8,7 +8,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 from django.urls import resolve
 
 from portal.web.posting import form_ids
-from tests.support import factories
+from tests.support import data_sets, factories
 from tests.support.contest import hours
 from tests.support.credentials import pki
 from tests.support.credentials.pages import new_request
@@ -181,6 +181,7 @@ def _samples(world):
         "registration-rules": {"max_team_size": "3"},
         "roster": {"roster": file("roster.csv", b"name,email\nAda Example,ada@example.org\n")},
         "rulings": {"extension-extra_entries": "2"},
+        "setup-problem-data": {"data_set": file("hidden.txt", data_sets.HIDDEN)},
         "site-new": {"name": "gamma", "host": "127.0.0.1"},
         "site-teardown": {"confirm": world.site.name},
     }

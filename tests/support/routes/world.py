@@ -24,7 +24,7 @@ from portal.contest.organising import notices, problems
 from portal.contest.rules import entrants, phases
 from testbed.models import Incident, MaintenanceWindow, Site
 from testbed.provisioning import desired
-from tests.support import factories
+from tests.support import data_sets, factories
 from tests.support.contest import Contest, hours
 from tests.support.credentials import pki
 from tests.support.credentials.pages import new_request
@@ -141,6 +141,7 @@ class World:
     def _add_regular_routine(self):
         self.contest.schedule(preliminary=(-5, 5), final=(6, 10))
         self.problem = self.contest.problem
+        data_sets.give(self.problem, self.organiser)
         self.problem.title = text("Objects")
         self.problem.save()
         self.entry = self.contest.enter(self.owner, 0.1, name=f"{MARKUP}private-entry.c")

@@ -11,8 +11,8 @@ from accounts.views.common import cleaned, refusals
 from portal.contest.formats import packages
 from portal.contest.judging import validating
 from portal.contest.models import Problem, Rejudge, Validation, storage
-from portal.contest.organising import problems
-from portal.contest.organising.forms import PackageForm, ValidationForm
+from portal.contest.organising import data_sets, problems
+from portal.contest.organising.forms import DataForm, PackageForm, ValidationForm
 
 SHOWN_VALIDATIONS = 10
 
@@ -53,11 +53,24 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
         "version__problem", "site", "run"
     )
     validations = sorted(rows, key=lambda each: not (each.is_running or each.is_in_use))[:SHOWN_VALIDATIONS]
+    data = data_sets.statuses(problem)
+    to_upload = [one.data for one in data if one.state in ("missing", "partial", "failed")]
+    is_trusting = problem.site is not None and problem.site.trusts_entries
     context = {
         "problem": problem,
         "versions": problem.versions.all(),
-        "validations": [(each, validating.note(each)) for each in validations],
-        "is_validating": any(each.is_running for each in validations),
+        "validations": [
+            (each, validating.note(each), list(each.case_seconds.items()) if each.has_passed else [])
+            for each in validations
+        ],
+        "is_live": any(each.is_running for each in validations) or any(one.is_changing for one in data),
+        "cases": problems.cases(problem) if problem.package.manifest.case else [],
+        "data_sets": data,
+        "exposes_hidden_data": is_trusting and not all(one.data.public for one in data),
+        "data_form": DataForm(),
+        "upload_commands": [
+            f"gridchallenge data upload --event {event.slug} {name} {one.name} FILE" for one in to_upload
+        ],
         "why_cannot_open": problems.why_cannot_open(problem),
         "entries": problem.submissions.count(),
         "rejudge": problem.rejudges.filter(state=Rejudge.State.OPEN).first(),
@@ -72,6 +85,17 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
 def download(request: HttpRequest, event: Event, name: str, number: int) -> FileResponse:
     version = get_object_or_404(get_object_or_404(event.problems, name=name).versions, number=number)
     return storage.download(version.package_file, f"{name}-{number}.zip")
+
+
+@organiser_required
+@require_POST
+def upload_data(request: HttpRequest, event: Event, name: str) -> HttpResponse:
+    problem = get_object_or_404(event.problems, name=name)
+    with refusals(request):
+        file = cleaned(DataForm(request.POST, request.FILES))["data_set"]
+        data = data_sets.receive_whole(problem, file, person_of(request))
+        messages.success(request, f"This file is the data set {data.name}.")
+    return redirect("setup-problem", event.slug, name)
 
 
 @organiser_required

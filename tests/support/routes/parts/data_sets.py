@@ -1,0 +1,19 @@
+"""Who may use these routes. See the package's docstring."""
+
+from tests.support import data_sets
+from tests.support.free_routine import file
+from tests.support.routes.rules import ANYONE, JUROR, ORGANISER, PARTICIPANTS, action, page
+
+MEMBERS = PARTICIPANTS | JUROR | ORGANISER
+PAGES = {"problem-data": page(MEMBERS), "setup-problem-data": action(ORGANISER)}
+API = {
+    "GET problems/<name>/data": ANYONE,
+    "GET problems/<name>/data/<data_set>": MEMBERS,
+    "POST problems/<name>/data/<data_set>": ORGANISER,
+}
+API_VALUES = {"POST problems/<name>/data/<data_set>": lambda world: {"file": file("a.txt", data_sets.PUBLIC)}}
+PRIVATE = {"private-data": ORGANISER}
+
+
+def add_objects(world):
+    return {"/data/": "small"}
