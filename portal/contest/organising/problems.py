@@ -95,7 +95,7 @@ def switch(validation: Validation, actor: Person) -> Rejudge | None:
 
 
 def cases(problem: Problem) -> list[tuple[Case, float | None]]:
-    """Each case of the version in use, with the reference's median once that has passed on the board's site."""
+    """Each case of the version in use, with the reference's median once it has passed validation."""
     passed = Validation.objects.filter(
         version__problem=problem,
         version__package_file=problem.package_file,

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import random
 import socket
@@ -8,7 +9,7 @@ from datetime import timedelta
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from accounts.core import arrival, disk
+from accounts.core import arrival, disk, downloads
 from accounts.people import tokens
 from portal.server.serving import arrivals, bodies
 from tests.support.contest import Contest
@@ -138,3 +139,16 @@ def test_uploads_wait_for_one_another_and_pages_do_not_wait_for_them(monkeypatch
         assert not second.done()
         first.close()
         assert second.result(60)[0] == b"second"
+
+
+def test_a_long_download_keeps_no_request_waiting(monkeypatch, tmp_path, rf):
+    def download(environ, start_response):
+        return downloads.LongDownload(rf.get("/"), tmp_path / "data", "data", "checksum")
+
+    (tmp_path / "data").write_bytes(b"data")
+    monkeypatch.setattr(arrivals, "MAX_CONCURRENT_REQUESTS", 1)
+    monkeypatch.setattr("django.core.signals.request_finished.send", lambda **_: None)
+    limiter = arrivals.RequestLimiter(download)
+    with ThreadPoolExecutor(1) as pool, contextlib.closing(limiter({"wsgi.input": Body()}, None)) as slow:
+        assert next(slow) == b"data"
+        assert pool.submit(post, limiter, Body()).result(60) == [b"data"]
