@@ -13,7 +13,7 @@ from accounts.core import work
 from portal.contest.formats import packages, platforms
 from portal.contest.formats.manifests import Manifest
 from portal.contest.formats.scoring import Scoring
-from portal.contest.judging import alerts, placements
+from portal.contest.judging import alerts, placements, placing
 from portal.contest.models import Attempts, Problem, RejudgedEntry, Runoff, Submission, Validation, storage
 from portal.contest.models.submissions import FaultKind, reference_times
 from testbed.bookings import admission
@@ -105,7 +105,7 @@ def start(
         rejudge = row.rejudge if isinstance(row, RejudgedEntry) else None
         sites = placements.sites(entries[0].problem, site, site_count, rejudge)
     wanted.filter(lacks_sites=bool(sites)).update(lacks_sites=not sites)
-    if not sites:
+    if not (sites and placing.prepare(site, placing.of_cases(package))):
         return
     spec = JudgeSpec(
         problem=package.manifest.model_dump(),
@@ -146,6 +146,10 @@ def await_report(lease: work.Lease[Any]) -> Report | None:
         lease.again_in(RECHECK_SECONDS)
         return None
     if run.state != Run.State.DONE or not (report := run.leader.report):
+        if placing.send_again(run):  # The site has purged a data set, which is nobody's fault.
+            type(lease.row)._default_manager.filter(pk=lease.row.pk).update(run=None)
+            lease.again_in(1)
+            return None
         is_rejected = run.jobs.filter(state=Job.State.REJECTED).exists()
         count_fault(lease, runs.fault(run), is_permanent=is_rejected)
         return None
@@ -232,6 +236,8 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
         return runs.progress(run, show_queue=show_queue)
     if row.lacks_sites:
         return "Waiting for the organiser to choose this problem's sites."
+    if said := placing.why_row_waits(row):
+        return said
     if row.disturbances and row.fault_kind == FaultKind.DISTURBED:
         return "Other work disturbed the measurement, so it doesn't count. Waiting for a quiet node."
     return "The site failed, so it will be tried again." if row.faults else "Waiting for a site."

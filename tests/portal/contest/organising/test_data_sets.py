@@ -221,7 +221,7 @@ def test_sending_goes_on_from_what_the_site_has(waiting, site, api, monkeypatch)
 
 
 def test_nothing_is_sent_to_a_machine_that_is_timing_a_run(waiting, site):
-    rig.recorded_job(site, state=Job.State.RUNNING)
+    rig.recorded_job(site, state=Job.State.RUNNING, wall_seconds=60)
     assert send().due_at
     assert not site.copy.parent.exists()
     assert "waits while alpha is timing a run" in validating.note(waiting)
