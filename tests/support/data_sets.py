@@ -42,6 +42,7 @@ def package(*declarations):
     """By default, with the public data set `small` and the hidden one `large`."""
     declarations = declarations or [declared("small", PUBLIC, "public = true"), declared("large", HIDDEN)]
     files = {"problem.toml": (MANIFEST + "".join(declarations)).encode(), "statement.md": b"Add them up."}
+    files |= {"kit/sample.txt": b"20\n22\n", "kit/sample.answer": b"42\n"}
     return _read(files | {"check.py": CHECKER, "reference.c": SOURCE})
 
 

@@ -5,6 +5,7 @@ import zipfile
 from datetime import timedelta
 
 import pytest
+from django.template.loader import render_to_string
 from django.test import Client
 from django.utils import timezone
 
@@ -164,7 +165,7 @@ def test_participants_get_public_data_sets_and_no_hidden_one(problem, organiser,
     for route in ("large", f"small?sha256={sha256(HIDDEN)}"):
         assert api.get(f"{ROUTE}/{route}").status_code == 404
     assert team.get("problem-data", "sums", "large").status_code == 404
-    page = team.read("problem", "sums")
+    page = render_to_string("contest/data_sets/public.html", {"problem": problem, "event": event})
     assert (sha256(PUBLIC) in page, sha256(HIDDEN) in page) == (True, False)
     problems.upload(event, sums.package(declared("large", HIDDEN, "public = true")), organiser)
     assert api.get(f"{ROUTE}/large").status_code == 404, "That version is not in use."
