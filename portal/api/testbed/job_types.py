@@ -14,6 +14,7 @@ class SiteJobTypes(Output):
     types_across_nodes: list[str]
     nodes: int
     cpus_per_node: int
+    gpus_per_node: int
 
 
 class JobTypes(Output):
@@ -32,6 +33,7 @@ def job_types(request: HttpRequest) -> JobTypes:
                 types_across_nodes=able.types_across_nodes,
                 nodes=able.nodes,
                 cpus_per_node=able.cpus,
+                gpus_per_node=able.gpus,
             )
             for name, able in found.items()
         ]

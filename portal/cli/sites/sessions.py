@@ -36,7 +36,7 @@ def say(message: str) -> None:
 def place(site: Site, args: argparse.Namespace) -> str:
     """Where the session runs: front_end, node or job."""
     name, allowed, is_fork = site["name"], site["terms"]["place"], site["scheduler"] == FORK
-    wants_job = args.job or args.job_option
+    wants_job = args.job or args.job_option or args.gpus
     if args.front_end and (args.node or wants_job):
         raise CommandError("--front-end goes with none of --node, --job and --job-option.")
     if args.node and not re.fullmatch(r"\w[\w.-]*", args.node, re.ASCII):
@@ -84,6 +84,7 @@ def command(
             tty=tty,
             unbuffered="debug" in work,
             cpus=args.cpus or cpus,
+            gpus=args.gpus or 0,
             node=args.node or "",
             options=args.job_option,
             **{field: site[field] for field in ("queue", "project", "qos", "reservation")},

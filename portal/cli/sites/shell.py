@@ -12,7 +12,7 @@ def register(commands: Commands) -> None:
     shell = _add(commands, "shell", _shell, "open a terminal on a site's node, or run a command there")
     _take_words(shell, "[-- COMMAND ...]")
     build = _add(commands, "build", _build, "compile the current folder on a site, as the judge would")
-    build.add_argument("--file", metavar="SOURCE", help="default: the Makefile, or the only source file")
+    build.add_argument("--file", metavar="SOURCE", help="default: the build file, or the folder's sources")
     build.add_argument("--problem", metavar="NAME", help="whose flags to use; default: the current problem")
     build.add_argument("--debug", action="store_true", help="don't optimise, so that gdb sees every variable")
     build.add_argument("--mpi", action="store_true", help="use MPI's compilers; default: if the problem does")
@@ -36,6 +36,7 @@ def _add(commands: Commands, name: str, run: Run, summary: str) -> argparse.Argu
     add("--front-end", action="store_true", help="stay on the front end")
     add("--job", action="store_true", help="go through the scheduler even if the site doesn't require it")
     add("--cpus", type=_number(int, 1), metavar="N", help="for the job; default: one, or one for each rank")
+    add("--gpus", type=_number(int, 1), metavar="N", help="for the job; default: none")
     add("--wait", type=_number(float, 0), default=30, metavar="MINUTES", help="for a node; default: 30")
     add("--job-option", action="append", default=[], metavar="WORD", help="such as --job-option=--mem=4G")
     return parser

@@ -134,6 +134,7 @@ class Job:
     order_seed: str
     shape: Shape = Shape()  # Large enough for each of the problem's cases.
     gives_feedback: bool = False
+    is_trial: bool = False  # An author's check on their own machine, where no disturbance ends the job.
     tolerates_load: bool = False  # A lab site shares its machine, and has to rank however busy that is.
     data: dict[str, Any] = field(default_factory=dict)  # All of job.json.
 
@@ -185,6 +186,7 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         remeasure=int(data.get("remeasure", 0)),
         order_seed=str(data.get("order_seed", "")),
         shape=_covering(shapes or [_shape(data.get("shape", {}), is_multi_site=bool(plan))]),
+        is_trial=data.get("is_trial") is True,
         gives_feedback=data.get("gives_feedback") is True,
         tolerates_load=data.get("tolerates_load") is True,
         data=data,

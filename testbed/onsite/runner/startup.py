@@ -94,7 +94,7 @@ def _workspace(job: Job) -> Iterator[Executor]:
     if job.problem or job.is_practice:
         cgroups.require_memory(job.problem.most_memory if job.problem else Practice.of(job).limits.memory)
     # A multi-site run asks for quiet only after its barrier.
-    pause = quiet.pause_requested() if job.problem and not job.plan else nullcontext()
+    pause = quiet.pause_requested() if job.problem and not (job.plan or job.is_trial) else nullcontext()
     with pause, work_folder(job.folder) as work:
         yield Executor(
             work,

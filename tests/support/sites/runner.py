@@ -24,7 +24,7 @@ def job_files(entries, *, problem=None, edit=None, rounds=1, **fields):
     package = zoo.problem_files() | (problem or {})
     parsed = tomllib.loads(package["problem.toml"].decode())
     for table, values in (edit or {}).items():
-        parsed[table].update(values)
+        parsed[table] = parsed.get(table, {}) | values if isinstance(values, dict) else values
     job = {
         "version": 1,
         "kind": "judge",

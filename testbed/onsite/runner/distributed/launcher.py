@@ -90,7 +90,7 @@ class Launcher:
             return within_output_limit(self._across_nodes(part, live), limits)
         is_mpi = shape.type == "mpi"
         page_cache = self.executor.page_cache.prepare((inputs or {}).values(), limits.memory)
-        watch = disturbance.Watch()
+        watch = disturbance.Watch(gpus=self.executor.gpus)
         outcome = self.executor.run(
             hydra.on_one_node(argv, shape.count) if is_mpi else argv,
             program.folder,
@@ -99,6 +99,7 @@ class Launcher:
             stdin=None if is_mpi else stdin or b"",
             environment=variables,
             network=shape.network,
+            gpus=self.executor.gpus,
             live=live,
             shared=shared,
             copies=[{}] if is_mpi else self._copies(0),

@@ -19,6 +19,7 @@ from ..clock import clock
 from ..faults import Fault, Stopped
 from ..host import files, machine
 from ..host.contents import Content, OnDisk
+from ..host.gpus import describe_gpus
 from ..job import Limits
 from ..sandbox import disturbance
 from ..sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink
@@ -85,7 +86,7 @@ def follow(link: Link, workspace: AbstractContextManager[Executor]) -> None:
     """Run the parts that node 0 of this site sends, until it closes the link."""
     try:
         with workspace as executor:
-            link.send("set_up", cpus=machine.describe(len(executor.cpus)))
+            link.send("set_up", cpus=machine.describe(len(executor.cpus)), gpu=describe_gpus(executor.gpus))
             _serve(link, executor)
     except (Fault, OSError) as error:
         link.send_fault(error)
@@ -123,7 +124,7 @@ def run(
         with clocks_end:
             files.write_tree(folder / "program", part.tree)
             page_cache = executor.page_cache.prepare(part.inputs.values(), part.limits.memory)
-            watch = disturbance.Watch(part.neighbours)
+            watch = disturbance.Watch(part.neighbours, executor.gpus)
             outcome = executor.run(
                 part.argv,
                 folder / "program",
@@ -132,6 +133,7 @@ def run(
                 stdin=b"" if part.stdin == "" else part.stdin,
                 environment={**part.environment, FOLDER_VARIABLE: f"{executor.isolation.root}/tmp/work"},
                 network=part.network,
+                gpus=executor.gpus,
                 live=live if part.is_live else None,
                 shared=part.shared,
                 copies=part.copies,

@@ -77,6 +77,7 @@ class Judge:
                     self._round((index, case), self._measured_on(case))
         for case in self.problem.cases if self.entries else ():
             self._repeat_slow_rounds(case)
+        self.programs.require_data_unchanged()
         reference: dict[str, Any] = {"gates": self.reference.gates, "rounds": self._rounds(self.reference)}
         if self.validator:
             reference["has_one_answer"] = self.validator.finish()
@@ -244,7 +245,7 @@ class Judge:
                 last.forget_output()
 
     def _tolerates(self, causes: list[Cause]) -> bool:
-        return self.job.tolerates_load and all(cause["is_load"] for cause in causes)
+        return self.job.is_trial or (self.job.tolerates_load and all(one["is_load"] for one in causes))
 
     def _spend_retry(self, entry: Entry, causes: list[Cause]) -> bool:
         """Wait for quiet, and say whether to measure again.
@@ -259,7 +260,8 @@ class Judge:
         entry.retries -= 1
         # The more work a job would lose, the longer it pays to keep its node.
         worked = time.monotonic() - self.started - self.waited
-        self.waited += disturbance.await_quiet(max(MIN_QUIET_WAIT_SECONDS, worked) - self.waited)
+        patience = max(MIN_QUIET_WAIT_SECONDS, worked) - self.waited
+        self.waited += disturbance.await_quiet(patience, self.programs.executor.gpus)
         return True
 
     def _measure_once(

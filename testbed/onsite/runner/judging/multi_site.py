@@ -14,6 +14,7 @@ from ..distributed.barrier import Peers
 from ..distributed.launcher import Launcher
 from ..faults import ProblemFault
 from ..host import machine
+from ..host.gpus import describe_gpus
 from ..job import Case, Job, Problem, Progress
 from .problem_programs import Input, ProblemPrograms
 from .versions import toolchain
@@ -68,6 +69,8 @@ def follow(job: Job, problem: Problem, launcher: Launcher, peers: Peers, progres
         if not build.program
     }
     platform = {"cpus": machine.describe(len(launcher.executor.cpus))} | toolchain(job, builder)
+    if launcher.executor.gpus:
+        platform["gpu"] = describe_gpus(launcher.executor.gpus)
     progress("barrier", 0, 1)
     peers.gather()
     progress("running", 0, 1)

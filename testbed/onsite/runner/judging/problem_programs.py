@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -68,6 +69,11 @@ class ProblemPrograms:
             answer = (self.package / data.answer).read_bytes() if data.answer else None
             self.data[data.name] = Input(data.name, content, data.sha256, answer=answer)
 
+    def require_data_unchanged(self) -> None:
+        for given in self.data.values():
+            assert isinstance(given.content, data_sets.Placed)
+            given.content.require_unchanged()
+
     def input_of(self, case: Case, seed: str) -> Input:
         return self.data[case.data.name] if case.data else self.generated(case.kind, seed)
 
@@ -93,38 +99,8 @@ class ProblemPrograms:
 
     def solve(self, program: Program, case: Case, given: Input, *, preload: bytes = b"") -> Solution:
         """Run an entry or the reference. `preload` is a shared library to load into it."""
-        problem, launcher = self.problem, self.launcher_for(program, case)
-        inputs, environment = {problem.file_name: given.content}, dict(problem.environment)
-        arguments = [] if problem.reads_stdin else [launcher.input_path(problem.file_name)]
-        if preload:
-            inputs[".preload.so"] = preload
-            environment |= {"LD_PRELOAD": launcher.input_path(".preload.so"), "GFORTRAN_ERROR_BACKTRACE": "0"}
-        # The node's own disk is steadier than a file server, but several nodes have to share these files.
-        is_local = not launcher.is_distributed and contents.has_room(self.executor.work, case.limits.scratch)
-        folder = Path(tempfile.mkdtemp(dir=self.executor.work if is_local else self.job.folder))
-        shared = {CLOCK_VARIABLE: folder / ".clock"} if problem.is_timed_by_harness else {}
-        if problem.output_file:
-            shared[OUTPUT_VARIABLE] = folder / problem.output_file
-            arguments.append(self.executor.isolation.shared_path(shared[OUTPUT_VARIABLE]))
-        try:
-            outcome = launcher.run(
-                program,
-                case.limits,
-                arguments=arguments,
-                inputs=inputs,
-                stdin=problem.file_name if problem.reads_stdin else "",
-                environment=environment,
-                shared=shared,
-            )
-            output = (
-                contents.taken(shared[OUTPUT_VARIABLE], folder.parent)
-                if problem.output_file
-                else outcome.output
-            )
-            reported = contents.start(OnDisk(folder / ".clock"), 100) if problem.is_timed_by_harness else b""
-            return Solution(outcome, output, reported)
-        finally:
-            files.remove(folder)
+        launcher = self.launcher_for(program, case)
+        return solve(self.job, self.problem, launcher, program, case.limits, given.content, preload=preload)
 
     def launcher_for(self, program: Program, case: Case) -> Launcher:
         """The reference is one plain process, unless a harness makes it an entry like any other."""
@@ -191,6 +167,53 @@ class ProblemPrograms:
             (source / hand_in[0]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.package / name, source / hand_in[0])
         return self.entry_builder.entry(source, target)
+
+
+def solve(
+    job: Job,
+    problem: Problem,
+    launcher: Launcher,
+    program: Program,
+    limits: Limits,
+    content: Content,
+    *,
+    preload: bytes = b"",
+    more_arguments: Sequence[str] = (),
+    more_shared: Mapping[str, Path] | None = None,
+    live: Sink | None = None,
+) -> Solution:
+    """Start a program on an input, in the way that the problem says. Practice runs are started so too."""
+    executor = launcher.executor
+    inputs, environment = {problem.file_name: content}, dict(problem.environment)
+    arguments = [] if problem.reads_stdin else [launcher.input_path(problem.file_name)]
+    if preload:
+        inputs[".preload.so"] = preload
+        environment |= {"LD_PRELOAD": launcher.input_path(".preload.so"), "GFORTRAN_ERROR_BACKTRACE": "0"}
+    # The node's own disk is steadier than a file server, but several nodes have to share these files.
+    is_local = not launcher.is_distributed and contents.has_room(executor.work, limits.scratch)
+    folder = Path(tempfile.mkdtemp(dir=executor.work if is_local else job.folder))
+    shared = {CLOCK_VARIABLE: folder / ".clock"} if problem.is_timed_by_harness else {}
+    if problem.output_file:
+        shared[OUTPUT_VARIABLE] = folder / problem.output_file
+        arguments.append(executor.isolation.shared_path(shared[OUTPUT_VARIABLE]))
+    try:
+        outcome = launcher.run(
+            program,
+            limits,
+            arguments=[*arguments, *more_arguments],
+            inputs=inputs,
+            stdin=problem.file_name if problem.reads_stdin else "",
+            environment=environment,
+            live=live,
+            shared={**shared, **(more_shared or {})},
+        )
+        output = (
+            contents.taken(shared[OUTPUT_VARIABLE], folder.parent) if problem.output_file else outcome.output
+        )
+        reported = contents.start(OnDisk(folder / ".clock"), 100) if problem.is_timed_by_harness else b""
+        return Solution(outcome, output, reported)
+    finally:
+        files.remove(folder)
 
 
 def failure_of(role: str, kind: str, outcome: Outcome, limits: Limits) -> ProblemFault:

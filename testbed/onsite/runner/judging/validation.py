@@ -75,7 +75,9 @@ class Validator:
                 self._fail("empty", f"The reference printed nothing on any ranked input.{how}")
             has_one_answer |= not case.data and len({_words(answer) for answer in answers}) == 1
             if len(answers) > 1 and not tally.has_refused_another:
-                if len({_words(answer) for answer in answers + self.gate_answers}) == 1:
+                if case.data and not self.gate_answers and len(self.tallies) == 1:
+                    self._fail("other_answer", "No other answer can test the checker. Add kit/sample.answer.")
+                elif len({_words(answer) for answer in answers + self.gate_answers}) == 1:
                     self._fail(
                         "other_answer", "Every input has the same answer, so an entry need only print it."
                     )
@@ -86,10 +88,11 @@ class Validator:
         return has_one_answer
 
     def _other_answers(self, tally: Tally, answer: bytes, *, is_last: bool) -> list[bytes]:
-        """Wrong answers to try the checker on: those of other ranked inputs, or failing that, of gates."""
+        """Wrong answers to try the checker on: those of other ranked inputs, or else of gates and cases."""
         others = [other for other in tally.answers if _words(other) != _words(answer)]
         if is_last and not others:
-            return [other for other in self.gate_answers if _words(other) != _words(answer)]
+            of_cases = [other for one in self.tallies.values() for other in one.answers[:1]]
+            return [other for other in self.gate_answers + of_cases if _words(other) != _words(answer)]
         return others
 
     def _check_sample(self) -> None:

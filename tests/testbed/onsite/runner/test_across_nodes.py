@@ -1,5 +1,6 @@
 """One runner on each of two Slurm nodes."""
 
+import hashlib
 import io
 import shlex
 
@@ -12,8 +13,8 @@ from portal.contest.organising import problems
 from testbed.jobs import support
 from testbed.lab import SiteSpec
 from tests.support import factories
-from tests.support.sites import rig, shaped_problem
-from tests.support.sites.runner import Node, verdicts
+from tests.support.sites import rig, shaped_problem, summing
+from tests.support.sites.runner import Node, job_files, verdicts
 from tests.support.sites.shaped_problem import script
 
 pytestmark = pytest.mark.slow
@@ -27,7 +28,11 @@ def node(runner_lab):
 
 
 def run(node, entries, **job):
-    folder = node.stage(shaped_problem.job(entries, nodes=2, machine_lock=node.site.machine_lock, **job))
+    return run_files(node, shaped_problem.job(entries, nodes=2, machine_lock=node.site.machine_lock, **job))
+
+
+def run_files(node, files):
+    folder = node.stage(files)
     runner = shlex.join([*node.runner, "run", folder])
     place = "GRIDCHALLENGE_NODE_INDEX=$SLURM_PROCID GRIDCHALLENGE_NODE_COUNT=2"
     copy = f"{place} GRIDCHALLENGE_PORTS=20000-20099 exec {runner}"
@@ -53,6 +58,24 @@ def test_one_clock_times_every_node_and_a_failure_on_one_stops_all(node):
     assert seconds(result, "leaves_a_child") > 0.7
     assert "status 7" in result["entries"]["fails_elsewhere"]["detail"]
     assert (result["node"], result["isolation"]) == (", ".join(NODES), "sandbox")
+
+
+def test_cases_take_some_of_the_nodes_and_all_see_a_data_set(node):
+    digest = hashlib.sha256(b"7 8\n").hexdigest()
+    path = node.shell("path=$(mktemp -p $HOME); echo 7 8 >$path; echo $path").strip()
+    cases = [
+        {"name": "one", "data": "fixed", "cpus": 1},
+        {"name": "two", "data": "fixed", "cpus": 1, "count": 2, "nodes": 2},
+    ]
+    data = [{"name": "fixed", "sha256": digest, "size_mb": 1, "path": path}]
+    last_prints = summing.program(
+        "if (count != 2 || CPU_COUNT(&cpus) != 1) return 1;"
+        'if (atoi(getenv("GRIDCHALLENGE_RANK")) + 1 < atoi(getenv("GRIDCHALLENGE_SIZE"))) return 0;'
+    )
+    package = summing.package(case=cases, data=data, shape={"type": "multiple"})
+    result = run_files(node, job_files({"a": {"a.c": last_prints}}, **package))
+    rounds = [(one["case"], one["verdict"], one["page_cache"]) for one in result["entries"]["a"]["rounds"]]
+    assert rounds == [("one", "accepted", "warm"), ("two", "accepted", "warm")]
 
 
 def test_mpi_spans_the_nodes_and_a_spawn_request_starts_nothing(node):
