@@ -59,6 +59,10 @@ def moment(when: datetime | None, precision: str = "minutes") -> str:
 def runtime(seconds: float | None) -> str:
     if not isinstance(seconds, int | float):
         return "–"
+    if 0 < seconds < 0.001:  # A harness may time a few microseconds, to the nanosecond.
+        return f"{seconds * 1e6:.{3 if seconds < 1e-5 else 1}f}\u00a0µs"
+    if 0.001 <= seconds < 0.01:
+        return f"{seconds * 1000:.2f}\u00a0ms"
     return f"{seconds * 1000:.1f}\u00a0ms" if seconds < 1 else f"{seconds:.3f}\u00a0s"
 
 

@@ -1,15 +1,11 @@
-"""Read and check `problem.toml`, the manifest of a problem package."""
+"""The settings of `problem.toml`, the manifest of a problem package."""
 
 import dataclasses
-import difflib
 import functools
 import re
-import tomllib
-import unicodedata
-from collections.abc import Collection
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from testbed.schedulers import shapes
 
@@ -22,11 +18,18 @@ A_PROGRAM = "the name of a .c, .cpp, .cu, .f90 or .py file, with no spaces"
 PATH = r"(\w[\w.-]*/)*\w[\w.-]*"
 LANGUAGES = ("c", "cpp", "cuda", "fortran", "java", "python", "rust")
 MAX_CASES = 64
+MAX_MISTAKES = 100
 A_WORD = "a word of letters, digits, dots, hyphens and underscores"
 
 
 class PackageError(Exception):
     """A problem package can't be used. The message tells its author why."""
+
+    def __init__(self, *mistakes: str) -> None:
+        self.mistakes = list(mistakes[:MAX_MISTAKES])
+        if len(mistakes) > MAX_MISTAKES:
+            self.mistakes.append(f"Only the first {MAX_MISTAKES} mistakes are listed.")
+        super().__init__("\n".join(self.mistakes))
 
 
 # A field's description completes the sentence "It must be ..." in an error message.
@@ -158,7 +161,9 @@ class DataSet(Section):
     """With neither `path` nor `generate`, the organiser uploads it."""
 
     name: Word
-    sha256: Annotated[str, _text("[0-9a-f]{64}", "the 64 characters that `problem checksum` prints")]
+    sha256: Annotated[
+        str, _text("[0-9a-f]{64}", "the 64 characters that `gridchallenge data checksum` prints")
+    ]
     size_mb: Annotated[int, _whole(1, 1_048_576)]
     public: Switch = False
     path: Annotated[str, _text(r"(/[^\x00-\x1f]{1,1000})?", "an absolute path on the site")] = ""
@@ -244,86 +249,3 @@ class Manifest(Section):
     @property
     def job_memory_mb(self) -> int:
         return max(self.limits.memory_mb, *(case.memory_mb for case in self.cases))
-
-
-def read_manifest(text: str) -> Manifest:
-    try:
-        given = tomllib.loads(text)
-    except RecursionError as error:
-        raise PackageError(f"{FILE_NAME} is nested deeper than the limit of 100 levels.") from error
-    except ValueError as error:
-        raise PackageError(f"{FILE_NAME} is not valid TOML: {error}.{_hint(error, text)}") from error
-    if type(given.get("format")) is int and given["format"] > FORMAT:
-        raise PackageError(f"{FILE_NAME} is in a newer format than this release reads, which is {FORMAT}.")
-    try:
-        # Without [programs], the message should still name the first setting that belongs there.
-        manifest = Manifest.model_validate({"programs": {}} | given)
-    except ValidationError as error:
-        raise PackageError(f"{FILE_NAME}: {_explain(error, given)}") from error
-    if reason := _why_unrunnable(manifest):
-        raise PackageError(f"{FILE_NAME}: {reason}")
-    return manifest
-
-
-def _why_unrunnable(manifest: Manifest) -> str:
-    shape, settings = manifest.shape.at_each_site, manifest.shape
-    if shape.type == "single" and shape.count != 1:
-        return 'shape.count must be 1 when shape.type is "single".'
-    if shape.why_invalid:
-        return f"[shape] can't be run. {shape.why_invalid}"
-    if settings.sites > 1 and (shape.type in ("mpi", "java") or shape.count != shape.nodes):
-        return (
-            "a problem on several sites has one process on each node. shape.type must be "
-            '"single" or "multiple", and shape.count the same as shape.nodes.'
-        )
-    if shape.needs_network and not settings.network:
-        return (
-            "MPI on several nodes needs the network, through which an entry can reach whatever the nodes "
-            "can. To accept that, set shape.network = true. The board will say so."
-        )
-    if 0 < settings.cpus < shape.per_node:
-        return f"shape.cpus is {settings.cpus}, too few for {shape.per_node} processes on a node."
-    if manifest.limits.processes < shape.per_node:
-        return f"limits.processes is too low for {shape.per_node} processes on a node."
-    return ""
-
-
-def suggestion(wrong: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(wrong.lower()[:200], known, n=1)
-    return f" Did you mean {close[0]}?" if close else ""
-
-
-def _hint(error: Exception, text: str) -> str:
-    """Name the curly quote or unusual space that a word processor put in, which is hard to see."""
-    place = re.search(r"at line (\d+), column (\d+)", str(error))
-    culprit = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
-    if culprit.isascii():
-        return ""
-    if culprit in "“”„‘’":
-        return " Use straight quotes, not curly ones."
-    return f" Retype the {unicodedata.name(culprit, 'character').lower()} there."
-
-
-def _explain(error: ValidationError, given: Any) -> str:
-    """Describe one mistake. A misspelt key comes first, because it also makes a setting seem missing."""
-    mistake = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    section: Any = Manifest
-    prefix = ""
-    for key in map(str, mistake["loc"]):
-        if (field := section.model_fields.get(key)) is None:
-            known = section.model_fields
-            hint = suggestion(key, known) or f" The settings here are {', '.join(known)}."
-            return f"{prefix + key[:80]!r} is not a setting.{hint}"
-        if field.description and key not in given:
-            return f"{prefix}{key} is missing. It must be {field.description}."
-        if field.description:
-            return f"{prefix}{key} must be {field.description}, not {_shown(given[key])}."
-        section, given, prefix = field.annotation, given.get(key, {}), f"{prefix}{key}."
-    return f"{prefix[:-1]} must be a section that starts with [{prefix[:-1]}]."
-
-
-def _shown(value: object) -> str:
-    try:
-        return repr(value)[:80]
-    except ValueError:  # Python won't write an integer of thousands of digits.
-        return "such a large number"

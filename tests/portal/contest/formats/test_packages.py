@@ -60,6 +60,7 @@ def test_defaults_are_filled():
         "count": 1,
         "nodes": 1,
         "cpus": 0,
+        "gpus": 0,
         "network": False,
         "sites": 1,
     }
@@ -68,6 +69,8 @@ def test_defaults_are_filled():
         "gate": [],
         "sample": "sample",
         "file_name": "input.txt",
+        "stdin": False,
+        "output_file": "",
     }
 
 
