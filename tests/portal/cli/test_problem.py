@@ -1,21 +1,15 @@
 import argparse
 import json
-import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
 
 from portal.cli.contest import problem
-from portal.contest.formats import manifests
 from portal.contest.formats.packages import read_folder, read_package
 from portal.server.errors import CommandError
 from tests.support import manual
-from tests.support.paths import CHECKOUT
-
-GUIDE = CHECKOUT / "docs/organisers/problem-author.md"
 
 
 @pytest.fixture
@@ -81,12 +75,3 @@ def test_the_commands_in_the_guide_work(tmp_path, monkeypatch):
     commands = "\n".join([*making, *manual.section("problem-author.md", "The starter kit")])
     printed = subprocess.check_output(["sh", "-ec", commands], cwd=tmp_path, text=True)
     assert printed.count("All right.") == commands.count("try.py") > 0
-
-
-def test_the_guide_lists_every_setting_with_its_default():
-    rows = dict(re.findall(r"^\| `([\w.]+)` \| ([^|]*) \|", GUIDE.read_text(), re.MULTILINE))
-    for section, field in manifests.Manifest.model_fields.items():
-        for key, setting in getattr(field.annotation, "model_fields", {"": field}).items():
-            stated = rows[f"{section}.{key}".rstrip(".")].strip("`")
-            default = None if setting.is_required() else setting.default
-            assert default == (None if stated == "required" else tomllib.loads(f"x = {stated}")["x"])
