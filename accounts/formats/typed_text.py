@@ -44,7 +44,7 @@ def _end_of_paragraph(state: StateBlock, start: int, end: int) -> int:
     return end
 
 
-def _reader(*, is_message: bool) -> MarkdownIt:
+def markdown_reader(*, is_message: bool) -> MarkdownIt:
     reader = MarkdownIt("commonmark", {"html": False, "breaks": is_message}).enable("table")
     reader.inline.ruler.before("emphasis", "product", _product)
     if is_message:
@@ -52,7 +52,7 @@ def _reader(*, is_message: bool) -> MarkdownIt:
     return reader
 
 
-_READERS = {kind: _reader(is_message=kind) for kind in (False, True)}
+_READERS = {kind: markdown_reader(is_message=kind) for kind in (False, True)}
 
 
 def to_html(text: str, *, is_message: bool = False) -> str:

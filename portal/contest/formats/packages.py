@@ -28,7 +28,7 @@ CODE_SUFFIXES = (
 
 
 def read_package(stream: BinaryIO, *, is_new: bool = False) -> Package:
-    """Read a zip or tar archive of a problem's folder. A stored one opens even if it lacks an image."""
+    """Read a zip or tar archive of a problem's folder. A new one is also refused for what stops no run."""
     try:
         unpacking.check_upload(stream, LIMITS)
         if not unpacking.is_archive(stream):
@@ -129,6 +129,8 @@ def _from_files(files: dict[str, bytes], encoding: str | None = None, *, is_new:
     reading = read_manifest(_clean_document(files, manifests.FILE_NAME, encoding))
     package, statement = Package(reading.manifest, files), reading.manifest.statement
     mistakes = [*reading.mistakes, *setting_checks.mistakes(reading)]
+    if is_new:
+        mistakes += setting_checks.unused_data_sets(reading)
     if statement in files and reading.has_read("statement"):
         try:
             if not _clean_document(files, statement, encoding).strip():

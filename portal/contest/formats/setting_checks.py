@@ -25,6 +25,18 @@ def mistakes(reading: Reading) -> list[str]:
     return [f"{FILE_NAME}: {mistake}" for check in checks for mistake in check(reading)]
 
 
+def unused_data_sets(reading: Reading) -> Iterator[str]:
+    """These stop no run, so only a new package is refused for them. A public one may be for practice runs."""
+    used = {case.data for case in reading.manifest.case}
+    for index, one in enumerate(reading.manifest.data):
+        is_unused = one.name and not one.public and one.name not in used
+        if is_unused and reading.has_read("case.data", ("data", index, "public")):
+            yield (
+                f"{FILE_NAME}: {reading.name('data', index)} is hidden and used by no case. "
+                f'Give a [[case]] data = "{one.name}", or remove it.'
+            )
+
+
 def _names(reading: Reading) -> Iterator[str]:
     for section in ("case", "data"):
         names = [one.name for one in getattr(reading.manifest, section)]
@@ -129,7 +141,7 @@ def _inputs(reading: Reading) -> Iterator[str]:
 
 def _data_sets(reading: Reading) -> Iterator[str]:
     manifest = reading.manifest
-    names, used = [one.name for one in manifest.data], {case.data for case in manifest.case}
+    names = [one.name for one in manifest.data]
     for index, case in enumerate(manifest.case):
         if case.data and case.data not in names and reading.has_read("data.name"):
             hint = suggestion(case.data, names) or " Describe it under [[data]]."
@@ -138,9 +150,6 @@ def _data_sets(reading: Reading) -> Iterator[str]:
     for index, one in enumerate(manifest.data):
         name = reading.name("data", index)
         is_hidden = not one.public and reading.has_read(("data", index, "public"))
-        # A public one may be there only for practice runs.
-        if is_hidden and one.name and one.name not in used and reading.has_read("case.data"):
-            yield f'{name} is hidden and used by no case. Give a [[case]] data = "{one.name}", or remove it.'
         if one.path and one.generate:
             yield f"{name} has both path and generate. Keep one of them."
         if one.seed and not one.generate and reading.has_read(("data", index, "generate")):

@@ -91,7 +91,7 @@ def unreadable_formulas(text: str) -> Iterator[str]:
 
 @functools.cache
 def _reader() -> MarkdownIt:
-    reader = typed_text._reader(is_message=False)
+    reader = typed_text.markdown_reader(is_message=False)
     # As in Pandoc, "$5 and $6" is no formula: none ends after a space or before a digit.
     dollarmath_plugin(
         reader,
