@@ -44,7 +44,7 @@ def pack_current_folder(target: IO[bytes]) -> None:
 
     try:
         with tarfile.open(fileobj=target, mode="w:gz", compresslevel=1, dereference=True) as archive:
-            for name in sorted(name for name in os.listdir() if not name.startswith(".")):
+            for name in sorted(os.listdir()):
                 archive.add(name, filter=admit)
     except OSError as error:
         raise CommandError(f"Can't send {error.filename or 'this folder'}: {error.strerror}.") from error
