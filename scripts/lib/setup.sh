@@ -21,7 +21,7 @@ TEST_PACKAGES=(
     "${DEMO_PACKAGES[@]}"
     chromium-headless-shell fonts-dejavu-core fonts-liberation git:git hyperfine:hyperfine
     default-jdk-headless:javac gfortran:gfortran libmpich-dev mpich environment-modules libomp5
-    age:age cmake:cmake
+    age:age cargo cmake:cmake linux-perf rustc
     gdb:gdb gdbserver:gdbserver gridengine-client gridengine-exec gridengine-master nginx:nginx postgresql
     systemd:systemd-analyze
     mariadb-server:mariadbd munge:munged slurm-client:sbatch slurmctld:slurmctld slurmd:slurmd slurmdbd:slurmdbd

@@ -156,9 +156,10 @@ class Inspection:
         site, host = self.site, untrusted.text(facts, "host", 100)
         is_busy = site.jobs.filter(state__in=Job.ON_SITE).exists()
         cpus = min(int(untrusted.number(facts, "cpus") or 0), 10**6)
+        gpus = min(int(untrusted.number(facts, "gpus") or 0), 1000)
         others = [name for name in site.node_names if name.partition(".")[0] != host.partition(".")[0]]
         return [
-            Node(host, "busy" if is_busy else "idle", cpus, "The front end"),
+            Node(host, "busy" if is_busy else "idle", cpus, "The front end", gpus=gpus),
             *(Node(name, "unknown", site.cpus_per_node or 0) for name in others if len(site.node_names) > 1),
         ]
 

@@ -11,7 +11,6 @@ import contextlib
 import json
 import os
 import secrets
-import shlex
 import shutil
 import signal
 import subprocess
@@ -60,32 +59,29 @@ class LocalCheck:
             if program.is_dir():
                 folders.pack(program, upload, print)
             unpack(reader.read_entry(program.name, upload), folder)
-        name, kind = recipes.starting_file(folder), self.settings["shape"]["type"]
-        recipes.check_type(name, kind)
+        kind = self.settings["shape"]["type"]
+        compilers = recipes.compilers(kind == "mpi")
+        recipe = recipes.for_entry(folder, kind, self.settings["build"], compilers)
         print(recipes.note(folder), end="", flush=True)
-        return launcher + self.build(folder, name, uses_mpi=kind == "mpi")
+        return launcher + self.build(folder, recipe, compilers)
 
-    def build(self, folder: Path, name: str, uses_mpi: bool = False) -> list[str]:
-        """Build in `folder` from the file `name`, and return the command that starts the program."""
+    def build(self, folder: Path, recipe: recipes.Recipe, compilers: recipes.Words) -> list[str]:
+        """Build in `folder`, and return the command that starts the program."""
         folder.mkdir(exist_ok=True)
-        language = recipes.language_of(name) or recipes.BUILD_FILES[name]
-        if language == "python":
-            return [sys.executable, str(folder / name)]
-        chosen = recipes.MPI_COMPILERS if uses_mpi else recipes.COMPILERS
-        compilers = {key: os.environ.get(variable) or usual for key, (variable, usual) in chosen.items()}
-        for_make = {recipes.COMPILERS[key][0]: compilers[key] for key in compilers}
-        command = recipes.command(name, self.settings["build"], shlex.split(compilers.get(language, "")))
-        tool = language if name in recipes.BUILD_FILES else command[0]
-        if not shutil.which(tool):
-            variables = "MPICC, MPICXX and MPIFC" if uses_mpi else "CC, CXX and FC"
-            advice = f" {variables} can name other compilers." if language in compilers else ""
-            raise CheckFailed(f"{tool} is not installed.{advice}")
-        if subprocess.run(command, cwd=folder, env={**os.environ, **for_make}).returncode:
-            raise CheckFailed(f"The build failed: {recipes.shown(command)}")
-        if language == "java":
-            return ["java", "-cp", str(folder), java.main_class(folder / name)]
-        if name in recipes.BUILD_FILES and not os.access(folder / "solve", os.X_OK):
-            raise CheckFailed("The Makefile built no program called solve.")
+        if recipes.language_of(recipe.script) == "python":
+            return [sys.executable, str(folder / recipe.script)]
+        for key in recipe.needs:
+            if not shutil.which(tool := recipes.tool(key, compilers)[0]):
+                is_mpi = self.settings["shape"]["type"] == "mpi"
+                variables = "MPICC, MPICXX and MPIFC" if is_mpi else "CC, CXX and FC"
+                advice = f" {variables} can name other compilers." if key in recipes.USUAL else ""
+                raise CheckFailed(f"{tool} is not installed.{advice}")
+        if subprocess.run(recipe.argv, cwd=folder, env=os.environ | recipes.variables(compilers)).returncode:
+            raise CheckFailed(f"The build failed: {recipes.shown(recipe.argv)}")
+        if recipe.script:
+            return ["java", "-cp", str(folder), java.main_class(folder / recipe.script)]
+        if not os.access(folder / "solve", os.X_OK):
+            raise CheckFailed("The build left no program called solve.")
         return [str(folder / "solve")]
 
     def launcher(self) -> list[str]:
@@ -106,7 +102,11 @@ class LocalCheck:
 
     def tool(self, role: str) -> list[str]:
         if role not in self.tools:
-            self.tools[role] = self.build(self.scratch / role, str(KIT / self.settings[role]))
+            compilers = recipes.compilers()
+            recipe = recipes.for_files(
+                KIT, [str(KIT / self.settings[role])], self.settings["build"], compilers
+            )
+            self.tools[role] = self.build(self.scratch / role, recipe, compilers)
         return self.tools[role]
 
     def cases(self, kinds: list[str], seed: str) -> Iterator[tuple[str, Path, Path]]:

@@ -13,9 +13,12 @@ from django.utils import timezone
 from accounts.core import work
 from accounts.errors import Refused
 from accounts.models import Event, Person
+from portal.contest.formats.entries import sources
+from portal.contest.formats.entries.entry import Entry
 from portal.contest.judging import rejudging
 from portal.contest.models import Judging, Problem, Submission, storage
 from portal.contest.rules import allowances, entrants, locks, phases
+from testbed.health import inventory
 
 # An entry's number is random. Each length is tried in turn, so numbers grow only when short ones collide.
 NUMBER_DIGITS = (6, 6, 6, 7, 8, 12)
@@ -35,6 +38,7 @@ def receive(
     exhausted = phases.window(problem, team, received_at).why_exhausted
     name = storage.display_name(name)
     entry = storage.check_entry(name, upload, problem.package.manifest)
+    _require_compilers(problem, entry)
     file = storage.Incoming.of(upload)
     suffix = PurePosixPath(entry.files[0]).suffix[:8]
     repeats = problem.submissions.filter(team=team, sha256=file.sha256, suffix=suffix)
@@ -74,6 +78,16 @@ def receive(
 def visible_to(person: Person, event: Event) -> QuerySet[Submission]:
     rows = Submission.objects.filter(problem__event=event).select_related("team", "problem__event", "judging")
     return rows if person.is_organiser else rows.filter(team__registrations__person=person)
+
+
+def _require_compilers(problem: Problem, entry: Entry) -> None:
+    """Most sites have neither CUDA nor Rust. The entry would be held for a fault that nobody will mend."""
+    used = (
+        ["Rust"] if "Cargo" in entry.language else sources.language_names(one.path for one in entry.compiled)
+    )
+    rare = [name for name in used if name in ("CUDA", "Rust")]
+    if rare and problem.site and (found := inventory.of(problem.site)) and rare[0] not in found.tools:
+        raise Refused(f"{problem.site} has no {rare[0]} compiler. The problem's page lists what it has.")
 
 
 def _insert(submission: Submission) -> None:

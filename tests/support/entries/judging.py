@@ -34,6 +34,7 @@ def judge(package, uploads, tmp_path):
         "entries": [{"label": name} for name in uploads],
         "seeds": ["first round"] if uploads else ["one", "two", "three"],
         "tolerates_load": True,
+        "is_trial": True,
         "gate_seed": "gates",
     }
     (run / "job.json").write_text(json.dumps(job))

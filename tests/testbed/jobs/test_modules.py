@@ -5,7 +5,7 @@ import os
 import pytest
 
 from testbed.formats import session_commands
-from testbed.health import inspection, software
+from testbed.health import inspection, inventory, software
 from testbed.lab import SiteSpec
 from testbed.lab.detection import CONDOR_TREE_VARIABLE
 from tests.support.sites import rig
@@ -70,6 +70,22 @@ def test_the_page_shows_the_compiler_that_a_job_finds(lab, monkeypatch):
     assert shown() != "99.1.0"
     rig.finished(site.jobs.get(is_test=True))
     assert shown() == "99.1.0"
+
+
+def test_a_problems_page_lists_only_what_the_sandbox_shows(lab, monkeypatch):
+    monkeypatch.setattr("testbed.health.job_types.to_try", lambda site: ["single"])
+    lab.put("slurm", f"{PREFIX}/include/mkl.h", b"", 0o644)  # A header without its library doesn't count.
+    lab.put("slurm", f"{PREFIX}/include/eigen3/Eigen/Core", b"", 0o644)
+    lab.put("slurm", "/work/apps/hidden/nvcc", b"#!/bin/sh\necho 'release 9.1, V9.1.0'\n", 0o755)
+    preamble = f"{PREAMBLE}\nexport CPATH={PREFIX}/include PATH=/work/apps/hidden:$PATH"
+    site = rig.enrol(lab, "slurm", preamble=preamble, extra_paths=PREFIX)
+    rig.check(site)
+    rig.finished(site.jobs.get(is_test=True))
+    found = inventory.of(site)
+    assert (found.tools["C"], found.tools["MPI"].split()[0]) == ("gcc 99.1.0", "MPICH")
+    assert {"C++", "Fortran", "Rust", "Java", "Python", "Make", "CMake", "Cargo"} <= found.tools.keys()
+    assert "9.1.0" not in found.tools.get("CUDA", "")
+    assert found.libraries.keys() & {"OpenMP", "Eigen", "MKL"} == {"OpenMP", "Eigen"}
 
 
 def test_an_interactive_job_that_inherits_the_module_has_its_compiler(lab):

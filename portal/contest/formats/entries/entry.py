@@ -14,8 +14,6 @@ from portal.contest.formats.entries import sources
 from portal.contest.formats.entries.listing import MAX_TEXT_BYTES, File, Upload
 from testbed.onsite.runner.building import recipes
 
-OLDEST = 1_000_000_000  # A modification time long ago, so that make sees no clock skew on any site.
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -28,7 +26,7 @@ class Entry:
     is_project: bool = False
     compiled: list[File] = field(
         default_factory=list
-    )  # Of several sources, those to build. The main is first.
+    )  # With no build file: the sources to build, main first.
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -47,6 +45,9 @@ class Entry:
     def _contents(self) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
         if self.note:
             yield _header(recipes.NOTE, len(self.note.encode())), io.BytesIO(self.note.encode())
+        if self.compiled and sum(bool(recipes.language_of(file.path)) for file in self.chosen) > 1:
+            names = "\n".join(file.path for file in self.compiled).encode(errors="surrogateescape")
+            yield _header(recipes.SOURCES, len(names)), io.BytesIO(names)
         for path, modified in sorted(self.folders.items()):
             yield _header(path, 0, modified, tarfile.DIRTYPE), None
         by_position = defaultdict(list)  # A header may be needed at several paths.
@@ -70,5 +71,5 @@ def _header(
     path: str, size: int, modified: float | None = None, kind: bytes = tarfile.REGTYPE, link: str = ""
 ) -> tarfile.TarInfo:
     info = tarfile.TarInfo(path)
-    info.size, info.mtime, info.type, info.linkname = size, int(modified or OLDEST), kind, link
+    info.size, info.mtime, info.type, info.linkname = size, int(modified or recipes.OLDEST), kind, link
     return info

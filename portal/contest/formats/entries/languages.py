@@ -18,11 +18,11 @@ def require(allowed: Sequence[str], entry: Entry) -> None:
     """`allowed` has the manifest's words, such as "cpp"."""
     names = [name for key, name in sources.LANGUAGE_NAMES.items() if key in allowed]
     rule = f"This problem takes only {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}."
-    used = _project_sources(entry.chosen) if entry.is_project else entry.compiled or entry.chosen[:1]
+    used = _project_sources(entry.chosen) if entry.is_project else entry.compiled
     for file in used:
         if sources.language_of(file.path) not in allowed:
             (language,) = sources.language_names([file.path]) or ["assembly language"]
-            what = f"{quoted(file.path)} is" if entry.is_project or entry.compiled else "The entry is"
+            what = f"{quoted(file.path)} is" if len(entry.chosen) > 1 else "The entry is"
             raise ArchiveError(f"{what} in {language}. {rule}")
     if not used:
         raise ArchiveError(f"The archive has no source file. {rule}")

@@ -27,8 +27,8 @@ def as_mentioned(paths: list[str], mentions: str) -> list[str]:
         wanted = spellings[_key(path.name)]
         if not path.stem.isascii():
             wanted = wanted or {word[:-2] + path.suffix for word in spellings[_key(f"{path.stem}.o")]}
-        # Java and Python find a file by a name in the code, and make by its object's name or its stem.
-        found_otherwise = path.suffix in (".java", ".py") or not words.isdisjoint(
+        # Java, Python and Rust find a file by a name in the code, and make by its object's name or its stem.
+        found_otherwise = path.suffix in (".java", ".py", ".rs") or not words.isdisjoint(
             [f"{path.stem}.o", path.stem]
         )
         if len(wanted) != 1 or namesakes[_key(path.name)] > 1 or found_otherwise:

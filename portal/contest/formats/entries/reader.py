@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import IO
 
 from portal.contest.formats.entries import hand_in as handed_in
 from portal.contest.formats.entries import languages as language_rules
-from portal.contest.formats.entries import listing, projects, single_source, sources
+from portal.contest.formats.entries import listing, projects, several_sources, single_source, sources
 from portal.contest.formats.entries.entry import Entry
 from portal.contest.formats.entries.unpacking import ArchiveError
 
@@ -45,7 +46,13 @@ def read_entry(
 def _built_by_itself(found: listing.Listing, accepted_as: str) -> Entry:
     is_new = not accepted_as
     if found.is_archive and accepted_as not in sources.LANGUAGES.values():
-        build_file = projects.find_build_file(found.files, prefers_make="Makefile" in accepted_as)
-        if build_file:
-            return projects.make_entry(build_file, found, is_new=is_new)
+        if build_file := projects.find_build_file(found.files, accepted_as):
+            return projects.make_entry(build_file, found, accepted_as)
+        if len(program := several_sources.find(found.files)) > 1:
+            return several_sources.make_entry(program, found, is_new=is_new)
+    elif (
+        found.is_archive
+    ):  # Earlier releases didn't take Rust for a source, so it may lie beside the program.
+        own = [file for file in found.files if not file.name.endswith(".rs") or accepted_as == "Rust"]
+        found = replace(found, files=own)
     return single_source.make_entry(found, is_new=is_new)

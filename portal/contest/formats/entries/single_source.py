@@ -17,9 +17,10 @@ from portal.contest.formats.entries.unpacking import MB, ArchiveError, quoted
 from testbed.onsite.runner.building import java
 
 WHAT_TO_SEND = (
-    "Send one .c, .cpp, .f90, .java or .py file, or a zip or tar archive whose Makefile builds `solve`."
+    "Send one .c, .cpp, .cu, .f, .f90, .java, .py or .rs file, or a zip or tar archive of a program's "
+    "sources, with or without a Makefile, CMakeLists.txt or Cargo.toml."
 )
-MAX_COPIES = 3  # A header that is included by several paths is copied to at most this many.
+MAX_COPIES = 3  # A header that is included by several paths is copied to this many, and a few more folders.
 
 # Files of build tools that sites don't run.
 OTHER_BUILD_FILE = re.compile(
@@ -40,18 +41,18 @@ def make_entry(found: Listing, *, is_new: bool) -> Entry:
     if program.link is not None:
         raise unpacking.link_error(program.path)
     if is_new and found.is_archive:
-        _refuse_other_builds(program, found.files)
-    suffix = _checked_suffix(program, is_new=is_new)
+        refuse_other_builds(program, found.files)
+    suffix = checked_suffix(program, is_new=is_new)
     name = _build_name(program, suffix, found.upload, is_new=is_new)
-    placed = _with_headers(program, found.files) if found.is_archive else {program.path: program}
+    placed = with_headers([program], found.files) if found.is_archive else {program.path: program}
     top = posixpath.commonpath([posixpath.dirname(path) for path in placed])
     chosen = [
         File(file.position, (program.folder + name if path == program.path else path)[len(top) :].lstrip("/"))
         for path, file in placed.items()
     ]
     unpacking.refuse_clashes([unpacking.safe_path(file.path) for file in chosen])
-    note = _note(program, list(placed.values()), found.files)
-    return Entry(sources.LANGUAGES[suffix], found.upload, chosen, note)
+    said = note([program], list(placed.values()), found.files)
+    return Entry(sources.LANGUAGES[suffix], found.upload, chosen, said, compiled=chosen[:1])
 
 
 def java_stem_in_place_of(name: str, stream: IO[bytes], wanted: str) -> str:
@@ -61,7 +62,7 @@ def java_stem_in_place_of(name: str, stream: IO[bytes], wanted: str) -> str:
     return wanted if classes.meant(wanted) == classes.meant(sent) else sent
 
 
-def _checked_suffix(program: File, *, is_new: bool) -> str:
+def checked_suffix(program: File, *, is_new: bool) -> str:
     """Return the usual suffix of the program's language, or refuse a file that is no source."""
     name, suffix = quoted(program.name), sources.source_suffix(program.name)
     if program.size > LIMITS.packed_mb * MB:
@@ -88,8 +89,7 @@ def _build_name(program: File, suffix: str, upload: Upload, *, is_new: bool) -> 
     # A Python file called random.py would hide the module that it imports.
     elif suffix == ".py" or not re.fullmatch(r"[A-Za-z][\w-]{0,63}", stem, re.ASCII):
         stem = "solve"
-    asks_for_preprocessor = program.name.endswith((".F90", ".F95", ".F03", ".F08"))
-    return stem + (".F90" if asks_for_preprocessor else suffix)
+    return stem + sources.build_suffix(program.name)
 
 
 def _java_stem(sent: str, classes: java.Outline, *, is_new: bool) -> str:
@@ -121,17 +121,12 @@ def _choose(files: list[File]) -> File:
                 "is one archive, alone inside another. Pack the program's own files."
             )
         raise ArchiveError(f"The archive has no Makefile and no source file. {WHAT_TO_SEND}")
-    if len(found) == 1:
-        found += _used_by(found[0], files)
-    if len(found) > 1 or not sources.source_suffix(found[0].path):
-        raise ArchiveError(
-            f"The archive has no Makefile to say how to build `solve` from {_listed(found, 3)}. "
-            "Add one, or leave out the sources that aren't the program."
-        )
+    if not sources.source_suffix(found[0].path):
+        raise ArchiveError(f"The archive has no Makefile to say how to build {quoted(found[0].path)}.")
     return found[0]
 
 
-def _refuse_other_builds(program: File, files: list[File]) -> None:
+def refuse_other_builds(program: File, files: list[File]) -> None:
     """Compiling with the problem's flags would ignore what the participant asked for."""
     if sources.source_suffix(program.path) in (".java", ".py"):
         return
@@ -147,18 +142,20 @@ def _refuse_other_builds(program: File, files: list[File]) -> None:
                 raise ArchiveError(f"{quoted(file.path)} asks for {flag[1][:40]}, but is not run. {advice}")
 
 
-def _with_headers(program: File, files: list[File]) -> dict[str, File]:
-    """Return the program and its headers, each under the path at which the compiler will look for it."""
-    if sources.source_suffix(program.path) in (".java", ".py"):
-        return {program.path: program}
+def with_headers(program: list[File], files: list[File]) -> dict[str, File]:
+    """Return the sources and their headers, each under the path at which the compiler will look for it."""
+    placed = {file.path: file for file in program}
+    if sources.source_suffix(program[0].path) in (".java", ".py"):
+        return placed
     files = [file for file in files if file.link is None]
     # An IDE also finds a header in any letter case, and in the project's other folders.
     by_path = {file.path.lower(): file for file in files} | {file.path: file for file in files}
     by_name = defaultdict(list)
     for file in files:
-        if not is_in_side_folder(file, program):
+        if not is_in_side_folder(file, program[0]):
             by_name[file.name.lower()].append(file)
-    placed, waiting, copies = {program.path: program}, [program.path], Counter[int]()
+    waiting, copies = list(placed), Counter[int]()
+    most_copies = MAX_COPIES + min(len({file.folder for file in program}) - 1, 10)
     while waiting:
         path = waiting.pop()
         for include in placed[path].includes:
@@ -171,14 +168,24 @@ def _with_headers(program: File, files: list[File]) -> dict[str, File]:
             header = (
                 by_path.get(beside) or by_path.get(beside.lower()) or (alike[0] if len(alike) == 1 else None)
             )
-            if header and copies[header.position] < MAX_COPIES:
+            if header and copies[header.position] < most_copies:
                 copies[header.position] += 1
                 placed[wanted] = header
                 waiting.append(wanted)
     return placed
 
 
-def _note(program: File, used: list[File], files: list[File]) -> str:
+def included_by(placed: dict[str, File]) -> set[int]:
+    """Return the positions of the files that another includes. Such a source is not compiled by itself."""
+    paths = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(path), include[1:].replace("\\", "/")))
+        for path, file in placed.items()
+        for include in file.includes
+    }
+    return {file.position for path, file in placed.items() if path in paths}
+
+
+def note(program: list[File], used: list[File], files: list[File]) -> str:
     """Return a note for the build log, if a file that might have mattered was left out."""
     positions = {file.position for file in used}
     unused = [
@@ -189,14 +196,14 @@ def _note(program: File, used: list[File], files: list[File]) -> str:
     ]
     if not unused:
         return ""
-    unused.sort(key=lambda file: is_in_side_folder(file, program))
+    unused.sort(key=lambda file: is_in_side_folder(file, program[0]))
     return (
-        f"The program is {quoted(program.path)}. Not used: {_listed(unused, 8)}.\n"
+        f"The program is {_listed(program, 8)}. Not used: {_listed(unused, 8)}.\n"
         "To choose the files or the compiler's flags yourself, add a Makefile.\n"
     )
 
 
-def _used_by(program: File, files: list[File]) -> list[File]:
+def used_by(program: File, files: list[File]) -> list[File]:
     """Return the sources that looked like tools or tests, but that the program imports or includes."""
     if sources.source_suffix(program.path) == ".py":
         names = set(program.imports)
@@ -209,7 +216,7 @@ def _used_by(program: File, files: list[File]) -> list[File]:
             if file is not program
             and names.issuperset(file.path[len(program.folder) : -3].removesuffix("/__init__").split("/"))
         ]
-    included = _with_headers(program, files).values()
+    included = with_headers([program], files).values()
     return [file for file in included if file is not program and sources.source_suffix(file.path)]
 
 

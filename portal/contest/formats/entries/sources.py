@@ -11,7 +11,6 @@ from pathlib import PurePosixPath
 from accounts.formats import decoding
 from testbed.onsite.runner.building import recipes
 
-LANGUAGES = {".c": "C", ".cpp": "C++", ".f90": "Fortran", ".java": "Java", ".py": "Python"}
 LANGUAGE_NAMES = {
     "c": "C",
     "cpp": "C++",
@@ -21,6 +20,7 @@ LANGUAGE_NAMES = {
     "cuda": "CUDA",
     "rust": "Rust",
 }
+LANGUAGES = {suffix: LANGUAGE_NAMES[key] for suffix, key in recipes.LANGUAGES.items()}
 SUFFIX_ALIASES = {
     ".cc": ".cpp",
     ".cxx": ".cpp",
@@ -28,8 +28,10 @@ SUFFIX_ALIASES = {
     ".f95": ".f90",
     ".f03": ".f90",
     ".f08": ".f90",
+    ".for": ".f",
+    ".f77": ".f",
 }
-MAKE_ONLY_SUFFIXES = frozenset({".f", ".for", ".f77", ".s", ".cu"})  # Sources that need a build file.
+MAKE_ONLY_SUFFIXES = frozenset({".s"})  # Sources that need a build file.
 HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp", ".cuh"})
 SCRIPT_SUFFIXES = frozenset({".mk", ".mak", ".sh", ".bash"})
 CRATE_CHECKSUMS = ".cargo-checksum.json"  # `cargo vendor` leaves one in each crate's folder.
@@ -62,6 +64,12 @@ def source_suffix(path: str) -> str | None:
     return suffix if suffix in LANGUAGES else None
 
 
+def build_suffix(path: str) -> str:
+    """Return the suffix that a site builds a source under. Capitals ask for Fortran's preprocessor."""
+    suffix = source_suffix(path) or ""
+    return suffix.upper() if suffix[:2] == ".f" and PurePosixPath(path).suffix.isupper() else suffix
+
+
 def language_of(path: str) -> str | None:
     """Return a key of `LANGUAGE_NAMES`."""
     return recipes.LANGUAGES.get(source_suffix(path) or "")
@@ -92,11 +100,18 @@ def is_cmake_file(path: str) -> bool:
     return posixpath.basename(path).lower() in (recipes.CMAKE_FILE.lower(), "cmakelists.txt.txt")
 
 
+def build_tool(path: str) -> str | None:
+    """Return the tool whose build this file would start."""
+    if posixpath.basename(path).lower() == recipes.CARGO_FILE.lower():
+        return "Cargo"
+    return "CMake" if is_cmake_file(path) else "Makefile" if is_makefile(path) else None
+
+
 def is_build_file(path: str) -> bool:
-    """Whether make or CMake reads the file."""
+    """Whether make, CMake or Cargo reads the file."""
     name = posixpath.basename(path).lower()
     is_for_make = name.startswith(("makefile", "gnumakefile", "make.")) or name.endswith((".mk", ".mak"))
-    return is_for_make or is_cmake_file(path)
+    return is_for_make or build_tool(path) is not None
 
 
 def is_build_text(path: str, start: bytes) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-import os
 import shlex
+import shutil
 import stat
 import tempfile
 from dataclasses import dataclass, replace
@@ -16,14 +16,22 @@ from ..host import files
 from ..job import MB, Harness, Job, Limits, Progress, Shape
 from ..sandbox.executor import Executor, Outcome, describe
 from . import java, recipes
-from .recipes import COMPILERS, MPI_COMPILERS, Unbuildable, language_of
+from .recipes import Recipe, Unbuildable, language_of
 
-TOOLS = {"java": "javac", "python": "python3", "make": "make", "cmake": "cmake"}
 # The JVM would size its heap by the node's memory, and share a counters file through /tmp.
 JAVA_OPTIONS = ("-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Xss64m")
 JAVA_OUT_OF_MEMORY = 3
 BUILD_MEMORY = 2048 * MB
 BUILD_SCRATCH = 256 * MB
+# The sandbox is not refused for hiding these, which few entries need, but it must not run a namesake instead.
+OPTIONAL_TOOLS = ("cuda", "rust", "cargo")
+# Many Makefiles say `CC = gcc`, which overrides the variable, so scripts of those names add the flags too.
+WITH_WRAPPERS = """mkdir "$TMPDIR/.wrappers" && for name in cc gcc c++ g++ gfortran clang clang++; do
+    real=$(command -v $name) || continue
+    printf '#!/bin/sh\\nexec "%s" %s "$@"\\n' "$real" "$0" >"$TMPDIR/.wrappers/$name"
+    chmod +x "$TMPDIR/.wrappers/$name"
+done; PATH=$TMPDIR/.wrappers:$PATH; exec "$@"
+"""
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Builder:
         self.seconds, self.memory = seconds, memory
 
     def with_flags(self, *flags: str) -> Builder:
-        """A builder that gives these to every C, C++ and Fortran compiler, also through a build file."""
+        """A builder that gives these to the compilers, also through a build file. Rust takes only -g."""
         other = copy.copy(self)
         other.extra_flags = [*self.extra_flags, *flags]
         return other
@@ -79,8 +87,8 @@ class Builder:
             if self.harness:
                 built = self._in_harness(self.harness, source, target)
             else:
-                recipes.check_type(name := recipes.starting_file(source), self.shape.type)
-                built = self.build(source, name, target)
+                recipe = recipes.for_entry(source, self.shape.type, self.flags, self._compilers())
+                built = self._follow(recipe, source, target)
         except Unbuildable as error:
             return Build(None, str(error))
         return replace(built, log=recipes.note(source) + built.log)
@@ -89,7 +97,8 @@ class Builder:
         folder = Path(tempfile.mkdtemp(dir=self.executor.work))
         try:
             recipes.lay_over(source, harness.folder, harness.hand_in, folder / "source")
-            return self.build(folder / "source", "Makefile", target, harness.build)
+            recipe = recipes.for_harness(folder / "source", harness.hand_in, harness.build)
+            return self._follow(recipe, folder / "source", target)
         finally:
             files.remove(folder)
 
@@ -105,7 +114,10 @@ class Builder:
 
     def version(self, language: str) -> str:
         """What the compiler calls itself. A compiler that is missing is the site's fault."""
-        tool, known = tuple(self._tool(language)), self.executor.versions
+        name, *options = recipes.tool(language, recipes.compilers(self.shape.type == "mpi"))
+        if language in OPTIONAL_TOOLS:
+            name, options = shutil.which(name) or name, []
+        tool, known = (name, *options), self.executor.versions
         if tool not in known:
             empty = self.executor.empty_folder()
             limits = Limits(60, BUILD_MEMORY, MB, BUILD_SCRATCH, 256)
@@ -117,42 +129,42 @@ class Builder:
                     f"{tool[0]} {describe(outcome, limits)}. Install it, or add it to the site's preamble"
                     " and its folder to the sandbox's extra paths."
                 )
-            said = (outcome.output or outcome.errors).decode(errors="replace")
-            known[tool] = said.strip().partition("\n")[0]
+            lines = (outcome.output or outcome.errors).decode(errors="replace").strip().split("\n")
+            # nvcc's first line is the same in every release.
+            known[tool] = next((line for line in lines if line.startswith("Cuda compilation")), lines[0])
         return known[tool]
 
-    def build(self, source: Path, name: str, target: Path, command: list[str] | None = None) -> Build:
+    def build(self, source: Path, name: str, target: Path) -> Build:
         """Build from `name` in `source`: a build file, or a source that may use the files around it."""
-        language = language_of(name) or recipes.BUILD_FILES[name]
-        is_tree = name in recipes.BUILD_FILES
-        compiler = self.version(language)
-        if is_tree:
-            compiler += f"; {self.version('c')}"
-        argv = command or recipes.command(name, self.flags, self._tool(language))
+        return self._follow(recipes.for_files(source, [name], self.flags, self._compilers()), source, target)
+
+    def _follow(self, recipe: Recipe, source: Path, target: Path) -> Build:
+        compiler, argv, variables = "; ".join(map(self.version, recipe.needs)), recipe.argv, {}
+        if recipe.has_build_file:
+            variables = recipes.variables(self._compilers())
+            if self.extra_flags:
+                argv = [*recipes.SHELL, WITH_WRAPPERS, shlex.join(self.extra_flags), *argv]
         source_bytes = sum(path.lstat().st_size + PAGE for path in source.rglob("*"))
         limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, BUILD_SCRATCH + source_bytes, 256)
-        # Left to itself, make takes the system's cc even where a module gives another gcc.
-        compilers = {COMPILERS[one][0]: shlex.join(self._tool(one)) for one in COMPILERS if is_tree}
-        outcome = self.executor.run(argv, source, limits, building=True, environment=compilers)
+        gpus = self.executor.gpus  # For nvcc's -arch=native.
+        outcome = self.executor.run(argv, source, limits, building=True, environment=variables, gpus=gpus)
         program, failure = None, ""
         try:
             if not outcome.succeeded:
                 raise Unbuildable(f"The build {describe(outcome, limits)}.")
-            program = Program(target, self._start(language, source, name, outcome))
+            program = Program(target, self._start(source, recipe.script, outcome))
             files.write_tree(target, outcome.files)
         except Unbuildable as error:
             failure = str(error)
         log = outcome.errors.decode(errors="replace").replace("\0", "")
         log += "\n[The log was cut at 1 MB.]\n" if outcome.errors_cut else ""
-        return Build(program, failure, recipes.shown(argv), compiler, log, outcome.seconds)
+        return Build(program, failure, recipes.shown(recipe.argv), compiler, log, outcome.seconds)
 
-    def _tool(self, language: str) -> list[str]:
-        if language in COMPILERS:
-            variable, default = (MPI_COMPILERS if self.shape.type == "mpi" else COMPILERS)[language]
-            return [*(shlex.split(os.environ.get(variable, "")) or [default]), *self.extra_flags]
-        return [TOOLS[language]]
+    def _compilers(self) -> dict[str, list[str]]:
+        return recipes.compilers(self.shape.type == "mpi", self.extra_flags)
 
-    def _start(self, language: str, source: Path, name: str, built: Outcome) -> list[str]:
+    def _start(self, source: Path, name: str, built: Outcome) -> list[str]:
+        language = language_of(name)
         if language == "python":
             return ["python3", recipes.operand(name)]
         if language == "java":

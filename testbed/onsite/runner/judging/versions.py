@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ..building.builder import Builder
-from ..building.recipes import BUILD_FILES, COMPILERS, language_of
+from ..building.recipes import BUILD_FILES, USUAL, languages_of
 from ..distributed import hydra
 from ..faults import SiteFault
 from ..job import Job
@@ -17,9 +17,9 @@ def toolchain(job: Job, builder: Builder) -> dict[str, str]:
     The C compiler is always listed, so that any two jobs have something to compare.
     """
     names = [path.name for path in (job.folder / "entries").rglob("*")]
-    languages = {"c", *(language_of(name) or "c" for name in names)}
+    languages = {"c", *languages_of(names)}
     if builder.harness or any(name in BUILD_FILES for name in names):
-        languages |= COMPILERS.keys()
+        languages.update(USUAL)
     found = {}
     for language in languages:
         with suppress(SiteFault):  # A site needn't have a compiler that no entry uses.

@@ -166,6 +166,10 @@ def test_the_unicode_name_beside_a_legacy_one_is_used():
         ("C:\\fakepath\\a.cc", "a.cpp", "C++"),
         ("../../a.F90", "a.F90", "Fortran"),
         ("a.f95", "a.f90", "Fortran"),
+        ("a.for", "a.f", "Fortran"),
+        ("a.F", "a.F", "Fortran"),
+        ("a.cu", "a.cu", "CUDA"),
+        ("my.program.rs", "solve.rs", "Rust"),
         ("random.py", "solve.py", "Python"),
     ],
 )
@@ -322,7 +326,7 @@ def test_a_bad_archive_is_refused_with_the_reason(case):
     ("name", "data", "reason"),
     [
         ("a.out", b"\x7fELF\2\1", "compiled program"),
-        ("a.rs", b"fn main() {}", "Send one .c"),
+        ("a.go", b"func main() {}", "Send one .c"),
         ("a.c", b"\xef\xbb\xbf\r\n", "is empty"),
         ("a.c", b"{\\rtf1\\ansi int main", "not plain text"),
         ("a.c", SINGLE.encode("utf-16-le"), "not plain text"),

@@ -78,7 +78,7 @@ def test_the_generator_and_checker_are_private_unless_listed(tmp_path):
             "package a.b; class A { public static void main(String[] x) { System.out.println(-1); } }",
             "wrong: printed '-1'",
         ),
-        ("a.rs", "fn main() {}", "Send one .c"),
+        ("a.go", "func main() {}", "Send one .c"),
     ],
 )
 def test_a_failure_is_explained(kit, name, source, message):

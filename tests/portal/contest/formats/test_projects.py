@@ -113,19 +113,43 @@ def test_the_log_says_what_was_not_used(tmp_path):
     [
         {"a.c": MAIN, "b.c": WRONG},
         {"main.c": MAIN, "solve.py": SCRIPT},
-        {"main.c": MAIN, "kernel.cu": b"x"},
+        {"main.c": MAIN, "kernel.s": b"x"},
+        {"a.c": b"int a;", "b.c": b"int b;"},
         {"v1/main.c": MAIN, "v2/main.c": WRONG},
-        {"main.py": b"import grid\n" + SCRIPT, "grid.py": b"x = 1"},
-        {"main.py": b"from tools import grid\n" + SCRIPT, "tools/grid.py": b"x = 1"},
-        {"main.c": b'#include "check.c"\n' + MAIN, "check.c": b"int x;"},
+        {"a.py": SCRIPT, "b.py": SCRIPT + b"#"},
         {"Main.java": b"class Main {}", "Grid.java": b"class Grid {}"},
     ],
     ids=" ".join,
 )
-def test_several_sources_are_refused_by_name(files):
+def test_sources_that_are_not_one_program_are_refused_by_name(files):
     message = refusal(files)
     assert "no Makefile" in message
     assert all(repr(name) in message for name in files)
+
+
+@pytest.mark.parametrize(
+    ("files", "languages", "built"),
+    [
+        ({"kernel.cu": b"x", "main.cc": MAIN}, "C++, CUDA", ["main.cpp", "kernel.cu"]),
+        ({"a.c": b"int a; // int main() {}", "z.c": MAIN, "gen.c": WRONG}, "C", ["z.c", "a.c"]),
+        ({"bench.c": MAIN, "grid.c": b"int a;"}, "C", ["bench.c", "grid.c"]),
+        ({"main.c": MAIN, "check.c": b"int a;", "tests/a.c": b"int b;"}, "C", ["main.c", "check.c"]),
+        ({"main.c": b'#include "check.c"\n' + MAIN, "check.c": b"int x;"}, "C", ["main.c"]),
+        ({"a.FOR": b"      END", "b.f95": b"Program b"}, "Fortran", ["b.f90", "a.F"]),
+        ({"main.py": b"from tools import grid\n" + SCRIPT, "tools/grid.py": b"x = 1"}, "Python", ["main.py"]),
+        ({"count.py": b"import grid\n" + SCRIPT, "grid.py": SCRIPT}, "Python", ["count.py"]),
+        ({"main.rs": b"mod a; fn main() {}", "a/mod.rs": b"fn main() {}"}, "Rust", ["main.rs"]),
+        ({"main.rs": b"mod tools; fn main() {}", "tools/mod.rs": b"//"}, "Rust", ["main.rs"]),
+        ({"main.c": b'#include "Grid.c"\n' + MAIN, "lib/grid.c": b"int x;"}, "C", ["main.c"]),
+    ],
+    ids=range(11),
+)
+def test_several_sources_make_one_program(files, languages, built, tmp_path):
+    data = zip_of(under("hw/src", files))
+    entry = entry_of(data)
+    assert entry.language == f"{languages} (several files)"
+    assert recipes.starting_files(unpack(entry, tmp_path)) == built
+    assert contents(entry_of(data, taken_as=entry.language)) == contents(entry)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +167,7 @@ def test_another_build_file_is_never_ignored(name, content):
     assert repr(name) in refusal({"main.c": MAIN, name: content})
 
 
-@pytest.mark.parametrize("name", ["meson.build", "CMakeLists.txt"])
+@pytest.mark.parametrize("name", ["meson.build", "CMakeLists.txt", "Cargo.toml", "other.rs", "check.c"])
 def test_a_stored_entry_is_built_as_it_was_when_it_got_its_rank(name):
     entry = entry_of(zip_of({"main.c": MAIN, name: CLION}), taken_as="C")
     assert (entry.language, contents(entry)) == ("C", {"main.c": MAIN})
@@ -155,17 +179,37 @@ def test_the_uppermost_build_file_builds():
     assert entry_of(zip_of(files), taken_as="C (Makefile)").files == ("Makefile", "main.c")
 
 
+def test_cargo_builds_only_an_entry_that_was_accepted_for_it():
+    files = {"Cargo.toml": b"", "src/main.rs": b"x", "src/Makefile": b"solve:", "target/debug/a.d": b""}
+    assert entry_of(zip_of(files)).files == ("Cargo.toml", "src/Makefile", "src/main.rs")
+    assert entry_of(zip_of(files), taken_as="Makefile").files == ("Makefile", "main.rs")
+
+
+def test_makes_built_in_rule_builds_only_an_entry_that_was_accepted_with_it(tmp_path):
+    files = {"Makefile": b"app: solve.c\n\tcc -DSTATUS=7 -o app solve.c\n"}
+    data = zip_of(
+        files | {"solve.c": b"#ifndef STATUS\n#define STATUS 0\n#endif\nint main() { return STATUS; }"}
+    )
+    for taken_as, status in ((entry_of(data).language, 7), ("C (Makefile)", 0)):
+        (tmp_path / taken_as).mkdir()
+        folder = unpack(entry_of(data, taken_as=taken_as), tmp_path / taken_as)
+        subprocess.run(recipes.for_entry(folder, "single", {}, {}).argv, cwd=folder, check=True)
+        assert subprocess.run(folder / "solve").returncode == status
+
+
 def test_a_makefile_beside_cmake_builds_and_the_log_says_so(tmp_path):
     entry = entry_of(zip_of({"CMakeLists.txt": CLION, "Makefile": MAKEFILE, "main.c": MAIN}))
     folder = unpack(entry, tmp_path)
-    assert recipes.starting_file(folder) == "Makefile"
+    assert recipes.starting_files(folder) == ["Makefile"]
     assert "CMakeLists.txt is not used" in recipes.note(folder)
 
 
 def test_cmake_with_two_programs_names_them(tmp_path):
     (tmp_path / "a.c").write_bytes(MAIN)
     (tmp_path / "CMakeLists.txt").write_text("project(a C)\nadd_executable(a a.c)\nadd_executable(b a.c)")
-    done = subprocess.run(recipes.command("CMakeLists.txt", {}, []), cwd=tmp_path, capture_output=True)
+    done = subprocess.run(
+        recipes.for_entry(tmp_path, "single", {}, {}).argv, cwd=tmp_path, capture_output=True
+    )
     assert done.returncode
     assert done.stderr.endswith(b"one named solve. It built: a b\n")
 

@@ -8,7 +8,7 @@ from tests.support.sites.runner import job_files, specimens
 
 pytestmark = pytest.mark.slow
 
-# These are judged on a problem of their own, whose answer is twice the input, to keep five languages short.
+# These are judged on a problem of their own, whose answer is twice the input, to keep each language short.
 DOUBLING = {
     "generate.py": b"print(int(input()[:6], 16))",
     "double.py": b"import sys\nprint(2 * int(open(sys.argv[1]).read()))",
@@ -55,6 +55,22 @@ RECURSIVE = C.replace(b"2 * n", b"2 * n + down(60000)").replace(
     b"int main",
     b"int down(int n) { volatile char pad[500] = {0}; return n ? down(n - 1) + pad[n % 500] : 0; }\nint main",
 )
+CALLS_TWICE = b'#include "twice.h"\n' + C.replace(b"2 * n", b"twice(n)")
+FIXED_FORM = b"""C     A comment.
+      CHARACTER*4096 PATH
+      CALL GETARG(1, PATH)
+      OPEN(10, FILE=PATH, ACTION='READ')
+      READ(10, *) N
+      PRINT *, 2 *
+     &  N
+      END
+"""
+RUST = b"""fn main() {
+    let text = std::fs::read_to_string(std::env::args().nth(1).unwrap()).unwrap();
+    println!("{}", 2 * i64::try_from(text.trim().parse::<u32>().unwrap()).unwrap());
+}
+"""
+CRATE = b'[package]\nname = "%s"\nversion = "1.0.0"\nedition = "2021"\n'
 
 
 def from_windows(text):
@@ -101,6 +117,44 @@ GOOD = {
         "build": b"#!/bin/sh\r\nmkdir bin\r\ncc -o bin/x main.c\r\nln -s $PWD/bin/x solve\r\n",
         "main.c": C,
     },
+    "makefile whose program has another name": {
+        "Makefile": b"app: solve.c\n\tmkdir bin\n\tcc -shared -o bin/a.so solve.c\n"
+        b"\tcc -o 'bin/my app' solve.c\n",
+        "solve.c": C,
+    },
+    "fixed-form fortran": {"OLD.FOR": FIXED_FORM},
+    "c and c++ with no makefile": {
+        "src/main.c": CALLS_TWICE,
+        "src/a b.cc": b'#include <string>\nextern "C" int twice(int n) { return std::stoi("2") * n; }',
+        "include/twice.h": b"int twice(int);",
+    },
+    "fortran modules with no makefile": {
+        "a.f90": FORTRAN.replace(b"solve\n", b"solve\n  use Outer\n").replace(b"2 * n", b"two * n"),
+        "b.f90": b"MODULE outer\n  use, non_intrinsic :: inner\nend module\n",
+        "c.f90": b"module inner ! Constants\n  integer, parameter :: two = 2\nend module\n",
+    },
+    "java in two files": {
+        "a/b/Doubler.java": b"package a.b;" + JAVA.replace(b"2 *", b"Two.TWO *"),
+        "a/b/Two.java": b"package a.b; public class Two { static int TWO = 2; }",
+    },
+    "python with a package": {
+        "main.py": b"from numbers_.small import TWO\n" + PYTHON.replace(b"2 *", b"TWO *"),
+        "numbers_/__init__.py": b"",
+        "numbers_/small.py": b"TWO = 2",
+    },
+    "rust with a module": {
+        "main.rs": from_windows(b"mod two;\n" + RUST.replace(b"2 *", b"two::TWO *")),
+        "two.rs": b"pub const TWO: i64 = 2;",
+    },
+    "cargo with a vendored crate": {
+        "Cargo.toml": from_windows(CRATE % b"doubler" + b'[dependencies]\ntwo = "1"\n'),
+        "Cargo.lock": b"version = 4\n",
+        "src/main.rs": b'#[cfg(debug_assertions)]\ncompile_error!("");\n'
+        + RUST.replace(b"2 *", b"two::TWO *"),
+        "vendor/two/Cargo.toml": CRATE % b"two",
+        "vendor/two/src/lib.rs": b"pub const TWO: i64 = 2;\r\n",
+        "vendor/two/.cargo-checksum.json": b'{"files":{".vscode/a":"00","src/lib.rs":"00"},"package":null}',
+    },
     "solve is a script": {
         "Makefile": b"all:\n",
         "solve": b'#!/bin/sh\necho > scratch.txt && exec python3 lib/main.py "$@"\n',
@@ -113,7 +167,17 @@ BAD = {
     "java without main": ({"A.java": b"class A {}"}, "build_failed", "No class has a method"),
     "java out of heap": ({"Hog.java": JAVA_HOG}, "memory_limit", "Java heap"),
     "two files": ({"a.c": C, "b.c": C}, "build_failed", "Makefile"),
-    "unknown language": ({"a.rs": b""}, "build_failed", "Makefile"),
+    "unknown language": ({"a.go": b""}, "build_failed", "Makefile"),
+    "two programs": (
+        {"Makefile": b"all:\n\tcp /bin/true a\n\tcp a b\n"},
+        "build_failed",
+        "not just one other. It built: ./",
+    ),
+    "a helper is built, and solve is not": (
+        {"Makefile": b"helper:\n\tcp /bin/true helper\nsolve:\n\tfalse\n"},
+        "build_failed",
+        "solve] Error 1",
+    ),
     "no solve": ({"Makefile": b"solve:\n\ttouch other\n"}, "build_failed", "no program named solve"),
     "solve can't be run": ({"Makefile": b"solve:\n\ttouch solve\n"}, "build_failed", "not executable"),
     "solve is not a program": (
@@ -158,6 +222,13 @@ def test_reports_the_exact_command_and_compiler(node, entries):
     build = entries["c"]["build"]
     assert build["command"] == "gcc -O2 -march=native -fopenmp -o solve main.c -lm"
     assert build["compiler"] == node.shell("gcc --version").splitlines()[0]
+
+
+def test_names_the_compilers_of_all_the_sources(entries):
+    assert [
+        one.split()[0] for one in entries["c and c++ with no makefile"]["build"]["compiler"].split("; ")
+    ] == ["gcc", "g++"]
+    assert "; rustc 1." in entries["cargo with a vendored crate"]["build"]["compiler"]
 
 
 def test_an_endless_build_is_stopped(node):
