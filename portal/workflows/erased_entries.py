@@ -19,6 +19,7 @@ from portal.contest.models.remeasuring import Rejudge, Runoff, RunoffEntry
 from testbed.models import Job, Run
 
 ERASED_TEXT = {"title": "Erased entry", "abstract": "Erased at its authors' request."}
+KEPT_FEEDBACK = ("verdict", "failure")  # These have nothing that a program printed.
 WAIT_FOR_RESULTS = timedelta(days=30)  # Bounded, since an organiser may never publish them.
 
 
@@ -122,7 +123,7 @@ def _replace_uploads(rows: QuerySet[Any]) -> set[str]:
 
 
 def _blank_logs(rows: QuerySet[Any]) -> None:
-    """A compiler's messages quote the source, and its command names the file."""
+    """A compiler's messages quote the source, and its command names the file. So may feedback."""
     for field in rows.model._meta.concrete_fields:
         if field.name == "build_log":
             rows.update(build_log="")
@@ -135,6 +136,8 @@ def _blank_logs(rows: QuerySet[Any]) -> None:
 def _without_logs(value: Any) -> Any:
     if isinstance(value, dict):
         blanked = ("log", "command") if "log" in value else ()
+        if isinstance(feedback := value.get("feedback"), dict):
+            value = value | {"feedback": {key: feedback[key] for key in KEPT_FEEDBACK if key in feedback}}
         return {key: "" if key in blanked else _without_logs(one) for key, one in value.items()}
     return [_without_logs(one) for one in value] if isinstance(value, list) else value
 

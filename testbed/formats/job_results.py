@@ -82,6 +82,22 @@ class Feedback(Record):
     checker: str = ""  # What the checker printed.
     backtrace: str = ""
 
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        """The heading and text of each part that there is."""
+        texts = {
+            "Backtrace": self.backtrace,
+            "The checker's message": self.checker,
+            "Standard error": self.stderr,
+            "Standard output": self.stdout,
+        }
+        return [(heading, text) for heading, text in texts.items() if text.strip()]
+
+    @property
+    def text(self) -> str:
+        outcome = f"On the public sample, the program {self.failure or 'gave the right answer'}."
+        return "\n\n".join([outcome, *(f"{heading}:\n{text.rstrip()}" for heading, text in self.parts)])
+
 
 class EntryReport(Record):
     verdict: Verdict

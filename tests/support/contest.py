@@ -11,6 +11,7 @@ from accounts.core import work
 from portal.contest import tasks
 from portal.contest.judging import runoffs, submissions
 from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff
+from portal.contest.organising import problems
 from portal.contest.rules import phases
 from testbed.models import Site, SiteClosure
 from testbed.sites import editing
@@ -26,8 +27,17 @@ def hours(count):
 
 
 def result(job, outcomes):
-    """`outcomes` gives each entry's number a time, a time for each round, or a failing verdict."""
-    seeds = job.spec["seeds"]
+    """`outcomes` gives each entry's number a time, a time for each round, or a failing verdict.
+
+    For a problem with cases, it may give a dictionary that has one of those for each case.
+    """
+    seeds, problem = job.spec["seeds"], job.spec.get("problem", {})
+    cases = {case["name"]: case["data"] for case in problem.get("case", [])} or {"": ""}
+    answered = {one["name"] for one in problem.get("data", []) if one["answer"]}
+
+    def of_case(name, outcome):
+        made = rounds(outcome) if not isinstance(outcome, str) else [rounds(0.1)[0] | {"verdict": outcome}]
+        return [one | {"case": name} for one in made] if name else made
 
     def rounds(times):
         times = times if isinstance(times, list) else [times] * len(seeds)
@@ -50,13 +60,16 @@ def result(job, outcomes):
         ]
 
     def entry(outcome):
-        verdict = outcome if isinstance(outcome, str) else "accepted"
+        each = outcome if isinstance(outcome, dict) else dict.fromkeys(cases, outcome)
+        verdict = next((one for one in each.values() if isinstance(one, str)), "accepted")
+        gate = outcome if isinstance(outcome, str) else "accepted"
+        timed = [one for name in cases for one in of_case(name, each[name])]
         return {
             "verdict": verdict,
             "detail": "" if verdict == "accepted" else "It failed.",
             "build": {"command": "gcc solve.c", "compiler": "gcc 12.2.0", "log": "", "seconds": 0.1},
-            "gates": [{"kind": "empty", "verdict": verdict}],
-            "rounds": rounds(outcome) if verdict == "accepted" else [],
+            "gates": [{"kind": "empty", "verdict": gate}],
+            "rounds": timed if gate == "accepted" else [],
         }
 
     return {
@@ -65,13 +78,18 @@ def result(job, outcomes):
         "cpu": "Some CPU",
         "cpus": 2,
         "isolation": "sandbox",
-        "reference": {"rounds": rounds(0.2)},
+        "reference": {
+            "rounds": [one for name in cases if cases[name] not in answered for one in of_case(name, 0.2)]
+        },
         "entries": {each["label"]: entry(outcomes[int(each["label"])]) for each in job.spec["entries"]},
     }
 
 
 class Contest:
-    def __init__(self, event, organiser):
+    def __init__(self, event, organiser, package=None):
+        if package:
+            event.problems.all().delete()
+            problems.add(event, package, organiser)
         self.event, self.organiser, self.problem = event, organiser, event.problems.get()
         self.problem.site = self.site("alpha")
         self.problem.save()

@@ -1,6 +1,7 @@
 """Rejudges, and the runoffs that measure a promotion or a final."""
 
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any, Literal
 
 from django.http import HttpRequest
@@ -43,6 +44,8 @@ class RankChange(Output):
     new_rank: int | None
     old_seconds: float | None
     new_seconds: float | None
+    old_score: float | None
+    new_score: float | None
 
 
 class VerdictChange(Output):
@@ -96,6 +99,7 @@ class RunoffRow(Output):
     submission: int = at("submission.pk")
     verdict: str = at("result.verdict")
     seconds: float | None = at("result.seconds")
+    score: float | None
     finalist: bool = at("is_finalist")
 
 
@@ -243,7 +247,10 @@ def _result(request: HttpRequest, runoff: Runoff) -> dict[str, Any]:
     return {
         "runoff": runoff,
         "progress": runoffs.progress(runoff) if runoff.state == Runoff.State.RUNNING else "",
-        "rows": [*board.rows, *board.unranked],
+        "rows": [
+            SimpleNamespace(**vars(row), score=board.scoring.score(row.result.seconds))
+            for row in [*board.rows, *board.unranked]
+        ],
     }
 
 

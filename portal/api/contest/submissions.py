@@ -25,13 +25,25 @@ class Round(Output):
     """Leaves out the seed, and who disturbed the round."""
 
     round: int
+    case: str = ""  # Empty for a problem that lists no cases.
     verdict: str
     seconds: float
+    process_seconds: float | None = None  # Of the whole run, where `seconds` is the harness's figure.
     cpu_seconds: float
     peak_memory_kb: int
     memory_method: str
     remeasured: int
     clean: bool  # False only where the round failed anyway, or on a site that tolerates load.
+
+
+class CaseResult(Output):
+    name: str
+    verdict: str | None  # Null if the entry didn't reach it.
+    failure: str
+    seconds: float | None
+    score: float | None
+    reference_seconds: float | None
+    page_cache: str  # For an input on disk: warm or cold.
 
 
 class Entry(Output):
@@ -44,6 +56,8 @@ class Entry(Output):
     received_at: datetime
     verdict: str | None
     seconds: float | None
+    score: float | None
+    unit: str | None
     detail: str
     held: bool
     nominated: bool
@@ -57,6 +71,8 @@ class FullEntry(Entry):
     node: str | None
     first_seconds: float | None  # A first measurement that had to be confirmed. It doesn't count.
     rounds: list[Round]
+    cases: list[CaseResult]  # Empty until there is a verdict.
+    feedback: str  # What is shown of its run on the public sample.
 
 
 class Entries(Output):
@@ -68,6 +84,7 @@ class BoardRow(Output):
     rank: int | None
     team: str
     seconds: float | None
+    score: float | None
     fastest: float | None
     slowest: float | None
     rounds: list[float]
@@ -87,6 +104,9 @@ class Board(Output):
     provisional: bool
     frozen_at: datetime | None
     tolerates_load: bool  # Some of it was timed on a lab site that ranks however busy its machine is.
+    unit: str | None  # Of the rows' scores.
+    clock: str  # What timed the entries: process, or the problem's harness.
+    gpus: str | None
     rows: list[BoardRow]
     unranked: list[BoardRow]
 
@@ -182,10 +202,15 @@ def _full_entry(row: Submission, *, repeated: bool = False) -> FullEntry:
         node=row.report.get("node"),
         first_seconds=row.report.get("first_seconds"),
         rounds=[Round(**one) for one in row.rounds],
+        cases=[CaseResult(name=one.case.label, **vars(one)) for one in row.case_results]
+        if row.verdict
+        else [],
+        feedback=row.feedback.text if row.feedback else "",
     )
 
 
 def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
+    scoring = row.scoring
     return {
         "id": row.pk,
         "problem": row.problem.name,
@@ -196,6 +221,8 @@ def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
         "received_at": row.received_at,
         "verdict": row.verdict or None,
         "seconds": row.seconds,
+        "score": scoring.score(row.seconds),
+        "unit": scoring.unit or None,
         "detail": row.report["detail"] if row.verdict else first_verdict.progress(row, brief=brief),
         "held": not row.verdict and row.judging.held,
         "nominated": row.is_nominated,

@@ -6,14 +6,15 @@ import time
 from typing import Any
 
 from portal.cli.client import POLL_SECONDS, Client, numbered
+from portal.cli.contest import scores
 from portal.cli.options import Commands, add_command
-from portal.cli.output import print_json, print_result, print_table, printable, say
+from portal.cli.output import print_json, print_result, printable, say
 
 
 def register(commands: Commands) -> None:
     submit = add_command(commands, "submit", _submit, "send an entry", "event", "problem")
     submit.add_argument(
-        "file", metavar="FILE|FOLDER", help="one source file, or an archive or folder with a Makefile"
+        "file", metavar="FILE|FOLDER", help="one source file, an archive, or a project's folder"
     )
     submit.add_argument("--wait", action="store_true", help="wait for the verdict; exit 0 only if accepted")
     add_command(commands, "submissions", _submissions, "list your team's entries", "event", "problem")
@@ -44,11 +45,28 @@ def _submit(args: argparse.Namespace) -> int:
     if args.json:
         print_json(entry)
     elif args.wait:
-        if entry["verdict"] == "build_failed":
-            print(printable(entry["build_log"] or ""))
-        timed = f"median {entry['seconds']:.4f} s" if entry["seconds"] is not None else entry["detail"]
-        print(printable(f"{entry['verdict'] or 'not judged'}: {timed}"))
+        _print_verdict(entry)
     return 1 if args.wait and entry["verdict"] != "accepted" else 0
+
+
+def _print_verdict(entry: dict[str, Any]) -> None:
+    if entry["verdict"] == "build_failed":
+        print(printable(entry["build_log"] or ""))
+    # An older portal sends no cases, score or feedback.
+    cases = entry.get("cases", [])
+    is_timed = any(case["verdict"] for case in cases)
+    if entry.get("feedback") and not is_timed:
+        print(printable(entry["feedback"]), end="\n\n")
+    if len(cases) > 1 and is_timed:
+        rows = [(case["name"], case["verdict"], case["seconds"], case["score"]) for case in cases]
+        scores.print_table(["CASE", "VERDICT", "SECONDS", scores.COLUMN], rows, entry["unit"], empty="")
+    said = entry["detail"]
+    if (seconds := entry["seconds"]) is not None:
+        digits = ".4f" if seconds >= 0.01 else ".4g"
+        said = f"{'combined' if len(cases) > 1 else 'median'} {seconds:{digits}} s"
+    if entry.get("score"):
+        said += f", {entry['score']:.6g} {entry['unit']}"
+    print(printable(f"{entry['verdict'] or 'not judged'}: {said}"))
 
 
 def _wait(client: Client, entry: dict[str, Any]) -> dict[str, Any]:
@@ -69,9 +87,12 @@ def _submissions(args: argparse.Namespace) -> None:
         print_json({"submissions": entries})
     else:
         columns = ["id", "received_at", "problem", "file_name", "verdict", "seconds"]
-        rows = [[*(entry[name] for name in columns), _notes(entry, "nominated", "held")] for entry in entries]
-        headings = ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS", "NOTES"]
-        print_table(headings, rows, empty="No entries yet.")
+        rows = [
+            [*(entry[name] for name in columns), entry.get("score"), _notes(entry, "nominated", "held")]
+            for entry in entries
+        ]
+        headings = ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS", scores.COLUMN, "NOTES"]
+        scores.print_table(headings, rows, None, empty="No entries yet.")
 
 
 def _nominate(args: argparse.Namespace) -> None:
@@ -88,14 +109,17 @@ def _leaderboard(args: argparse.Namespace) -> None:
         print_json(reply)
         return
     rows = [
-        (row["rank"], row["team"], row["seconds"], row["speedup"], _board_notes(row))
+        (row["rank"], row["team"], row["seconds"], row.get("score"), row["speedup"], _board_notes(row))
         for row in [*reply["rows"], *reply["unranked"]]
     ]
-    print_table(["RANK", "TEAM", "SECONDS", "SPEED-UP", "NOTES"], rows, empty="Nobody is ranked yet.")
+    headings = ["RANK", "TEAM", "SECONDS", scores.COLUMN, "SPEED-UP", "NOTES"]
+    scores.print_table(headings, rows, reply.get("unit"), empty="Nobody is ranked yet.")
     frozen = f" Frozen since {reply['frozen_at']}." if reply["frozen_at"] else ""
     if rows or frozen:
         standing = ", provisional" if reply["provisional"] else ""
         print(printable(f"The {reply['stage']} board of {reply['problem']}{standing}.{frozen}"))
+    if reply.get("clock") == "harness":
+        print("It is timed by the problem's harness, which trusts entries more than the portal's clock does.")
 
 
 def _board_notes(row: dict[str, Any]) -> str:

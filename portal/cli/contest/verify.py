@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from portal.cli.contest import scores
 from portal.cli.options import Commands, add_command
-from portal.cli.output import print_json, print_table, printable
+from portal.cli.output import print_json, printable
 from portal.server.errors import CommandError
 
 
@@ -37,9 +38,11 @@ def _verify(args: argparse.Namespace) -> None:
     for board in found["boards"]:
         print(printable(f"\n{board['problem']}: {board['stage']}"))
         rows = [
-            (row["rank"], row["team"], row["seconds"], "tied" if row["tied"] else "") for row in board["rows"]
+            (row["rank"], row["team"], row["seconds"], row["score"], "tied" if row["tied"] else "")
+            for row in board["rows"]
         ]
-        print_table(["RANK", "TEAM", "SECONDS", "NOTES"], rows, empty="Nobody is ranked.")
+        headings = ["RANK", "TEAM", "SECONDS", scores.COLUMN, "NOTES"]
+        scores.print_table(headings, rows, board["unit"], empty="Nobody is ranked.")
     print(f"\nVerified: the samples give exactly these boards.\nFingerprint: {found['fingerprint']}")
     if not args.fingerprint:
         print("Compare it with the portal's, to be sure that the samples are the published ones.")

@@ -1,6 +1,7 @@
 """The regular routine's boards, as one audience may see them."""
 
 import dataclasses
+import functools
 from datetime import datetime
 
 from django.db.models import QuerySet
@@ -8,6 +9,7 @@ from django.db.models import QuerySet
 from accounts.errors import Refused
 from portal.contest.boards import caching, nominations
 from portal.contest.formats import ranking
+from portal.contest.formats.scoring import Scoring
 from portal.contest.models import Problem, Result, Runoff, Stage, Submission
 from portal.contest.rules.visibility import Audience
 from testbed.formats.job_results import Verdict
@@ -42,6 +44,20 @@ class Board:
     stages: tuple[str, ...] = ()  # The stages that the reader may choose from.
     # Shared by all who read this revision of a live board, frozen or not: each key says what it depends on.
     memo: caching.Memo = dataclasses.field(default_factory=caching.Memo, compare=False, repr=False)
+
+    @functools.cached_property
+    def scoring(self) -> Scoring:
+        if self.runoff and self.runoff.state == Runoff.State.REPLACED:  # It may have had another package.
+            return Scoring.read(self.runoff.entries.values_list("report__scoring", flat=True).first())
+        return Scoring.of(self.problem.package.manifest)
+
+    @functools.cached_property
+    def gpus(self) -> str:
+        if not (self.rows and self.problem.package.job_shape.gpus):
+            return ""
+        if self.runoff:
+            return self.runoff.entries.values_list("report__gpu", flat=True).first() or ""
+        return str(self.problem.platform.get("GPUs", ""))
 
     @property
     def is_isolated(self) -> bool:

@@ -1,5 +1,7 @@
 """The ranking rules. The portal and `gridchallenge verify` both use this module, which needs no Django."""
 
+from __future__ import annotations  # A starter kit carries this module, for Python 3.9.
+
 import bisect
 import functools
 import itertools

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from portal.contest.formats import ranking
 from portal.contest.formats.entries.unpacking import DAMAGE
+from portal.contest.formats.scoring import Scoring, by_case
 
 FORMAT = "gridchallenge-results"
 RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
@@ -104,7 +105,7 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
         }
     except KeyError as error:
         raise VerificationError(f"{RESULTS} is damaged: it lacks {error}.") from error
-    except (ValueError, TypeError, IndexError, ArithmeticError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError) as error:
         raise VerificationError(f"{RESULTS} is damaged: {error}.") from error
     return summary | {"verified": True, "fingerprint": fingerprint, "boards": boards}
 
@@ -149,25 +150,44 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _boards(problem: Json, teams: dict[Any, Json], version: int) -> list[Json]:
-    entries = _by_id(problem["entries"], "entry")
+    name, entries, scoring = problem["name"], _by_id(problem["entries"], "entry"), _scoring(problem)
     best: dict[Any, float] = {}
     for entry in entries.values():
-        rounds_due = ranking.live_rounds(confirming="first_seconds" in (entry["result"] or {}))
-        times, team = _times(entry["result"], rounds_due, entry["id"]), entry["team"]
-        if times and not teams[team]["disqualified"]:
-            best[team] = min(ranking.median(times), best.get(team, math.inf))
+        result, team = entry["result"], entry["team"]
+        rounds_due = ranking.live_rounds(confirming="first_seconds" in (result or {}))
+        if _is_accepted(result, scoring, rounds_due, entry["id"]) and not teams[team]["disqualified"]:
+            best[team] = min(scoring.seconds(result["rounds"]), best.get(team, math.inf))
     boards = [
-        _verified_board(problem["name"], "live", ranking.by_time(best), best, problem["live_board"], teams)
+        _verified_board(name, "live", ranking.by_time(best), best, scoring, problem["live_board"], teams)
     ]
     _require_consistent(problem, entries)
     for runoff in problem["runoffs"]:
-        rounds = _runoff_times(runoff, entries, teams)
-        medians = {team: ranking.median(times) for team, times in rounds.items()}
-        places = ranking.interleaved(rounds, version)
-        board = _verified_board(problem["name"], runoff["stage"], places, medians, runoff["board"], teams)
+        scoring = _scoring(runoff)  # One that no longer counts may have had another package.
+        rounds = _runoff_rounds(runoff, scoring, entries, teams)
+        seconds = {team: scoring.seconds(own) for team, own in rounds.items()}
+        places = ranking.interleaved(
+            {team: scoring.times(own) for team, own in rounds.items()}, version, seconds
+        )
+        board = _verified_board(name, runoff["stage"], places, seconds, scoring, runoff["board"], teams)
         if runoff["counts"]:
             boards.append(board)
     return boards
+
+
+def _scoring(owner: Json) -> Scoring:
+    scoring = Scoring.read(owner.get("scoring"))
+    names = {case.name for case in scoring.cases}
+    if not names or len(names) != len(scoring.cases):
+        raise ValueError("a problem has no cases, or lists one twice")
+    if not all(
+        _is_positive(case.weight) and (case.work is None or _is_positive(case.work)) for case in scoring.cases
+    ):
+        raise ValueError("a case's weight or work is not a positive number")
+    return scoring
+
+
+def _is_positive(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < math.inf
 
 
 def _require_consistent(problem: Json, entries: dict[Any, Json]) -> None:
@@ -182,6 +202,8 @@ def _require_consistent(problem: Json, entries: dict[Any, Json]) -> None:
             continue
         if runoff is not latest[stage]:
             raise VerificationError(f"{name}: a {stage} counts although a later one replaced it.")
+        if runoff.get("scoring") != problem.get("scoring"):
+            raise VerificationError(f"{name}: the {stage} is scored in another way than the problem.")
         counted += runoff["entries"]
         entered = {entries[measured["id"]]["team"] for measured in runoff["entries"]}
         if stage == "final" and problem["finalists"] and not entered <= set(problem["finalists"]):
@@ -191,60 +213,64 @@ def _require_consistent(problem: Json, entries: dict[Any, Json]) -> None:
             raise VerificationError(f"{name}: entry {entry['id']} was judged with another package.")
 
 
-def _runoff_times(runoff: Json, entries: dict[Any, Json], teams: dict[Any, Json]) -> dict[Any, list[float]]:
-    rounds, entered, inputs = {}, set(), dict[int, tuple[str, str]]()
+def _runoff_rounds(
+    runoff: Json, scoring: Scoring, entries: dict[Any, Json], teams: dict[Any, Json]
+) -> dict[Any, list[Json]]:
+    """The rounds of each team that is ranked."""
+    rounds, entered, inputs = {}, set(), dict[tuple[str, int], tuple[str, str]]()
     for measured in runoff["entries"]:
-        number, team = measured["id"], entries[measured["id"]]["team"]
+        number, team, result = measured["id"], entries[measured["id"]]["team"], measured["result"]
         if team in entered:
             raise VerificationError(f"{teams[team]['name']} has two entries in the {runoff['stage']}.")
         entered.add(team)
-        for index, one in enumerate(measured["result"]["rounds"]):
-            given = (one["seed"], one["input_sha256"])
-            if inputs.setdefault(index, given) != given:
-                raise VerificationError(
-                    f"Entry {number} had its own input in round {index + 1} of the {runoff['stage']}."
-                )
-        times = _times(measured["result"], ranking.FINAL_ROUNDS, number)
-        if times and not teams[team]["disqualified"]:
-            rounds[team] = times
+        for case, own in by_case(result["rounds"]).items():
+            for index, one in enumerate(own):
+                given = (one["seed"], one["input_sha256"])
+                if inputs.setdefault((case, index), given) != given:
+                    raise VerificationError(
+                        f"Entry {number} had its own input in round {index + 1} of the {runoff['stage']}."
+                    )
+        if _is_accepted(result, scoring, ranking.FINAL_ROUNDS, number) and not teams[team]["disqualified"]:
+            rounds[team] = result["rounds"]
     return rounds
 
 
-def _times(result: Json | None, count: int, number: object) -> list[float]:
-    """Return an accepted entry's times, or an empty list for any other verdict."""
+def _is_accepted(result: Json | None, scoring: Scoring, count: int, number: object) -> bool:
+    """Whether an entry passed its gates, and `count` rounds of every case."""
     if result is None:
-        return []
-    right = [one for one in result["rounds"] if one["verdict"] == "accepted"]
-    passed = len(right) == len(result["rounds"]) == count and all(
-        gate["verdict"] == "accepted" for gate in result["gates"]
+        return False
+    counts = {case: len(own) for case, own in by_case(result["rounds"]).items()}
+    passed = counts == {case.name: count for case in scoring.cases} and all(
+        one["verdict"] == "accepted" for one in [*result["gates"], *result["rounds"]]
     )
     if passed != (result["verdict"] == "accepted"):
         raise VerificationError(
             f"The rounds of entry {number} don't bear out its verdict, {result['verdict']}."
         )
-    times = [one["seconds"] for one in right] if passed else []
-    if not all(type(time) in (int, float) and 0 < time < math.inf for time in times):
+    if passed and not all(_is_positive(one["seconds"]) for one in result["rounds"]):
         raise VerificationError(f"Entry {number} has a time that is not a positive number.")
-    return times
+    return passed
 
 
 def _verified_board(
     problem: str,
     stage: str,
     places: list[ranking.Place[Any]],
-    medians: dict[Any, float],
+    seconds: dict[Any, float],
+    scoring: Scoring,
     stated: list[Json],
     teams: dict[Any, Json],
 ) -> Json:
-    computed = {place.key: (place.rank, medians[place.key]) for place in places}
-    claimed = {row["team"]: (row["rank"], row["seconds"]) for row in stated}
+    computed = {
+        place.key: (place.rank, seconds[place.key], scoring.score(seconds[place.key])) for place in places
+    }
+    claimed = {row["team"]: (row["rank"], row["seconds"], row.get("score")) for row in stated}
     if len(claimed) != len(stated):
         raise VerificationError(f"The {stage} board of {problem} lists a team twice.")
     for team in computed | claimed:
         if computed.get(team) != claimed.get(team):
             said, found = (
-                "rank {} at {} s".format(*side[team]) if team in side else "no rank"
-                for side in (claimed, computed)
+                _standing(*side[team]) if team in side else "no rank" for side in (claimed, computed)
             )
             raise VerificationError(
                 f"{problem}, {stage} board: {teams[team]['name']} has {said}, but the samples give {found}."
@@ -253,12 +279,18 @@ def _verified_board(
         {
             "rank": place.rank,
             "team": str(teams[place.key]["name"]),
-            "seconds": medians[place.key],
+            "seconds": seconds[place.key],
+            "score": computed[place.key][2],
             "tied": place.tied,
         }
         for place in places
     ]
-    return {"problem": str(problem), "stage": str(stage), "rows": rows}
+    unit = str(scoring.unit) if scoring.has_score else None
+    return {"problem": str(problem), "stage": str(stage), "unit": unit, "rows": rows}
+
+
+def _standing(rank: object, seconds: object, score: object) -> str:
+    return f"rank {rank} at {seconds} s" + ("" if score is None else f" with the score {score}")
 
 
 def _by_id(items: list[Json], kind: str) -> dict[Any, Json]:

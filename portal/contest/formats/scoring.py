@@ -41,6 +41,7 @@ class Case:
     weight: float = 1
     shape: str = ""  # In words.
     processes: int = 1
+    nodes: int = 1
     cpus: int = 0  # Over all its nodes. 0 means whole nodes.
     gpus: int = 0  # Over all its nodes.
 
@@ -84,6 +85,7 @@ class Scoring:
                 weight=case.weight,
                 shape=str(case.shape),
                 processes=case.shape.count,
+                nodes=case.shape.nodes,
                 cpus=case.shape.cpus * case.shape.nodes,
                 gpus=case.shape.gpus * case.shape.nodes,
             )
@@ -110,6 +112,10 @@ class Scoring:
     @property
     def is_timed_by_harness(self) -> bool:
         return self.clock == "harness"
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.has_cases or self.is_timed_by_harness)
 
     @property
     def method(self) -> str:
@@ -176,6 +182,11 @@ def by_case(rounds: Iterable[Round]) -> dict[str, list[Round]]:
 def medians(rounds: Iterable[Round]) -> dict[str, float]:
     """By each case's name."""
     return {name: ranking.median([one["seconds"] for one in own]) for name, own in by_case(rounds).items()}
+
+
+def process_seconds(one: Round) -> float:
+    """How long a round's whole run took, whichever clock gave its time."""
+    return float(one.get("process_seconds") or one["seconds"])
 
 
 def page_cache(rounds: Iterable[Round]) -> str:

@@ -37,7 +37,7 @@ STAGES = {
     "building": "Building {where}: {step} of {total}.",
     "sample": "Trying the public sample {where}.",
     "gates": "Trying awkward inputs {where}: {step} of {total}.",
-    "placing": "Placing a data set {where}: {done:,} of {total:,} MB.",
+    "placing": "Preparing a data set {where}: {done:,} of {total:,} MB.",
     "rounds": "Timing {where}: {step} of {total}.",
     "remeasuring": "Timing again {where}: {step} of {total}.",
 }
@@ -67,8 +67,7 @@ def longest_seconds(package: packages.Package, entries: int, rounds: int, *, sam
     if sample:  # An entry that crashes on it is built and run again, and then goes no further.
         seconds += (entries + 1) * limits.seconds
         seconds += entries * max(0, limits.build_seconds + limits.seconds + BACKTRACE_SECONDS - each)
-    used = {case.data for case in manifest.cases if case.data}
-    return int(seconds) + sum(data_sets.seconds_to_place(data.size_mb) for data in used)
+    return int(seconds) + sum(data_sets.seconds_to_place(data.size_mb) for data in placing.of_cases(package))
 
 
 def memory_mb(manifest: Manifest, site: Site) -> int:
@@ -96,7 +95,9 @@ def start(
     def pack(bundle: tarfile.TarFile) -> None:
         runs.add_files(bundle, "problem", package.files)
         for entry in entries:
-            storage.add_entry(bundle, f"entries/{entry.pk}", entry.sha256, entry.file_name, entry.language)
+            storage.add_entry(
+                bundle, f"entries/{entry.pk}", entry.sha256, entry.file_name, entry.language, package.manifest
+            )
 
     if (row := wanted.first()) is None:
         return

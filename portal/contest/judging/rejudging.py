@@ -10,6 +10,7 @@ from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Person, Team
 from portal.contest.formats import ranking
+from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import live_times, measuring
 from portal.contest.models import Judging, Problem, Rejudge, RejudgedEntry, Runoff, Submission
 from portal.contest.rules import entrants, locks
@@ -28,6 +29,16 @@ class Change:
     new_rank: int | None
     old_seconds: float | None
     new_seconds: float | None
+    old_scoring: Scoring
+    new_scoring: Scoring
+
+    @property
+    def old_score(self) -> float | None:
+        return self.old_scoring.score(self.old_seconds)
+
+    @property
+    def new_score(self) -> float | None:
+        return self.new_scoring.score(self.new_seconds)
 
     @property
     def label(self) -> str:
@@ -113,7 +124,12 @@ def changes(rejudge: Rejudge) -> list[Change]:
                 best[team] = min(time, best.get(team, time))
     was, now = ({place.key: place.rank for place in ranking.by_time(best)} for best in (old, new))
     teams = Team.objects.filter(event=rejudge.problem.event_id).in_bulk()
-    return [Change(teams[key], was.get(key), now.get(key), old.get(key), new.get(key)) for key in now | was]
+    problems = (rejudge.problem, Problem(package_file=rejudge.package_file))
+    before, after = (Scoring.of(problem.package.manifest) for problem in problems)
+    return [
+        Change(teams[key], was.get(key), now.get(key), old.get(key), new.get(key), before, after)
+        for key in now | was
+    ]
 
 
 def changed_verdicts(rejudge: Rejudge) -> QuerySet[RejudgedEntry]:

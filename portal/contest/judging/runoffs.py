@@ -1,6 +1,7 @@
 """Promotion and the final: each team's nominated entry, measured afresh in interleaved rounds of one run."""
 
 import dataclasses
+import statistics
 from datetime import timedelta
 
 from django.db import transaction
@@ -10,7 +11,7 @@ from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
 from portal.contest.boards import nominations
-from portal.contest.formats import ranking
+from portal.contest.formats import ranking, scoring
 from portal.contest.judging import first_verdict, measuring, placements
 from portal.contest.models import BoardRules, Phase, Problem, Rejudge, Runoff, RunoffEntry, Stage, Submission
 from portal.contest.rules import locks, phases
@@ -44,14 +45,22 @@ def plan(problem: Problem, stage: str) -> Plan:
     """What a runoff that started now would measure, and what it would cost."""
     entries = list(nominations.field(problem, stage).select_related("team", "problem__event").defer("report"))
     package = problem.package
-    runs_each = len(package.manifest.inputs.gate) + ranking.FINAL_ROUNDS
+    runs_each = len(package.manifest.inputs.gate) + ranking.FINAL_ROUNDS * len(package.manifest.cases)
     reference = max((entry.reference_seconds or 0 for entry in entries), default=0)
     times = [reference, *(entry.seconds or 0 for entry in entries)]
-    likely = sum(BUILD_SECONDS + runs_each * (seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
+    ratio = _run_time_ratio(entries[0]) if entries else 1
+    likely = sum(BUILD_SECONDS + runs_each * (ratio * seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
     longest = measuring.longest_seconds(package, len(entries), ranking.FINAL_ROUNDS)
     why = _why_cannot_start(problem, stage) or ("" if entries else "No team has an accepted entry.")
     nodes, held = package.job_shape.nodes * package.manifest.shape.sites, nominations.held(problem, stage)
     return Plan(entries, nodes, min(likely, longest), longest, why, held.count())
+
+
+def _run_time_ratio(entry: Submission) -> float:
+    """How long its average run took, over its time. A mean of cases or a harness's figure can be far less."""
+    if entry.scoring.is_plain or not entry.seconds:
+        return 1
+    return statistics.fmean(map(scoring.process_seconds, entry.rounds)) / entry.seconds
 
 
 def closes_by_default(site: Site | None, stage: str) -> bool:

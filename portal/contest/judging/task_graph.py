@@ -4,15 +4,16 @@ It tells only what the entry's page tells: no seed, input or output, and nothing
 length would show in a freeze how busy the other teams are.
 """
 
+import itertools
 from typing import Any
 
-from portal.contest.formats import ranking
+from portal.contest.formats import ranking, scoring
 from portal.contest.models import Judging, Submission
 from portal.taskgraph.lines import Event, Piece
 from testbed.formats.job_results import Progress, Verdict
 from testbed.models import Job
 
-STAGES = ("building", "gates", "rounds", "remeasuring")
+STAGES = ("building", "sample", "gates", "placing", "rounds", "remeasuring")
 Step = dict[str, Any]
 
 
@@ -31,14 +32,28 @@ def _judged(submission: Submission) -> tuple[str, Step, list[Step], list[Step], 
     checks = [
         _outcome(gate["verdict"]) | {"name": f"Check: {gate['kind']}"} for gate in report.get("gates", [])
     ]
-    rounds = [_outcome(one["verdict"], one["seconds"]) for one in submission.rounds]
+    if feedback := submission.feedback:
+        checks.insert(0, _outcome(feedback.verdict) | {"name": "Check: public sample"})
+    of_cases = scoring.by_case(submission.rounds).values()
+    rounds = [_round([one for one in same if one]) for same in itertools.zip_longest(*of_cases)]
     if submission.seconds is None:
         rounds += [{"state": "skipped"}] * (ranking.LIVE_ROUNDS - len(rounds))
         score = {"state": "skipped", "detail": Verdict(submission.verdict).label}
     else:
-        score = {"state": "done", "detail": f"The median is {submission.seconds:.4g} s"}
+        what = submission.scoring.method if len(of_cases) > 1 else "median"
+        score = {"state": "done", "detail": f"The {what} is {submission.seconds:.4g} s"}
     machine = "/".join(report[key] for key in ("site", "node") if report.get(key))
     return machine, build, checks, rounds, score
+
+
+def _round(cases: list[scoring.Round]) -> Step:
+    """One task for all the cases, since a job's progress counts only rounds."""
+    failed = [one for one in cases if one["verdict"] != Verdict.ACCEPTED]
+    seconds = sum(map(scoring.process_seconds, cases))
+    step = _outcome(failed[0]["verdict"] if failed else Verdict.ACCEPTED, seconds)
+    if names := [one["case"] for one in failed if one.get("case")]:
+        step["detail"] += f" in {names[0]}" + (f", and {len(names) - 1} more failed" if names[1:] else "")
+    return step
 
 
 def _outcome(verdict: str, seconds: float | None = None) -> Step:
@@ -60,7 +75,9 @@ def _under_way(judging: Judging) -> tuple[str, Step, list[Step], list[Step], Ste
 
     # How many checks there are is known only while they run, so until the verdict they are one task.
     checks = step("gates", now[1] if stage == "gates" else 0) | {"name": "Checks"}
-    if stage == "gates":
+    if stage == "sample":
+        checks |= {"state": "running", "detail": "The public sample"}
+    elif stage == "gates":
         checks |= {"progress": now[1] / max(progress.total, 1), "detail": f"{now[1] + 1} of {progress.total}"}
     rounds = [step("rounds", index) for index in range(judging.round_count)]
     return job.site.name if job else "", step("building"), [checks], rounds, {"state": "waiting"}

@@ -1,13 +1,11 @@
 """Validates a problem's package: a run with no entries, which shows that it can tell right from wrong."""
 
 from accounts.core import work
-from portal.contest.formats import ranking, scoring
+from portal.contest.formats import advice, ranking
 from portal.contest.judging import measuring
 from portal.contest.models import ProblemVersion, Validation
 from testbed.models import Site
 
-SHORTEST_ADVISED_SECONDS = 0.05
-LONGEST_ADVISED_SHARE = 0.5  # Of the time limit.
 KEPT = {"case", "seconds", "process_seconds", "page_cache"}  # Of each round.
 
 
@@ -45,15 +43,7 @@ def note(validation: Validation) -> str:
         return measuring.progress(validation)
     if not validation.has_passed:
         return validation.fault_message
-    if validation.report.get("has_one_answer"):
-        return "Every ranked input had the same answer. Check that an entry can't win by just printing it."
-    manifest, rounds = validation.version.package.manifest, scoring.by_case(validation.report["rounds"])
-    # A harness leaves out the noise of starting a process, and one quick case among slow ones is usual.
-    if manifest.score.clock == "process" and max(validation.case_seconds.values()) < SHORTEST_ADVISED_SECONDS:
-        return "The reference is so quick that noise could decide ranks. Consider larger ranked inputs."
-    for case in manifest.cases:
-        seconds = ranking.median([one.get("process_seconds", one["seconds"]) for one in rounds[case.name]])
-        if seconds > LONGEST_ADVISED_SHARE * case.seconds:
-            limit = f"{case.seconds} s limit" + (f" of the case {case.name}" if case.name else "")
-            return f"The reference uses over half of the {limit}, so few entries will finish in time."
-    return ""
+    report = validation.report
+    return advice.on(
+        validation.version.package.manifest, bool(report.get("has_one_answer")), report["rounds"]
+    )

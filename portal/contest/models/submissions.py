@@ -9,7 +9,7 @@ from portal.contest.formats import ranking, scoring
 from portal.contest.formats.scoring import CaseResult, Scoring
 from portal.contest.models.problems import Problem
 from portal.contest.models.rules import Phase
-from testbed.formats.job_results import Verdict
+from testbed.formats.job_results import Feedback, Verdict
 from testbed.models.jobs import RunOwner
 
 VERDICT_CHOICES = [(verdict.value, verdict.label) for verdict in Verdict]
@@ -57,6 +57,11 @@ class Result(models.Model):
     @property
     def case_results(self) -> list[CaseResult]:
         return self.scoring.results(self.rounds, reference_times(self.report))
+
+    @property
+    def feedback(self) -> Feedback | None:
+        """Of its run on the public sample. Only its team and organisers may see this."""
+        return Feedback.model_validate(self.report["feedback"]) if self.report.get("feedback") else None
 
     @property
     def speedup(self) -> float | None:

@@ -20,7 +20,8 @@ from portal.contest.rules.visibility import Audience
 # Only these fields are archived, since a report also names who disturbed a round and quotes sources.
 REPORT_FIELDS = ("verdict", "gates", "site", "node", "cpu", "cpus", "isolation", "gate_seed", "order_seed")
 # Only some results have these.
-OPTIONAL_FIELDS = ("first_seconds", "tolerates_load", "platform")
+OPTIONAL_FIELDS = ("first_seconds", "tolerates_load", "platform", "gpu", "validated_reference")
+OPTIONAL_ROUND_FIELDS = ("case", "process_seconds", "page_cache")
 ROUND_FIELDS = (
     *("round", "seed", "input_sha256", "verdict", "seconds", "cpu_seconds", "peak_memory_kb"),
     *("memory_method", "discarded_seconds", "clean"),
@@ -90,10 +91,12 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
             replaced[key].append(_result(report))
     entries = problem.submissions.filter(team__in=teams).order_by("received_at", "pk")
     measured = problem.runoffs.filter(state__in=[Runoff.State.DONE, Runoff.State.REPLACED]).order_by("pk")
+    live = boards.live(problem, audience)
     return {
         "name": problem.name,
         "title": problem.title,
         "package_sha256": problem.package.digest,
+        **_scoring(live),
         "entries": (
             {
                 "id": entry.pk,
@@ -107,7 +110,7 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
             }
             for entry in entries.values_list(*ENTRY_FIELDS, named=True).iterator(100)
         ),
-        "live_board": _rows(boards.live(problem, audience), teams),
+        "live_board": _rows(live, teams),
         "finalists": sorted(
             teams[key] for key in problem.finalists.values_list("team", flat=True) if key in teams
         ),
@@ -117,13 +120,15 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
                 "counts": runoff.state == Runoff.State.DONE,
                 "started_at": runoff.started_at.isoformat(),
                 "site_closed": runoff.closes_site,
+                **_scoring(board),
                 "entries": [
                     {"id": entry.submission_id, "result": _result(entry.report)}
                     for entry in runoff.entries.iterator(100)
                 ],
-                "board": _rows(boards.of_runoff(runoff, audience), teams),
+                "board": _rows(board, teams),
             }
             for runoff in measured
+            for board in [boards.of_runoff(runoff, audience)]
         ],
     }
 
@@ -133,13 +138,25 @@ def _result(report: dict[str, Any]) -> Json:
     return {name: report[name] for name in names} | {
         "package_sha256": report["problem_hash"],
         "compiler": report["build"]["compiler"],
-        "rounds": [{name: one[name] for name in ROUND_FIELDS} for one in report["rounds"]],
-        "reference_rounds": [{name: one[name] for name in ROUND_FIELDS} for one in report["reference"]],
+        "rounds": [_round(one) for one in report["rounds"]],
+        "reference_rounds": [_round(one) for one in report["reference"]],
     }
+
+
+def _round(one: Json) -> Json:
+    return {
+        name: one[name] for name in (*ROUND_FIELDS, *(name for name in OPTIONAL_ROUND_FIELDS if name in one))
+    }
+
+
+def _scoring(board: boards.Board) -> Json:
+    """Nothing for a plain problem, so that archives published before there were cases stay the same."""
+    return {} if board.scoring.is_plain else {"scoring": board.scoring.stored()}
 
 
 def _rows(board: boards.Board, teams: dict[int, int]) -> list[Json]:
     return [
         {"rank": row.rank, "team": teams[row.submission.team_id], "seconds": row.result.seconds}
+        | ({"score": board.scoring.score(row.result.seconds)} if board.scoring.has_score else {})
         for row in board.rows
     ]

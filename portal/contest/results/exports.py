@@ -40,6 +40,9 @@ def board_json(board: boards.Board) -> dict[str, Any]:
         "provisional": board.is_provisional,
         "frozen_at": board.frozen_at,
         "tolerates_load": board.tolerated_load,
+        "unit": board.scoring.unit if board.scoring.has_score else None,
+        "clock": board.scoring.clock,
+        "gpus": board.gpus or None,
         "rows": [_row(board, row) for row in board.rows],
         "unranked": [_row(board, row) for row in board.unranked],
     }
@@ -48,7 +51,7 @@ def board_json(board: boards.Board) -> dict[str, Any]:
 def board_table(board: boards.Board) -> Table:
     rows = [_row(board, row) for row in [*board.rows, *board.unranked]]
     count = max((len(row["rounds"]) for row in rows), default=0)
-    columns = [*BOARD_COLUMNS, *LABEL_COLUMNS]
+    columns = [*BOARD_COLUMNS, *LABEL_COLUMNS, *_score_column(board)]
     return Table(
         board_file_name(board),
         [*columns, *(f"round_{number + 1}" for number in range(count))],
@@ -67,7 +70,8 @@ def people_table(organiser: visibility.Audience) -> Table:
         for stage in boards.stages(problem, organiser):
             board = boards.board(problem, organiser, stage)
             rows = {row.submission.team_id: _row(board, row) for row in [*board.rows, *board.unranked]}
-            for name in ("rank", "seconds", "speedup", *(() if stage == Stage.LIVE else ("verdict",))):
+            verdict = [] if stage == Stage.LIVE else ["verdict"]
+            for name in ("rank", "seconds", "speedup", *verdict, *_score_column(board)):
                 headings.append(f"{problem.name}_{stage}_{name}")
                 columns.append({team: row[name] for team, row in rows.items()})
     reasons = dict(Disqualification.objects.filter(team__event=event).values_list("team", "reason"))
@@ -113,12 +117,17 @@ def _safe_name(name: str) -> str:
     return f"{path.stem.strip('.')[:60] or 'entry'}{path.suffix[:12]}"
 
 
+def _score_column(board: boards.Board) -> list[str]:
+    return ["score"] if board.scoring.has_score else []
+
+
 def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
     result = row.result
     return {
         "rank": row.rank,
         "team": row.name,
         "seconds": result.seconds,
+        "score": board.scoring.score(result.seconds),
         "fastest": min(result.times, default=None),
         "slowest": max(result.times, default=None),
         "rounds": result.times,

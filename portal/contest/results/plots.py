@@ -60,11 +60,16 @@ def chart(series: Sequence[tuple[str, Steps]], until: datetime) -> Chart | None:
         if spots := [(x(at), y(seconds)) for at, seconds in steps]:
             stairs = "".join(f"H{across}V{down}" for across, down in spots[1:])
             lines.append(Line(name, f"M{spots[0][0]} {spots[0][1]}{stairs}H100", spots))
-    ticks = [(y(time), f"{time * 1000:g} ms" if time < 1 else f"{time:g} s") for time in _ticks(low, high)]
+    ticks = [(y(time), _duration(time)) for time in logarithmic_ticks(low, high)]
     return Chart(lines, ticks, start, end)
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def _duration(seconds: float) -> str:
+    factor, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * factor:g} {unit}"
+
+
+def logarithmic_ticks(low: float, high: float) -> list[float]:
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
     for digits in ((1, 1.5, 2, 3, 4, 5, 7), (1, 2, 5), (1,)):
         ticks = [time for power in powers for digit in digits if low <= (time := digit * 10.0**power) <= high]

@@ -9,8 +9,8 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
 from portal.contest.boards import boards
-from portal.contest.models import Stage
-from portal.contest.results import plots
+from portal.contest.models import Result, Stage
+from portal.contest.results import case_plots, plots
 from portal.contest.rules.visibility import Audience
 
 register = template.Library()
@@ -36,6 +36,7 @@ class Cells(NamedTuple):
     is_provisional: bool
     verdict: str
     seconds: float | None  # None if it isn't ranked.
+    score: str  # With its unit. Empty if the problem has none.
     times: tuple[float, ...]
     speedup: float | None
     link: tuple[str, int] | None  # The event's and the entry's keys.
@@ -47,7 +48,7 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
     """The rank is not cached with its row, since a new leader changes every rank."""
     isolation = "network" if board.uses_network and not board.lacks_sandbox else "not isolated"
     links, choosing, slug = context.get("links"), context.get("choosing"), board.problem.event.slug
-    parts = []
+    scoring, parts = board.scoring, []
     for row in rows:
         entry, result = row.submission, row.result
         cells = Cells(
@@ -60,6 +61,7 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
             board.is_provisional,
             result.verdict,
             result.seconds if row.rank else None,
+            figure(scoring.score(result.seconds), scoring.unit) if scoring.has_score else "",
             tuple(result.times),
             result.speedup,
             (slug, entry.pk) if links else None,
@@ -77,8 +79,20 @@ def _drawn(row: Cells) -> str:
 
 
 @register.filter
-def figure(score: float | None) -> str:
-    return plots.figure(score) if isinstance(score, int | float) else "–"
+def figure(score: float | None, unit: str = "") -> str:
+    return f"{plots.figure(score)}\u00a0{unit}".rstrip() if isinstance(score, int | float) else "–"
+
+
+@register.inclusion_tag("contest/entries/cases.html")
+def cases(result: Result) -> dict[str, Any]:
+    scoring, results = result.scoring, result.case_results
+    return {
+        "results": results,
+        "unit": scoring.unit,
+        "shapes_differ": len({case.shape for case in scoring.cases}) > 1,
+        "weights_differ": len({case.weight for case in scoring.cases}) > 1,
+        "plots": case_plots.of(results, scoring.unit, result.report["cpus"]),
+    }
 
 
 @register.filter

@@ -42,6 +42,7 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "measured": [entry for entry in measured.order_by("-runoff") if audience.sees(entry.runoff)],
         "rejudged": [entry for entry in rejudged.defer("report") if entry.replaced_report],
         "stands": nominations.standing_entry(submission.problem, submission.team) == submission,
+        "has_others": submission.problem.submissions.filter(team=submission.team).exclude(pk=number).exists(),
         "may_nominate": audience.team_id == submission.team_id
         and not nominations.why_closed(submission.problem)
         and not entrants.is_disqualified(submission.team),

@@ -58,6 +58,11 @@ def enter(person, event, source=SOURCE):
     submissions.receive(person, event.problems.get(), "quillfeather.c", io.BytesIO(source))
     report = {
         "build": {"log": "quillfeather.c: my own trick", "command": "cc quillfeather.c"},
+        "feedback": {
+            "verdict": "accepted",
+            "stderr": "my own trick",
+            "backtrace": "main at quillfeather.c:1",
+        },
         "rounds": [{"seconds": 0.25, "seed": SEED}],
     }
     result = {
