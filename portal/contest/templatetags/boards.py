@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from django import template
+from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
 from portal.contest.boards import boards
+from portal.contest.formats.scoring import Case, Scoring
 from portal.contest.models import Result, Stage
 from portal.contest.results import case_plots, plots
 from portal.contest.rules.visibility import Audience
@@ -87,12 +89,23 @@ def figure(score: float | None, unit: str = "") -> str:
 def cases(result: Result) -> dict[str, Any]:
     scoring, results = result.scoring, result.case_results
     return {
-        "results": results,
+        "rows": [(one, _own_shape(one.case, scoring)) for one in results],
         "unit": scoring.unit,
-        "shapes_differ": len({case.shape for case in scoring.cases}) > 1,
         "weights_differ": len({case.weight for case in scoring.cases}) > 1,
         "plots": case_plots.of(results, scoring.unit, result.report["cpus"]),
     }
+
+
+def _own_shape(case: Case, scoring: Scoring) -> str:
+    """The parts of a case's shape in which the cases differ."""
+    nouns = {"processes": "process", "nodes": "node", "cpus": "CPU", "gpus": "GPU"}
+    parts = []
+    for field, noun in nouns.items():
+        if len({getattr(other, field) for other in scoring.cases}) > 1:
+            count = getattr(case, field)
+            plural = pluralize(count, "es" if field == "processes" else "s")
+            parts.append(f"{count or ('all' if field == 'cpus' else 'no')} {noun}{plural}")
+    return ", ".join(parts)
 
 
 @register.filter
