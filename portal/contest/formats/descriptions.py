@@ -39,13 +39,14 @@ def what_to_send(manifest: Manifest) -> str:
 def kit_contents(package: Package) -> str:
     public, manifest = package.public_files(), package.manifest
     has_start = any(PurePosixPath(name).with_suffix("").as_posix() == "start" for name in public)
+    has_stub = manifest.harness and package.harness_files().keys() >= set(manifest.harness.hand_in)
     has_sample = package.example_names()[0] in public
     makes_inputs = manifest.kit.answers_from and package.public_name(manifest.programs.generator)
     parts = {
         "the statement": True,
         "the harness": manifest.harness,
         "a sample input with its answer": has_sample,
-        "a program to start from": has_start or manifest.kit.answers_from,
+        "a program to start from": has_stub or has_start or manifest.kit.answers_from,
         "a check to run on your own machine": has_sample or makes_inputs,
     }
     return f"It has {_joined([part for part, is_there in parts.items() if is_there], 'and')}."

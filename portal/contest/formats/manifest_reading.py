@@ -175,7 +175,7 @@ def _is_given(reading: Reading, place: Place) -> bool:
     given: Any = reading.given
     for key in place[:-1]:
         given = given[key]
-    return given.get(place[-1], {}) != {}
+    return bool(given.get(place[-1], {}) != {})
 
 
 def _section_of(field: FieldInfo) -> type[Section] | None:

@@ -6,6 +6,7 @@ A check is left out if it rests on a setting that couldn't be read, since its co
 from collections import Counter
 from collections.abc import Iterator
 
+from portal.contest.formats.entries import sources
 from portal.contest.formats.manifest_reading import Reading, suggestion
 from portal.contest.formats.manifests import FILE_NAME
 from testbed.onsite.runner.sandbox import toolchain
@@ -189,6 +190,9 @@ def _languages(reading: Reading) -> Iterator[str]:
     languages, kind = set(reading.manifest.languages), reading.manifest.shape.type
     if languages and kind == "java" and "java" not in languages:
         yield 'languages must include java when shape.type is "java".'
+    for name in reading.manifest.harness.hand_in if languages and reading.manifest.harness else ():
+        if (language := sources.language_of(name)) and language not in languages:
+            yield f"languages lacks {language}, though harness.hand_in takes {name!r}."
     if languages == {"java"} and kind == "mpi":
         yield 'languages has only java, which can\'t be run when shape.type is "mpi".'
 

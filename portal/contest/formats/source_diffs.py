@@ -50,7 +50,9 @@ class FileDiff:
 
 def read_tree(name: str, stream: IO[bytes]) -> Tree:
     """Read an upload called `name`, without the folder that all its files are in."""
-    names, files, is_whole = [], [], True
+    names: list[bytes] = []
+    files: list[File] = []
+    is_whole = True
     bytes_left, lines_left = MAX_KEPT_BYTES, MAX_KEPT_LINES
     try:
         for member in _members(name, stream):

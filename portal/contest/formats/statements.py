@@ -50,6 +50,7 @@ CELL_CLASSES = {
     "border-right": "line-right",
 }
 _CELL_STYLE = re.compile(r'<mtd style="([^"]*)"')
+_DEFINITION = re.compile(r"\\(?:[egx]?def|(?:future)?let|[a-z]*command|Declare[A-Za-z]*)(?![A-Za-z])")
 _BEFORE_CODE = re.compile(r"\$[^$`]*`")
 
 
@@ -129,8 +130,9 @@ def _render_formula(renderer: object, tokens: list[Token], index: int, *_: Any) 
 def _mathml(latex: str, *, is_display: bool) -> str:
     if len(latex) > MAX_FORMULA_CHARACTERS:
         raise LatexError(f"It is longer than the limit of {MAX_FORMULA_CHARACTERS:,} characters.")
-    # With macros, a short formula could expand to any depth.
-    converter = LatexToMathML(fancy_error=False, allow_unreliable_rendering=True, max_expansions=0)
+    if found := _DEFINITION.search(latex):  # With macros, a short formula could expand to any depth.
+        raise LatexError(f"A formula can't define commands, as {found[0]} does.")
+    converter = LatexToMathML(fancy_error=False, allow_unreliable_rendering=True)
     return _CELL_STYLE.sub(_cell_classes, converter.convert_with_local_state(latex, displaystyle=is_display))
 
 

@@ -169,9 +169,11 @@ def test_a_file_that_does_not_fit_the_settings_is_named(added, files, reason):
     assert reason in message
 
 
-@pytest.mark.parametrize(("languages", "kind"), [("c", "java"), ("java", "mpi")])
-def test_the_languages_must_suit_the_shape(languages, kind):
-    [message] = mistakes(f'{TOP}languages = ["{languages}"]\n{PROGRAMS}[shape]\ntype = "{kind}"')
+@pytest.mark.parametrize(
+    ("languages", "added"), [("c", '[shape]\ntype = "java"'), ("java", MPI), ("cpp", HARNESS)]
+)
+def test_the_languages_must_suit_the_shape_and_the_harness(languages, added):
+    [message] = mistakes(f'{TOP}languages = ["{languages}"]\n{PROGRAMS}{added}')
     assert message.startswith("problem.toml: languages")
 
 

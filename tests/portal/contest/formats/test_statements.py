@@ -16,6 +16,13 @@ def test_formulas_become_mathml():
         assert '<math display="block"><mi>a</mi><mo>−</mo><mi>b</mi></math>' in html(text)
 
 
+def test_the_converters_own_macros_work():
+    assert (
+        list(statements.unreadable_formulas(r"$a \bmod b \implies 1, \dots, \left( n \pmod{2} \right)$"))
+        == []
+    )
+
+
 def test_markdown_does_not_reach_into_a_formula():
     assert "<em>" not in html("$a_{1} * b_{2} * c$ and $x_{1}$")
 
@@ -50,7 +57,7 @@ def test_aligned_rows_need_no_inline_style():
     [
         (r"\nosuch<b>", r'Unknown command "\nosuch"'),
         ("{" * 50_000 + "x" + "}" * 50_000, "limit of 2,000 characters"),
-        (r"\def\a{{\a}}\a", "custom commands"),
+        (r"\def\a{{\a}}\a", "can't define commands"),
     ],
     ids=["unknown", "deep", "macro"],
 )
@@ -60,7 +67,7 @@ def test_a_formula_that_cannot_be_read_is_shown_as_typed(latex, reason):
     assert reason in sentence
 
 
-@pytest.mark.parametrize("opening", ["{", "x^{", r"\left(", r"\frac", r"\hat"])
+@pytest.mark.parametrize("opening", ["{", "x^{", r"\left(", r"\frac", r"\hat", r"\pmod{"])
 def test_the_deepest_formula_that_is_taken_does_not_end_the_process(opening):
     latex = opening * (statements.MAX_FORMULA_CHARACTERS // len(opening))
     assert "limit of" not in next(statements.unreadable_formulas(f"${latex}$"))

@@ -45,6 +45,11 @@ def test_the_page_has_the_cases_the_score_and_the_harness(contest, client):
         assert expected in text
 
 
+def test_a_harness_may_have_the_program_to_start_from(contest, client):
+    page = page_of(contest, client, {"harness/kernel.c": "int kernel(void) { return 0; }"})
+    assert "It has the statement, the harness and a program to start from." in page
+
+
 def test_a_plain_problem_has_a_plain_page(contest, client):
     text = words(client.get(contest.problem.get_absolute_url()).text)
     assert "Timed cases" not in text
