@@ -46,12 +46,13 @@ int main(int argc, char **argv) {
 HIDDEN_SHA256 = hashlib.sha256(b"500\n").hexdigest()
 WITH_HARNESS = f"""
 harness = {{hand_in = ["twice.c"], build = ["sh", "-c", "$CC -o solve main.c twice.c"]}}
+shape = {{cpus = 1}}
 score = {{unit = "Mop/s", clock = "harness"}}
 inputs = {{stdin = true, output_file = "out.txt"}}
 environment = {{REPORTED = "0.000002"}}
 kit = {{include = ["generate.c", "check.c"], answers_from = "kit/start.c"}}
 case = [
-    {{name = "made", input = "ranked", cpus = 1, work = 0.000002}},
+    {{name = "made", input = "ranked", work = 0.000002}},
     {{name = "fixed", data = "secret", work = 0.000008}},
 ]
 data = [{{name = "secret", sha256 = "{HIDDEN_SHA256}", size_mb = 1, answer = "secret.answer"}}]
@@ -64,10 +65,10 @@ HARNESS_FILES = {
 }
 
 
-def write(folder, settings="", files=None):
+def write(folder, settings="", files=None, reference="reference.c"):
     """Return the package that is now in `folder`."""
     usual = {
-        "problem.toml": MANIFEST + settings,
+        "problem.toml": MANIFEST.replace("reference.c", reference) + settings,
         "statement.md": "Double it.",
         "generate.c": GENERATOR,
         "check.c": CHECKER,

@@ -144,10 +144,11 @@ def _pack(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
     package = read_folder(args.folder, args.encoding)
     path = _save(args, f"{package.name}.zip", package.to_zip())
-    fields = _fields(package, path)
-    return fields, (
+    fields = _fields(package, path) | {"warnings": package.unreadable_formulas()}
+    public = ", ".join(fields["public_files"]) or "none"
+    return fields, "".join(f"Warning: {warning}\n" for warning in fields["warnings"]) + (
         f"Packed {len(package.files)} files into {path}. Upload it on the portal to have it validated.\n"
-        f"Participants will get the statement and these files: {', '.join(fields['public_files']) or 'none'}."
+        f"Participants will get the statement and these files: {public}."
     )
 
 
@@ -161,11 +162,13 @@ def _kit(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _fields(package: Package, path: Path) -> dict[str, Any]:
+    from portal.contest.formats.kits import published
+
     return {
         "name": package.name,
         "digest": package.digest,
         "path": str(path),
-        "public_files": sorted(package.public_files()),
+        "public_files": sorted(published(package)),
     }
 
 

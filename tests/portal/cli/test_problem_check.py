@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from portal.cli.contest.package_check.findings import Findings
 from portal.cli.contest.package_check.machine import Machine
 from portal.cli.main import main
 from portal.contest.formats.packages import bundled, read_folder
-from tests.support import doubling
+from tests.support import doubling, manual
 from tests.support.sites.runner import SYSTEM
 
 LAPTOP = Machine(cpus=4, memory_mb=8000, has_mpi=True)
@@ -167,3 +168,16 @@ def test_the_starting_points_are_listed(options, capsys, monkeypatch):
     printed = "".join(capsys.readouterr())
     assert [name for name in bundled() if name not in printed] == []
     assert "skeleton" not in printed
+
+
+@pytest.mark.slow
+def test_the_commands_on_the_reference_page_work(tmp_path):
+    for command in manual.section("starter-kits.md", "Starting a problem"):
+        command.run(tmp_path, SYSTEM)
+    generator = tmp_path / "doubles/generate.py"
+    generator.write_text(generator.read_text().replace("500_000", "50_000"))
+    remaking = manual.Command("\n".join(manual.section("starter-kits.md", "What a kit holds")))
+    remaking.run(tmp_path, SYSTEM)
+    printed = manual.command("starter-kits.md", "problem check").run(tmp_path, SYSTEM)
+    assert re.search(r"plain\.py +ranked +accepted +\d", printed)
+    assert printed.endswith("doubles passed validation on this machine, in the sandbox.\n")

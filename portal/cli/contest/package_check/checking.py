@@ -45,6 +45,7 @@ class _Check:
             name=package.name,
             digest=package.digest,
             unit=package.manifest.score.unit,
+            warnings=package.unreadable_formulas(),
             not_tried=fit.not_tried,
         )
 

@@ -15,7 +15,7 @@ from typing import Any
 from portal.cli import cleanup
 from portal.cli.contest.package_check import machine
 from portal.contest.formats.entries.entry import Entry
-from portal.contest.formats.local_check import unpack
+from portal.contest.formats.local_check.building import unpack
 from portal.contest.formats.packages import Package
 from portal.server.errors import CommandError
 from testbed.connection import zipapps

@@ -1,4 +1,5 @@
 import ast
+import hashlib
 import io
 import re
 import subprocess
@@ -7,11 +8,14 @@ import zipfile
 
 import pytest
 
-from portal.contest.formats import local_check
 from portal.contest.formats.kits import starter_kit
+from portal.contest.formats.local_check import running
 from portal.contest.formats.packages import bundled, read_package
 from testbed.onsite.runner.clock import clock
+from tests.support import doubling
 from tests.support.entries.packing import zip_of
+
+SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
 
 
 def unpacked(package, tmp_path):
@@ -37,14 +41,18 @@ def kit(tmp_path):
     return unpacked(bundled()["objects"], tmp_path / "my downloads")
 
 
-@pytest.mark.parametrize("package", bundled().values(), ids=bundled())
-@pytest.mark.slow
-def test_the_readme_commands_work(package, tmp_path):
-    kit = unpacked(package, tmp_path)
+def follow_readme(kit):
     commands = re.search(r"```sh\n(.*?)```", (kit / "README.md").read_text(), re.DOTALL)[1]
-    printed = subprocess.run(["sh", "-ec", commands], cwd=kit, check=True, stdout=subprocess.PIPE, text=True)
-    tried = re.findall(r"^(\S+) +right, in", printed.stdout, re.MULTILINE)
-    assert tried == ["sample", *package.manifest.inputs.gate, package.manifest.inputs.ranked]
+    return subprocess.check_output(["sh", "-ec", commands], cwd=kit, text=True)
+
+
+@pytest.mark.parametrize("name", [name for name, package in bundled().items() if not package.job_shape.gpus])
+@pytest.mark.slow
+def test_the_readme_commands_work(name, tmp_path):
+    package = bundled()[name]
+    tried = re.findall(r"^(\S+) +right, in", follow_readme(unpacked(package, tmp_path)), re.MULTILINE)
+    cases = [case.label for case in package.manifest.cases if not case.data]
+    assert tried == ["sample", *package.manifest.inputs.gate, *cases]
 
 
 @pytest.mark.parametrize("package", bundled().values(), ids=bundled())
@@ -115,7 +123,7 @@ def test_a_folder_is_built_with_make(kit):
 
 
 def test_the_local_check_builds_and_runs_as_the_sites_do(kit):
-    assert local_check.STACK_BYTES == clock.MAX_STACK
+    assert running.STACK_BYTES == clock.MAX_STACK
     deep = 'int main() { volatile char big[32 << 20]; big[0] = 0; __builtin_puts("0"); return big[0]; }'
     (kit / "deep.c").write_text(deep)
     assert "All right." in try_it(kit, "deep.c", "--only", "empty")[1]
@@ -136,3 +144,124 @@ def test_what_try_py_imports_is_written_for_python_3_9(kit):
             text = library.read(name).decode()
             ast.parse(text, feature_version=(3, 9))
             assert " | None" not in text or "from __future__ import annotations" in text, name
+
+
+def doubling_kit(tmp_path, settings, files=None, **options):
+    return unpacked(doubling.write(tmp_path / "package", settings, files, **options), tmp_path)
+
+
+def test_a_harness_builds_and_times_the_file_that_is_handed_in(tmp_path):
+    kit = doubling_kit(tmp_path, doubling.WITH_HARNESS, doubling.HARNESS_FILES)
+    readme = (kit / "README.md").read_text()
+    assert "cp start.c twice.c\npython3 try.py twice.c\n" in readme
+    assert "Hand in `twice.c`." in readme
+    assert "Makefile" not in readme
+    status, output = try_it(kit, "start.c")
+    assert status == 0, output
+    assert re.search(r"made +right, in 2e-06 s, 1 Mop/s\nfixed +not tried: its data set is hidden", output)
+    assert "All right." not in output
+    status, output = try_it(kit, "start.c", "--case", "fixed")
+    assert (status, output.splitlines()[-1]) == (1, "fixed can't be tried: its data set is hidden.")
+
+
+@pytest.mark.parametrize(("reported", "message"), [("0", "no positive number"), ("1e6", "longer than")])
+def test_an_impossible_time_from_the_harness_fails(tmp_path, reported, message):
+    settings = doubling.WITH_HARNESS.replace('"0.000002"', f'"{reported}"')
+    status, output = try_it(doubling_kit(tmp_path, settings, doubling.HARNESS_FILES), "start.c")
+    assert status == 1
+    assert message in output
+
+
+def test_several_files_to_hand_in_start_from_the_kits_and_the_harnesss(tmp_path):
+    settings = doubling.WITH_HARNESS.replace('["twice.c"]', '["twice.c", "inc/two.h"]')
+    settings = settings.replace(', answers_from = "kit/start.c"', "")
+    source = '#include "inc/two.h"\nlong twice(long n) { return TWO * n; }\n'
+    stubs = {"harness/twice.c": source, "harness/inc/two.h": "#define TWO 2\n"}
+    own = {"twice.c": "long twice(long n) { return n << 1; }\n", "inc/two.h": "\n"}
+    kit = doubling_kit(tmp_path, settings, doubling.HARNESS_FILES | stubs | own, reference="twice.c")
+    assert re.search(r"sample +right.*\nmade +ran in .* no answer", follow_readme(kit))
+
+
+def test_each_case_has_its_shape_and_a_failed_one_stops_no_other(tmp_path):
+    settings = """
+    shape = {type = "multiple", cpus = 1}
+    kit = {include = ["generate.c"], answers_from = "kit/slow.c"}
+    case = [
+        {name = "three", count = 3, cpus = 3},
+        {name = "one-cpu", cpus = 1},
+        {name = "vast", count = 65536, nodes = 1024, cpus = 64},
+    ]
+    """
+    kit = doubling_kit(tmp_path, settings, {"kit/slow.c": doubling.PROGRAM + "\n"})
+    (kit / "a.py").write_text(
+        "import os, sys\n"
+        "print('has', len(os.sched_getaffinity(0)), os.environ['OMP_NUM_THREADS'], file=sys.stderr)\n"
+        "print(2 * int(open(sys.argv[1]).read()))"
+    )
+    status, output = try_it(kit, "a.py")
+    assert status == 1
+    assert re.search(r"three +wrong: printed '(\d+)\\n\1\\n\1'.*\nhas 1 1\none-cpu +right", output)
+    assert re.search(r"vast +not tried: name it with --case", output)
+    assert "add: --case three --seed" in output
+
+
+def test_processes_at_several_sites_know_each_other_and_only_the_first_answers(tmp_path):
+    kit = doubling_kit(tmp_path, "shape = {sites = 2}")
+    (kit / "a.py").write_text("import os; print(21 * len(set(os.environ['GRIDCHALLENGE_PEERS'].split(','))))")
+    assert try_it(kit, "a.py")[1].endswith("All right.\n")
+
+
+def test_public_data_sets_are_made_or_named_and_the_cases_combined(tmp_path):
+    made, sent = (hashlib.sha256(content).hexdigest() for content in (b"4110\n", b"7\n"))
+    settings = f"""
+    kit = {{include = ["generate.c"]}}
+    score = {{combine = "sum"}}
+    case = [{{name = "a", data = "made"}}, {{name = "b", data = "sent"}}]
+    [[data]]
+    name = "made"
+    sha256 = "{made}"
+    size_mb = 1
+    public = true
+    generate = "d"
+    answer = "answers/made"
+    [[data]]
+    name = "sent"
+    sha256 = "{sent}"
+    size_mb = 1
+    public = true
+    answer = "answers/sent"
+    """
+    kit = doubling_kit(tmp_path, settings, {"answers/made": "8220\n", "answers/sent": "14\n"})
+    (kit / "a.py").write_text("import sys; print(2 * int(open(sys.argv[1]).read()))")
+    assert re.search(r"\na +right.*\nb +not tried: .* --data sent=PATH", try_it(kit, "a.py")[1])
+    assert (kit / "data/made").read_text() == "4110\n"
+    (kit / "copy").write_text("7\n")
+    assert re.search(
+        r"\nb +right.*\n\(all\) +sum: .*\nAll right", try_it(kit, "a.py", "--data", "sent=copy")[1]
+    )
+
+
+def test_a_kit_has_the_images_and_nothing_of_a_hidden_data_set(tmp_path):
+    secrets = [
+        "1" * 64,
+        "2" * 64,
+        "/secret/place",
+        "secret-kind",
+        "secret seed",
+        "secret.answer",
+        "987654321",
+    ]
+    settings = f"""
+    kit = {{include = ["generate.c"]}}
+    case = [{{name = "a", data = "a"}}, {{name = "b", data = "b"}}, {{name = "c", data = "c"}}]
+    data = [
+        {{name = "a", sha256 = "{"1" * 64}", size_mb = 1, path = "/secret/place", answer = "secret.answer"}},
+        {{name = "b", sha256 = "{"2" * 64}", size_mb = 1, generate = "secret-kind", seed = "secret seed"}},
+        {{name = "c", sha256 = "{"3" * 64}", size_mb = 1, generate = "c", seed = "secret seed", public=true}},
+    ]
+    """
+    files = {"secret.answer": "987654321", "statement.md": "![A grid](img/a.svg)", "img/a.svg": SVG}
+    kit = doubling_kit(tmp_path, settings, files)
+    assert (kit / "img/a.svg").read_text() == SVG
+    everything = b"".join(bytes(path) + path.read_bytes() for path in kit.rglob("*") if path.is_file())
+    assert [secret for secret in secrets if secret.encode() in everything] == []
