@@ -45,6 +45,8 @@ class SiteSpec:
             raise LabError("An HTCondor site can't have a gatekeeper: its tree has no Globus.")
         if not 1 <= self.node_count <= MAX_NODES:
             raise LabError(f"A lab site has 1 to {MAX_NODES} nodes, not {self.node_count}.")
+        if self.scheduler == "condor" and self.gpus:
+            raise LabError("An HTCondor site can't have stand-in GPUs.")
         if not 0 <= self.gpus <= MAX_GPUS:
             raise LabError(f"A lab node has 0 to {MAX_GPUS} stand-in GPUs, not {self.gpus}.")
         if self.work_tmpfs_mb is not None and self.work_tmpfs_mb < 1:

@@ -29,7 +29,6 @@ def grid_engine(record: state.SiteRecord) -> dict[str, str]:
 
 
 def condor(record: state.SiteRecord) -> dict[str, str]:
-    gpus = ", ".join(f"CUDA{index}" for index in range(record.spec.gpus))
     # CLAIMTOBE believes any user name, which is safe only because nothing else can reach this network.
     return {
         "etc/condor/config.d/lab.conf": f"""\
@@ -67,6 +66,5 @@ STARTD_ATTRS = DedicatedScheduler
 UNUSED_CLAIM_TIMEOUT = 2
 JAVA = /usr/bin/java
 JAVA_CLASSPATH_DEFAULT = /usr/lib/condor /usr/share/condor .
-{f"MACHINE_RESOURCE_GPUs = {gpus}" if gpus else ""}
 """
     }
