@@ -1,4 +1,5 @@
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -59,6 +60,16 @@ def test_a_reference_is_slow_by_both_ratio_and_margin(seconds, usual, slow):
 )
 def test_only_waiting_that_others_caused_is_a_delay(seconds, cpu, wait, cpus, others, delay):
     assert known_delay(Outcome(seconds=seconds, cpu_seconds=cpu, wait_seconds=wait), cpus, others) == delay
+
+
+@pytest.mark.parametrize(("uid", "is_load"), [(999, True), (1000, False), (65534, True), (65536, False)])
+def test_a_system_accounts_work_is_only_load(monkeypatch, uid, is_load):
+    samples = iter([{}, {1: Usage(uid, 0, 0, 10**9)}])
+    monkeypatch.setattr(disturbance, "_processes", lambda: next(samples))
+    monkeypatch.setattr(disturbance.pwd, "getpwuid", lambda _: SimpleNamespace(pw_name="busy"))
+    monkeypatch.setattr(disturbance.os, "getuid", lambda: 5)
+    first = disturbance.Watch().causes()[0]
+    assert (first["text"].split()[:2], first["is_load"]) == (["account", "busy"], is_load)
 
 
 @contextmanager
