@@ -143,9 +143,9 @@ class Slurm(Adapter):
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
         return [
-            ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%m|%G|%E"],
+            ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%E"],
             ["squeue", "--noheader", "--all", "--states=PENDING,RUNNING", "--format=%t|%P"],
-            ["sinfo", "--noheader", "--all", "--format=%R|%h"],
+            ["sinfo", "--noheader", "--all", "--Node", "--format=%R|%h|%N|%m|%G"],
         ]
 
     def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
@@ -153,7 +153,7 @@ class Slurm(Adapter):
             if output.status != 0:
                 advice = "Check that slurmctld and munged are running, and that sinfo is on the judge's PATH."
                 raise SchedulerError(output.message, advice)
-        rows = _rows(outputs[0], 8)
+        rows = _rows(outputs[0], 6)
         everywhere = {row[1].rstrip("*") for row in rows}
         default = {row[1].rstrip("*") for row in rows if row[1].endswith("*")}
         wanted = set(queue.split(",")) if queue else default or everywhere
@@ -168,13 +168,15 @@ class Slurm(Adapter):
                 f"The partition {rows[0][1].rstrip('*')[:100]} is {rows[0][2][:20]}.",
                 "Bring it back with scontrol update PartitionName=NAME State=UP.",
             )
-        for partition, sharing in (row for output in outputs[2:] for row in _rows(output, 2)):
+        offers = [row for output in outputs[2:] for row in _rows(output, 5)]
+        for partition, sharing, *_ in offers:
             if partition in wanted and sharing.startswith("FORCE") and sharing != "FORCE:1":
                 raise SchedulerError(
                     f"The partition {partition[:100]} makes jobs share nodes, so none can be timed.",
                     "OverSubscribe=FORCE overrides --exclusive. Choose another partition, or set it to NO.",
                 )
-        nodes = {row[0]: _node(row[0], *row[3:]) for row in rows}
+        offered = {name: (memory, gres) for _, _, name, memory, gres in offers}
+        nodes = {row[0]: _node(row[0], *row[3:], *offered.get(row[0], ())) for row in rows}
         states = [state for state, places in _rows(outputs[1], 2) if wanted & set(places.split(","))]
         return ClusterState(list(nodes.values()), waiting=states.count("PD"), running=states.count("R"))
 
@@ -237,7 +239,7 @@ def _status(state: str, reason: str) -> NativeStatus:
     return NativeStatus(native, "" if state == "RUNNING" else f"Slurm says {reported[:300]}.")
 
 
-def _node(name: str, reported: str, cpus: str, memory: str, gres: str, reason: str) -> Node:
+def _node(name: str, reported: str, cpus: str, reason: str, memory: str = "", gres: str = "") -> Node:
     state: NodeState = next(
         (ours for ours, words in NODE_STATES.items() if reported.startswith(words)), "unknown"
     )

@@ -17,14 +17,14 @@ from testbed.schedulers.shapes import Shape
 from testbed.schedulers.slurm import Slurm
 
 SINFO = """\
-a1|batch*|up|idle|32|64000|(null)|none
-a1|long|up|idle|32|64000|(null)|none
-a2|batch*|up|idle*|32|64000|(null)|none
-a3|batch*|up|mixed-|32|64000|(null)|none
-a4|batch*|up|drained*|32|64000|(null)|disk | fan
-a5|batch*|up|idle~|32|64000|(null)|none
-a6|batch*|up|down*|32|64000|(null)|Not responding
-g1|gpu|down|idle|8|64000|(null)|none
+a1|batch*|up|idle|32|none
+a1|long|up|idle|32|none
+a2|batch*|up|idle*|32|none
+a3|batch*|up|mixed-|32|none
+a4|batch*|up|drained*|32|disk | fan
+a5|batch*|up|idle~|32|none
+a6|batch*|up|down*|32|Not responding
+g1|gpu|down|idle|8|none
 """
 
 
