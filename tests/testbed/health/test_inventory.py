@@ -54,7 +54,7 @@ def test_the_latest_findings_are_shown_as_text_and_outlast_pruning(db):
         "MPI": "MPICH 4.0.2",
     }
     assert (found.libraries, found.python_packages) == ({"FFTW": "-lfftw3", "Boost": ""}, {"NumPy": "1.24.2"})
-    assert "FFTW (<code>-lfftw3</code>), Boost" in card(site)
+    assert "FFTW <code>-lfftw3</code><br>Boost" in card(site)
     assert "<b>" not in card(site)
 
 

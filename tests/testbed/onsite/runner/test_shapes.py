@@ -31,7 +31,7 @@ def test_java_takes_only_java(node):
     source = f"class A {{ public static void main(String[] all) {{ {body} }} }}"
     result = run(node, {"java": {"A.java": source.encode()}, "python": script("")}, type="java", count=2)
     assert verdicts(result) == {"java": "accepted", "python": "build_failed"}
-    assert "one .java file" in result["entries"]["python"]["detail"]
+    assert "takes .java files" in result["entries"]["python"]["detail"]
 
 
 def test_mpi_on_one_node_keeps_the_whole_sandbox_and_a_spawned_command_stays_in_it(node):
