@@ -115,7 +115,7 @@ def on_node(run: Run) -> str:
     job = run.leader
     if job.stage.stage != "placing" or run.is_finished:
         return ""
-    return f"Preparing a data set on {job.site}: {job.stage.done:,} of {job.stage.total:,} MB."
+    return f"Placing a data set on {job.site}: {job.stage.done:,} of {job.stage.total:,} MB."
 
 
 def why_paused(site: Site) -> str:

@@ -28,9 +28,9 @@ class PackageForm(forms.Form):
 
     def clean_package(self) -> packages.Package:
         try:
-            package = packages.read_package(self.cleaned_data["package"])
+            package = packages.read_package(self.cleaned_data["package"], is_new=True)
         except PackageError as error:
-            raise forms.ValidationError(str(error)) from error
+            raise forms.ValidationError(error.mistakes) from error
         if self.problem and package.name != self.problem.name:
             raise forms.ValidationError(
                 f"This package is called {package.name}, not {self.problem.name}. "

@@ -5,7 +5,6 @@ import zipfile
 from datetime import timedelta
 
 import pytest
-from django.template.loader import render_to_string
 from django.test import Client
 from django.utils import timezone
 
@@ -165,7 +164,7 @@ def test_participants_get_public_data_sets_and_no_hidden_one(problem, organiser,
     for route in ("large", f"small?sha256={sha256(HIDDEN)}"):
         assert api.get(f"{ROUTE}/{route}").status_code == 404
     assert team.get("problem-data", "sums", "large").status_code == 404
-    page = render_to_string("contest/data_sets/public.html", {"problem": problem, "event": event})
+    page = team.read("problem", "sums")
     assert (sha256(PUBLIC) in page, sha256(HIDDEN) in page) == (True, False)
     problems.upload(event, sums.package(declared("large", HIDDEN, "public = true")), organiser)
     assert api.get(f"{ROUTE}/large").status_code == 404, "That version is not in use."
@@ -279,6 +278,18 @@ def test_a_site_is_given_back_without_data_sets_but_not_under_a_job(waiting, sit
     rig.end_job(job, "lost")
     assert not tidy(idle)
     assert (site.copy.parent.exists(), DataFile.objects.get().is_stored) == (False, True)
+
+
+def test_the_setup_page_and_the_api_show_each_cases_reference_time(site, event, organiser, boss, api):
+    problems.upload(event, sums.package(), organiser)
+    assert [one["reference_seconds"] for one in api.get("/api/v1/problems/sums").json()["cases"]] == [None] * 2
+    times = {"small": [1, 9, 2], "large": [7, 7, 8]}
+    rounds = [{"case": case, "round": n + 1, "seconds": times[case][n]} for n in range(3) for case in times]
+    Validation.objects.update(has_passed=True, report={"rounds": rounds})
+    cases = api.get("/api/v1/problems/sums/setup").json()["cases"]
+    assert [(one["name"], one["reference_seconds"]) for one in cases] == [("small", 2), ("large", 7)]
+    page = boss.read("setup-problem", "sums")
+    assert "2.000" in page.partition("Data set small")[2].partition("Data set large")[0]
 
 
 def test_the_setup_page_warns_of_hidden_data_without_a_sandbox(waiting, boss):
