@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
 
-def work_fields():
+def work_fields() -> list[tuple[str, Any]]:
     return [
         ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
         ("due_at", models.DateTimeField(blank=True, db_index=True, editable=False, null=True)),
