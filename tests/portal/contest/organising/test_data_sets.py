@@ -165,6 +165,7 @@ def test_participants_get_public_data_sets_and_no_hidden_one(problem, organiser,
         assert api.get(f"{ROUTE}/{route}").status_code == 404
     assert team.get("problem-data", "sums", "large").status_code == 404
     page = team.read("problem", "sums")
+    assert ("/data/small/" in page, "/data/small/" in Actor(event).read("problem", "sums")) == (True, False)
     assert (sha256(PUBLIC) in page, sha256(HIDDEN) in page) == (True, False)
     problems.upload(event, sums.package(declared("large", HIDDEN, "public = true")), organiser)
     assert api.get(f"{ROUTE}/large").status_code == 404, "That version is not in use."
@@ -282,7 +283,9 @@ def test_a_site_is_given_back_without_data_sets_but_not_under_a_job(waiting, sit
 
 def test_the_setup_page_and_the_api_show_each_cases_reference_time(site, event, organiser, boss, api):
     problems.upload(event, sums.package(), organiser)
-    assert [one["reference_seconds"] for one in api.get("/api/v1/problems/sums").json()["cases"]] == [None] * 2
+    assert [one["reference_seconds"] for one in api.get("/api/v1/problems/sums").json()["cases"]] == [
+        None
+    ] * 2
     times = {"small": [1, 9, 2], "large": [7, 7, 8]}
     rounds = [{"case": case, "round": n + 1, "seconds": times[case][n]} for n in range(3) for case in times]
     Validation.objects.update(has_passed=True, report={"rounds": rounds})
