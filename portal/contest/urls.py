@@ -28,7 +28,6 @@ _run = [
 _problem = [
     path("", problem_setup.detail, name="setup-problem"),
     path("versions/<int:number>/", problem_setup.download, name="setup-problem-version"),
-    path("data/", problem_setup.upload_data, name="setup-problem-data"),
     path("validate/", problem_setup.validate, name="setup-problem-validate"),
     path("validations/<int:number>/use/", problem_setup.switch, name="setup-problem-switch"),
     path("open/", problem_setup.open_, name="setup-problem-open"),

@@ -40,7 +40,7 @@ class PackageForm(forms.Form):
 
 
 class DataForm(forms.Form):
-    data_set = forms.FileField(help_text="Up to 200 MB. Its checksum tells which data set it is.")
+    data_set = CarriedFileField(help_text="Up to 200 MB. Its checksum tells which data set it is.")
 
 
 class ValidationForm(forms.Form):

@@ -181,7 +181,7 @@ def _samples(world):
         "registration-rules": {"max_team_size": "3"},
         "roster": {"roster": file("roster.csv", b"name,email\nAda Example,ada@example.org\n")},
         "rulings": {"extension-extra_entries": "2"},
-        "setup-problem-data": {"data_set": file("hidden.txt", data_sets.HIDDEN)},
+        "setup-problem": {"data_set": file("hidden.txt", data_sets.HIDDEN)},
         "site-new": {"name": "gamma", "host": "127.0.0.1"},
         "site-teardown": {"confirm": world.site.name},
     }

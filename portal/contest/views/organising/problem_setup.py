@@ -45,7 +45,15 @@ def add_bundled(request: HttpRequest, event: Event, name: str) -> HttpResponse:
 @organiser_required
 def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     problem = get_object_or_404(event.problems, name=name)
-    form = _package_form(request, problem)
+    if request.POST.get("action") == "data":
+        form, data_form = PackageForm(problem=problem), DataForm(request.POST, request.FILES)
+    else:
+        form, data_form = _package_form(request, problem), DataForm()
+    if data_form.is_valid():
+        with refusals(data_form):
+            sent = data_sets.receive_whole(problem, data_form.cleaned_data["data_set"], person_of(request))
+            messages.success(request, f"This file is the data set {sent.name}.")
+            return redirect("setup-problem", event.slug, name)
     if form.is_valid():
         with refusals(form):
             return _upload(request, event, form.cleaned_data["package"])
@@ -67,7 +75,7 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
         "cases": problems.cases(problem) if problem.package.manifest.case else [],
         "data_sets": data,
         "exposes_hidden_data": is_trusting and not all(one.data.public for one in data),
-        "data_form": DataForm(),
+        "data_form": data_form,
         "upload_commands": [
             f"gridchallenge data upload --event {event.slug} {name} {one.name} FILE" for one in to_upload
         ],
@@ -85,17 +93,6 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
 def download(request: HttpRequest, event: Event, name: str, number: int) -> FileResponse:
     version = get_object_or_404(get_object_or_404(event.problems, name=name).versions, number=number)
     return storage.download(version.package_file, f"{name}-{number}.zip")
-
-
-@organiser_required
-@require_POST
-def upload_data(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    problem = get_object_or_404(event.problems, name=name)
-    with refusals(request):
-        file = cleaned(DataForm(request.POST, request.FILES))["data_set"]
-        data = data_sets.receive_whole(problem, file, person_of(request))
-        messages.success(request, f"This file is the data set {data.name}.")
-    return redirect("setup-problem", event.slug, name)
 
 
 @organiser_required

@@ -147,8 +147,10 @@ def test_an_upload_that_would_not_fit_is_refused_at_its_first_piece(problem, api
 
 def test_the_form_tells_a_data_set_by_its_checksum(problem, boss):
     assert "gridchallenge data upload" in boss.read("setup-problem", "sums")
-    assert sha256(b"wrong") in boss.post("setup-problem-data", "sums", data_set=file("a", b"wrong"))
-    assert "is the data set large" in boss.post("setup-problem-data", "sums", data_set=file("a", HIDDEN))
+    assert sha256(b"wrong") in boss.post("setup-problem", "sums", action="data", data_set=file("a", b"wrong"))
+    assert "is the data set large" in boss.post(
+        "setup-problem", "sums", action="data", data_set=file("a", HIDDEN)
+    )
     verify()
     assert DataFile.objects.get().path.read_bytes() == HIDDEN
 
@@ -318,7 +320,7 @@ def test_a_data_set_is_uploaded_placed_validated_judged_and_sent_again(
             "setup-problem", "sums"
         )
         for content in (PUBLIC, HIDDEN):
-            boss.post("setup-problem-data", "sums", data_set=file("numbers.txt", content))
+            boss.post("setup-problem", "sums", action="data", data_set=file("numbers.txt", content))
         validation = worker.run_until(
             lambda: version.validations.exclude(held=False, has_passed=False).first()
         )

@@ -2,10 +2,10 @@
 
 from tests.support import data_sets
 from tests.support.free_routine import file
-from tests.support.routes.rules import ANYONE, JUROR, ORGANISER, PARTICIPANTS, action, page
+from tests.support.routes.rules import ANYONE, JUROR, ORGANISER, PARTICIPANTS, page
 
 MEMBERS = PARTICIPANTS | JUROR | ORGANISER
-PAGES = {"problem-data": page(MEMBERS), "setup-problem-data": action(ORGANISER)}
+PAGES = {"problem-data": page(MEMBERS)}
 API = {
     "GET problems/<name>/data": ANYONE,
     "GET problems/<name>/data/<data_set>": MEMBERS,
