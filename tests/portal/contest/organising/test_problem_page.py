@@ -6,8 +6,11 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
+from portal.contest.formats.packages import zip_files
+from portal.contest.organising.forms import PackageForm
 from tests.support import rich_problem
 from tests.support.contest import Contest, hours
+from tests.support.free_routine import file
 from tests.support.rich_problem import FILES
 
 PLAIN = rich_problem.MANIFEST.partition("[shape]")[0]
@@ -96,3 +99,15 @@ def test_only_organisers_hear_of_a_formula_that_cannot_be_read(contest, client):
     assert "shown as typed" not in page
     client.force_login(contest.organiser)
     assert "shown as typed" in page_of(contest, client, changes)
+
+
+def test_an_upload_gets_all_its_mistakes_including_a_missing_image():
+    files = FILES | {
+        "statement.md": b"![](gone.png)",
+        "problem.toml": f"{PLAIN}[limits]\nsecond = 1".encode(),
+    }
+    form = PackageForm({}, {"package": file("objects.zip", zip_files(files))})
+    assert form.errors["package"] == [
+        "problem.toml: 'limits.second' is not a setting. Did you mean seconds?",
+        "statement.md: the image 'gone.png' is not in the package.",
+    ]
