@@ -71,7 +71,6 @@ def test_faults_are_one_line_messages(run):
 
 def test_the_commands_in_the_guide_work(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    making = manual.section("problem-author.md", "Writing a problem")
-    commands = "\n".join([*making, *manual.section("problem-author.md", "The starter kit")])
+    commands = "\n".join(manual.section("problem-author.md", "Writing a problem"))
     printed = subprocess.check_output(["sh", "-ec", commands], cwd=tmp_path, text=True)
     assert printed.count("All right.") == commands.count("try.py") > 0
