@@ -179,9 +179,10 @@ def _scoring(owner: Json) -> Scoring:
     names = {case.name for case in scoring.cases}
     if not names or len(names) != len(scoring.cases):
         raise ValueError("a problem has no cases, or lists one twice")
-    if not all(
-        _is_positive(case.weight) and (case.work is None or _is_positive(case.work)) for case in scoring.cases
-    ):
+    # A case of weight 0 has to be passed, but adds nothing to the time.
+    weights = [case.weight for case in scoring.cases if case.weight != 0]
+    works = [case.work for case in scoring.cases if case.work is not None]
+    if not (weights and all(map(_is_positive, weights + works))):
         raise ValueError("a case's weight or work is not a positive number")
     return scoring
 

@@ -24,8 +24,7 @@ class Plot:
     has_long_labels: bool = False
 
 
-def of(results: Sequence[CaseResult], unit: str, node_cpus: int) -> list[Plot]:
-    """`node_cpus` is what a case that asks for whole nodes had on each."""
+def of(results: Sequence[CaseResult], unit: str) -> list[Plot]:
     passed = [one for one in results if one.seconds]
     sized = [one for one in passed if one.case.work]
     by_size = [
@@ -33,11 +32,9 @@ def of(results: Sequence[CaseResult], unit: str, node_cpus: int) -> list[Plot]:
         for group in _groups(sized, lambda case: case.shape)
         if len({one.case.work for one in group}) > 1
     ]
-    strong = [
-        plot for group in _groups(passed, lambda case: case.input) for plot in _scaling(group, node_cpus)
-    ]
+    strong = [plot for group in _groups(passed, lambda case: case.input) for plot in _scaling(group)]
     # Where each shape has its own size, the problem is about weak scaling.
-    return (by_size + strong) or _scaling(sized, node_cpus)
+    return (by_size + strong) or _scaling(sized)
 
 
 def _groups(results: Sequence[CaseResult], key: Callable[[Case], Hashable]) -> list[list[CaseResult]]:
@@ -50,9 +47,9 @@ def _groups(results: Sequence[CaseResult], key: Callable[[Case], Hashable]) -> l
 def _by_size(group: list[CaseResult], unit: str) -> Plot:
     """Cases are evenly spaced: on a true scale, sizes around a power of two would cover each other."""
     group = sorted(group, key=lambda one: one.case.work or 0)
-    series = {
+    series: dict[str, list[Point]] = {
         name: [
-            (index, (one.case.work or 0) / seconds if unit else seconds)
+            (index, (one.case.work or 0) / seconds)
             for index, one in enumerate(group)
             if (seconds := _seconds(one, name))
         ]
@@ -60,13 +57,13 @@ def _by_size(group: list[CaseResult], unit: str) -> Plot:
     }
     labels = {index: one.case.label for index, one in enumerate(group)}
     note = f"{group[0].case.shape}. The cases are in order of work."
-    return _plot(f"{unit or 'Seconds'} by size", note, series, labels, has_long_labels=True)
+    return _plot(f"{unit} by size", note, series, labels, has_long_labels=True)
 
 
-def _scaling(group: list[CaseResult], node_cpus: int) -> list[Plot]:
+def _scaling(group: list[CaseResult]) -> list[Plot]:
     axes: dict[str, Callable[[Case], int]] = {
         "GPUs": lambda case: case.gpus,
-        "CPUs": lambda case: case.cpus or node_cpus * case.nodes,
+        "CPUs": lambda case: case.cpus,
         "processes": lambda case: case.processes,
     }
     noun = max(axes, key=lambda name: len({axes[name](one.case) for one in group} - {0}))

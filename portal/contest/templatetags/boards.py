@@ -92,7 +92,7 @@ def cases(result: Result) -> dict[str, Any]:
         "rows": [(one, _own_shape(one.case, scoring)) for one in results],
         "unit": scoring.unit,
         "weights_differ": len({case.weight for case in scoring.cases}) > 1,
-        "plots": case_plots.of(results, scoring.unit, result.report["cpus"]),
+        "plots": case_plots.of(results, scoring.unit),
     }
 
 

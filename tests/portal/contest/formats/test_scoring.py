@@ -25,6 +25,7 @@ def rounds(**times):
         (Scoring(TWO, "sum", "x"), 8.5, 2),
         (Scoring(WEIGHTED, unit="x"), 1, 2),
         (Scoring(WEIGHTED, "sum", "x"), 9.5, 2),
+        (Scoring((Case("a", work=1, weight=0), TWO[1]), unit="x"), 8, 2),
         (Scoring(TWO), 2, None),
     ],
 )

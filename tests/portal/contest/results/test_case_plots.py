@@ -5,6 +5,7 @@ from portal.contest.results import case_plots
 from tests.support import cases
 
 MPI = '[shape]\ntype = "mpi"\n'
+UNIT = '[score]\nunit = "GB/s"\n'
 
 
 def plots(listed, times, settings="", reference=None):
@@ -15,7 +16,7 @@ def plots(listed, times, settings="", reference=None):
         for index, time in enumerate(times)
     ]
     known = {f"c{index}": time for index, time in enumerate(reference or [])}
-    return {plot.title: plot for plot in case_plots.of(scoring.results(rounds, known), scoring.unit, 8)}
+    return {plot.title: plot for plot in case_plots.of(scoring.results(rounds, known), scoring.unit)}
 
 
 def values(plot, name):
@@ -27,14 +28,14 @@ def values(plot, name):
 
 def test_scores_are_plotted_in_order_of_work_and_a_failed_case_is_left_out():
     sizes = [{"input": str(work), "work": work} for work in (8, 2, 4)]
-    (plot,) = plots(sizes, [2, 1, 0], '[score]\nunit = "GB/s"\n', reference=[8, 4, 1]).values()
+    (plot,) = plots(sizes, [2, 1, 0], UNIT, reference=[8, 4, 1]).values()
     assert (plot.title, [label for _, label in plot.across]) == ("GB/s by size", ["c1", "c0"])
     assert values(plot, "This entry") == [2, 4]
     assert values(plot, "The reference") == [0.5, 1]
 
 
 def test_strong_scaling_is_against_the_ideal_and_the_reference():
-    found = plots([{"cpus": 1}, {"cpus": 2}, {"cpus": 0}], [8, 4, 2], reference=[1, 1, 1])
+    found = plots([{"cpus": 1}, {"cpus": 2}, {"cpus": 8}], [8, 4, 2], reference=[1, 1, 1])
     speedup, efficiency = found["Speed-up by CPUs"], found["Efficiency by CPUs"]
     assert [label for _, label in speedup.across] == ["1", "2", "8"]
     assert values(efficiency, "This entry") == [100, 100, 50]
@@ -50,7 +51,9 @@ def test_threads_and_ranks_on_the_same_cpus_get_a_plot_each():
 
 
 def test_weak_scaling_compares_work_per_second():
-    found = plots([{"input": str(count), "count": count, "work": count} for count in (1, 4)], [1, 1.25], MPI)
+    found = plots(
+        [{"input": str(count), "count": count, "work": count} for count in (1, 4)], [1, 1.25], MPI + UNIT
+    )
     assert values(found["Efficiency by processes"], "This entry") == [100, 80]
 
 
