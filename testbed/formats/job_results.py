@@ -113,6 +113,16 @@ class ReferenceReport(BaseModel):
     has_one_answer: bool = False
 
 
+class Stack(BaseModel):
+    frames: list[Annotated[str, Field(max_length=200)]] = Field(min_length=1, max_length=64)  # Callers first.
+    samples: Annotated[int, Field(gt=0, lt=2**31)]
+
+
+class Profile(BaseModel):
+    stacks: list[Stack] = Field(default=[], max_length=1000)
+    note: str = Field(default="", max_length=1000)  # Why there are no stacks.
+
+
 class PracticeReport(BaseModel):
     state: Literal["done", "failed", "build_failed"]
     detail: str
@@ -122,6 +132,10 @@ class PracticeReport(BaseModel):
     compiler: str | None = None
     cpu_seconds: Seconds | None = None
     peak_memory_kb: int | None = None
+    process_seconds: Seconds | None = None  # If `seconds` is what the harness reported.
+    verdict: Verdict | None = None  # Of a run that was checked.
+    checker: str = ""  # What the checker printed.
+    profile: Profile | None = None
 
 
 class RankReport(BaseModel):
