@@ -31,6 +31,7 @@ SHOWN_JSON = {
     "environment",
     "measured",
     "other_sites",
+    "profile",
 }
 ABOUT_OTHERS = {"invited_by"}
 
