@@ -132,13 +132,18 @@ class PracticeProgram(BaseModel):
     environment: dict[str, str]
     build: dict[str, list[str]]  # Flags, by language.
     limits: PracticeLimits
-    input: dict[str, str] | None  # Its `name`, and a `file` in kit/ or the `kind` that a `generator` makes.
+    # Its `name`, and a `file` in kit/, the `kind` that a `generator` there makes, or a public set's `data`.
+    input: dict[str, str] | None
+    check: bool = False  # Whether the problem's checker judges the output.
+    instrument: str = ""  # A sanitizer's name, or "profile".
 
 
 class PracticeSpec(JobSpec):
     kind: Literal["practice"] = "practice"
     practice: PracticeProgram
     shape: ShapeSpec
+    problem: dict[str, Any] | None = None  # The package's manifest, with one case and no other's data set.
+    problem_hash: str = ""  # Only if the job has the whole package.
 
     def why_incomplete(self, report: Report) -> str:
         return "" if report.practice else "it doesn't say how the program ended"

@@ -15,7 +15,7 @@ from portal.api.common import ORGANISERS, Output, find_event, paged
 from portal.contest.free import evidence as free_evidence
 from portal.contest.models import Problem
 from portal.contest.models.practice import PracticeRules, PracticeRun
-from portal.contest.practice import forms, jobs
+from portal.contest.practice import forms, jobs, profiles
 from portal.contest.practice import output as practice_output
 from portal.contest.practice import runs as practice
 
@@ -29,12 +29,16 @@ class PracticeOptions(Schema):
     problem: str | None = None
     input: str = ""
     no_input: bool = False
+    case: str = ""  # Gives the shape, the limits, and the input if that is public.
+    check: bool = False
+    instrument: str = ""  # One of address, thread and profile.
     sites: str = ""  # With commas between them.
     minimum: int | None = None
     wait_seconds: int | None = None
     type: str = ""
     count: int | None = None
     nodes: int | None = None
+    gpus: int = 0  # The run is refused unless its problem or case gives this many on each node.
     arguments: str = ""
     environment: str = ""
     seconds: float | None = None
@@ -50,6 +54,9 @@ class PracticeSummary(Output):
     sha256: str
     problem: str | None
     input: str | None
+    case: str | None
+    check: bool
+    instrument: str | None
     sites: list[str]
     type: str
     count: int
@@ -57,6 +64,7 @@ class PracticeSummary(Output):
     arguments: list[str]
     state: str
     finished: bool
+    verdict: str | None  # Only of a run that was checked.
     exit_status: int | None
     seconds: float | None
     untimed: bool
@@ -66,6 +74,24 @@ class PracticeSummary(Output):
     url: str
 
 
+class ProfiledFunction(Output):
+    name: str
+    self_percent: float
+    total_percent: float
+
+
+class ProfiledStack(Output):
+    frames: list[str]  # Callers first.
+    samples: int
+
+
+class PracticeProfile(Output):
+    samples: int
+    functions: list[ProfiledFunction]  # The hottest first.
+    stacks: list[ProfiledStack]
+    note: str  # Why there are no samples.
+
+
 class PracticeDetail(PracticeSummary):
     detail: str
     environment: dict[str, str]
@@ -73,6 +99,8 @@ class PracticeDetail(PracticeSummary):
     memory_mb: int
     measured: dict[str, Any]
     build_log: str
+    checker_message: str
+    profile: PracticeProfile | None
     output: str
     next_offset: int
     notes: list[str]  # In the reply to an upload: which parts of its job description are not used.
@@ -113,7 +141,7 @@ def start_run(
 @router.get("runs", response=PracticeList)
 def list_runs(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
     rows = practice.visible_to(person_of(request)).filter(team__event=find_event(event))
-    reply = paged("runs", rows.defer("build_log"), page)
+    reply = paged("runs", rows.defer(*practice.LONG_FIELDS), page)
     return reply | {"runs": [_summary(run) for run in reply["runs"]]}
 
 
@@ -185,6 +213,10 @@ def _summary(run: PracticeRun) -> dict[str, Any]:
         "untimed": run.untimed,
         "problem": run.problem.name if run.problem else None,
         "input": run.input_kind or None,
+        "case": run.case_name or None,
+        "check": run.is_checked,
+        "instrument": run.instrument or None,
+        "verdict": run.verdict or None,
         "sites": run.site_names,
         "type": run.job_type,
         "nodes": run.node_count,
@@ -198,11 +230,12 @@ def _summary(run: PracticeRun) -> dict[str, Any]:
 
 def _detail(run: PracticeRun, offset: int = 0) -> dict[str, Any]:
     piece = practice_output.text(run, offset)
-    plain = ("environment", "time_limit", "memory_mb", "measured", "build_log")
+    plain = ("environment", "time_limit", "memory_mb", "measured", "build_log", "checker_message")
     return {
         **_summary(run),
         **{name: getattr(run, name) for name in plain},
         "detail": jobs.progress(run),
+        "profile": profiles.of(run),
         "output": piece.text,
         "next_offset": piece.next_offset,
         "notes": [],

@@ -16,15 +16,15 @@ MAX_QUERY = 120_000  # The web server takes a request line of 128 KiB.
 TYPES = ("single", "multiple", "mpi", "java")
 PASSED_ON = (
     *("event", "problem", "input", "no_input", "type", "count", "nodes", "seconds", "memory_mb"),
-    *("minimum", "wait_seconds", "untimed"),
+    *("minimum", "wait_seconds", "untimed", "case", "check", "instrument", "gpus"),
 )
 # Exit statuses, following those of `timeout` and `docker run`.
-STOPPED, SITE_FAULT, NOT_BUILT, CANCELLED = 124, 125, 126, 130
+WRONG, STOPPED, SITE_FAULT, NOT_BUILT, CANCELLED = 123, 124, 125, 126, 130
 
 
 def register(commands: Commands) -> None:
     run = add_command(commands, "run", _run, "run your code on a site, unranked", "event", "problem")
-    run.add_argument("path", metavar="PATH", help="one source file, or an archive or folder with a Makefile")
+    run.add_argument("path", metavar="PATH", help="one source file, or an archive or folder, as for an entry")
     # With nargs="*", argparse would match no arguments as soon as it has read PATH, so "+" is made optional.
     words = run.add_argument("arguments", metavar="ARGUMENT", nargs="+", help="for the program, after --")
     words.required = False
@@ -43,14 +43,31 @@ def register(commands: Commands) -> None:
     run.add_argument("--count", type=int, metavar="N", help="processes, over all the nodes")
     run.add_argument("--nodes", type=int, metavar="N")
     run.add_argument("--input", metavar="KIND", help="a public input of the problem; default: sample")
+    run.add_argument("--case", metavar="NAME", help="take this case's shape, limits and public input")
+    run.add_argument("--check", action="store_true", help="have the problem's checker judge the output")
+    instruments = run.add_mutually_exclusive_group()
+    instruments.add_argument(
+        "--sanitize",
+        dest="instrument",
+        choices=("address", "thread"),
+        help="find memory errors and undefined behaviour, or data races",
+    )
+    instruments.add_argument(
+        "--profile", dest="instrument", action="store_const", const="profile", help="see where the time goes"
+    )
     run.add_argument("--no-input", action="store_true", help="use no problem, as for the free routine")
     run.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
-    run.add_argument("--seconds", type=float, help="the time limit; default: the most allowed")
+    run.add_argument(
+        "--seconds",
+        type=float,
+        help="the time limit; default: the most allowed, or an entry's with --check or --case",
+    )
     run.add_argument("--memory-mb", type=int, metavar="MB")
     run.add_argument("--job", metavar="FILE", help="a Slurm, PBS, Condor, RSL or WS-GRAM file; options win")
     add_encoding_option(run, "a job file")
     run.add_argument("--untimed", action="store_true", help="it may share a node, and start sooner")
     run.add_argument("--detach", action="store_true", help="don't wait for it")
+    run.set_defaults(gpus=None)  # Only a job file asks for them.
 
     runs = add_command(commands, "runs", _runs, "list your team's practice runs, or follow one", "event")
     runs.add_argument("id", metavar="ID", type=int, nargs="?", help="print this run's output, to its end")
@@ -144,6 +161,8 @@ def _follow(client: Client, number: int, *, as_json: bool) -> int:
         print_json(run | {"output": output})
     else:
         _say_ending(run, output)
+    if run["verdict"] == "wrong_answer":
+        return WRONG
     statuses = {"fault": SITE_FAULT, "build_failed": NOT_BUILT, "cancelled": CANCELLED, "done": 0}
     return int(statuses.get(run["state"], run["exit_status"] or STOPPED))
 
@@ -153,7 +172,23 @@ def _say_ending(run: dict[str, Any], output: str) -> None:
     if run["state"] == "build_failed" and not output:  # Across sites, the log has come as output.
         before += run["build_log"]
     took = "" if run["seconds"] is None else f" It took {run['seconds']:.4f} s."
+    if took and (whole := run["measured"].get("process_seconds")):
+        took = f" The harness reported {run['seconds']:.6g} s, of the process's {whole:.4f} s."
     say(f"{before}{run['detail']}{took}")
+    if message := run["checker_message"].strip():
+        say(f"The checker said: {message}")
+    if run["profile"]:
+        _say_profile(run["profile"], run["url"])
+
+
+def _say_profile(profile: dict[str, Any], url: str) -> None:
+    if not profile["samples"]:
+        say(f"There is no profile. {profile['note']}")
+        return
+    say("  SELF  WITH CALLS  FUNCTION")
+    for function in profile["functions"]:
+        say(f"{function['self_percent']:5.1f}%  {function['total_percent']:9.1f}%  {function['name']}")
+    say(f"The flame graph of its {profile['samples']:,} samples is at {url}")
 
 
 def _fill_from_job_file(client: Client, args: argparse.Namespace) -> None:
@@ -173,6 +208,7 @@ def _fill_from_job_file(client: Client, args: argparse.Namespace) -> None:
         "type": job.shape.type,
         "count": job.shape.count,
         "nodes": job.shape.nodes if job.sets_nodes else None,
+        "gpus": job.shape.gpus,
         "arguments": job.arguments,
         "seconds": job.wall_seconds,
         "memory_mb": job.memory_mb,

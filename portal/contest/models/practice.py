@@ -42,11 +42,16 @@ class PracticeRun(RunOwner):
     class State(models.TextChoices):
         QUEUED = "queued", "Queued"
         RUNNING = "running", "Running"
-        DONE = "done", "Done"  # The program exited with status 0. Its output is not checked.
+        DONE = "done", "Done"  # The program exited with status 0, and was right if it was checked.
         FAILED = "failed", "Failed"
         BUILD_FAILED = "build_failed", "Build failed"
         CANCELLED = "cancelled", "Cancelled"
         FAULT = "fault", "Site fault"
+
+    class Instrument(models.TextChoices):
+        ADDRESS = "address", "Address and undefined-behaviour sanitizers"
+        THREAD = "thread", "Thread sanitizer"
+        PROFILE = "profile", "Profiler"
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="practice_runs")
     person = models.ForeignKey(Person, models.PROTECT, related_name="+")
@@ -54,6 +59,11 @@ class PracticeRun(RunOwner):
     sha256 = models.CharField(max_length=64)
     problem = models.ForeignKey(Problem, models.SET_NULL, null=True, blank=True, related_name="+")
     input_kind = models.CharField(max_length=100, blank=True)  # Empty if it has no input.
+    case_name = models.CharField(
+        max_length=64, blank=True
+    )  # The case whose shape and limits it started from.
+    is_checked = models.BooleanField(default=False)
+    instrument = models.CharField(max_length=10, choices=Instrument, blank=True)
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
     # In a multi-site run, the names of the sites after the first. The shape is then each site's.
     other_sites = models.JSONField(default=list, blank=True)
@@ -79,6 +89,9 @@ class PracticeRun(RunOwner):
     exit_status = models.IntegerField(null=True, blank=True)
     seconds = models.FloatField(null=True, blank=True)
     measured = models.JSONField(default=dict, blank=True)  # The hardware, the compiler, CPU time and memory.
+    verdict = models.CharField(max_length=20, blank=True)  # Only if it was checked.
+    checker_message = models.TextField(blank=True)
+    profile = models.JSONField(null=True, blank=True)  # A `job_results.Profile`.
     build_log = models.TextField(blank=True)
     output_sha256 = models.CharField(max_length=64, blank=True)
     tasks_sha256 = models.CharField(max_length=64, blank=True)
@@ -117,6 +130,10 @@ class PracticeRun(RunOwner):
     @property
     def typed_environment(self) -> str:
         return shlex.join(f"{name}={value}" for name, value in self.environment.items())
+
+    @property
+    def is_sanitized(self) -> bool:
+        return self.instrument in (self.Instrument.ADDRESS, self.Instrument.THREAD)
 
     @property
     def is_finished(self) -> bool:

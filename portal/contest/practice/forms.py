@@ -1,5 +1,6 @@
 import dataclasses
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
@@ -7,7 +8,7 @@ from django import forms
 from accounts.core.forms import text_uploads
 from accounts.core.forms.stale import SharedForm
 from portal.contest.models import Problem
-from portal.contest.models.practice import PracticeRules
+from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice import requests
 from portal.contest.practice.requests import Request
 from testbed.formats import job_files
@@ -16,14 +17,24 @@ from testbed.models import Site
 from testbed.schedulers.shapes import TYPES
 
 DESCRIBED = ("type", "count", "nodes", "seconds", "memory_mb", "arguments", "environment")
-TAKEN_AS_GIVEN = ("minimum", "wait_seconds", "type", "count", "nodes", "seconds", "memory_mb", "untimed")
+TAKEN_AS_GIVEN = (
+    *("minimum", "wait_seconds", "type", "count", "nodes", "seconds", "memory_mb", "untimed"),
+    *("case", "check", "instrument"),
+)
 
 
 class RunForm(forms.Form):
     file = text_uploads.CarriedFileField(
-        label="Your code", help_text="One source file, or an archive with a Makefile."
+        label="Your code", help_text="One source file, or an archive, as for an entry."
     )
-    input = forms.ChoiceField(help_text="Its path is the program's first argument.")
+    input = forms.ChoiceField(help_text="The program gets it as an entry would.")
+    check = forms.BooleanField(label="Check the output", required=False)
+    instrument = forms.ChoiceField(
+        required=False,
+        choices=[("", "None"), *PracticeRun.Instrument.choices],
+        help_text="A sanitizer finds the line of a memory error or a data race. "
+        "The profiler shows where the time goes.",
+    )
     sites = forms.MultipleChoiceField(
         required=False,
         widget=forms.CheckboxSelectMultiple,
@@ -53,11 +64,7 @@ class RunForm(forms.Form):
     def __init__(self, *args: Any, problems: list[Problem], sites: list[Site], **options: Any) -> None:
         super().__init__(*args, **options)
         self.problems = {problem.name: problem for problem in problems}
-        inputs = [
-            (f"{problem.name}/{kind}", f"{problem}: {kind}")
-            for problem in problems
-            for kind in requests.public_inputs(problem.package)
-        ]
+        inputs = [choice for problem in problems for choice in _input_choices(problem)]
         self.fields["input"].choices = [*inputs, ("/", "No input")]  # type: ignore[attr-defined]
         named = [
             (site.name, f"{site.name} ({size})" if (size := support.of(site).size) else site.name)
@@ -69,7 +76,8 @@ class RunForm(forms.Form):
         return self.problems.get(self.cleaned_data["input"].partition("/")[0])
 
     def request(self, rules: PracticeRules) -> Request:
-        values = self.cleaned_data | {"input": self.cleaned_data["input"].partition("/")[2]}
+        kind, _, case = self.cleaned_data["input"].partition("/")[2].partition("/")
+        values = self.cleaned_data | {"input": kind, "case": case}
         values |= {"sites": ",".join(values["sites"]), "wait_seconds": None}
         if not values["job"]:
             return request_from(values, rules)
@@ -112,11 +120,28 @@ class RulesForm(SharedForm, forms.Form):
     )
 
 
+def input_choice(problem: Problem, kind: str, case: str = "") -> str:
+    return "/".join(filter(None, (problem.name, kind, case)))
+
+
+def _input_choices(problem: Problem) -> Iterator[tuple[str, str]]:
+    """Each public input, and each case with its own input or else with the first public one."""
+    kinds = requests.public_inputs(problem.package)
+    for kind in kinds:
+        yield input_choice(problem, kind), f"{problem}: {kind}"
+    for case in problem.package.manifest.cases:
+        if case.name and (own := requests.input_of(case)) in kinds:
+            yield input_choice(problem, own, case.name), f"{problem}: case {case.name}"
+        elif case.name and kinds:
+            yield input_choice(problem, kinds[0], case.name), f"{problem}: case {case.name}, on {kinds[0]}"
+
+
 def request_from(values: dict[str, Any], rules: PracticeRules) -> Request:
     """`values` has RunForm's fields, which the API names alike."""
     request = Request(
         sites=re.findall(r"[^\s,]+", values["sites"]),
         input_kind=values["input"],
+        gpus=values.get("gpus", 0),
         arguments=requests.read_words(values["arguments"], "arguments"),
         environment=requests.read_environment(values["environment"]),
         **{name: values[name] for name in TAKEN_AS_GIVEN},

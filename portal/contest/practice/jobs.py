@@ -8,15 +8,18 @@ from django.utils import timezone
 
 from accounts.core import work
 from accounts.errors import Refused
+from portal.contest.formats.manifests import DataSet, Manifest
+from portal.contest.judging import placing
 from portal.contest.models import storage
 from portal.contest.models.practice import PracticeRun
 from portal.contest.practice import output, requests
 from portal.contest.rules import entrants
 from testbed.bookings import admission
-from testbed.formats.job_results import Report
+from testbed.formats.job_results import PracticeReport, Report
 from testbed.formats.job_specs import PracticeLimits, PracticeProgram, PracticeSpec, ShapeSpec
 from testbed.jobs import runs, support
 from testbed.models import Job, Run
+from testbed.onsite.runner.judging.data_sets import seconds_to_place
 from testbed.onsite.runner.practice import OUTPUT, TASKS
 
 State = PracticeRun.State
@@ -28,7 +31,14 @@ SPARE_SECONDS = 90  # For making the input, or for starting on several nodes.
 # In a booking's last minutes, a run gets only this long to build and make its input, and for sites to meet.
 USUAL_START_SECONDS, USUAL_GATHERING_SECONDS = 30, 20
 FREE_FAULT = "A site failed, through no fault of your code. This run costs no quota: start it again."
-STAGES = {"waiting": "Waiting for a free node", "building": "Building", "preparing": "Making the input"}
+PRIVATE_PROGRAMS = 3  # The generator, the checker and the reference.
+STAGES = {
+    "waiting": "Waiting for a free node",
+    "building": "Building",
+    "preparing": "Making the input",
+    "checking": "Checking the output",
+    "profiling": "Reading the profile",
+}
 
 
 def advance(lease: work.Lease[PracticeRun]) -> None:
@@ -39,6 +49,8 @@ def advance(lease: work.Lease[PracticeRun]) -> None:
         _finish(practice, _cancelled(has_started=False))
     elif practice.run is None:
         _start(practice)
+    elif practice.run.is_finished and _data_sets(practice) and placing.send_again(practice.run):
+        PracticeRun.objects.filter(pk=practice.pk).update(run=None)
     elif practice.run.is_finished:
         _finish(practice, _ending(practice, practice.run))
     elif _is_unwanted(practice):
@@ -53,24 +65,35 @@ def progress(practice: PracticeRun) -> str:
     if practice.cancel_requested:
         return "Cancelling."
     if (run := practice.run) is None:
-        return f"Queued for {', '.join(practice.site_names)}."
+        waiting = placing.why_waiting(practice.site, data) if (data := _data_sets(practice)) else ""
+        return waiting or f"Queued for {', '.join(practice.site_names)}."
     if run.started_at and not run.is_multi_site:
-        return f"{STAGES.get(run.leader.stage.stage, 'Running')} on {practice.site}."
+        return placing.on_node(run) or f"{STAGES.get(run.leader.stage.stage, 'Running')} on {practice.site}."
     return runs.progress(run)
 
 
 def request(practice: PracticeRun) -> runs.Request:
     """What the run asks of each of its sites."""
-    program = _program(practice)
-    shape = requests.with_cpus(practice.shape, practice.problem.package if practice.problem else None)
-    builds = 2 if "generator" in (program.input or {}) else 1
+    program, package = _program(practice), practice.problem.package if practice.problem else None
+    shape = requests.with_hardware(practice.shape, requests.usual_shape(package, practice.case_name))
+    spec = PracticeSpec(practice=program, shape=ShapeSpec.of(shape), follow=[OUTPUT, TASKS])
+    # A profile takes about as long to read as a program to build.
+    builds = 1 + ("generator" in (program.input or {})) + bool(practice.instrument)
+    seconds, memory_mb = practice.time_limit, practice.memory_mb
+    if package:
+        spec.problem = _with_one_case(package.manifest, practice)
+    if package and _needs_package(practice):
+        spec.problem_hash, builds = package.digest, builds + PRIVATE_PROGRAMS
+        seconds += 2 * _longest_limit(package.manifest)  # For the reference and the checker.
+        seconds += sum(seconds_to_place(data.size_mb) for data in _data_sets(practice))
+        memory_mb = max(memory_mb, package.manifest.job_memory_mb)
     start_seconds = USUAL_START_SECONDS + (USUAL_GATHERING_SECONDS if practice.other_sites else 0)
     return runs.Request(
-        PracticeSpec(practice=program, shape=ShapeSpec.of(shape), follow=[OUTPUT, TASKS]),
-        wall_seconds=int(practice.time_limit + builds * (program.limits.build_seconds + SPARE_SECONDS)),
+        spec,
+        wall_seconds=int(seconds + builds * (program.limits.build_seconds + SPARE_SECONDS)),
         least_seconds=math.ceil(practice.time_limit) + start_seconds,
         shape=shape,
-        memory_mb=practice.memory_mb,
+        memory_mb=memory_mb,
         party=admission.party(practice.team_id),
         timed=not practice.untimed,
         minimum=practice.minimum,
@@ -82,11 +105,14 @@ def _program(practice: PracticeRun) -> PracticeProgram:
     flags, limits, source = USUAL_FLAGS | {"libraries": ["-lm"]}, USUAL_LIMITS, None
     if practice.problem:
         package = practice.problem.package
+        requests.require_public(package, practice.input_kind)  # The package may have been replaced since.
         flags = package.manifest.build.model_dump()
         limits = package.manifest.limits.model_dump(include=set(USUAL_LIMITS))
         source = {"name": package.manifest.inputs.file_name}
         if practice.input_kind == requests.SAMPLE:
             source["file"] = package.example_names()[0]
+        elif data := requests.public_data(package, practice.input_kind):
+            source["data"] = data.name
         else:
             source |= {"generator": requests.public_generator(package), "kind": practice.input_kind}
     return PracticeProgram(
@@ -95,7 +121,32 @@ def _program(practice: PracticeRun) -> PracticeProgram:
         build=flags,
         limits=PracticeLimits(seconds=practice.time_limit, memory_mb=practice.memory_mb, **limits),
         input=source,
+        check=practice.is_checked,
+        instrument=practice.instrument,
     )
+
+
+def _with_one_case(manifest: Manifest, practice: PracticeRun) -> dict[str, Any]:
+    """The manifest without hidden data sets. Its case has the run's data set and the reference's limits."""
+    data = [one.model_dump() for one in _data_sets(practice)]
+    case = {"seconds": _longest_limit(manifest), "memory_mb": manifest.job_memory_mb}
+    return manifest.model_dump() | {"case": [case | {"data": data[0]["name"] if data else ""}], "data": data}
+
+
+def _longest_limit(manifest: Manifest) -> float:
+    return max(manifest.limits.seconds, *(case.seconds for case in manifest.cases))
+
+
+def _data_sets(practice: PracticeRun) -> list[DataSet]:
+    """The public data set that is the run's input, if one is."""
+    if not (practice.problem and practice.input_kind.startswith(requests.DATA)):
+        return []
+    data = requests.public_data(practice.problem.package, practice.input_kind)
+    return [data] if data else []
+
+
+def _needs_package(practice: PracticeRun) -> bool:
+    return practice.is_checked or bool(_data_sets(practice))
 
 
 def _is_unwanted(practice: PracticeRun) -> bool:
@@ -105,17 +156,27 @@ def _is_unwanted(practice: PracticeRun) -> bool:
 
 def _start(practice: PracticeRun) -> None:
     def pack(bundle: tarfile.TarFile) -> None:
-        if practice.problem:  # Only ever the starter kit: the program can read all of these files.
-            runs.add_files(bundle, "kit", practice.problem.package.public_files())
-        storage.add_entry(bundle, "entries/program", practice.sha256, practice.file_name)
+        package = practice.problem.package if practice.problem else None
+        if package:
+            runs.add_files(bundle, "kit", package.public_files())
+        if package and _needs_package(practice):
+            runs.add_files(bundle, "problem", package.files)
+        elif package and (harness := package.manifest.harness):
+            runs.add_files(bundle, f"problem/{harness.folder}", package.harness_files())
+        manifest = package.manifest if package else None
+        storage.add_entry(bundle, "entries/program", practice.sha256, practice.file_name, manifest=manifest)
 
-    wanted = request(practice)
     usable = {site.name: site for site in practice.team.event.sites.filter(trusts_entries=False)}
     try:
+        if practice.is_checked and not practice.problem:
+            raise Refused("Its problem has been removed.")
+        wanted = request(practice)
         for name in practice.site_names:  # A site may have changed since the run was accepted.
             if name not in usable:
                 raise Refused(f"{name} no longer takes practice runs.")
             support.require(usable[name], wanted.shape)
+        if (data := _data_sets(practice)) and not placing.prepare(practice.site, data):
+            return
         owner = PracticeRun.objects.filter(pk=practice.pk, finished_at=None)
         runs.start([usable[name] for name in practice.site_names], wanted, pack, owner=owner)
     except storage.UnreadableEntry as error:
@@ -128,7 +189,8 @@ def _ending(practice: PracticeRun, run: Run) -> Fields:
     if run.state == Run.State.CANCELLED:
         return _cancelled(has_started=bool(run.started_at or output.output(practice)))
     if run.is_multi_site:
-        return _multi_site_fields(run) if run.state == Run.State.DONE else _fault(run.message, public=True)
+        is_done = run.state == Run.State.DONE
+        return _multi_site_fields(practice, run) if is_done else _fault(run.message, public=True)
     job = run.leader
     if report := job.report:
         return _fields(report) | ({"seconds": None} if practice.untimed else {})
@@ -149,7 +211,8 @@ def _outlasted_booking(run: Run, job: Job) -> bool:
 def _fields(report: Report) -> Fields:
     outcome = report.practice
     assert outcome  # Polling has checked the report against its spec.
-    measured = outcome.model_dump(include={"compiler", "cpu_seconds", "peak_memory_kb"}, exclude_unset=True)
+    figures = {"compiler", "cpu_seconds", "peak_memory_kb", "process_seconds"}
+    measured = outcome.model_dump(include=figures, exclude_unset=True)
     return {
         "state": outcome.state,
         "detail": outcome.detail,
@@ -157,10 +220,19 @@ def _fields(report: Report) -> Fields:
         "exit_status": outcome.exit_status,
         "seconds": outcome.seconds,
         "measured": report.model_dump(include={"node", "cpu", "cpus"}) | measured,
+        **_findings(outcome),
     }
 
 
-def _multi_site_fields(run: Run) -> Fields:
+def _findings(outcome: PracticeReport) -> Fields:
+    return {
+        "verdict": outcome.verdict.value if outcome.verdict else "",
+        "checker_message": outcome.checker,
+        "profile": outcome.profile.model_dump() if outcome.profile else None,
+    }
+
+
+def _multi_site_fields(practice: PracticeRun, run: Run) -> Fields:
     jobs = list(run.jobs.select_related("site"))
     reports = {job: report for job in jobs if not job.loss and (report := job.report)}
     outcomes = {job.site.name: report.practice for job, report in reports.items() if report.practice}
@@ -169,6 +241,12 @@ def _multi_site_fields(run: Run) -> Fields:
         return {"state": State.BUILD_FAILED, "detail": detail, "build_log": next(iter(unbuilt.values()))}
     succeeded = all(one.state == "done" for one in outcomes.values())
     detail = "Every process exited with status 0." if succeeded else "A process failed: see the output."
+    # Only the site of the first process checks and profiles.
+    first = next((one for one in outcomes.values() if one.verdict or one.profile), None)
+    if practice.is_checked and not first:
+        return _fault("The site that was to check the output was lost.", public=True)
+    if first and first.verdict and first.exit_status == 0:
+        detail = first.detail
     absent = [job.site.name for job in jobs if job not in reports]
     # Each site reports all the ranks that it heard from.
     ranks = {one.rank: one for report in reports.values() for one in report.ranks}
@@ -178,6 +256,7 @@ def _multi_site_fields(run: Run) -> Fields:
         "exit_status": 0 if succeeded else None,
         "seconds": max((one.seconds for one in ranks.values()), default=None),
         "measured": {"sites": list(outcomes), "ranks": [vars(ranks[n]) for n in sorted(ranks)]},
+        **(_findings(first) if first else {}),
     }
 
 

@@ -6,14 +6,16 @@ import shlex
 from collections.abc import Sequence
 
 from accounts.errors import Refused
+from portal.contest.formats.manifests import Case, DataSet
 from portal.contest.formats.packages import Package
-from portal.contest.models.practice import PracticeRules
+from portal.contest.models.practice import PracticeRules, PracticeRun
 from testbed.formats import job_files
 from testbed.jobs.runs import MAX_SITES, WAIT_SECONDS
 from testbed.schedulers.shapes import MAX_PER_NODE, Shape
 
 MAX_CHARACTERS = 8000  # Of the arguments and the environment together.
 SAMPLE = "sample"
+DATA = "data:"  # With a data set's name, this is a kind of input.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,9 +26,13 @@ class Request:
     minimum: int | None = None
     wait_seconds: int | None = None
     input_kind: str = ""
+    case: str = ""
+    check: bool = False
+    instrument: str = ""
     type: str = ""
     count: int | None = None
     nodes: int | None = None
+    gpus: int = 0  # How many the job description needs on each node. A run gets the problem's.
     arguments: Sequence[str] = ()
     environment: dict[str, str] = dataclasses.field(default_factory=dict)
     seconds: float | None = None
@@ -61,6 +67,7 @@ class Request:
             type=self.type or job.shape.type,
             count=job.shape.count if self.count is None else self.count,
             nodes=job.shape.nodes if self.nodes is None and job.sets_nodes else self.nodes,
+            gpus=max(self.gpus, job.shape.gpus),
             arguments=self.arguments or job.arguments,
             environment=job.environment | self.environment,
             seconds=job.wall_seconds if self.seconds is None else self.seconds,
@@ -103,6 +110,18 @@ class Request:
         if self.wait_seconds is not None and not 1 <= self.wait_seconds <= WAIT_SECONDS:
             raise Refused(f"The wait for the sites is from 1 to {WAIT_SECONDS} s.")
 
+    def check_gpus(self, usual: Shape) -> None:
+        if self.gpus > usual.gpus:
+            raise Refused(
+                f"The job description asks for {self.gpus} GPU{'' if self.gpus == 1 else 's'} on each node. "
+                f"A run gets those of its problem or case, which here is {usual.gpus or 'none'}."
+            )
+
+    def check_instrument(self) -> None:
+        if self.instrument not in ("", *PracticeRun.Instrument.values):
+            names = ", ".join(PracticeRun.Instrument.values)
+            raise Refused(f"{self.instrument[:40]!r} is not an instrument. Choose from: {names}.")
+
     def check_arguments(self) -> None:
         for name in self.environment:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -116,10 +135,23 @@ class Request:
             raise Refused("The arguments and the environment must be text, with no NUL character.")
 
 
-def with_cpus(shape: Shape, package: Package | None) -> Shape:
-    """A run gets the CPUs that an entry would, and more only where it has more processes than those."""
-    cpus = package.shape.cpus if package else 0
-    return dataclasses.replace(shape, cpus=max(cpus, shape.per_node) if cpus else 0)
+def with_hardware(shape: Shape, usual: Shape) -> Shape:
+    """A run gets the CPUs and GPUs that an entry would, and more CPUs only for more processes than those."""
+    cpus = max(usual.cpus, shape.per_node) if usual.cpus else 0
+    return dataclasses.replace(shape, cpus=cpus, gpus=usual.gpus)
+
+
+def usual_shape(package: Package | None, case_name: str) -> Shape:
+    if package is None:
+        return Shape()
+    return case.shape if (case := case_named(package, case_name)) else package.shape
+
+
+def case_named(package: Package, name: str) -> Case | None:
+    cases = {case.name: case for case in package.manifest.cases if case.name}
+    if name and name not in cases:
+        raise Refused(f"{package.title} has no case {name[:64]!r}. It has: {', '.join(cases) or 'none'}.")
+    return cases.get(name)
 
 
 def read_words(text: str, what: str) -> list[str]:
@@ -146,8 +178,23 @@ def public_generator(package: Package) -> str:
 
 
 def public_inputs(package: Package) -> list[str]:
-    """The kinds of input that the starter kit holds or can make."""
-    inputs = package.manifest.inputs
+    """The kinds of input that the starter kit holds or can make, and the public data sets."""
+    manifest = package.manifest
     stored = [SAMPLE] if package.example_names()[0] in package.public_files() else []
-    made = [inputs.ranked, *inputs.gate] if public_generator(package) else []
-    return list(dict.fromkeys([*stored, *made]))
+    kinds = [*(case.input for case in manifest.cases if case.input), *manifest.inputs.gate]
+    data_sets = [DATA + data.name for data in manifest.data if data.public]
+    return list(dict.fromkeys([*stored, *(kinds if public_generator(package) else []), *data_sets]))
+
+
+def require_public(package: Package, kind: str) -> None:
+    if kind not in (kinds := public_inputs(package)):
+        listed = ", ".join(kinds) or "none"
+        raise Refused(f"{package.title} has no public input {kind[:70]!r}. It has: {listed}.")
+
+
+def input_of(case: Case) -> str:
+    return DATA + case.data.name if case.data else case.input
+
+
+def public_data(package: Package, kind: str) -> DataSet | None:
+    return next((data for data in package.manifest.data if data.public and DATA + data.name == kind), None)

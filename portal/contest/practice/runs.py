@@ -11,6 +11,8 @@ from django.utils import timezone
 from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Event, Person, Team
+from portal.contest.formats.packages import Package
+from portal.contest.judging import placing
 from portal.contest.models import Problem, storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice import jobs, requests
@@ -26,6 +28,8 @@ from testbed.schedulers.shapes import Shape
 QUOTA_PERIOD = timedelta(hours=24)
 USUAL_MEMORY_MB = 1024
 LEAST_MEMORY_MB = 16
+LONG_FIELDS = ("build_log", "checker_message", "profile")  # Which lists of runs don't need.
+SANITIZER_MEMORY_FACTOR = 8  # A sanitizer keeps records of every byte that the program uses.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,14 +82,22 @@ def start(
         raise Refused("That problem is not open.")
     request.check_arguments()
     request.check_sites()
-    shape = _spread(_shape(request, problem), request, event)
-    shape = requests.with_cpus(shape, problem.package if problem else None)
+    request.check_instrument()
+    package, input_kind = problem.package if problem else None, _input_kind(request, problem)
+    usual = requests.usual_shape(package, request.case)
+    request.check_gpus(usual)
+    shape = requests.with_hardware(_spread(_shape(request, problem, usual), request, event), usual)
+    if package:
+        _require_feasible(request, package, input_kind, is_usual_shape=shape == usual)
     run = PracticeRun(
         team=team,
         person=person,
         file_name=storage.display_name(name),
         problem=problem,
-        input_kind=_input_kind(request, problem),
+        input_kind=input_kind,
+        case_name=request.case,
+        is_checked=request.check,
+        instrument=request.instrument,
         minimum=request.minimum,
         wait_seconds=request.wait_seconds,
         job_type=shape.type,
@@ -95,7 +107,7 @@ def start(
         environment=request.environment,
         untimed=request.untimed,
     )
-    run.time_limit, run.memory_mb = _limits(request, rules, problem)
+    run.time_limit, run.memory_mb = _limits(run, request, rules)
     run.site, *others = _sites(run, request, shape)
     run.other_sites = [other.name for other in others]
     if (others or shape.needs_network) and not rules.allows_network:
@@ -103,7 +115,7 @@ def start(
         raise Refused(f"{what} needs the network, which the organiser hasn't allowed for practice runs.")
     if request.untimed and (others or shape.type != "single"):
         raise Refused("Only a run of type single, on one site, can be untimed.")
-    entry = storage.check_entry(run.file_name, upload)
+    entry = storage.check_entry(run.file_name, upload, package.manifest if package else None)
     if shape.type == "java" and len(entry.files) == 1 and not entry.files[0].endswith(".java"):
         raise Refused(f"The type java runs Java, and {run.file_name} is {entry.language}.")
     file = storage.Incoming.of(upload)
@@ -165,20 +177,49 @@ def _input_kind(request: Request, problem: Problem | None) -> str:
     if problem is None:
         if request.input_kind:
             raise Refused("A kind of input needs a problem to come from.")
+        if request.case or request.check:
+            raise Refused("A case or a check needs a problem, and one of its public inputs.")
         return ""
-    kinds = requests.public_inputs(problem.package)
+    kinds, case = requests.public_inputs(problem.package), requests.case_named(problem.package, request.case)
     if not kinds:
         raise Refused(f"{problem} has no public input. Run with no input, and bring your own in an archive.")
-    if request.input_kind and request.input_kind not in kinds:
+    if case and not request.input_kind and requests.input_of(case) not in kinds:
         raise Refused(
-            f"{problem} has no public input {request.input_kind[:40]!r}. It has: {', '.join(kinds)}."
+            f"The input of the case {case.name!r} is hidden. "
+            f"For its shape and limits, also name a public input: {', '.join(kinds)}."
         )
-    return request.input_kind or kinds[0]
+    kind = request.input_kind or (requests.input_of(case) if case else kinds[0])
+    requests.require_public(problem.package, kind)
+    return kind
 
 
-def _limits(request: Request, rules: PracticeRules, problem: Problem | None) -> tuple[float, int]:
-    usual_mb = problem.package.manifest.limits.memory_mb if problem else USUAL_MEMORY_MB
-    seconds = rules.max_seconds if request.seconds is None else request.seconds
+def _require_feasible(request: Request, package: Package, input_kind: str, *, is_usual_shape: bool) -> None:
+    data, is_multi_site = requests.public_data(package, input_kind), len(request.sites) > 1
+    if data and is_multi_site:
+        raise Refused("A run across sites can't have a data set.")
+    if data and not placing.is_available(data):
+        raise Refused(f"The organiser hasn't uploaded the data set {data.name} yet.")
+    # The harness makes the reference an entry, which need only work in the shapes that entries have.
+    if package.manifest.harness and request.check and (is_multi_site or not is_usual_shape):
+        raise Refused(
+            f"{package.title} has a harness, so a run is checked only on one site, "
+            "in the shape of the problem or of one of its cases."
+        )
+
+
+def _limits(run: PracticeRun, request: Request, rules: PracticeRules) -> tuple[float, int]:
+    usual_seconds: float = rules.max_seconds
+    usual_mb = USUAL_MEMORY_MB
+    if run.problem:
+        stated = (
+            requests.case_named(run.problem.package, run.case_name) or run.problem.package.manifest.limits
+        )
+        usual_mb = stated.memory_mb
+        if (run.case_name or run.is_checked) and not run.instrument:  # An instrument slows a program.
+            usual_seconds = min(stated.seconds, rules.max_seconds)
+    if run.is_sanitized:
+        usual_mb *= SANITIZER_MEMORY_FACTOR
+    seconds = usual_seconds if request.seconds is None else request.seconds
     memory_mb = min(usual_mb, rules.max_memory_mb) if request.memory_mb is None else request.memory_mb
     if not 0 < seconds <= rules.max_seconds:
         raise Refused(f"A practice run's time limit is above 0 and at most {rules.max_seconds} s.")
@@ -189,8 +230,7 @@ def _limits(request: Request, rules: PracticeRules, problem: Problem | None) -> 
     return seconds, memory_mb
 
 
-def _shape(request: Request, problem: Problem | None) -> Shape:
-    usual = problem.package.shape if problem else Shape()
+def _shape(request: Request, problem: Problem | None, usual: Shape) -> Shape:
     if len(request.sites) < 2:
         return request.shape(usual)
     spans = problem is not None and problem.package.manifest.shape.sites > 1

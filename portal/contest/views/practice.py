@@ -22,10 +22,10 @@ from accounts.views.common import back, page_of, refusals
 from portal.contest.free import entries, evidence
 from portal.contest.models import FreeEntry, storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
-from portal.contest.practice import jobs
+from portal.contest.practice import jobs, profiles
 from portal.contest.practice import output as practice_output
 from portal.contest.practice import runs as practice
-from portal.contest.practice.forms import RulesForm, RunForm
+from portal.contest.practice.forms import RulesForm, RunForm, input_choice
 from portal.contest.rules import entrants
 from portal.contest.views import task_graphs
 
@@ -33,7 +33,7 @@ from portal.contest.views import task_graphs
 @login_required
 def run_list(request: HttpRequest, event: Event) -> HttpResponse:
     person = person_of(request)
-    rows = practice.visible_to(person).filter(team__event=event).defer("build_log")
+    rows = practice.visible_to(person).filter(team__event=event).defer(*practice.LONG_FIELDS)
     page = page_of(request, rows)
     context = {"page": page, "is_live": any(not run.is_finished for run in page)}
     return render(request, "contest/practice/runs.html", context | _quota_context(request, event))
@@ -72,6 +72,7 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "progress": jobs.progress(run),
         # The part that updates itself holds no output.
         "piece": None if request.headers.get("HX-Request") else practice_output.text(run),
+        "profile": profiles.of(run),
         "is_member": is_member,
         "may_attach": is_member
         and run.state == run.State.DONE
@@ -163,7 +164,9 @@ def _copied_values(request: HttpRequest, event: Event) -> dict[str, Any]:
     if run is None:
         return {}
     return {
-        "input": f"{run.problem.name}/{run.input_kind}" if run.problem else "/",
+        "input": input_choice(run.problem, run.input_kind, run.case_name) if run.problem else "/",
+        "check": run.is_checked,
+        "instrument": run.instrument,
         "sites": run.site_names,
         "minimum": run.minimum,
         "untimed": run.untimed,

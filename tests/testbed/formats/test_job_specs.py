@@ -53,6 +53,18 @@ def test_a_damaged_result_is_refused_with_its_cause(place, value, cause):
         SPEC.read_result(result)
 
 
+def test_each_case_needs_its_rounds_but_a_stored_answer_needs_no_reference():
+    cases = [{"name": "made", "data": ""}, {"name": "kept", "data": "big"}]
+    spec = SPEC.model_copy(update={"problem": {"case": cases, "data": [{"name": "big", "answer": "a"}]}})
+    made, kept = ({**ROUND, "case": case["name"]} for case in cases)
+    whole = NODE | {"entries": {"7": ENTRY | {"rounds": [made, kept]}}, "reference": {"rounds": [made]}}
+    assert spec.read_result(whole).entries["7"].verdict == "accepted"
+    with pytest.raises(DamagedResult, match="entry 7 lacks a time"):
+        spec.read_result(whole | {"entries": {"7": ENTRY | {"rounds": [made, made]}}})
+    with pytest.raises(DamagedResult, match="the reference lacks a time"):
+        spec.model_copy(update={"entries": []}).read_result(whole)
+
+
 def test_a_validation_needs_the_references_times_and_a_practice_run_its_outcome():
     with pytest.raises(DamagedResult, match="the reference lacks a time"):
         SPEC.model_copy(update={"entries": []}).read_result(NODE)

@@ -122,6 +122,8 @@ def test_a_run_across_sites(portal):
     both, either = manual.section("practice.md", "Across sites")
     assert "] rank 0 b'P4'" in typed(portal, either)
     run = json.loads(typed(portal, manual.Command(f"{both} --json")))
+    checked = portal.run(*both.arguments, "--check", "--json")
+    assert (checked.returncode, json.loads(checked.stdout)["verdict"]) == (123, "wrong_answer")
     assert {f"[{name}] rank {rank} b'P4'" for rank, name in enumerate(names)} < set(
         run["output"].splitlines()
     )
@@ -159,6 +161,30 @@ def test_the_exit_status_says_how_it_ended(portal):
     run = json.loads(stopped.stdout)
     assert (stopped.returncode, run["detail"]) == (124, "The program passed the time limit of 2 s.")
     assert run["output"] == "x" * 2**20 + "\n[The output was cut at 1 MB.]\n"
+
+
+def test_checking_sanitizing_and_profiling(portal):
+    save(portal, "slow.c", (PACKAGE / "problems/objects/kit/slow.c").read_text())
+    line = manual.command("practice.md", "--check --sanitize")
+    assert "gave the right answer" in typed(portal, manual.Command(f"{line} 2>&1"))
+    save(portal, "solve.c", (PACKAGE / "problems/objects/samples/plain.c").read_text())
+    assert "WITH CALLS" in typed(
+        portal, manual.Command(f"{manual.command('practice.md', 'ranked --profile')} 2>&1")
+    )
+    profiled = portal.json("runs", portal.json("runs")["runs"][0]["id"])
+    assert profiled["profile"]["samples"] == sum(one["samples"] for one in profiled["profile"]["stacks"]) > 0
+    wrong = portal.run("run", save(portal, "wrong.py", "print(-1)"), "--check")
+    assert (wrong.returncode, "gave a wrong answer" in wrong.stderr) == (123, True)
+    with chromium(portal.url) as new_page:
+        page = log_in(new_page(), **portal.demo["participant"])
+        page.goto(profiled["url"])
+        expect(page.locator("tbody code").first).to_have_text(profiled["profile"]["functions"][0]["name"])
+        expect(page.get_by_role("img", name="Flame graph")).to_be_visible()
+        look(page, "practice-profile")
+        page.goto(portal.json("runs")["runs"][0]["url"])
+        look(page, "practice-wrong")
+        page.get_by_role("link", name="Start one like it").click()
+        expect(page.get_by_label("Check the output")).to_be_checked()
 
 
 def test_output_is_live_and_a_ranked_run_waits_until_ctrl_c_cancels(portal):

@@ -1,0 +1,1 @@
+"""What a practice run can be watched with: sanitizers and a profiler."""
