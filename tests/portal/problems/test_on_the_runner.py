@@ -1,4 +1,4 @@
-"""The bundled problems and the skeleton, from upload to verdict, in the real sandbox."""
+"""The bundled problems of one case and the skeleton, from upload to verdict, in the real sandbox."""
 
 import io
 
@@ -9,7 +9,9 @@ from tests.support.entries.judging import judge
 from tests.support.entries.packing import zip_of
 
 pytestmark = pytest.mark.slow
-PACKAGES = bundled() | {"skeleton": read_package(io.BytesIO(zip_files(skeleton("skeleton"))))}
+# Those with several cases are judged in their own modules, at a smaller size.
+PACKAGES = {name: package for name, package in bundled().items() if not package.manifest.case}
+PACKAGES["skeleton"] = read_package(io.BytesIO(zip_files(skeleton("skeleton"))))
 
 
 @pytest.mark.parametrize("package", PACKAGES.values(), ids=PACKAGES)
