@@ -57,8 +57,10 @@ def _first_steps(package: Package, settings: Settings, files: Collection[str]) -
         settings.generator: "Makes inputs: `generate KIND`, with any seed on stdin",
         settings.checker: "Decides whether an output is right, as the judge does",
     }
-    can_check = settings.example or settings.kinds or any(one.answer for one in settings.data)
-    does = "Builds your program, runs it and checks its output" if can_check else "Builds your program"
+    does = "Builds your program"
+    if settings.example or settings.kinds or any(one.answer for one in settings.data):
+        how = "checks its output" if settings.checker else "compares its output with the answer, word by word"
+        does += f", runs it and {how}"
     rows = [
         ("`try.py`", f"{does}. `--help` lists its options"),
         ("`try.lib`, `try.json`", "What `try.py` needs beside it"),
@@ -104,19 +106,19 @@ def _suffixes(settings: Settings) -> list[str]:
     unfit = {"java"} if settings.type == "mpi" else set()
     if not settings.languages and not any(case.gpus for case in [settings.untimed, *settings.cases]):
         unfit.add("cuda")
-    first = {language: suffix for suffix, language in reversed(recipes.LANGUAGES.items())}
-    return [first[language] for language in dict.fromkeys(allowed) if language not in unfit]
+    usual = {language: suffix for suffix, language in recipes.LANGUAGES.items()}
+    return [usual[language] for language in dict.fromkeys(allowed) if language not in unfit]
 
 
 def _hand_in(package: Package, settings: Settings) -> list[str]:
     if settings.hand_in:
-        names, build = _listed(settings.hand_in, "and"), recipes.shown(settings.harness_build)
+        names, command = _listed(settings.hand_in, "and"), recipes.shown(settings.harness_build)
         how = (
             "The file may have another name" if len(settings.hand_in) == 1 else "Send a folder or an archive"
         )
         return [
             f"Hand in {names}. {how}, and nothing else is taken. The judge puts your code among the files of "
-            f"`{HARNESS_FOLDER}/` and builds it with `{build}`, as `try.py` does."
+            f"`{HARNESS_FOLDER}/` and builds it with `{command}`, as `try.py` does."
         ]
     suffixes, build = _suffixes(settings), settings.build
     flags = [
@@ -127,9 +129,10 @@ def _hand_in(package: Package, settings: Settings) -> list[str]:
         for suffix in suffixes
         if (language := recipes.LANGUAGES[suffix]) in build
     ]
+    build_files = ["Makefile", recipes.CMAKE_FILE, *([recipes.CARGO_FILE] if ".rs" in suffixes else [])]
     projects = (
-        ", or a folder or archive with several sources, a Makefile or a `CMakeLists.txt`" if flags else ""
-    ) + (" or a `Cargo.toml`" if ".rs" in suffixes else "")
+        f", or a folder or archive with several sources or a {_listed(build_files, 'or')}" if flags else ""
+    )
     return [
         f"An entry is one {_listed(suffixes, 'or')} file{projects}. `try.py` takes it as you would submit it."
         + (" Without a build file, sources are compiled with these flags:" if flags else ""),

@@ -118,10 +118,9 @@ def test_nodes_become_one_and_what_is_lacking_is_named(tmp_path):
     assert (two, many) == ([2, 1, 2, 2048], [16, 1, 4, 8000])
     assert not fit.problem["shape"]["network"]
     assert fit.problem["case"][1]["seconds"] > fit.problem["case"][0]["seconds"] > 10
-    network, *others = fit.not_tried
+    network, short = fit.not_tried
     assert "between nodes" in network
-    assert len(others) == 3
-    assert all(note.startswith("The case many ") for note in others)
+    assert re.fullmatch(r"The case many .* only 4 CPUs.* at most 16 processes.* only 8000 MB .*", short)
 
 
 def test_a_case_whose_data_set_is_elsewhere_is_left_out(tmp_path):

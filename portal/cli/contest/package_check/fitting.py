@@ -77,9 +77,12 @@ def fit(manifest: Manifest, machine: Machine, data: Mapping[str, Path]) -> Fit:
     if sites > 1 or manifest.job_shape.nodes > 1:
         what = "sites" if sites > 1 else "nodes"
         notes.append(f"The network between {what}: all of their processes run on this machine.")
-    for lack, names in shortfalls.items():
+    by_cases = defaultdict(list)
+    for lack, labels in shortfalls.items():
+        by_cases[tuple(labels)].append(lack)
+    for names, lacks in by_cases.items():
         what = f"The case{'s' * (len(names) > 1)} {', '.join(names)}" if names else "The problem's shape"
-        notes.append(f"{what} as on a site: this machine {lack}.")
+        notes.append(f"{what} as on a site: this machine {'; it '.join(lacks)}.")
     lacks_gpu = manifest.job_shape.gpus > 0 and not machine.gpus
     return Fit(problem, cases, shapes, notes, lacks_gpu, lacks_mpi)
 

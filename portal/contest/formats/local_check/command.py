@@ -53,9 +53,10 @@ class Trial:
 
     def cases(self, cases: list[Case], *, are_asked_for: bool) -> None:
         """As on a site, a failed case doesn't stop the others."""
-        failures = []
+        failures: list[str] = []
         for case in cases:
             try:
+                self.inputs.require(case)
                 if case.count > PROCESSES_PER_CPU * max(self.cpus, 2) and not are_asked_for:
                     raise Unavailable(f"name it with --case to start {case.count} processes here")
                 given, answer = self.inputs.of(case, is_asked_for=are_asked_for)

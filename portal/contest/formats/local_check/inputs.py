@@ -26,13 +26,20 @@ class Inputs:
         self.settings, self.kit, self.scratch = builder.settings, builder.kit, builder.scratch
         self.latest: dict[tuple[str, str], tuple[Path, Path | None]] = {}
 
+    def require(self, case: Case) -> None:
+        """Raise Unavailable if no machine could try the case with this kit."""
+        if case.data and not self._declared(case.data).public:
+            raise Unavailable("its data set is hidden")
+        if not (case.data or self.settings.generator):
+            raise Unavailable("the kit has no generator")
+
     def of(self, case: Case, *, is_asked_for: bool) -> tuple[Path, Path | None]:
         """The input, and its answer if the kit can tell it. Cases that differ only in shape share them."""
         key = (case.kind, case.data)
         if key not in self.latest:
             answer = None
             if case.data:
-                data = next(one for one in self.settings.data if one.name == case.data)
+                data = self._declared(case.data)
                 given = self._data_set(data, is_asked_for)
                 answer = self.kit / data.answer if data.answer else None
             else:
@@ -50,9 +57,10 @@ class Inputs:
             checked.check_returncode()
         return checked.returncode == 0
 
+    def _declared(self, name: str) -> DataSet:
+        return next(one for one in self.settings.data if one.name == name)
+
     def _data_set(self, data: DataSet, is_asked_for: bool) -> Path:
-        if not data.public:
-            raise Unavailable("its data set is hidden")
         kept = self.kit / DATA_FOLDER / data.name
         for path in (self.data.get(data.name), kept, Path(data.path) if data.path else None):
             if path and path.exists():
@@ -70,8 +78,7 @@ class Inputs:
             draft.unlink(missing_ok=True)
 
     def _generate(self, kind: str, seed: str, target: Path) -> None:
-        if not self.settings.generator:
-            raise Unavailable("the kit has no generator")
+        assert self.settings.generator
         command = [*self.builder.tool(self.settings.generator).command, kind]
         target.parent.mkdir(exist_ok=True)
         with target.open("wb") as file:
