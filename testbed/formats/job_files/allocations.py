@@ -22,6 +22,9 @@ class Allocation:
     node_mb: int | None = None
     cpu_mb: int | None = None
     total_mb: int | None = None
+    node_gpus: int = 0
+    task_gpus: int = 0
+    total_gpus: int = 0
     environment: dict[str, str] = field(default_factory=dict)
     variables: dict[str, object] = field(default_factory=dict)
     """What the scheduler would tell the script."""
@@ -42,6 +45,10 @@ class Allocation:
         if self.cpu_mb:
             return self.cpu_mb * (self.cpus_per_task or 1) * -(-self.count // nodes)
         return self.node_mb or (-(-self.total_mb // nodes) if self.total_mb else None)
+
+    def gpus(self, count: int, nodes: int) -> int:
+        """The GPUs on each node, for `count` processes on `nodes` nodes."""
+        return max(self.node_gpus, self.task_gpus * -(-count // nodes), -(-self.total_gpus // nodes))
 
     def export(self, settings: list[str], source: str) -> None:
         for setting in settings:

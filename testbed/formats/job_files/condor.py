@@ -19,9 +19,10 @@ from testbed.formats.job_files.submit_language import Command, SubmitFile
 UNIVERSES = {"parallel": "mpi", "mpi": "mpi", "java": "java", "vanilla": "", "grid": "", "globus": ""}
 HONOURED = (
     *("universe", "executable", "arguments", "environment", "machine_count", "request_memory"),
-    *("allowed_execute_duration", "globus_rsl", "globus_xml"),
+    *("request_gpus", "allowed_execute_duration", "globus_rsl", "globus_xml"),
 )
 _SYNONYMS = {"args": "arguments", "env": "environment", "nodecount": "machinecount", "stdin": "input"}
+_SYNONYMS |= dict.fromkeys(("requestgpu", "+requestgpus"), "requestgpus")
 _PASSED_OVER = {
     records.OUTPUT: "output error log stdout stderr stream_output stream_error log_xml output_destination",
     records.MAIL: "notification notify_user email_attributes",
@@ -33,6 +34,7 @@ _PASSED_OVER = {
     records.SITE_SETTINGS: "accounting_group accounting_group_user x509userproxy use_x509userproxy "
     "run_as_owner concurrency_limits java_vm_args batch_queue",
     records.CPUS: "request_cpus",
+    records.GPUS: "require_gpus gpus_minimum_capability gpus_maximum_capability gpus_minimum_memory",
     records.LIMITS: "request_disk image_size coresize stack_size allowed_job_duration",
     records.ENVIRONMENT: "getenv",
     records.NAME: "batch_name jobbatchname description",
@@ -44,7 +46,6 @@ PASSED_OVER = {plain_name(name): reason for name, reason in records.reasons(_PAS
 REFUSED = records.reasons(
     {
         records.NO_INPUT: "input",
-        records.NO_GPU: "requestgpus requestgpu +requestgpus",
         records.NO_IMAGE: "dockerimage containerimage +singularityimage my.singularityimage",
         records.ONE_PROGRAM: "shell +precmd +postcmd",
     }
@@ -92,7 +93,7 @@ def _read_command(file: SubmitFile, key: str, command: Command, found: Findings,
     elif key.startswith(("+", "my.")):
         found.pass_over(source, "only the pool that it was written for knows its meaning")
     elif not is_macro:
-        if records.likely_meant(key, (*HONOURED, "request_gpus"), likeness=0.8):
+        if records.likely_meant(key, HONOURED, likeness=0.8):
             raise not_honoured(source, key, (*HONOURED, "request_cpus"))
         found.pass_over(source, "it is no command that the portal knows, and no other line uses it")
 
@@ -153,6 +154,8 @@ def _record(found: Findings, key: str, value: str, command: Command) -> None:
         found.set("nodes", whole_number(value, source), source)
     elif key == "requestmemory":
         found.set("memory_mb", records.megabytes(value, source), source)
+    elif key == "requestgpus":
+        found.set("gpus", records.gpu_count(value, source), source)
     elif key == "allowedexecuteduration":
         found.set("wall_seconds", whole_number(value, source), source)
     else:

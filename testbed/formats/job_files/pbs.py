@@ -82,8 +82,8 @@ def _resource(resource: str, line: int, wanted: Allocation, found: Findings) -> 
         wanted.total_mb = megabytes(value, source, unit="B")
     elif name == "pmem":
         wanted.cpu_mb = megabytes(value, source, unit="B")
-    elif name in ("gpus", "ngpus") and value != "0":
-        raise records.refusal(source, records.NO_GPU)
+    elif name in ("gpus", "ngpus"):
+        wanted.total_gpus = records.gpu_count(value, source)
     elif records.likely_meant(name, HONOURED) and name not in RESOURCES_PASSED_OVER and "gpus" not in name:
         raise not_honoured(source, name, HONOURED)
     else:  # Each site makes up resources of its own.
@@ -106,6 +106,8 @@ def _chunks(name: str, value: str, line: int, wanted: Allocation, found: Finding
                 numbers[key] = whole_number(setting, f"{key} on line {line}")
             elif key == "mem":
                 wanted.total_mb = chunks * megabytes(setting, f"mem on line {line}", unit="B")
+            elif key in ("gpus", "ngpus"):
+                wanted.total_gpus = chunks * records.gpu_count(setting, f"{key} on line {line}")
             elif key not in ("select", "nodes"):
                 _resource(part, line, wanted, found)
     wanted.nodes, wanted.per_node = chunks, numbers.get("ppn") or numbers.get("mpiprocs", 1)

@@ -86,7 +86,8 @@ def _shape(found: Findings) -> Shape:
         found.notes.append(f"No type is given, so it is multiple, as in Globus: {count} separate processes.")
     if "nodes" not in found.values:
         nodes = -(-count // MAX_PER_NODE)
-    shape = Shape(found.values.get("type", "multiple" if count > 1 else "single"), count, nodes)
+    kind = found.values.get("type", "multiple" if count > 1 else "single")
+    shape = Shape(kind, count, nodes, gpus=found.values.get("gpus", 0))
     if shape.why_invalid:
         raise JobFileError(shape.why_invalid)
     return shape

@@ -15,6 +15,7 @@ LARGEST_NUMBER = 1_000_000
 MAX_VALUE = 100_000  # Macros and variables can double one another.
 MAX_STATEMENTS = 2000
 MAX_CAUSES = 50
+MAX_GPUS = 64
 
 # Why a setting is not used.
 OUTPUT = "output is shown as it comes"
@@ -24,13 +25,14 @@ FILES = "the portal copies your code, and any files in its archive"
 SITE_CHOICE = "you choose the site for each run"
 SITE_SETTINGS = "each site's settings decide it"
 CPUS = "a run has its nodes' CPUs, or as many as the problem gives"
+GPUS = "a run has the GPUs that the site has, of whatever kind"
 LIMITS = "the site's and the event's limits apply"
 ENVIRONMENT = "a run gets only the variables that you set"
 NAME = "a run has a number, and no name"
 STARTING = "the portal starts a run once, in its turn"
 
 # Why a setting is refused: ignoring it would make the program do something else.
-NO_GPU = "A run gets no GPU."
+WHOLE_GPUS = "A run gets a number of whole GPUs on each node."
 NO_INPUT = "A run has no standard input: the path of the problem's input is its first argument."
 NO_IMAGE = "A run uses the site's software, and no container."
 ONE_PROGRAM = "A run has one program."
@@ -130,6 +132,12 @@ def quoted(value: object) -> str:
 def whole_number(text: str, source: str) -> int:
     if not re.fullmatch(r"\d{1,9}", text) or not 1 <= int(text) <= LARGEST_NUMBER:
         raise JobFileError(f"{source} is {quoted(text)}. Give a whole number from 1 to {LARGEST_NUMBER:,}.")
+    return int(text)
+
+
+def gpu_count(text: str, source: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,2}", text) or int(text) > MAX_GPUS:
+        raise JobFileError(f"{source} is {quoted(text)}. Give a number of GPUs from 0 to {MAX_GPUS}.")
     return int(text)
 
 

@@ -216,3 +216,6 @@ def _set_shape(wanted: Allocation, launch: Launch, found: Findings) -> None:
         found.notes.append(f"The array is {count} processes, numbered from 0 in GRIDCHALLENGE_RANK.")
     kind = kind or ("java" if launch.interpreter == "java" else "multiple" if count > 1 else "single")
     found.values |= {"type": kind, "count": count} | ({"nodes": min(nodes, count)} if nodes else {})
+    size = (1, 1) if wanted.copies > 1 else (count, min(nodes or 1, count))
+    if gpus := own.gpus(*size) or wanted.gpus(*size):
+        found.values["gpus"] = gpus

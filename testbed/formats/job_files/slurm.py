@@ -16,6 +16,7 @@ from testbed.formats.job_files.shell import Word
 
 HONOURED = (
     *("ntasks", "nodes", "ntasks-per-node", "cpus-per-task", "time", "mem", "mem-per-cpu", "array", "export"),
+    *("gres", "gpus", "gpus-per-node", "gpus-per-task"),
 )
 PASSED_OVER = records.reasons(
     {
@@ -28,7 +29,8 @@ PASSED_OVER = records.reasons(
         "extra-node-info",
         records.CPUS: "exclusive oversubscribe share overcommit overlap exact mincpus hint distribution "
         "cpu-bind mem-bind cpu-freq threads-per-core ntasks-per-core ntasks-per-socket core-spec thread-spec",
-        records.LIMITS: "tmp propagate time-min gres-flags",
+        records.GPUS: "gpu-bind gpu-freq",
+        records.LIMITS: "tmp propagate time-min gres-flags cpus-per-gpu mem-per-gpu",
         records.ENVIRONMENT: "get-user-env preserve-env",
         records.NAME: "job-name comment",
         records.STARTING: "begin deadline dependency hold nice priority requeue no-requeue no-kill signal "
@@ -38,8 +40,7 @@ PASSED_OVER = records.reasons(
 )
 REFUSED = records.reasons(
     {
-        records.NO_GPU: "gpus gpus-per-node gpus-per-socket gpus-per-task cpus-per-gpu mem-per-gpu "
-        "ntasks-per-gpu gpu-bind gpu-freq",
+        records.WHOLE_GPUS: "gpus-per-socket ntasks-per-gpu",
         records.NO_INPUT: "input",
         records.NO_IMAGE: "container container-image",
         records.ONE_PROGRAM: "multi-prog het-group",
@@ -62,7 +63,7 @@ _FLAGS = (
     *("preserve-env", "propagate", "quiet", "reboot", "requeue", "resv-ports", "share", "spread-job"),
     *("unbuffered", "use-min-nodes", "verbose"),
 )
-_NAMES = (*HONOURED, *PASSED_OVER, *REFUSED, "tasks-per-node", "gres", "mpi")
+_NAMES = (*HONOURED, *PASSED_OVER, *REFUSED, "tasks-per-node", "mpi")
 _TIME = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,7})(?::([0-9]{1,7}))?(?::([0-9]{1,7}))?")
 
 
@@ -115,8 +116,8 @@ def _record(name: str, option: str, given: Word, where: str, wanted: Allocation,
         wanted.variables["SLURM_JOB_NAME"] = value
     if not name:
         raise not_honoured(source, option, [f"--{each}" for each in (*HONOURED, *PASSED_OVER)])
-    if name in REFUSED or (name == "gres" and re.search("gpu(?![^,]*:0$)|mps", value)):
-        raise records.refusal(source, REFUSED.get(name, records.NO_GPU))
+    if name in REFUSED:
+        raise records.refusal(source, REFUSED[name])
     if name == "mpi":
         wanted.mpi = value
     elif name not in HONOURED and name != "tasks-per-node":
@@ -140,8 +141,40 @@ def _record(name: str, option: str, given: Word, where: str, wanted: Allocation,
         wanted.copies = array_size(value, source)
     elif name == "export":
         wanted.export(value.split(","), source)
+    elif name == "gres":
+        wanted.node_gpus = _generic_resources(value, source, found)
+    elif name == "gpus-per-node":
+        wanted.node_gpus = _gpus(value, source, found)
+    elif name == "gpus-per-task":
+        wanted.task_gpus = _gpus(value, source, found)
+    elif name == "gpus":
+        wanted.total_gpus = _gpus(value, source, found)
     else:
         wanted.per_node = whole_number(value, source)
+
+
+def _generic_resources(value: str, source: str, found: Findings) -> int:
+    """The number of GPUs in a list such as `gpu:a100:2,tmpfs:10G`."""
+    gpus = 0
+    for item in value.split(","):
+        name, _, rest = item.removeprefix("gres/").partition(":")
+        if name in ("mps", "shard"):
+            raise records.refusal(source, records.WHOLE_GPUS)
+        if name != "gpu":
+            found.pass_over(f"{quoted(item)} in {source}", records.LIMITS)
+        elif ":" in rest or re.fullmatch("[-.0-9]+", rest):
+            gpus += _gpus(rest, source, found)
+        else:  # With no count, it is one.
+            gpus += _gpus(f"{rest}:1", source, found)
+    return gpus
+
+
+def _gpus(value: str, source: str, found: Findings) -> int:
+    """The sum of a list of `[TYPE:]COUNT`."""
+    items = [item.rpartition(":") for item in value.split(",")]
+    if any(kind for kind, _, _ in items):
+        found.pass_over(f"The type of GPU in {source}", records.GPUS)
+    return sum(records.gpu_count(count, source) for _, _, count in items)
 
 
 def _seconds(value: str, source: str) -> int | None:

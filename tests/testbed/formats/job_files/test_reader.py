@@ -140,11 +140,11 @@ def test_a_refusal_names_its_cause(text, cause):
 @pytest.mark.parametrize(
     "text",
     [
-        "executable = a\narguments = $ENV(HOME)\ninput = data\nrequest_gpus = 1\nrequest_memory=much\nqueue",
+        "executable = a\narguments = $ENV(HOME)\ninput = data\nrequest_gpus = x\nrequest_memory=much\nqueue",
         "&(arguments=$(HOME))(stdin=data)(gpus=1)(maxMemory=much)",
         "<argument>${HOME}</argument><stdin>data</stdin><gpus>1</gpus><maxMemory>much</maxMemory>",
-        "#SBATCH --gpus=1 --mem=much\n./solve $HOME < data",
-        "#PBS -l select=1:ngpus=1,mem=much\n./solve $HOME < data",
+        "#SBATCH --gpus=some --mem=much\n./solve $HOME < data",
+        "#PBS -l select=1:ngpus=some,mem=much\n./solve $HOME < data",
     ],
 )
 def test_a_refusal_names_all_its_causes(text):

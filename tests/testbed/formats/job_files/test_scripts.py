@@ -123,7 +123,8 @@ def test_slurm_times(time, seconds):
         ("#SBATCH ntasks=4\n./a", "not an option of sbatch"),
         ("#SBATCH -n $N\n./a", r"\$N"),
         ("#SBATCH --export=ALL,SIZE\n./a", r"\$SIZE"),
-        ("#SBATCH --gres=gpu:v100:2\n./a", "no GPU"),
+        ("#SBATCH --gres=mps:50\n./a", "whole GPUs"),
+        ("#SBATCH --gres=gpu:v100:-2\n./a", "number of GPUs"),
         ("#SBATCH -n 2 -a 1-3\nsrun ./a", "3 parallel jobs"),
         ("#PBS -l waltime=1\n./a", "Did you mean walltime"),
         ("#PBS -l select=1:ncpus=2+2:ncpus=4\n./a", "several kinds"),
@@ -171,3 +172,29 @@ def test_the_arguments_are_those_that_bash_would_give(written):
     prints = 'solve() { for word; do printf "%s\\0" "$word"; done; }\n'
     printed = subprocess.run(["bash", "-c", prints + script], capture_output=True, text=True).stdout
     assert list(arguments) == printed.split("\0")[:-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "gpus"),
+    [
+        ("#SBATCH --gres=gpu\n./a", 1),
+        ("#SBATCH --gres=gpu:2080ti\n./a", 1),
+        ("#SBATCH --gres=tmpfs:10G,gpu:v100:2\n./a", 2),
+        ("#SBATCH --gres=gpu:0\n./a", 0),
+        ("#SBATCH -N2 -G a100:4\nsrun ./a", 2),
+        ("#SBATCH -N2 --gpus-per-node=3\nsrun ./a", 3),
+        ("#SBATCH -N2 -n4 --gpus-per-task=1\nsrun ./a", 2),
+        ("#SBATCH --gpus=4\nsrun --gpus=1 ./a", 1),
+        ("#PBS -l select=2:ncpus=4:ngpus=2\nmpirun ./a", 2),
+        ("#PBS -l nodes=2:ppn=4:gpus=1\nmpirun ./a", 1),
+        ("#PBS -l ncpus=1,ngpus=1\n./a", 1),
+        ("executable = a\nrequest_GPUs = 2\nrequire_gpus = Capability > 7\nqueue", 2),
+    ],
+)
+def test_gpus_are_counted_for_each_node(text, gpus):
+    assert read(text).shape.gpus == gpus
+
+
+def test_a_type_of_gpu_gets_a_note():
+    [note] = read("#SBATCH --gres=gpu:v100:2\n./a").notes
+    assert note.startswith("The type of GPU in --gres on line 2 is not used")
