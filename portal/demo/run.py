@@ -16,6 +16,7 @@ from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect, site_names
 DEFAULT_SITES = 3
 SLURM_NODES = 2
 FIRST_CHECK_SECONDS = 5
+VALIDATION_POLL_SECONDS = 1
 
 
 def run(
@@ -28,13 +29,14 @@ def run(
     slurm: Sequence[str] = (),
     samples: bool = True,
     people: int = 0,
+    problems: Sequence[str] = (),
 ) -> None:
     with serving(data_dir, bind, port) as server, contextlib.ExitStack() as stack:
         demo_json = server.data_dir / "demo.json"
         demo_json.unlink(missing_ok=True)  # Scripts wait for this file, so an old one would mislead them.
         server.migrate()
         server.start()
-        from portal.demo import lab_sites, sample_event
+        from portal.demo import further_problems, lab_sites, sample_event
 
         logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json", people)
         if site_count is None:
@@ -55,9 +57,13 @@ def run(
         server.wait_until_answering()
         server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
         if running and samples:
-            sample_event.enter_samples()
+            sample_event.enter_samples(sample_event.event().problems.earliest("pk"))
         private_files.write(demo_json, json.dumps({"url": server.url, **logins}, indent=2).encode())
         _announce(server, logins, running)
+        waiting = further_problems.add(problems, sample_event.event())
+        while waiting:
+            server.wait_for(lambda: False, VALIDATION_POLL_SECONDS)
+            waiting = further_problems.open_validated(waiting, samples=samples)
         server.run_until_stopped()
 
 

@@ -16,6 +16,7 @@ from accounts.errors import Refused
 from accounts.models import Event, Person, Role, Team
 from accounts.people import first_start, registrations, roles, tokens
 from portal.contest.judging import submissions
+from portal.contest.models import Problem
 from portal.contest.practice import runs
 from portal.server.errors import CommandError
 from portal.workflows import events
@@ -32,7 +33,7 @@ and ranked by its measured time.
 This is a demonstration. Its sites are small Linux systems on the portal's own machine, and the teams marked
 *sample* sent the programs that come with the problem.
 """
-SAMPLE_TEAMS = {"plain.c": "Sample: plain C", "tuned.c": "Sample: tuned C", "openmp.c": "Sample: OpenMP"}
+SAMPLE_TEAMS = {"plain": "Sample: plain C", "tuned": "Sample: tuned C", "openmp": "Sample: OpenMP"}
 
 
 def event() -> Event:
@@ -60,15 +61,14 @@ def ensure(logins_path: Path, people: int = 0) -> dict[str, Any]:
     return logins
 
 
-def enter_samples() -> None:
-    problem = event().problems.earliest("pk")
-    samples = problem.package.samples()
-    for team in Team.objects.filter(event=event(), is_sample=True, submissions=None).order_by("pk"):
-        for name in (name for name, team_name in SAMPLE_TEAMS.items() if team_name == team.name):
-            if not problem.event.has_ended:
-                submissions.receive(
-                    team.registrations.earliest("pk").person, problem, name, io.BytesIO(samples[name])
-                )
+def enter_samples(problem: Problem) -> None:
+    """Each sample team that has no entry for the problem sends the sample of its name, in any language."""
+    teams = Team.objects.filter(event=problem.event, is_sample=True).exclude(submissions__problem=problem)
+    for team in () if problem.event.has_ended else teams.order_by("pk"):
+        for name, source in problem.package.samples().items():
+            if SAMPLE_TEAMS.get(Path(name).stem) == team.name:
+                person = team.registrations.earliest("pk").person
+                submissions.receive(person, problem, name, io.BytesIO(source))
 
 
 def _login(name: str, email: str, *, is_organiser: bool = False) -> tuple[Person, dict[str, str]]:
@@ -107,10 +107,8 @@ def _create() -> dict[str, Any]:
     runs.set_rules(demo, people["organiser"], allows_network=True)  # Multi-site runs need the network.
     roles.grant(people["juror"], Role.JUROR, demo, None)
     registrations.approve(registrations.register(people["participant"], demo), None)
-    for file_name, team_name in SAMPLE_TEAMS.items():
-        person = first_start.create_verified_person(
-            team_name, f"sample-{Path(file_name).stem}@example.org", None
-        )
+    for sample, team_name in SAMPLE_TEAMS.items():
+        person = first_start.create_verified_person(team_name, f"sample-{sample}@example.org", None)
         registration = registrations.register(person, demo)
         Team.objects.filter(pk=registration.team_id).update(is_sample=True)
         registrations.approve(registration, None)

@@ -165,3 +165,13 @@ def test_benchmarks_are_run_by_name(checkout):
     assert checkout.calls == ["python -m tests.benchmarks.timing --rounds 3"]
     checkout.run("bench", "provisioning")
     assert checkout.calls[0].endswith("requirements-bench.txt")
+
+
+def test_the_demo_asks_for_cmake_and_mpi_only_when_a_problem_needs_them(checkout):
+    checkout.program("bin/dpkg-query", "#!/bin/sh\n")
+    assert checkout.run("demo", "--problems", "matmul").stderr == ""
+    with (checkout.root / "scripts/lib/setup.sh").open("a") as setup:
+        setup.write('has() { [[ $1 != cmake ]] && command -v "$1" >/dev/null; }\n')
+    said = checkout.run("demo", "--problems", "matmul,particles", GRIDCHALLENGE_INSTALL="no").stderr
+    assert "missing:\n    cmake libmpich-dev mpich\n" in said
+    assert checkout.calls == ["gridchallenge demo --problems matmul,particles"]

@@ -33,6 +33,13 @@ def register(commands: Commands) -> None:
     demo.add_argument(
         "--people", type=_people, default=0, metavar="N", help="add N logins for scripts, with no quota"
     )
+    demo.add_argument(
+        "--problems",
+        type=_problems,
+        default=[],
+        metavar="NAME,...",
+        help="also open these bundled problems, such as matmul,particles,stations, and enter their samples",
+    )
     manage.add_argument("arguments", nargs=argparse.REMAINDER, metavar="COMMAND ...")
 
 
@@ -40,6 +47,17 @@ def _people(text: str) -> int:
     if not (text.isdecimal() and int(text) <= MAX_PEOPLE):
         raise argparse.ArgumentTypeError(f"give a number from 0 to {MAX_PEOPLE}")
     return int(text)
+
+
+def _problems(text: str) -> list[str]:
+    from portal.contest.formats import packages
+
+    names, known = list(dict.fromkeys(name.strip() for name in text.split(","))), packages.bundled()
+    if unknown := [name for name in names if name not in known]:
+        raise argparse.ArgumentTypeError(
+            f"no bundled problem is called {unknown[0]!r}. There are: {', '.join(known)}"
+        )
+    return names
 
 
 def _serve(args: argparse.Namespace) -> None:
@@ -71,6 +89,7 @@ def _demo(args: argparse.Namespace) -> None:
         slurm=args.slurm,
         samples=not args.no_samples,
         people=args.people,
+        problems=args.problems,
     )
 
 
