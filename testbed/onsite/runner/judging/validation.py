@@ -42,10 +42,13 @@ class Validator:
         self._require_accepted(given, answer)
         self.gate_answers.append(contents.start(answer))
 
-    def check_round(self, index: int, case: Case, given: Input, answer: Content) -> None:
-        tally, text = self.tallies[case], contents.start(answer)
-        self._require_accepted(given, answer)
-        if given.answer is not None and not self._agree(given, given.answer, answer):
+    def check_round(self, index: int, case: Case, given: Input, output: Content) -> None:
+        """Entries are judged by a stored answer if there is one, which may be just a digest of `output`."""
+        tally, text = self.tallies[case], contents.start(output)
+        answer = output if given.answer is None else given.answer
+        if given.answer is None:
+            self._require_accepted(given, answer)
+        elif not self._accepts(given, answer, output):
             raise ProblemFault(f"On the data set {given.kind}, the reference doesn't give its stored answer.")
         if index == 0:
             if not case.data and self.programs.generate(case.kind, given.seed).sha256 != given.sha256:

@@ -164,6 +164,17 @@ def test_a_data_set_is_mounted_read_only_and_mapping_it_takes_no_memory(node):
     )
 
 
+@pytest.mark.parametrize(("stored", "status"), [(b"15\n", "done"), (b"16\n", "fault")])
+def test_validation_compares_a_stored_answer_with_the_reference(node, stored, status):
+    path = node.shell("path=$(mktemp -p $HOME); echo 7 8 >$path; echo $path").strip()
+    digest = hashlib.sha256(b"7 8\n").hexdigest()
+    data = [{"name": "fixed", "sha256": digest, "size_mb": 1, "path": path, "answer": "stored"}]
+    job = package({"stored": stored}, data=data, case=[{"name": "fixed", "data": "fixed"}])
+    result = node.attempt({}, rounds=2, **job)
+    assert result["status"] == status
+    assert ("doesn't give its stored answer" in str(result["fault"])) == (status == "fault")
+
+
 def test_only_the_public_sample_shows_what_an_entry_printed_and_where_it_crashed(node):
     crash = b"""#include <stdlib.h>
         __attribute__((noinline)) void store(volatile int *place) {
