@@ -50,7 +50,7 @@ class Peers:
             else:
                 self._join_leader()
         self._lock_machines()
-        if self.job.problem:
+        if self.job.problem and not self.job.is_trial:
             self.stack.enter_context(quiet.pause_requested())
 
     def broadcast(self, kind: str, /, **fields: Any) -> None:

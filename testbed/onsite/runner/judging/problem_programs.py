@@ -18,6 +18,7 @@ from ..distributed.launcher import Launcher
 from ..faults import ProblemFault, SiteFault
 from ..host import contents, files, machine
 from ..host.contents import Content, OnDisk, Spool
+from ..host.gpus import describe_gpus
 from ..job import MB, Case, DataSet, Job, Limits, Problem, Progress
 from ..sandbox.executor import OUTPUT_VARIABLE, Outcome, Sink, describe
 from . import data_sets, program_cache
@@ -134,8 +135,9 @@ class ProblemPrograms:
             raise ProblemFault(f"The {role} {name} is not a source file of any language that sites build.")
         is_entry = role == "reference" and problem.harness is not None
         compiler = (self.entry_builder if is_entry else self.builder).version(language)
-        # A cluster's nodes share the cache, but not always a CPU or a compiler.
-        recipe = [name, problem.flags, problem.limits.memory, compiler, machine.cpu_features(), job.sandbox]
+        # A cluster's nodes share the cache, but not always a CPU, a GPU or a compiler.
+        hardware = machine.cpu_features(), describe_gpus(self.executor.gpus)
+        recipe = [name, problem.flags, problem.limits.memory, compiler, hardware, job.sandbox]
         digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
         home = (job.cache_dir or self.executor.work / "cache") / job.problem_hash / f"{role}-{digest}"
         if program := program_cache.find(home):
