@@ -1,5 +1,5 @@
 NVCC ?= nvcc
-# Code for every generation of GPU, so that it builds where there is none. Naming yours, such as sm_90, is quicker.
+# This builds for every generation of GPU, even where there is none. Naming one, such as sm_90, is quicker.
 NVCCFLAGS = -O3 -arch=all-major
 
 solve: main.cu histogram.cu histogram.h

@@ -21,7 +21,7 @@ int main(int argc, char **argv) {
     require(input && fscanf(input, "%d %d %d", &count, &side, &steps) == 3, "usage: solve INPUT");
     Particle *particles = malloc(count * sizeof *particles);
     for (Particle *p = particles; p < particles + count; p++)
-        require(fscanf(input, "%lf %lf %lf %lf", &p->x, &p->y, &p->vx, &p->vy) == 4, "The input is cut short.");
+        require(fscanf(input, "%lf %lf %lf %lf", &p->x, &p->y, &p->vx, &p->vy) == 4, "Too few particles.");
 
     /* The second barrier keeps any rank from starting before the clock does. */
     MPI_Barrier(MPI_COMM_WORLD);

@@ -1,5 +1,6 @@
 /* Each rank owns a strip of rows, and trades only the particles near its edges. Particles are sorted by
    cell, so three cells in a row are one stretch of memory, which the threads read with no branches. */
+#include <math.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@ typedef struct {
     int index, cell;
 } Item;
 
-/* Sends the items in the cells from `low` to before `high`, and appends those that arrive. */
+/* Sends copies of its own items in the cells from `low` to before `high`, and appends those that arrive. */
 static int trade(Item *items, int own, int held, int room, Item *outbox, int low, int high, int to, int from) {
     int leaving = 0, bytes;
     for (int i = 0; i < own && to != MPI_PROC_NULL; i++)
@@ -24,7 +25,7 @@ static int trade(Item *items, int own, int held, int room, Item *outbox, int low
     return held + bytes / sizeof(Item);
 }
 
-/* A counting sort. Afterwards, the items of a cell are sorted[start[cell]] to before sorted[start[cell + 1]]. */
+/* A counting sort by cell. Afterwards, a cell's items begin at sorted[start[cell]]. */
 static void sort(const Item *items, int held, Item *sorted, int *start, int cells) {
     memset(start, 0, (cells + 1) * sizeof *start);
     for (int i = 0; i < held; i++)
@@ -35,13 +36,14 @@ static void sort(const Item *items, int held, Item *sorted, int *start, int cell
         sorted[--start[items[i].cell]] = items[i];
 }
 
+/* The same as push and move. The sum of a number and its size is twice its positive part. */
 static Item advanced(Item item, const Item *sorted, const int *start, int side) {
     double fx = 0, fy = 0;
     for (int row = -1; row <= 1; row++) {
         int middle = item.cell + row * (side + 2);
         for (int j = start[middle - 1]; j < start[middle + 2]; j++) {
             double dx = item.p.x - sorted[j].p.x, dy = item.p.y - sorted[j].p.y;
-            double overlap = 1 - (dx * dx + dy * dy), twice = overlap + __builtin_fabs(overlap);
+            double overlap = 1 - (dx * dx + dy * dy), twice = overlap + fabs(overlap);
             fx += twice * dx, fy += twice * dy;
         }
     }

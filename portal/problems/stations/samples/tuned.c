@@ -17,7 +17,8 @@ typedef struct {
     long total, count;
 } Station;
 
-static inline void add(Station *table, const uint64_t *name, int words, int low, int high, long total, long count) {
+static inline void add(Station *table, const uint64_t *name, int words, int low, int high, long total,
+                       long count) {
     uint64_t hash = 0;
     for (int i = 0; i < words; i++)
         hash = (hash ^ name[i]) * 0x9e3779b97f4a7c15;
