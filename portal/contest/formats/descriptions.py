@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from portal.contest.formats.entries import sources
 from portal.contest.formats.manifests import Manifest
 from portal.contest.formats.package_contents import Package
+from testbed.onsite.runner.building import recipes
 
 
 def language_names(manifest: Manifest) -> str:
@@ -34,6 +35,10 @@ def what_to_send(manifest: Manifest) -> str:
         f"One {_joined(suffixes, 'or')} file, or a zip or tar archive of several sources, "
         f"or of a project with a {_joined(build_files, 'or')}."
     )
+
+
+def build_command(manifest: Manifest) -> str:
+    return recipes.shown(manifest.harness.build) if manifest.harness else ""
 
 
 def kit_contents(package: Package) -> str:

@@ -66,6 +66,7 @@ def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
         "is_weighted": any(case.weight != 1 for case in package.manifest.cases),
         "environment": package.manifest.environment.items(),
         "languages": descriptions.language_names(package.manifest),
+        "build_command": descriptions.build_command(package.manifest),
         "kit_contents": descriptions.kit_contents(package),
     }
     return render(request, "contest/entries/problem.html", context)
