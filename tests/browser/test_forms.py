@@ -1,10 +1,11 @@
 """Double clicks, refusals, stale pages and live parts in a real browser."""
 
 import re
-import time
+import threading
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.core.signals import request_started
 from playwright.sync_api import expect
 
 from portal.contest.free import entries
@@ -14,6 +15,7 @@ from testbed.models import Site
 from tests.support import factories
 from tests.support.browser import chromium, log_in, look
 from tests.support.sites import rig
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 RUN = re.compile(r"/practice/\d+/")
@@ -38,15 +40,36 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_participant(live_server, event, site, monkeypatch):
-    alice, start, calls = factories.participant(event), runs.start, []
+def click_again_while_it_starts(page, name, monkeypatch):
+    """Returns how often the form arrived, and how many runs the portal began to start."""
+    start, arrived, calls, has_begun = runs.start, [], [], threading.Event()
 
-    def start_slowly(*arguments):
+    def note(environ, **_):
+        if environ["REQUEST_METHOD"] == "POST":
+            arrived.append(environ["PATH_INFO"])
+        elif environ["QUERY_STRING"] == "once-it-has-begun":
+            has_begun.wait(120)
+
+    def start_after_the_second_click(*arguments):
         calls.append(arguments)
-        time.sleep(1)
+        has_begun.set()
+        until(lambda: len(arrived) > 1)
         return start(*arguments)
 
-    monkeypatch.setattr(runs, "start", start_slowly)
+    request_started.connect(note)
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "start", start_after_the_second_click)
+        # Playwright can't reach a page that is being left, so the page itself waits and clicks.
+        page.get_by_role("button", name=name).evaluate(
+            "b => { fetch('/?once-it-has-begun', {redirect: 'manual'}).then(() => b.click()); b.click() }"
+        )
+        expect(page).to_have_url(RUN)
+    request_started.disconnect(note)
+    return len(arrived), len(calls)
+
+
+def test_a_participant(live_server, event, site, monkeypatch):
+    alice = factories.participant(event)
     PracticeRules.objects.create(event=event, at_once=5)
     with chromium(live_server.url) as new_page:
         page = log_in(new_page(), alice.email, factories.PASSWORD)
@@ -58,13 +81,8 @@ def test_a_participant(live_server, event, site, monkeypatch):
         expect(page.get_by_label("Keep solve.c")).to_be_checked()
         look(page, "forms-kept-files")
         page.get_by_label("Keep job.rsl").uncheck()
-        posts = []
-        page.on("request", lambda request: request.method == "POST" and posts.append(request))
-        page.get_by_role("button", name="Run it").evaluate(
-            "b => { b.click(); setTimeout(() => b.click(), 300) }"
-        )
-        expect(page).to_have_url(RUN)
-        assert (len(posts), len(calls), PracticeRun.objects.count()) == (2, 1, 1)
+        assert click_again_while_it_starts(page, "Run it", monkeypatch) == (2, 1)
+        assert PracticeRun.objects.count() == 1
 
         page.goto(f"/events/{event.slug}/practice/new/")
         for _ in range(2):  # After Back, the same form is sent on purpose.

@@ -71,10 +71,10 @@ def test_a_dead_childs_workers_may_finish_their_requests_until_the_stop(tmp_path
 
 def test_a_child_that_keeps_ending_uses_up_no_descriptors():
     child = Child("worker", ["true"])
-    counts = set()
+    counts = []
     for _ in range(5):
         child.start()
         child.process.wait()
-        counts.add(len(os.listdir("/proc/self/fd")))
+        counts.append(len(os.listdir("/proc/self/fd")))
     child.stop()
-    assert len(counts) == 1
+    assert max(counts) == counts[0]  # What earlier tests left open may be closed meanwhile.

@@ -161,7 +161,7 @@ def test_entries_are_judged_on_inputs_that_each_site_makes(start):
         "prints_elsewhere": script("print(rank)"),
         "fails_elsewhere": script("sys.exit(7) if rank else time.sleep(100)"),
     }
-    files = shaped_problem.job(entries, type="multiple", count=2, nodes=2)
+    files = shaped_problem.job(entries, type="multiple", count=2, nodes=2, is_trial=True)
     fields = json.loads(files.pop("job.json"))
     del fields["machine_lock"]
     alpha, beta = (start(name, fields=fields, files=files) for name in ("alpha", "beta"))

@@ -144,11 +144,10 @@ def test_a_data_set_is_mounted_read_only_and_mapping_it_takes_no_memory(node):
     digest = hashlib.sha256(b"7 8\n".ljust(size, b"\0")).hexdigest()
     data = [{"name": "big", "sha256": digest, "size_mb": 64, "path": path, "answer": "big.answer"}]
     maps = f"""volatile char *all = mmap(0, {size}, PROT_READ | PROT_WRITE, MAP_PRIVATE, fileno(in), 0);
-        for (long at = 4096; at < {size}; at += 4096) sum += all[at] %s;
-        usleep(100000);"""
+        for (long at = 4096; at < {size}; at += 4096) sum += all[at]"""
     entries = lone(
-        maps=program(maps % ""),
-        copies=program(maps % "= 0"),
+        maps=program(f"{maps}; usleep(100000);"),
+        copies=program(f"{maps} = 0; pause();"),  # Only a sample shows its copy, however late that comes.
         writes=program("sum += open(argv[1], O_RDWR) >= 0;"),
     )
     files = {"big.answer": b"15\n", "reference.c": program("abort();")}

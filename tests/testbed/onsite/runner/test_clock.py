@@ -10,6 +10,7 @@ import time
 import pytest
 
 from testbed.onsite.runner.clock import procfs
+from testbed.onsite.runner.clock.memory import MAX_SECONDS_OVER
 from testbed.onsite.runner.faults import SiteFault
 from testbed.onsite.runner.job import MB, Limits
 from testbed.onsite.runner.sandbox.executor import Executor
@@ -103,12 +104,15 @@ def test_shared_memory_that_another_program_takes_is_never_a_verdict(run):
 
 def test_shared_memory_that_comes_and_goes_is_never_a_verdict_on_a_program_near_its_limit(run):
     def come_and_go(_chunk):
-        with shared_by_another(14) as take:
-            take(b"")
-            time.sleep(0.06)
+        began = time.monotonic()
+        held.enter_context(shared_by_another(14))(b"")
+        time.sleep(0.06)
+        # If the test was held up, the clock may be stopping the program, and would charge it for what goes.
+        if time.monotonic() - began < 0.9 * MAX_SECONDS_OVER:
+            held.close()
 
     code = "kept = mmap.mmap(-1, 4096), b'x' * (48 << 20); print(flush=True); time.sleep(1.5)"
-    with contextlib.suppress(SiteFault):  # If the test is held up, the memory stays long enough for that.
+    with contextlib.ExitStack() as held, contextlib.suppress(SiteFault):  # For memory that has stayed.
         assert run(code, live=come_and_go).succeeded
 
 

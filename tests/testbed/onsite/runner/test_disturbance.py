@@ -80,7 +80,7 @@ def busy_neighbour(node, user="alice"):
     spin = f"for n in $(seq $((2 * $(nproc)))); do {loop} & echo $!; done"
     spinners = node.shell(spin, user=user).split()
     try:
-        yield
+        yield spinners
     finally:
         node.shell('kill "$@"', *spinners, user=user)
 
@@ -99,20 +99,30 @@ def test_a_round_that_another_account_disturbs_never_counts(node, tolerates_load
 
 @pytest.mark.slow
 def test_the_round_counts_once_the_node_is_quiet(node):
+    node.shell("mkdir -m 777 /srv/gate", user="root")
+    waits = """int main(int argc, char **argv) {
+        syscall(SYS_prctl, 15, "waiter");
+        while (access("/srv/gate/open", F_OK)) usleep(20000);
+        return answer(argv[1], 0);
+    }"""
     job = job_files(
-        {"slow": {"slow.c": zoo.source(SLOW.replace("usleep(400000)", "sleep(2)"))}},
+        {"slow": {"slow.c": zoo.source(waits)}},
         remeasure=3,
-        edit=NO_GATES,
+        edit={**NO_GATES, "limits": {"seconds": 300}},
+        extra_paths=["/srv/gate"],
     )
     folder = node.stage(job)
     node.start(folder)
-    node.wait(f"grep -q rounds {folder}/progress.json && pgrep -f '^./solve' -a | grep -q . && sleep 0.5")
-    with busy_neighbour(node):
-        node.shell("sleep 3")
-    result = node.result(folder)
-    (counted,), (reference,) = result["entries"]["slow"]["rounds"], result["reference"]["rounds"]
-    assert "account alice used" in counted["disturbed"] + reference["disturbed"]
-    assert counted["remeasured"] + reference["remeasured"] >= 1
+    node.wait("pgrep -x waiter")
+    with busy_neighbour(node) as spinners:
+        # They are stopped and not ended, as only a process that still exists shows whose work it was.
+        groups = " ".join(f"-{pid}" for pid in spinners)
+        node.shell(f"sleep 3; kill -s STOP -- {groups}; touch /srv/gate/open", user="alice")
+        result = node.result(folder)
+        node.shell(f"kill -s CONT -- {groups}", user="alice")
+    (counted,) = result["entries"]["slow"]["rounds"]
+    assert "account alice used" in counted["disturbed"]
+    assert counted["remeasured"] >= 1
     assert result["entries"]["slow"]["verdict"] == "accepted"
 
 
@@ -134,7 +144,8 @@ def test_a_disturbed_time_limit_is_no_verdict(node):
 def test_load_that_no_account_explains_shows_in_the_wait_for_a_cpu(node):
     """The judge's own processes are never named, just as those outside a container can't be."""
     entries = {"a": {"a.c": zoo.source(WORKS_HALF_A_SECOND)}}
-    job = {"edit": {"limits": {"seconds": 0.7}, "inputs": {"gate": ["empty"]}}}
+    # Among the spinners it takes at least a second. The clock's own work also counts against the limit.
+    job = {"edit": {"limits": {"seconds": 0.9}, "inputs": {"gate": ["empty"]}}}
     with busy_neighbour(node, node.site.judge_user):
         fault = node.fault(entries, tolerates_load=False, **job)
         tolerated = node.judge(entries, **job)

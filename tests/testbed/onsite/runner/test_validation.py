@@ -40,7 +40,7 @@ def validate(folder, changes, waive=()):
         "problem": package.manifest.model_dump(),
         "problem_hash": package.digest,
     }
-    job |= {"entries": [], "seeds": ["a", "b", "c"], "gate_seed": "gates", "tolerates_load": True}
+    job |= {"entries": [], "seeds": ["a", "b", "c"], "gate_seed": "gates", "is_trial": True}
     (folder / "run/job.json").write_text(json.dumps(job))
     (folder / "runner.pyz").write_bytes(zipapps.build("runner"))
     subprocess.run([sys.executable, folder / "runner.pyz", "run", folder / "run"], check=True, env=SYSTEM)
