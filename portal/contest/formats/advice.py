@@ -13,7 +13,8 @@ def on(manifest: Manifest, has_one_answer: bool, reference_rounds: Sequence[scor
     if has_one_answer:
         return "Every ranked input had the same answer. Check that an entry can't win by just printing it."
     # A harness leaves out the noise of starting a process, and one quick case among slow ones is usual.
-    slowest = max(scoring.medians(reference_rounds).values())
+    medians = scoring.medians(reference_rounds)
+    slowest = max(medians[case.name] for case in manifest.cases if case.weight)
     if manifest.score.clock == "process" and slowest < SHORTEST_ADVISED_SECONDS:
         return "The reference is so quick that noise could decide ranks. Consider larger ranked inputs."
     rounds = scoring.by_case(reference_rounds)

@@ -5,7 +5,7 @@ import functools
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from testbed.schedulers import shapes
 
@@ -47,6 +47,12 @@ def _whole(low: int, high: int) -> Any:
 
 def _seconds(high: int) -> Any:
     return Field(ge=0.1, le=high, description=f"a number from 0.1 to {high}")
+
+
+def _weight(value: float) -> float:
+    if not (value == 0 or 0.001 <= value <= 1000):
+        raise ValueError
+    return value
 
 
 Program = Annotated[str, _text(PROGRAM, A_PROGRAM)]
@@ -122,7 +128,9 @@ class CaseSettings(Section):
     seconds: Annotated[int | float | None, _seconds(86_400)] = None
     memory_mb: Annotated[int | None, _whole(16, 16_777_216)] = None
     work: Annotated[int | float | None, Field(gt=0, le=1e24, description="a number above 0")] = None
-    weight: Annotated[int | float, Field(ge=0.001, le=1000, description="a number from 0.001 to 1000")] = 1
+    weight: Annotated[
+        int | float, AfterValidator(_weight), Field(description="0, or a number from 0.001 to 1000")
+    ] = 1
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,7 +23,7 @@ def combine(how: str, values: tuple[float, ...], weights: tuple[float, ...]) -> 
     """The weighted "geomean", or the weighted "sum"."""
     if how not in ("geomean", "sum"):
         raise ValueError(f"cases can't be combined by {how!r}")
-    if how == "geomean" and len(values) == 1:
+    if len(values) == 1:  # Pages call a lone case's time its median, whatever its weight.
         return values[0]
     with decimal.localcontext(_EXACT):
         terms, factors = ([decimal.Decimal(repr(one)) for one in each] for each in (values, weights))

@@ -168,6 +168,8 @@ def _score(reading: Reading) -> Iterator[str]:
             yield f"{reading.name('case', index, 'work')} is missing. With score.unit, every case needs it."
     if not unit and any(case.work for case in manifest.case) and reading.has_read("score.unit"):
         yield 'score.unit is missing. A case has work, so name what work per second is, such as "GFLOP/s".'
+    if not any(case.weight for case in manifest.cases):
+        yield "case.weight is 0 in every case. At least one has to count."
     if manifest.score.clock == "harness" and not manifest.harness and reading.has_read("harness"):
         yield 'score.clock is "harness", but there is no [harness]. An entry would report its own time.'
 

@@ -27,6 +27,7 @@ from testbed.schedulers.shapes import Shape
 LONGEST_PAUSE_SECONDS = 60  # Between two tries.
 GATHER_SECONDS = 1800  # How long one site's nodes wait for another's.
 RECHECK_SECONDS = 10  # A run that ends wakes its owner at once. This covers a crash just then.
+CHECK_SECONDS = 1  # For the sandboxes and the checker of one run.
 BACKTRACE_SECONDS = 120  # For the runner's own two programs, beside the entry's build and run.
 FRESH_TRIES = {"held": False, "faults": 0, "disturbances": 0}
 HELD_BECAUSE: dict[str, str] = {
@@ -61,9 +62,12 @@ def longest_seconds(package: packages.Package, entries: int, rounds: int, *, sam
     """How long a run lasts if every build and every execution, the reference's too, reaches its limit."""
     manifest = package.manifest
     limits, timed = manifest.limits, [case.seconds for case in manifest.cases]
-    # Each program may have `rounds` measurements repeated, whatever the number of cases.
+    # A disturbance that lasts ends the job once a program has repeated one case `rounds` times.
     each = len(manifest.inputs.gate) * limits.seconds + rounds * (sum(timed) + max(timed))
     seconds = (entries + 3) * limits.build_seconds + (entries + 1) * each + 120
+    # What the repeats leave over is enough to make and check the inputs of only one case.
+    for case in manifest.cases[1:]:
+        seconds += rounds * ((entries + 1) * CHECK_SECONDS + (0 if case.data else case.seconds))
     if sample:  # An entry that crashes on it is built and run again, and then goes no further.
         seconds += (entries + 1) * limits.seconds
         seconds += entries * max(0, limits.build_seconds + limits.seconds + BACKTRACE_SECONDS - each)
@@ -75,7 +79,8 @@ def memory_mb(manifest: Manifest, site: Site) -> int:
 
     A job that asked for more than they have would be refused, or never start.
     """
-    known = min((node.get("memory_mb", 0) for node in site.health.nodes), default=0)
+    # A node that is down may state no size. Asking for less then would turn a warm board's entries cold.
+    known = min(filter(None, (node.get("memory_mb") for node in site.health.nodes)), default=0)
     warm = (case.memory_mb + case.data.size_mb for case in manifest.cases if case.data)
     fitting = [size for size in warm if size + scripts.SPARE_MEMORY_MB <= known]
     return max([manifest.job_memory_mb, *fitting])

@@ -31,6 +31,7 @@ class Change:
     new_seconds: float | None
     old_scoring: Scoring
     new_scoring: Scoring
+    is_waiting: bool  # Whether it has an entry that is still to be judged again.
 
     @property
     def old_score(self) -> float | None:
@@ -42,6 +43,8 @@ class Change:
 
     @property
     def label(self) -> str:
+        if self.is_waiting and self.new_rank is None:
+            return "Not judged yet"
         if self.old_rank == self.new_rank:
             return ""
         if self.old_rank is None or self.new_rank is None:
@@ -115,6 +118,11 @@ def advance(lease: work.Lease[RejudgedEntry]) -> None:
 def changes(rejudge: Rejudge) -> list[Change]:
     """The live board, unfrozen, as it is and as it would be with the results so far."""
     fresh = dict(_replacing(rejudge).values_list("submission", "seconds"))
+    waiting = dict(
+        rejudge.entries.filter(verdict="", held=False).values_list("submission", "submission__team")
+    )
+    if rejudge.changes_board:  # Their old times, from other cases or nodes, don't compare with the new ones.
+        fresh |= dict.fromkeys(waiting)
     old: dict[int, float] = {}
     new: dict[int, float] = {}
     entries = rejudge.problem.submissions.filter(team__disqualification=None)
@@ -126,8 +134,9 @@ def changes(rejudge: Rejudge) -> list[Change]:
     teams = Team.objects.filter(event=rejudge.problem.event_id).in_bulk()
     problems = (rejudge.problem, Problem(package_file=rejudge.package_file))
     before, after = (Scoring.of(problem.package.manifest) for problem in problems)
+    late = set(waiting.values())
     return [
-        Change(teams[key], was.get(key), now.get(key), old.get(key), new.get(key), before, after)
+        Change(teams[key], was.get(key), now.get(key), old.get(key), new.get(key), before, after, key in late)
         for key in now | was
     ]
 

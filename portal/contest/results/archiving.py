@@ -92,6 +92,14 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
     entries = problem.submissions.filter(team__in=teams).order_by("received_at", "pk")
     measured = problem.runoffs.filter(state__in=[Runoff.State.DONE, Runoff.State.REPLACED]).order_by("pk")
     live = boards.live(problem, audience)
+
+    def results(key: int, verdict: str, report: dict[str, Any]) -> Json:
+        result, earlier = _result(report) if verdict else None, replaced.get(key, [])
+        # An erased team's failed entry can't be judged again, so it outlives a change of package.
+        if result and result["package_sha256"] != problem.package.digest:
+            return {"result": None, "replaced_results": [*earlier, result]}
+        return {"result": result, "replaced_results": earlier}
+
     return {
         "name": problem.name,
         "title": problem.title,
@@ -105,8 +113,7 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
                 "received_at": entry.received_at.isoformat(),
                 "sha256": entry.sha256,
                 "language": entry.language,
-                "result": _result(entry.report) if entry.verdict else None,
-                "replaced_results": replaced.get(entry.pk, []),
+                **results(entry.pk, entry.verdict, entry.report),
             }
             for entry in entries.values_list(*ENTRY_FIELDS, named=True).iterator(100)
         ),

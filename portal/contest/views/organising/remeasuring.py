@@ -1,6 +1,7 @@
 """The organiser's pages for runoffs and rejudges."""
 
 from django.core.paginator import Paginator
+from django.db.models.fields.json import KT
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -106,6 +107,7 @@ def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     verdicts = rejudging.changed_verdicts(found).select_related(
         "submission__team", "submission__problem__event"
     )
+    changes = rejudging.changes(found)
     context = {
         "rejudge": found,
         "total": total,
@@ -113,8 +115,11 @@ def rejudge(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "unfinished": found.entries.filter(verdict="", held=False).exists(),
         "held_count": found.entries.filter(held=True).count(),
         "held": found.entries.filter(held=True).defer("report")[:5],
-        "page": Paginator(rejudging.changes(found), 100).get_page(request.GET.get("page")),
-        "verdicts": verdicts.defer("report", "submission__report")[:100],
+        "page": Paginator(changes, 100).get_page(request.GET.get("page")),
+        "has_scores": any(change.old_score or change.new_score for change in changes),
+        "verdicts": verdicts.annotate(detail=KT("report__detail")).defer("report", "submission__report")[
+            :100
+        ],
         "verdict_count": verdicts.count(),
         "voids_runoffs": found.voids_runoffs
         and found.problem.runoffs.filter(state=Runoff.State.DONE).exists(),

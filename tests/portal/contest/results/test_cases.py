@@ -162,6 +162,69 @@ def test_a_final_under_an_earlier_package_keeps_its_own_scoring(contest):
     assert [board["rows"][0]["score"] for board in verified(archived(contest))] == [13.6]
 
 
+def test_a_case_of_weight_0_has_to_be_passed_but_its_time_is_not_counted(event, organiser):
+    contest = Contest(
+        event, organiser, cases.package(cases.SIZES.replace("work = 1\n", "work = 1\nweight = 0\n"))
+    )
+    entry = contest.enter(contest.person("Ada"), {"small": 4, "large": 0.5})
+    contest.enter(contest.person("Bo"), {"small": "crashed", "large": 0.25})
+    assert [(row["seconds"], row["score"]) for row in verified(archived(contest))[0]["rows"]] == [(0.5, 32)]
+    assert "Its time is not counted" in text(browser(entry.person).get(entry.get_absolute_url()))
+
+
+def test_a_lone_cases_time_is_its_median_whatever_its_weight(event, organiser):
+    package = cases.package('[score]\ncombine = "sum"\n' + cases.listed({"name": "only", "weight": 3}))
+    contest = Contest(event, organiser, package)
+    assert contest.enter(contest.person("Ada"), 0.25).seconds == 0.25
+
+
+def test_a_preview_ranks_no_old_time_among_those_of_other_cases(contest, office):
+    ada, bo, _ = (contest.enter(contest.person(name), FAST) for name in ("Ada", "Bo", "Cy"))
+    larger = cases.package(cases.SIZES + cases.listed({"name": "huge", "input": "999", "work": 256}))
+    rejudge = rejudging.begin(contest.problem, contest.organiser, package_file=storage.store(larger.to_zip()))
+    contest.end(rejudge.entries.get(submission=ada), {ada.pk: 2})
+    contest.end(rejudge.entries.get(submission=bo), {bo.pk: FAST | {"huge": "time_limit"}})
+    assert sorted(
+        (one.team.name, one.new_rank, one.new_score, one.label) for one in rejudging.changes(rejudge)
+    ) == [
+        ("Ada", 1, 8, ""),
+        ("Bo", None, None, "Leaves the board"),
+        ("Cy", None, None, "Not judged yet"),
+    ]
+    page = text(office.get(rejudge.get_absolute_url()))
+    assert ("leaves out the old results" in page, "It failed." in page) == (True, True)
+
+
+def test_an_erased_teams_failure_under_an_earlier_package_leaves_the_archive_sound(contest):
+    ada = contest.enter(contest.person("Ada"), FAST)
+    gone = contest.enter(contest.person("Bo"), {"small": "crashed", "large": 1})
+    type(gone.person).objects.filter(pk=gone.person.pk).update(erased_at=gone.received_at)
+    plain = storage.store(cases.package("").to_zip())
+    rejudge = rejudging.begin(contest.problem, contest.organiser, package_file=plain)
+    contest.end(rejudge.entries.get(), {ada.pk: 1})
+    rejudging.apply(rejudge, contest.organiser)
+    document = archived(contest)
+    assert [row["team"] for row in verified(document)[0]["rows"]] == ["Ada"]
+    kept = document["problems"][0]["entries"][1]
+    assert (kept["result"], [one["verdict"] for one in kept["replaced_results"]]) == (None, ["crashed"])
+
+
+def test_a_final_of_many_short_cases_asks_for_more_time_than_it_is_likely_to_take():
+    package = cases.package(cases.listed(*({"name": f"n{n}", "seconds": 0.1} for n in range(64))))
+    assert measuring.longest_seconds(package, 30, 10) > 31 * 64 * 10 * (0.1 + runoffs.RUN_OVERHEAD_SECONDS)
+
+
+def test_a_job_that_began_before_there_were_cases_is_ranked(event, organiser):
+    contest = Contest(event, organiser, cases.package(""))
+    entry = contest.send(contest.person("Ada"))
+    job = contest.step(entry.judging).run.leader
+    problem = contest.problem.package.manifest.model_dump(exclude_unset=True)
+    spec = {key: value for key, value in job.spec.items() if key != "gives_feedback"}
+    job.store(spec=spec | {"problem": problem})
+    contest.end(entry.judging, {entry.pk: 0.25})
+    assert verified(archived(contest))[0]["rows"][0]["seconds"] == 0.25
+
+
 def test_the_board_says_that_a_harness_times_it(event, organiser, client):
     settings = (
         cases.SIZES.replace("[score]", '[score]\nclock = "harness"') + '[harness]\nhand_in = ["solve.c"]'
@@ -207,7 +270,9 @@ def test_a_stored_answers_reference_time_is_from_validation_on_like_nodes(event,
     assert contest.enter(contest.person("Cy"), 0.5).speedup is None
 
 
-@pytest.mark.parametrize(("nodes", "asked"), [([], 256), ([8000, 4000], 256), ([8000, 4280], 3256)])
+@pytest.mark.parametrize(
+    ("nodes", "asked"), [([], 256), ([0], 256), ([8000, 4000], 256), ([8000, 4280], 3256), ([8000, 0], 3256)]
+)
 def test_a_job_asks_for_a_warm_data_sets_memory_only_if_the_nodes_have_it(event, organiser, nodes, asked):
     package = cases.package(STORED, {"year.answer": "1"})
     contest = Contest(event, organiser, package)
