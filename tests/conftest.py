@@ -69,6 +69,14 @@ def short_authority_keys():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def repeatable_examples():
+    """Even when seeded, Hypothesis draws constants from whichever modules earlier tests have imported."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hypothesis.internal.conjecture.providers.is_local_module_file", lambda _: False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def sent_tasks(monkeypatch):
     """What would have gone to the broker. Tests that need a real one use tests.support.portal."""
