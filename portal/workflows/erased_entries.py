@@ -16,6 +16,7 @@ from accounts.models import Event, Person, Team
 from portal.contest.formats.entries import reader, single_source, sources
 from portal.contest.models import BoardRules, Submission, storage
 from portal.contest.models.remeasuring import Rejudge, Runoff, RunoffEntry
+from testbed.bookings import admission
 from testbed.models import Job, Run
 
 ERASED_TEXT = {"title": "Erased entry", "abstract": "Erased at its authors' request."}
@@ -58,6 +59,11 @@ def awaiting_results(person: Person) -> list[Event]:
         and team.submissions.exclude(seconds=None).exists()
         and not BoardRules.of(team.event).published_at
     ]
+
+
+def forget_job_logs(team: Team) -> None:
+    """By their party, since no row leads to the job of an entry that was then measured again."""
+    _blank_logs(Job.objects.filter(party=admission.party(team.pk)))
 
 
 def forget_file_names(owned: Sequence[QuerySet[Any]]) -> None:
@@ -135,7 +141,7 @@ def _blank_logs(rows: QuerySet[Any]) -> None:
 
 def _without_logs(value: Any) -> Any:
     if isinstance(value, dict):
-        blanked = ("log", "command") if "log" in value else ()
+        blanked = ("log", "command") if isinstance(value.get("log"), str) else ()  # A case may be called log.
         if isinstance(feedback := value.get("feedback"), dict):
             value = value | {"feedback": {key: feedback[key] for key in KEPT_FEEDBACK if key in feedback}}
         return {key: "" if key in blanked else _without_logs(one) for key, one in value.items()}

@@ -175,6 +175,7 @@ def _erase_from_teams(person: Person, aliases: Aliases) -> None:
             rostered.update(team_name=team.name)
         owned = list(_rows_under(Team.objects.filter(pk=team.pk)))
         erased_entries.forget_file_names(owned)
+        erased_entries.forget_job_logs(team)
         if is_last:
             team.invitations.all().delete()
             erased_entries.erase_content(owned)

@@ -20,7 +20,7 @@ from portal.workflows.erased_entries import upload_fields
 from testbed.models.bookings import Booking, Reservation
 
 FORMAT = 1
-SECRETS = {"password", "secret_hash", "nonce"}
+SECRETS = {"password", "secret_hash", "nonce", "fault"}  # A site's fault can name a hidden data set's path.
 # Other JSON can hold a second factor's secret or a hidden input's seed.
 SHOWN_JSON = {
     "extra_data",
@@ -48,10 +48,10 @@ def download(person: Person) -> FileResponse:
 def write(person: Person, file: IO[bytes]) -> None:
     me, teams = Person.objects.filter(pk=person.pk), Team.objects.filter(registrations__person=person)
     free_entries = FreeEntry.objects.filter(team__in=teams)
-    practice_runs = erased_practice.runs_of(person)
+    practice_runs, entries = erased_practice.runs_of(person), Submission.objects.filter(team__in=teams)
     of_teams = [
         practice_runs,
-        Submission.objects.filter(team__in=teams),
+        entries,
         Booking.objects.filter(team__in=teams),
         Reservation.objects.filter(booking__team__in=teams),
         free_entries,
@@ -80,6 +80,9 @@ def write(person: Person, file: IO[bytes]) -> None:
         for field, name in (("output_sha256", "output.txt"), ("tasks_sha256", "tasks.jsonl")):
             for key, digest in practice_runs.exclude(**{field: ""}).values_list("pk", field):
                 archive.write(storage.path(digest), f"files/practicerun-{key}/{name}")
+        for entry in entries.only("report").iterator(20):
+            if entry.feedback:
+                archive.writestr(f"files/submission-{entry.pk}/feedback.txt", entry.feedback.text)
 
 
 def _values(rows: QuerySet[Any]) -> QuerySet[Any, dict[str, Any]]:

@@ -4,6 +4,7 @@ import math
 import tarfile
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 
 from accounts.core import work
@@ -50,7 +51,9 @@ def advance(lease: work.Lease[PracticeRun]) -> None:
     elif practice.run is None:
         _start(practice)
     elif practice.run.is_finished and _data_sets(practice) and placing.send_again(practice.run):
-        PracticeRun.objects.filter(pk=practice.pk).update(run=None)
+        with transaction.atomic():
+            runs.erase(practice.run)  # Nothing will lead to its copy of the team's arguments any more.
+            PracticeRun.objects.filter(pk=practice.pk).update(run=None)
     elif practice.run.is_finished:
         _finish(practice, _ending(practice, practice.run))
     elif _is_unwanted(practice):

@@ -16,13 +16,14 @@ from accounts.models import Event, OutgoingMail, Person
 from accounts.people import invitations, registrations, roles, teams, tokens
 from portal.contest.formats.entries import reader
 from portal.contest.judging import submissions
-from portal.contest.models import Extension, Phase, Submission, storage
+from portal.contest.models import Extension, Judging, Phase, Submission, storage
 from portal.workflows import erasure
 from testbed.lab import SiteSpec
-from testbed.models import Provisioning
+from testbed.models import Job, Provisioning
 from testbed.onsite.agent import VERSION
 from testbed.provisioning import replies, teardown
 from tests.support import factories
+from tests.support.contest import Contest
 from tests.support.erasure import end, save_mail
 from tests.support.people import browser, log_in, post, refused, sign_up, text, who
 from tests.support.sites.provisioned import Bed, answer, recorded_site, running_lab
@@ -123,6 +124,21 @@ def test_nothing_of_the_person_is_left_but_the_result(zoe, event, office, settin
     for page in (entry.get_absolute_url(), "/audit/", "/people/", f"/events/{event.slug}/people/"):
         assert office.get(page).status_code == 200
     assert sign_up(EMAIL)[1] != zoe
+
+
+def test_an_earlier_measurement_loses_its_feedback_and_a_case_called_log_keeps_its_time(
+    zoe, event, organiser, settings
+):
+    entry = Contest(event, organiser).enter(zoe, 0.25)
+    Job.objects.filter(run=entry.judging.run).update(
+        result={"entries": {"1": {"feedback": {"verdict": "accepted", "stderr": "my own trick"}}}}
+    )
+    Judging.objects.update(run=None)  # As when it is measured again.
+    Submission.objects.update(report=entry.report | {"validated_reference": {"log": 0.5}})
+    end()
+    erasure.erase(zoe, organiser)
+    assert traces(settings) == set()
+    assert Submission.objects.get(pk=entry.pk).report["validated_reference"] == {"log": 0.5}
 
 
 def test_team_mates_keep_their_files_until_the_last_one_goes(zoe, event, organiser):
@@ -277,6 +293,7 @@ def test_the_download_has_ones_data_and_files_but_no_secret_and_nobody_else(zoe,
     assert [row["seconds"] for row in tables["contest.submission"]] == [0.25]
     assert {"accounts.sshkey", "accounts.certificatesubject", "accounts.auditentry"} <= tables.keys()
     files = sorted(archive.read(name) for name in archive.namelist() if name.startswith("files/"))
-    assert files == [b"%PDF my own trick", b"%PDF my own trick", SOURCE]
+    told = Submission.objects.get(person=zoe).feedback.text.encode()
+    assert files == [b"%PDF my own trick", b"%PDF my own trick", SOURCE, told]
     for hidden in (zoe.password, zoe.tokens.get().secret_hash, zoe.invitations.get().nonce, SEED, "Rival"):
         assert hidden not in raw

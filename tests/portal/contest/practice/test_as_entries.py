@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import tarfile
+import zipfile
 
 import pytest
 from django.utils import timezone
@@ -16,8 +17,9 @@ from portal.contest.organising import problems
 from portal.contest.practice import jobs, profiles, runs
 from portal.contest.practice import output as practice_output
 from portal.contest.practice.requests import Request
+from portal.workflows import personal_data
 from testbed.lab import SiteSpec
-from testbed.models import Health
+from testbed.models import Health, Job
 from tests.support.free_routine import file, new_team
 from tests.support.practice import RAN, RESULT, end, step
 from tests.support.sites import rig
@@ -198,6 +200,7 @@ def test_a_run_waits_until_an_uploaded_data_set_is_on_its_site(team, doubling):
     DataCopy.objects.update(placed_at=timezone.now())
     purged = {"status": "fault", "fault": {"message": "It is gone.", "code": "data_missing"}}
     run = end(run, result=purged)
+    assert Job.objects.get(is_test=False).spec == {}  # Erasure would no longer find it.
     assert (run.run, run.is_finished, DataCopy.objects.get().placed_at) == (None, False, None)
 
 
@@ -208,6 +211,14 @@ def test_a_data_set_that_is_hidden_while_a_run_waits_is_not_given(team, doubling
     run = step(run)
     assert (run.state, run.run, run.uses_quota) == ("fault", None, False)
     assert "no public input 'data:open'" in run.detail
+
+
+def test_a_sites_fault_is_not_in_the_download_of_personal_data(team, doubling):
+    run = end(start(team), state=Job.State.LOST, message="The data set at /srv/closed isn't hidden.")
+    assert "/srv/closed" in run.fault
+    personal_data.write(team.person, written := io.BytesIO())
+    held = zipfile.ZipFile(written).read("data.json")
+    assert (b"contest.practicerun" in held, b"/srv/closed" in held) == (True, False)
 
 
 def test_the_page_shows_a_checkers_message_and_a_profiles_names_as_text(team, doubling):
