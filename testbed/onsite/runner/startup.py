@@ -22,6 +22,7 @@ from .faults import Fault, ProblemFault, SiteFault
 from .host import cgroups, files, machine, quiet
 from .host.gpus import describe_gpus
 from .job import Job
+from .judging import exposure
 from .practice import Practice
 from .sandbox.executor import GRACE_SECONDS, Executor
 
@@ -91,8 +92,13 @@ def _describe(result: dict[str, Any], executor: Executor, gpus_of_others: Sequen
 
 @contextmanager
 def _workspace(job: Job) -> Iterator[Executor]:
-    if job.problem or job.is_practice:
-        cgroups.require_memory(job.problem.most_memory if job.problem else Practice.of(job).limits.memory)
+    if job.problem:
+        cgroups.require_memory(job.problem.most_memory)
+        exposure.require_hidden(job, job.problem)
+    elif job.is_practice:
+        practice = Practice.of(job)
+        cgroups.require_memory(practice.limits.memory)
+        exposure.require_hidden(job, practice.problem)
     # A multi-site run asks for quiet only after its barrier.
     pause = quiet.pause_requested() if job.problem and not (job.plan or job.is_trial) else nullcontext()
     with pause, work_folder(job.folder) as work:

@@ -24,6 +24,7 @@ PROGRAM = r"""#define _GNU_SOURCE
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
     FILE *in = %s, *out = %s;

@@ -28,6 +28,7 @@ FLAGS = (
 MAX_PER_SECOND, MAX_SAMPLES = 997, 300_000  # A prime keeps the samples out of step with timers.
 MAX_STACKS, MAX_DEPTH, MAX_NAME, MAX_CHARACTERS = 1000, 64, 200, 256 * KB
 MAX_DISTINCT, MAX_LINE = 20_000, 64 * KB
+MAX_RECORDED = 512 * MB  # Above the deepest stacks of MAX_SAMPLES, and an input that bubblewrap copies.
 RARE = ("[rare stacks]",)
 READING_LIMITS = Limits(60, BUILD_MEMORY, MB, 16 * MB, 16)
 EXECUTED = re.compile(rb"\s*(\d+) +PERF_RECORD_COMM exec: (.*):\d+/\d+")
@@ -44,6 +45,8 @@ class Profiler:
         rate = min(max(int(MAX_SAMPLES / (seconds * len(self.executor.cpus))), 1), MAX_PER_SECOND)
         # The sandbox's HOME is /tmp, where perf would look for its settings. A build id is read from a file.
         record = ["env", "PERF_CONFIG=/dev/null", self.perf, "record", "--no-buildid", "--no-buildid-cache"]
+        # perf also records each mapping and each new process, so a program could have it fill the disk.
+        record = ["sh", "-c", f'ulimit -S -f {MAX_RECORDED // 512}; exec "$@"', "sh", *record]
         record += ["--quiet", "-e", "cpu-clock:u", "-F", str(rate), "-o", str(self.samples)]
         record += ["-g", "--user-callchains", "--"]  # An ordinary account may be refused the kernel's stacks.
         self.why_unable = self._why_unable(record)

@@ -58,6 +58,7 @@ def place(job: Job, data: DataSet, generate: Generate | None, progress: Progress
     found = _listing(data, path)
     if data.path and not data.public and (reason := exposure.why_exposed(job, found)):
         raise ProblemFault(f"The hidden data set {data.name} isn't hidden. {reason}")
+    exposure.record(home, data)
     placed = Placed(data, found)
     if not (home / f"verified-{placed.stamp}").exists():
         report(0)

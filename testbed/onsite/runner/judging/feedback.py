@@ -13,7 +13,8 @@ from ..job import KB, MB, Limits
 from .problem_programs import Input, ProblemPrograms
 
 MAX_SHOWN = 16 * KB
-FRAME = re.compile(rb"^gridchallenge-frame (/\S+) (0x[0-9a-f]+)$", re.MULTILINE)
+# The entry can print such lines too, so only what fits in a command's arguments is taken.
+FRAME = re.compile(rb"^gridchallenge-frame (/[^\s\0]{1,1023}) (0x[0-9a-f]{1,16})$", re.MULTILINE)
 MAX_FRAMES = 30
 # No debugger is needed, which few nodes have. This prints the frames that lie in the program's own file.
 HANDLER = r"""#define _GNU_SOURCE

@@ -46,7 +46,8 @@ class Measurement:
 
     def forget_output(self) -> None:
         """A job keeps every measurement until it ends, and outputs can be large."""
-        self.output, self.outcome = b"", replace(self.outcome, output=b"", errors=b"")
+        self.output = self.checker_message = b""
+        self.outcome = replace(self.outcome, output=b"", errors=b"")
 
 
 def of_run(program: Program, solution: Solution, stated: Limits, *, is_stretched: bool) -> Measurement:

@@ -138,6 +138,8 @@ class ProblemPrograms:
         # A cluster's nodes share the cache, but not always a CPU, a GPU or a compiler.
         hardware = machine.cpu_features(), describe_gpus(self.executor.gpus)
         recipe = [name, problem.flags, problem.limits.memory, compiler, hardware, job.sandbox]
+        if is_entry:  # A practice run chooses its own type, and its build mustn't serve ranked runs.
+            recipe.append(self.entry_builder.shape.type)
         digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
         home = (job.cache_dir or self.executor.work / "cache") / job.problem_hash / f"{role}-{digest}"
         if program := program_cache.find(home):

@@ -16,7 +16,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
@@ -158,6 +158,8 @@ class Executor:
         scratch = f"{self.isolation.root}/tmp"
         on_disk = [content for content in inputs.values() if isinstance(content, OnDisk)]
         with ExitStack() as stack:
+            for file in shared.values():
+                stack.callback(_reclaim, file)
             setup = self.isolation.set_up(
                 stack,
                 program,
@@ -278,6 +280,12 @@ def describe(outcome: Outcome, limits: Limits) -> str:
     if outcome.status < 0:
         return f"was ended by signal {-outcome.status} ({signal.strsignal(-outcome.status)})"
     return f"exited with status {outcome.status}"
+
+
+def _reclaim(file: Path) -> None:
+    """A program owns its shared files, so it can close them to the runner, or open them to everyone."""
+    with suppress(FileNotFoundError):
+        file.chmod(0o600)
 
 
 @contextmanager

@@ -197,3 +197,27 @@ def test_only_the_public_sample_shows_what_an_entry_printed_and_where_it_crashed
     assert crashes["feedback"]["backtrace"].splitlines() == ["store at solve.c:3", "main at solve.c:5"]
     assert loud["feedback"]["stderr"].endswith("The end.")
     assert len(loud["feedback"]["stderr"]) < 17_000
+
+
+def test_no_build_log_quotes_a_hidden_data_set_of_any_problem(node):
+    folder = node.shell("folder=$(mktemp -d -p $HOME); echo 7 8 >$folder/set; echo $folder").strip()
+    digest = hashlib.sha256(b"7 8\n").hexdigest()
+    data = [{"name": "fixed", "sha256": digest, "size_mb": 1, "path": f"{folder}/set"}]
+    job = package(data=data, case=[{"name": "fixed", "data": "fixed"}])
+    entries = lone(quotes=f'#include "{folder}/set"\n'.encode())
+    assert "isn't hidden" in node.fault(entries, extra_paths=[folder], **job)["message"]
+    node.judge({}, **job)
+    assert "isn't hidden" in node.fault(entries, extra_paths=[folder], **package())["message"]
+
+
+def test_what_an_entry_does_to_its_files_or_prints_is_no_fault_of_the_site(node):
+    def writing(more=""):
+        return program(more, writes='fopen(argv[2], "w")')
+
+    frame = 'fprintf(stderr, "gridchallenge-frame /a%%%s 0x1\\n", 0); abort();'
+    entries = lone(
+        closes=writing("chmod(argv[2], 0);"), nul=writing(frame % "c"), long=writing(frame % "0200000d")
+    )
+    job = package({"reference.c": writing()}, inputs={"output_file": "sum.txt"})
+    result = node.judge(entries, gives_feedback=True, **job)
+    assert verdicts(result) == {"closes": "accepted", "nul": "crashed", "long": "crashed"}

@@ -204,3 +204,22 @@ def test_a_hidden_file_with_a_second_name_is_refused(site, tmp_path):
     os.link(tmp_path / "one", tmp_path / "two")
     with pytest.raises(ProblemFault, match="hard link"):
         site.place(at(tmp_path / "one"))
+
+
+@pytest.mark.parametrize("shown", ["", "set", "set/part"])
+@pytest.mark.parametrize("as_public_data", [False, True])
+def test_once_placed_a_hidden_path_stops_any_job_that_would_show_it(site, tmp_path, shown, as_public_data):
+    (tmp_path / "top/set/part").mkdir(parents=True)
+    (tmp_path / "top/set/part/a.txt").write_bytes(CONTENT)
+    site.place(data := at(tmp_path / "top/set"))
+    site.job.labels, site.job.is_practice, problem = [], True, None
+    exposure.require_hidden(site.job, problem)
+    if as_public_data:
+        other = DataSet("other", "0" * 64, 1, public=True, path=str(tmp_path / "top" / shown))
+        problem = SimpleNamespace(cases=[SimpleNamespace(data=other)])
+    else:
+        site.job.extra_paths = [str(tmp_path / "top" / shown)]
+    with pytest.raises(ProblemFault, match=f"big at {data.path} isn't hidden"):
+        exposure.require_hidden(site.job, problem)
+    site.place(dataclasses.replace(data, public=True))
+    exposure.require_hidden(site.job, problem)

@@ -52,6 +52,16 @@ def test_a_site_without_a_working_perf_runs_the_program_and_says_why(tmp_path, m
     assert cause in sampling.report(None)["note"]
 
 
+def test_perf_cannot_fill_the_disk(tmp_path, monkeypatch):
+    (tmp_path / "perf").write_text(f"#!/bin/sh\nhead -c 9000 /dev/zero >{tmp_path}/recorded")
+    (tmp_path / "perf").chmod(0o755)
+    monkeypatch.setattr(profiler.shutil, "which", lambda name: str(tmp_path / name))
+    monkeypatch.setattr(profiler, "MAX_RECORDED", 2048)
+    monkeypatch.chdir(tmp_path)
+    profiler.Profiler(SimpleNamespace(executor=SimpleNamespace(work=tmp_path, cpus=[0])), 10)
+    assert (tmp_path / "recorded").stat().st_size == 2048
+
+
 def test_a_program_without_the_sanitizer_is_not_passed_as_sound(tmp_path):
     (tmp_path / "solve.py").write_text("print(1)")
     build = Build(Program(tmp_path, ["python3", "solve.py"]))
