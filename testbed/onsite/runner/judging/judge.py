@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,13 +34,13 @@ Slot = tuple[int, Case]  # A round's index, and one of its cases.
 class Entry:
     label: str
     build: Build
-    retries: int  # Extra measurements left.
     verdict: str = ACCEPTED  # Of its first failure.
     detail: str = ""
     feedback: dict[str, str] | None = None
     gates: list[dict[str, str]] = field(default_factory=list)
     rounds: dict[Slot, list[Measurement]] = field(default_factory=dict)  # A round's last measurement counts.
     cases: list[Case] = field(default_factory=list)  # Those that it is still measured on.
+    retried: Counter[str] = field(default_factory=Counter)  # Its extra measurements, by case.
 
     def record(self, measurement: Measurement, where: str) -> None:
         if measurement.verdict != ACCEPTED and self.verdict == ACCEPTED:
@@ -56,7 +57,7 @@ class Judge:
         self.entries: list[Entry] = []
         # On a machine that is always busy, more tries would only make each job longer.
         self.retries = min(job.remeasure, TRIES_UNDER_LOAD) if job.tolerates_load else job.remeasure
-        self.reference = Entry("", Build(self.programs.reference), self.retries)
+        self.reference = Entry("", Build(self.programs.reference))
         self.validator = None if job.labels else Validator(job, problem, self.programs)
         self.hashes: dict[Slot, str] = {}
         self.started, self.waited = time.monotonic(), 0.0
@@ -103,7 +104,7 @@ class Judge:
             builds = self.leader.gather(builds)
         for label, build in builds.items():
             verdict = ACCEPTED if build.program else "build_failed"
-            self.entries.append(Entry(label, build, self.retries, verdict, build.failure))
+            self.entries.append(Entry(label, build, verdict, build.failure))
 
     def _sample(self) -> None:
         """This comes before any hidden input, so all that an entry prints here may be shown to its author."""
@@ -189,7 +190,7 @@ class Judge:
                 entries = self._measured_on(case)
                 for entry in [self.reference, *entries]:
                     entry.rounds[slot][-1].causes += causes
-                if not (entries := [entry for entry in entries if self._spend_retry(entry, causes)]):
+                if not (entries := [entry for entry in entries if self._spend_retry(entry, case, causes)]):
                     break
                 self.progress("remeasuring", slot[0], len(self.job.seeds))
                 self._round(slot, entries)
@@ -213,7 +214,8 @@ class Judge:
         tries = self._measure(self.reference, case, given, b"", timed=timed)
         if tries[-1].verdict != ACCEPTED:
             said = feedback.shown(tries[-1].outcome.errors[-2000:]).strip()
-            raise ProblemFault(f"The reference {tries[-1].failure} on the input {given.kind!r}.", log=said)
+            where = f"on the input {given.kind!r}" + (f" in the case {case.name!r}" if case.name else "")
+            raise ProblemFault(f"The reference {tries[-1].failure} {where}.", log=said)
         return tries
 
     def _measure(
@@ -224,7 +226,7 @@ class Judge:
         seconds = case.limits.seconds
         with about_entry(entry.label):
             while True:
-                tries.append(last := self._measure_once(entry, case, given, answer, seconds))
+                tries.append(last := self._measure_once(entry, case, given, answer, seconds, timed=timed))
                 is_slowness = last.verdict == "time_limit" or (timed and last.verdict == ACCEPTED)
                 # Shared memory is partly read from the node's total, which another account can move.
                 is_doubtful = last.verdict == "memory_limit" and not all(
@@ -240,24 +242,26 @@ class Judge:
                         raise _disturbed(last.causes)
                     stretch = last.outcome.seconds / max(last.own_seconds, last.outcome.seconds / MAX_STRETCH)
                     seconds = case.limits.seconds * stretch * STRETCH_MARGIN
-                elif not self._spend_retry(entry, last.causes):
+                elif not self._spend_retry(entry, case, last.causes):
                     return tries
                 last.forget_output()
 
     def _tolerates(self, causes: list[Cause]) -> bool:
         return self.job.is_trial or (self.job.tolerates_load and all(one["is_load"] for one in causes))
 
-    def _spend_retry(self, entry: Entry, causes: list[Cause]) -> bool:
+    def _spend_retry(self, entry: Entry, case: Case, causes: list[Cause]) -> bool:
         """Wait for quiet, and say whether to measure again.
 
         With no retry left, the job ends as disturbed, unless the site tolerates the causes.
         """
+        # On a machine that is always busy, every case would use up its own.
+        pool = "" if self.job.tolerates_load or self.job.is_trial else case.name
+        entry.retried[pool] += 1
+        has_retry = entry.retried[pool] <= self.retries
         if self._tolerates(causes):
-            entry.retries -= 1
-            return entry.retries >= 0
-        if entry.retries <= 0:
+            return has_retry
+        if not has_retry:
             raise _disturbed(causes)
-        entry.retries -= 1
         # The more work a job would lose, the longer it pays to keep its node.
         worked = time.monotonic() - self.started - self.waited
         patience = max(MIN_QUIET_WAIT_SECONDS, worked) - self.waited
@@ -265,7 +269,7 @@ class Judge:
         return True
 
     def _measure_once(
-        self, entry: Entry, case: Case, given: Input, answer: Content, seconds: float
+        self, entry: Entry, case: Case, given: Input, answer: Content, seconds: float, *, timed: bool
     ) -> Measurement:
         """`seconds` is the case's time limit, or more on a busy site that tolerates load."""
         program = entry.build.program
@@ -279,7 +283,7 @@ class Judge:
             if not is_right:
                 return replace(made, verdict="wrong_answer", failure="gave a wrong answer")
         if made.verdict == ACCEPTED and self.problem.is_timed_by_harness:
-            return measurements.by_harness(made, solution.reported)
+            return measurements.by_harness(made, solution.reported, timed=timed)
         return made
 
     def _report(self, entry: Entry) -> dict[str, Any]:

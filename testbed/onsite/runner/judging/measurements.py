@@ -67,12 +67,14 @@ def of_run(program: Program, solution: Solution, stated: Limits, *, is_stretched
     return made
 
 
-def by_harness(made: Measurement, reported: bytes) -> Measurement:
+def by_harness(made: Measurement, reported: bytes, *, timed: bool = True) -> Measurement:
     """Take the time that the harness reported, or fail the run. The figure isn't quoted: it could be data."""
     try:
         seconds = float(reported)
     except ValueError:
         seconds = math.nan
+    if seconds == 0 and not timed:  # A coarse timer sees nothing of a tiny input.
+        return made
     if SHORTEST_SECONDS <= seconds <= made.outcome.seconds:
         return replace(made, harness_seconds=seconds)
     what = "a time longer than it ran" if seconds > made.outcome.seconds else "no positive number of seconds"

@@ -25,7 +25,7 @@ SHARE, FLOOR_SECONDS = 0.25, 0.05
 # A run that was kept from its CPUs counts as disturbed from this share of its time, and this many seconds.
 DELAY_SHARE, DELAY_SECONDS = 0.05, 0.02
 SLOW_RATIO, SLOW_SECONDS = 1.25, 0.02
-FIRST_PERSONAL_UID, NOBODY_UID = 1000, 65534
+FIRST_PERSONAL_UID, NOBODY = 1000, 65534
 QUIET_SECONDS = 0.25  # How long a node has to be quiet before the next try.
 GPU_POLL_SECONDS = 2  # Each look starts nvidia-smi, so a short run has none while it is timed.
 
@@ -198,5 +198,5 @@ def _use_by(uid: int, what: str) -> Cause:
     try:
         text = f"account {pwd.getpwuid(uid).pw_name} {what}"
     except KeyError:  # The uid has no account on this site. It may be a container's.
-        return _load(f"uid {uid} used {seconds:.2f} s of CPU")
-    return {"text": text, "is_load": uid < FIRST_PERSONAL_UID or uid == NOBODY_UID, "delay": 0}
+        return _load(f"uid {uid} {what}")
+    return {"text": text, "is_load": uid < FIRST_PERSONAL_UID or uid == NOBODY, "delay": 0}

@@ -79,6 +79,11 @@ def test_validation_checks_every_case(node):
     assert "same ranked input from two seeds" in node.fault({}, rounds=2, **package(case=cases))["message"]
 
 
+def test_a_fault_of_the_reference_names_its_case(node):
+    job = package({"reference.c": program("if (count == 3) abort();")}, case=[{"name": "few", "input": "3"}])
+    assert node.fault({}, **job)["message"].endswith("on the input '3' in the case 'few'.")
+
+
 def test_the_harness_builds_the_entry_and_its_figure_counts_if_it_is_possible(node):
     def kernel(figure, more=""):
         return (
@@ -103,7 +108,8 @@ def test_the_harness_builds_the_entry_and_its_figure_counts_if_it_is_possible(no
         "reference.c": kernel("2e-6"),
     }
     harness = {"folder": "harness", "hand_in": ["kernel.c"], "build": ["make"]}
-    result = node.judge(entries, **package(files, harness=harness, score={"clock": "harness"}))
+    job = package(files, harness=harness, score={"clock": "harness"}, inputs={"gate": ["1"]})
+    result = node.judge(entries, **job)
     assert verdicts(result) == dict.fromkeys(figures, "crashed") | {
         "right": "accepted",
         "own_main": "build_failed",
@@ -111,6 +117,7 @@ def test_the_harness_builds_the_entry_and_its_figure_counts_if_it_is_possible(no
     (counted,), (reference,) = result["entries"]["right"]["rounds"], result["reference"]["rounds"]
     assert (counted["seconds"], reference["seconds"]) == (0.000001234, 0.000002)
     assert counted["process_seconds"] > counted["seconds"]
+    assert result["entries"]["zero"]["detail"].startswith("In round 1")  # The gate lets it pass.
     assert "reported a time longer than it ran" in result["entries"]["long"]["detail"]
     assert "no positive number of seconds" in result["entries"]["missing"]["detail"]
 

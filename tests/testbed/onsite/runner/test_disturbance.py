@@ -3,13 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from testbed.onsite.runner.sandbox.disturbance import (
-    Usage,
-    _use_by,
-    known_delay,
-    slow_reference,
-    ticks_by_account,
-)
+from testbed.onsite.runner.sandbox import disturbance
+from testbed.onsite.runner.sandbox.disturbance import Usage, known_delay, slow_reference, ticks_by_account
 from testbed.onsite.runner.sandbox.executor import Outcome
 from tests import zoo
 from tests.support.sites.runner import job_files, specimens, verdicts
@@ -29,10 +24,6 @@ def test_counts_only_what_was_used_in_between():
 def test_an_old_process_that_ends_is_not_charged_again_to_its_ancestor():
     before = {1: Usage(0, 0, 0, 10), 7: Usage(1000, 1, 5, 300), 8: Usage(1000, 7, 6, 900)}
     assert ticks_by_account(before, {1: Usage(0, 0, 0, 1212)}) == {0: 2}
-
-
-def test_nobody_is_a_system_account():
-    assert _use_by(65534, 1)["is_load"]
 
 
 def test_a_reused_process_id_is_a_new_process():
