@@ -32,6 +32,8 @@ def files_of(job: Job) -> dict[str, Any] | None:
         "sandbox": not job.site.trusts_entries,
         "tolerates_load": job.site.tolerates_load,
         "extra_paths": job.site.extra_path_list,
+        "variables": job.site.variable_list,
+        "mpi_launcher": job.site.mpi_launcher,
         "machine_lock": site_scheduler.machine_lock(job.site),
     }
     return {"key": job.key.hex, "job": job.spec | from_site, "runner": client.runner_name(), "data": bundle}

@@ -12,6 +12,7 @@ from testbed.schedulers.adapter import Adapter
 from testbed.schedulers.registry import ADAPTERS, FORK
 
 GATEKEEPER_PORT = 2119
+MOST_QUERIES_PER_MINUTE = 12
 
 # These values go into ssh configurations and command lines, so none may look like an option or have a blank.
 site_name = RegexValidator(
@@ -39,6 +40,16 @@ class Site(models.Model):
         APPROVE = "approve", "Approve each plan: changes wait for a person, revocations too"
         MANUAL = "manual", "Manual: the administrator runs the agent by hand"
 
+    class KeyType(models.TextChoices):
+        ED25519 = "ed25519", "Ed25519"
+        ECDSA = "ecdsa", "ECDSA"
+        RSA = "rsa", "RSA"
+
+    class MpiLauncher(models.TextChoices):
+        HYDRA = "hydra", "Hydra's mpiexec (MPICH, Intel MPI, MVAPICH)"
+        OPEN_MPI = "openmpi", "Open MPI's mpiexec"
+        SRUN_PMIX = "srun-pmix", "srun --mpi=pmix"
+
     name = models.CharField(
         max_length=32, unique=True, validators=[site_name], help_text="Short: people will type ssh NAME."
     )
@@ -52,6 +63,7 @@ class Site(models.Model):
 
     host = models.CharField("front end", max_length=253, validators=[host_name])
     port = models.PositiveIntegerField(default=22, validators=port_range)
+    # One or more lines, each a key or "@cert-authority KEY". So is `jump_host_key`.
     host_key = models.TextField(blank=True, editable=False)
     # A key that the site or its jump host offered in place of the pinned one. It stops all contact.
     changed_host_key = models.TextField(blank=True, editable=False)
@@ -75,6 +87,13 @@ class Site(models.Model):
         validators=[user_name],
         help_text="root, or a user who gets a sudo rule for the agent alone. Empty for a judge-only site.",
     )
+    key_type = models.CharField(
+        "type of the portal's keys",
+        max_length=8,
+        choices=KeyType,
+        default=KeyType.ED25519,
+        help_text="Choose another if the site refuses Ed25519, as under a FIPS policy.",
+    )
     mode = models.CharField("changes to accounts", max_length=12, choices=Mode, default=Mode.AUTOMATIC)
 
     scheduler = models.CharField(max_length=16, default=FORK)
@@ -86,6 +105,12 @@ class Site(models.Model):
         default=1,
         validators=[MinValueValidator(1)],
         help_text="The most jobs that the portal has there at once.",
+    )
+    queries_per_minute = models.PositiveIntegerField(
+        "scheduler queries a minute",
+        default=MOST_QUERIES_PER_MINUTE,
+        validators=[MinValueValidator(1), MaxValueValidator(MOST_QUERIES_PER_MINUTE)],
+        help_text="The most that the portal asks of the scheduler. With fewer, it notices changes later.",
     )
     nodes = models.TextField(
         blank=True, help_text="Compute nodes' names, one on each line, or as node[01-16]."
@@ -110,6 +135,17 @@ class Site(models.Model):
     preamble = models.TextField(blank=True, help_text="Bash lines that run first, such as module load gcc.")
     extra_paths = models.TextField(
         blank=True, help_text="Folders that the sandbox may read besides /usr, one on each line."
+    )
+    variables = models.TextField(
+        blank=True,
+        help_text="Further variables that builds and runs get, one on each line, as MKLROOT or CRAY_*.",
+    )
+    mpi_launcher = models.CharField(
+        "MPI launcher",
+        max_length=16,
+        blank=True,
+        choices=MpiLauncher,
+        help_text="If none is chosen, each job recognises the MPI by its mpiexec.",
     )
     machine_lock = models.CharField(
         max_length=255, blank=True, help_text="Fork sites on one machine take turns by naming the same file."
@@ -165,6 +201,10 @@ class Site(models.Model):
     @property
     def extra_path_list(self) -> list[str]:
         return [line.strip() for line in self.extra_paths.splitlines() if line.strip()]
+
+    @property
+    def variable_list(self) -> list[str]:
+        return self.variables.split()
 
     @property
     def gatekeeper_address(self) -> tuple[str, int]:

@@ -11,6 +11,7 @@ from testbed.formats import node_lists
 from testbed.formats.catalogue.contacts import read_gram_contact
 from testbed.jobs import site_scheduler
 from testbed.models import Site, SiteAccount
+from testbed.onsite.runner.sandbox import toolchain
 from testbed.schedulers.registry import ADAPTERS
 from testbed.sites import editing
 
@@ -25,22 +26,25 @@ GROUPS = {
         "qos",
         "directives",
         "slots",
+        "queries_per_minute",
         "nodes",
         "cpus_per_node",
         "private_nodes",
     ],
     "Jump host": ["jump_host", "jump_port", "jump_user"],
     "Environment": [
-        *("work_dir", "python", "preamble", "extra_paths"),
+        *("work_dir", "python", "preamble", "extra_paths", "variables", "mpi_launcher"),
         *("machine_lock", "trusts_entries", "tolerates_load"),
     ],
-    "Other": ["gatekeeper", "note", "enabled"],
+    "Other": ["key_type", "gatekeeper", "note", "enabled"],
 }
 # Where the portal connects, as whom and for which events is the organisers' to say.
 ORGANISERS_ONLY = [
     *("name", "events", "enabled", "trusts_entries", "tolerates_load"),
     *("host", "port", "judge_user", "agent_user", "jump_host", "jump_port", "jump_user"),
+    "key_type",
 ]
+KEPT_IF_LEFT_OUT = ("mode", "key_type", "queries_per_minute")
 
 
 class SiteForm(SharedForm, forms.ModelForm[Site]):
@@ -58,7 +62,7 @@ class SiteForm(SharedForm, forms.ModelForm[Site]):
             "note": forms.Textarea({"rows": 3}),
             **{
                 name: forms.Textarea({"rows": 3, "class": "mono"})
-                for name in ("directives", "nodes", "preamble", "extra_paths")
+                for name in ("directives", "nodes", "preamble", "extra_paths", "variables")
             },
         }
 
@@ -68,7 +72,8 @@ class SiteForm(SharedForm, forms.ModelForm[Site]):
             unfinished = list(Event.objects.filter(ends_at__gt=timezone.now()))
             self.initial = {**self.initial, "events": unfinished, "agent_user": "root", "scheduler": ""}
             self.instance.scheduler = ""  # Applies even if the request leaves the field out.
-        self.fields["mode"].required = False
+        for name in KEPT_IF_LEFT_OUT:
+            self.fields[name].required = False
         if not self.instance.is_lab:
             self.fields["tolerates_load"].disabled = True
             self.fields["tolerates_load"].widget = forms.HiddenInput()
@@ -100,9 +105,6 @@ class SiteForm(SharedForm, forms.ModelForm[Site]):
             fields = [self[name] for name in names if name in self.fields]
             yield title, fields, number == 0 or any(field.errors for field in fields)
 
-    def clean_mode(self) -> str:
-        return str(self.cleaned_data["mode"] or self.instance.mode)
-
     def clean_nodes(self) -> str:
         text: str = self.cleaned_data["nodes"]
         try:
@@ -118,9 +120,19 @@ class SiteForm(SharedForm, forms.ModelForm[Site]):
                 raise forms.ValidationError(f"{line} is not an absolute path.")
         return text
 
+    def clean_variables(self) -> str:
+        text: str = self.cleaned_data["variables"]
+        for pattern in text.split():
+            if why := toolchain.why_withheld(pattern):
+                raise forms.ValidationError(f"{pattern} can't be passed on: {why}.")
+        return text
+
     def clean(self) -> dict[str, Any]:
         super().clean()
         values = self.cleaned_data
+        for name in KEPT_IF_LEFT_OUT:
+            if name in values and values[name] in (None, ""):
+                values[name] = getattr(self.instance, name)
         if "/" in values.get("host", ""):
             self._read_contact(values)
         if values.get("jump_host") and not values.get("jump_user"):

@@ -15,6 +15,7 @@ VERSION = 1
 KB, MB = 1024, 1024 * 1024
 KINDS = ("judge", "probe", "practice")
 TYPES = ("single", "multiple", "mpi", "java")
+MPI_LAUNCHERS = ("hydra", "openmpi", "srun-pmix")
 MAX_PER_NODE = 256  # A clock keeps a pipe for each process, among its 1,024 files.
 # The barrier of a multi-site run: each site lists its nodes in READY, and the portal answers with GO.
 READY, GO = "ready.json", "go.json"
@@ -136,6 +137,8 @@ class Job:
     gives_feedback: bool = False
     is_trial: bool = False  # An author's check on their own machine, where no disturbance ends the job.
     tolerates_load: bool = False  # A lab site shares its machine, and has to rank however busy that is.
+    variables: list[str] = field(default_factory=list)  # The site's own, for `toolchain.environment`.
+    mpi_launcher: str = ""  # One of MPI_LAUNCHERS, or empty to recognise the MPI by its mpiexec.
     data: dict[str, Any] = field(default_factory=dict)  # All of job.json.
 
     @property
@@ -169,6 +172,8 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         raise ValueError("sandbox must be true or false")
     if kind == "practice" and not data.get("sandbox", True):
         raise SiteFault("A practice run needs the sandbox: without it, it could print other runs' files.")
+    if data.get("mpi_launcher", "") not in ("", *MPI_LAUNCHERS):
+        raise ValueError(f"{data['mpi_launcher']!r} is not an MPI launcher")
     problem = read_problem(folder, data["problem"]) if judging else None
     shapes = [case.shape for case in [problem.untimed, *problem.cases]] if problem else []
     return Job(
@@ -189,6 +194,8 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         is_trial=data.get("is_trial") is True,
         gives_feedback=data.get("gives_feedback") is True,
         tolerates_load=data.get("tolerates_load") is True,
+        variables=_strings(data.get("variables", [])),
+        mpi_launcher=data.get("mpi_launcher", ""),
         data=data,
     )
 

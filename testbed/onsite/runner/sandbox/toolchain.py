@@ -10,8 +10,9 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..faults import EXTRA_PATHS, SiteFault
@@ -27,6 +28,16 @@ CHOICES = (*HOMES, *COMPILERS, "CUDA_HOME", "CUDAHOSTCXX", "NVCC_CCBIN", "RUSTUP
 # How a site tunes its MPI, and which compilers MPICH's wrappers call.
 TUNING_PREFIXES = ("MPICH_", "MPIR_CVAR_", "UCX_", "FI_")
 WRAPPED_COMPILERS = ("MPICH_CC", "MPICH_CXX", "MPICH_FC")
+WITHHELD = {
+    "it may hold a secret": r"SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|_PROXY"
+    r"|(^|_)((API|ACCESS)?KEYS?|AUTH|PASS|PWD|JWT)(_|$)|^(SSH_|KRB5|X509_|AWS_|GPG_|XAUTHORITY)",
+    "it leads to the scheduler": r"^(SLURM|SBATCH_|SRUN_|SALLOC_|SQUEUE_|SINFO_|SACCT_|PBS_|SGE_"
+    r"|_?CONDOR_|LSB_|LSF_|MUNGE|PMIX?_(RANK|SIZE|FD|PORT|NAMESPACE|SERVER)"
+    r"|(JOB_ID|JOB_NAME|PE_HOSTFILE|NSLOTS|QUEUE)$)",
+    "the runner sets it, or it belongs to the judge's session": r"^(GRIDCHALLENGE_|XDG_|DBUS_|BASH_)"
+    r"|^(HOME|USER|LOGNAME|SHELL|OLDPWD|TMPDIR|TMP|TEMP|ENV|MAIL|DISPLAY|LD_PRELOAD|LD_AUDIT)$"
+    r"|^(OMP_NUM_THREADS|CUDA_VISIBLE_DEVICES)$",
+}
 # The tools that the runner starts, and those that a compiler or a Makefile is likely to.
 TOOLS = (
     *("gcc", "g++", "gfortran", "cc", "c++", "cpp", "f95", "clang", "clang++", "flang"),
@@ -37,13 +48,28 @@ LINKER_CACHE = Path("/etc/ld.so.cache")
 PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "include", "share")
 
 
-def environment() -> dict[str, str]:
-    """The variables that builds and runs get. The others may hold secrets, or lead to the scheduler."""
+def environment(variables: Sequence[str] = ()) -> dict[str, str]:
+    """The variables that builds and runs get. The others may hold secrets, or lead to the scheduler.
+
+    `variables` are the site's further names, and patterns such as CRAY_*.
+    """
     return {
         name: value
         for name, value in os.environ.items()
-        if name in SEARCH_PATHS or name in CHOICES or name.startswith(TUNING_PREFIXES)
+        if _is_always_passed(name)
+        or (any(fnmatchcase(name, pattern) for pattern in variables) and not why_withheld(name))
     }
+
+
+def why_withheld(pattern: str) -> str:
+    """Why a site can't pass on the variable, or those that match PREFIX*. Empty if it can."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*|[A-Za-z_][A-Za-z0-9_]+\*", pattern):
+        return "give a variable's name, or two or more of its first letters and a *"
+    return next((why for why, names in WITHHELD.items() if re.search(names, pattern, re.IGNORECASE)), "")
+
+
+def _is_always_passed(name: str) -> bool:
+    return name in SEARCH_PATHS or name in CHOICES or name.startswith(TUNING_PREFIXES)
 
 
 def require_shown(hidden: Callable[[Path], Path | None]) -> None:
