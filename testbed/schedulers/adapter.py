@@ -16,7 +16,7 @@ RUN_ONCE = "mkdir started 2>/dev/null || exit 0  # A job that was submitted twic
 
 @dataclasses.dataclass(frozen=True)
 class JobDescription:
-    """A job on whole nodes, for any scheduler. It is `job.sh` in the current folder, and writes `job.log`."""
+    """A job for any scheduler. It is `job.sh` in the current folder, and writes `job.log`."""
 
     name: str  # Unique, unlike a scheduler's ids, which start again when it loses its state.
     wall_seconds: int
@@ -28,6 +28,7 @@ class JobDescription:
     shape: Shape = dataclasses.field(default_factory=Shape)
     reservation: str = ""  # The scheduler's name for the reservation to run in.
     node_cpus: int = 0  # The CPUs of a whole node, or 0 if that is unknown.
+    exclusive: bool = True  # It has whole nodes to itself. Only a job that times nothing may share them.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,11 +120,11 @@ class Node:
 
 @dataclasses.dataclass(frozen=True)
 class ClusterState:
-    """The nodes and jobs of the site's queue, whoever they belong to."""
+    """The nodes of the site's queue. Other people's jobs are never asked about."""
 
     nodes: list[Node]
-    waiting: int
-    running: int
+    waiting: int = 0
+    running: int = 0
 
 
 def leading_number(text: str, digits: int = 6) -> int:
@@ -163,6 +164,7 @@ class Adapter(Protocol):
 
     job_variables: Sequence[str] = ()  # Prefixes of the variables by which mpiexec detects a job.
     kills_only_process_group: bool = False  # Processes that have left the group outlive the job.
+    cluster_state_queries: int = 0  # How often `cluster_state_commands` ask the scheduler's server.
 
     def directives(self, job: JobDescription) -> list[str]:
         """The lines after the script's `#!` line. Raises SubmitError if a site's directive can't be used."""
@@ -186,7 +188,8 @@ class Adapter(Protocol):
     def parse_submit(self, output: CommandOutput) -> str:
         """Return the scheduler's id for the job, or raise SubmitError."""
 
-    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]: ...
+    def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
+        """One query of the scheduler, however many jobs there are."""
 
     def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
         """One status for each job, in order."""

@@ -69,6 +69,7 @@ class Condor(Adapter):
     detect_command = ("condor_status", "-af", "Machine")
     config_paths = ("/etc/condor/config.d/*",)
     submit_program = "condor_submit"
+    cluster_state_queries = 1
 
     def directives(self, job: JobDescription) -> list[str]:
         if job.reservation:
@@ -157,7 +158,7 @@ def _universe(job: JobDescription) -> str:
 
 def _commands(job: JobDescription, requirements: list[str]) -> dict[str, object]:
     universe, cpus = _universe(job), job.shape.per_node
-    whole_machine = f"TARGET.Cpus >= TARGET.TotalCpus && TARGET.TotalCpus >= {cpus}"
+    machine = f"{'TARGET.Cpus >= TARGET.TotalCpus && ' if job.exclusive else ''}TARGET.TotalCpus >= {cpus}"
     commands: dict[str, object] = {
         "universe": universe,
         "executable": "Start.class" if universe == "java" else "/bin/bash",
@@ -170,8 +171,10 @@ def _commands(job: JobDescription, requirements: list[str]) -> dict[str, object]
         "periodic_remove": f"JobStatus == 2 && time() - EnteredCurrentStatus > {job.wall_seconds}",
         # Otherwise the job could be suspended, resumed and gone between two polls.
         "on_exit_hold": "TotalSuspensions > 0",
-        "requirements": " && ".join(f"({each})" for each in [*requirements, whole_machine]),
+        "requirements": " && ".join(f"({each})" for each in [*requirements, machine]),
     }
+    if not job.exclusive:
+        commands["request_cpus"] = cpus
     if job.shape.gpus:
         commands["request_gpus"] = job.shape.gpus
     if universe == "parallel":

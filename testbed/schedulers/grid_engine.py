@@ -92,6 +92,7 @@ class GridEngine(Adapter):
     submit_program = "qsub"
     job_variables = ("SGE_", "PE_HOSTFILE")
     kills_only_process_group = True
+    cluster_state_queries = 2
 
     def directives(self, job: JobDescription) -> list[str]:
         lines = [line for line in job.directives if not _environment(line)]
@@ -115,7 +116,7 @@ class GridEngine(Adapter):
         return [
             *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
             *("-r", "n", "-w", "n", "-hard", "-l", f"h_rt={job.wall_seconds}"),
-            *("-l", "exclusive=true"),
+            *(["-l", "exclusive=true"] if job.exclusive else []),
             *_gpu_request(job.shape.gpus),
             *(["-pe", environment, str(job.shape.nodes)] if job.shape.nodes > 1 else []),
             *directives.pairs(chosen),

@@ -102,6 +102,7 @@ class Pbs(Adapter):
     config_paths = ("/etc/pbs.conf", "/var/spool/torque/server_name")
     submit_program = "qsub"
     job_variables = ("PBS_",)
+    cluster_state_queries = 2
 
     def directives(self, job: JobDescription) -> list[str]:
         options = directives.options(
@@ -120,7 +121,8 @@ class Pbs(Adapter):
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         # pbsdsh knows a node by its line in the node file, counted from 0.
         hosts = "awk '!seen[$1]++ { print NR - 1 }' \"$PBS_NODEFILE\""
-        return [REFUSE_TO_SHARE, *launching.on_listed_hosts(job, command, hosts, 'pbsdsh -n "$host" --')]
+        copies = launching.on_listed_hosts(job, command, hosts, 'pbsdsh -n "$host" --')
+        return [REFUSE_TO_SHARE, *copies] if job.exclusive else copies
 
     def submit_command(self, job: JobDescription) -> list[str]:
         hours, seconds = divmod(job.wall_seconds, 3600)
@@ -217,7 +219,7 @@ def _open_pbs_queue(job: JobDescription | SessionRequest) -> str:
 
 def _cpus(job: JobDescription) -> int:
     """A site's cpusets confine a job to the CPUs that it asked for, even if it has the node alone."""
-    return max(job.shape.per_node, job.node_cpus)
+    return max(job.shape.per_node, job.node_cpus if job.exclusive else 0)
 
 
 def _part(resource: str, count: int) -> str:
@@ -232,7 +234,7 @@ def _open_pbs(job: JobDescription) -> list[str]:
             "-l",
             f"select={job.shape.nodes}:ncpus={_cpus(job)}:mpiprocs=1{memory}{_part('ngpus', job.shape.gpus)}",
         ),
-        *("-l", "place=scatter:exclhost"),
+        *("-l", "place=scatter:exclhost" if job.exclusive else "place=scatter"),
         *directives.pairs({"-q": _open_pbs_queue(job)}),
     ]
 
@@ -241,7 +243,7 @@ def _torque(job: JobDescription) -> list[str]:
     # No mem: Torque may turn it into a limit on each process's data, which stops a JVM.
     return [
         *("-l", f"nodes={job.shape.nodes}:ppn={_cpus(job)}{_part('gpus', job.shape.gpus)}"),
-        *("-n", "-l", "naccesspolicy=singlejob"),
+        *(["-n", "-l", "naccesspolicy=singlejob"] if job.exclusive else []),
         *(["-l", f"advres={job.reservation}"] if job.reservation else []),
         *(["-l", f"qos={job.qos}"] if job.qos else []),
         *(["-q", job.queue] if job.queue else []),

@@ -4,8 +4,9 @@ import math
 import re
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from testbed.schedulers import directives, launching
+from testbed.schedulers import directives, launching, listings
 from testbed.schedulers.adapter import (
     Adapter,
     ClusterState,
@@ -22,39 +23,49 @@ from testbed.schedulers.adapter import (
     leading_number,
 )
 
-# A login profile's filters would hide our jobs, which would then look lost.
-OWN_JOBS = (
-    "unset SQUEUE_ACCOUNT SQUEUE_PARTITION SQUEUE_QOS SCANCEL_ACCOUNT SCANCEL_INTERACTIVE "
-    'SCANCEL_PARTITION SCANCEL_QOS SCANCEL_STATE; exec "$@" --user="$(id -u)"'
-)
-# Strips the id from lines of `ID NAME|STATE|REASON`. squeue doesn't show that a job was suspended and then
-# resumed, so scontrol is asked too. For such a job a second line is printed, which overrules the first.
-WITH_SUSPENSIONS = """\
-unset SLURM_TIME_FORMAT; listing=$("$@") || exit
-printf '%s\\n' "$listing" | while read -r id row; do
-  printf '%s\\n' "$row"
-  case $row in ""|*"|PENDING|"*|*"|SUSPENDED|"*) continue;; esac
-  if scontrol show job "$id" </dev/null | grep -q '^ *SuspendTime=[0-9]'; then
-    echo "${row%%|*}|SUSPENDED|and later resumed"
-  fi
-done"""
+# A login profile's filters would hide our jobs, which would then look lost. With one user, and only then,
+# the controller does the filtering.
+OWN_JOBS = 'unset "${!SQUEUE_@}" "${!SCANCEL_@}"; exec "$@" --user="$(id -u)"'
 SQUEUE = ("squeue", "--noheader", "--all", "--states=all")
+JOB_FORMAT = "%j|%T|%S|%e|%l|%M|%P|%q|%N|%r"  # The fields of Listed.
+# Keeps the wanted jobs, and one other that has had nodes, which shows that the judge's limits are in use.
+WANTED_JOBS = """
+BEGIN { FS = "|"; split(ENVIRON["wanted"], names, ","); for (at in names) is_wanted[names[at]] }
+$1 in is_wanted || ($9 != "" && !others++) { print substr($0, 1, 2000) }"""
+SINFO = 'unset "${!SINFO_@}"; sinfo --noheader --Node "$2" "$3"'
+NODE_FORMAT = "%N|%P|%a|%h|%T|%c|%m|%G|%E"
+# Where the site names no partition, the default one, which has a star, is the only one that matters.
+WANTED_NODES = f"""{listings.GROUPS}
+BEGIN {{ FS = "|" }}
+{{ group($1, substr($0, length($1) + 1, 400)); if ($2 ~ /[*]$/ && ENVIRON["wanted"] == "") has_default = 1 }}
+END {{
+  for (n = 1; n <= group_count; n++) if (!has_default || groups[n] ~ /^[|][^|]*[*][|]/) print_group(groups[n])
+}}"""
 TRANSIENT_ERROR = re.compile(
     r"unable to contact|timed out|zero bytes|authentication|munge|temporar|try again|standby|connect"
     r"|communication|I/O error|MaxSubmit|GrpSubmit|inactive or drain|configuration source",
     re.IGNORECASE,
 )
-NEVER_STARTS = re.compile(
-    r"PartitionConfig|PartitionTimeLimit|BadConstraints|DependencyNeverSatisfied"
+# Why a pending job can never start. Slurm's source has the words, in job_state_reason.c and the state_desc
+# of partition_mgr.c, node_scheduler.c and reservation.c.
+NOT_IN_THIS_PARTITION = re.compile(
+    r"Partition(Config|TimeLimit|NodeLimit)|MaxMemPerLimit|(Account|QOS)NotAllowed"
+    r"|(Job's \w+ not|uid \d+ not in group) permitted to use this partition.*"
     r"|(QOS|Assoc)(Max\w+Per(Job|Node)\w*|Min\w+)"
 )
+NOT_ANYWHERE = re.compile(
+    r"BadConstraints|DependencyNeverSatisfied|InvalidQOS"
+    r"|Reservation(Deleted|Invalid| .* (was deleted|is invalid))"
+)
+SPENT_ALLOCATION = re.compile(r"(QOS|Assoc)Grp(Wall|\w+(?<!Run)Minutes)(Limit)?")
+LIMIT_FOR_EACH_USER = re.compile(r"QOSMax(?!Submit)\w+PerUser(Limit)?|Max\w+RunMinsPerUser|AssocMaxJobsLimit")
 # These would hide the job from the portal, multiply it, or let it share its node.
 RESERVED_OPTION = r"(?:^|\s)(--(?:array|clusters?|oversubscribe|test-only|wait|wrap)(?![\w-])|-[aMsW])"
 GPUS = re.compile(r"gpu((?::[^:,]+)*?)(?::([0-9]{1,6}))?")  # A generic resource: gpu, its type, its count.
 JOB_STATES = {
     state: native
     for native, states in {
-        NativeState.WAITING: "PENDING CONFIGURING REQUEUED REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD",
+        NativeState.WAITING: "PENDING CONFIGURING REQUEUED REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD EXPEDITING",
         NativeState.RUNNING: "RUNNING RESIZING SIGNALING STAGE_OUT",
         NativeState.INTERRUPTED: "SUSPENDED STOPPED",
         # A job on a dead node stays COMPLETING until the node returns.
@@ -72,6 +83,19 @@ NODE_STATES: dict[NodeState, tuple[str, ...]] = {
 }
 
 
+class Listed(NamedTuple):
+    name: str
+    state: str
+    start: str
+    end: str
+    limit: str
+    used: str
+    partitions: str
+    qos: str
+    nodes: str
+    reason: str
+
+
 class Slurm(Adapter):
     label = "Slurm"
     has_reservations = agent_makes_reservations = True
@@ -82,6 +106,7 @@ class Slurm(Adapter):
     )
     submit_program = "sbatch"
     job_variables = ("SLURM_",)
+    cluster_state_queries = 1
 
     def directives(self, job: JobDescription) -> list[str]:
         options = _options(job)
@@ -116,7 +141,7 @@ class Slurm(Adapter):
             *([f"--cpus-per-task={cpus}"] if cpus > 1 else []),
             *([f"--gres={_gres(job)}"] if job.shape.gpus else []),
             *("--chdir=.", "--output=job.log", "--error=job.log"),
-            "--exclusive",
+            *(["--exclusive"] if job.exclusive else []),
             *(f"--{name}={value}" for name, value in chosen.items() if value),
             "job.sh",
         ]
@@ -129,60 +154,50 @@ class Slurm(Adapter):
 
     def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
         names = ",".join(job.name for job in jobs)
-        listing = _own_jobs(*SQUEUE, f"--name={names}", "--format=%i %j|%T|%r")
-        return ["sh", "-c", WITH_SUSPENSIONS, "sh", *listing]
+        squeue = shlex.join(_own_jobs(*SQUEUE, f"--format={JOB_FORMAT}"))
+        return listings.reduced(f"SLURM_TIME_FORMAT=%s {squeue}", WANTED_JOBS, names)
 
     def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
         if output.status != 0:
             return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
-        listed = {name: _status(state, reason) for name, state, reason in _rows(output, 3)}
+        rows = [Listed(*row) for row in _rows(output, len(Listed._fields))]
+        # A job that has just ended counts, since Slurm is slow to renew the reasons of those that wait.
+        is_judge_active = any(row.nodes for row in rows)
+        listed = {row.name: _status(row, is_judge_active) for row in rows}
         return [listed.get(job.name, NativeStatus(NativeState.GONE)) for job in jobs]
 
     def cancel_command(self, job: NativeJob) -> list[str]:
         return _own_jobs("scancel", "--quiet", f"--name={job.name}")
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
-        return [
-            ["sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%a|%T|%c|%E"],
-            ["squeue", "--noheader", "--all", "--states=PENDING,RUNNING", "--format=%t|%P"],
-            ["sinfo", "--noheader", "--all", "--Node", "--format=%R|%h|%N|%m|%G"],
-        ]
+        return [listings.reduced(SINFO, WANTED_NODES, queue, _partition(queue), f"--format={NODE_FORMAT}")]
 
     def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
-        for output in outputs:
-            if output.status != 0:
-                advice = "Check that slurmctld and munged are running, and that sinfo is on the judge's PATH."
-                raise SchedulerError(output.message, advice)
-        rows = _rows(outputs[0], 6)
-        everywhere = {row[1].rstrip("*") for row in rows}
-        default = {row[1].rstrip("*") for row in rows if row[1].endswith("*")}
-        wanted = set(queue.split(",")) if queue else default or everywhere
-        rows = [row for row in rows if row[1].rstrip("*") in wanted]
-        if not rows:
+        if outputs[0].status != 0:
+            advice = "Check that slurmctld and munged are running, and that sinfo is on the judge's PATH."
+            raise SchedulerError(outputs[0].message, advice)
+        if not (rows := _rows(outputs[0], 9)):
             raise SchedulerError(
                 f"Slurm lists no nodes in the partition {queue}." if queue else "Slurm lists no nodes.",
-                f"Correct the site's queue. Slurm has: {', '.join(sorted(everywhere))[:300] or 'none'}.",
+                "Correct the site's queue. sinfo --summarize lists the partitions.",
             )
         if all(row[2] != "up" for row in rows):
             raise SchedulerError(
                 f"The partition {rows[0][1].rstrip('*')[:100]} is {rows[0][2][:20]}.",
                 "Bring it back with scontrol update PartitionName=NAME State=UP.",
             )
-        offers = [row for output in outputs[2:] for row in _rows(output, 5)]
-        for partition, sharing, *_ in offers:
-            if partition in wanted and sharing.startswith("FORCE") and sharing != "FORCE:1":
+        for partition, sharing in ((row[1].rstrip("*"), row[3]) for row in rows):
+            if sharing.startswith("FORCE") and sharing != "FORCE:1":
                 raise SchedulerError(
                     f"The partition {partition[:100]} makes jobs share nodes, so none can be timed.",
                     "OverSubscribe=FORCE overrides --exclusive. Choose another partition, or set it to NO.",
                 )
-        offered = {name: (memory, gres) for _, _, name, memory, gres in offers}
-        nodes = {row[0]: _node(row[0], *row[3:], *offered.get(row[0], ())) for row in rows}
-        states = [state for state, places in _rows(outputs[1], 2) if wanted & set(places.split(","))]
-        return ClusterState(list(nodes.values()), waiting=states.count("PD"), running=states.count("R"))
+        nodes = {node.name: node for row in rows for node in listings.named(row[0], _node(*row[4:]))}
+        return ClusterState(listings.in_order(nodes.values()))
 
     def daemons_command(self, queue: str) -> list[str] | None:
         columns = "--Format=NodeList:100,NodeAddr:260,Port:10,StateLong:40"
-        return ["sinfo", "--noheader", "--Node", columns, *([f"--partition={queue}"] if queue else [])]
+        return listings.reduced(SINFO, "!seen[$1]++ { $1 = $1; print }", queue, _partition(queue), columns)
 
     def session_commands(self, job: SessionRequest) -> SessionCommands:
         chosen = {
@@ -204,7 +219,11 @@ class Slurm(Adapter):
 
 
 def _own_jobs(*argv: str) -> list[str]:
-    return ["sh", "-c", OWN_JOBS, "sh", *argv]
+    return ["bash", "--norc", "-c", OWN_JOBS, "bash", *argv]
+
+
+def _partition(queue: str) -> str:
+    return f"--partition={queue}" if queue else "--all"
 
 
 def _gres(job: JobDescription) -> str:
@@ -231,15 +250,52 @@ def _rows(output: CommandOutput, width: int) -> list[list[str]]:
     return [row for row in rows if len(row) == width]
 
 
-def _status(state: str, reason: str) -> NativeStatus:
-    native = JOB_STATES.get(state, NativeState.UNKNOWN)
-    if state == "PENDING" and NEVER_STARTS.fullmatch(reason):
-        native = NativeState.IMPOSSIBLE
-    reported = state if reason in ("", "None") else f"{state} ({reason})"
-    return NativeStatus(native, "" if state == "RUNNING" else f"Slurm says {reported[:300]}.")
+def _status(job: Listed, is_judge_active: bool) -> NativeStatus:
+    native = JOB_STATES.get(job.state, NativeState.UNKNOWN)
+    reported = job.state if job.reason in ("", "None") else f"{job.state} ({job.reason})"
+    said = f"Slurm says {reported[:300]}."
+    if native is NativeState.WAITING and (advice := _why_never(job, is_judge_active)):
+        return NativeStatus(NativeState.IMPOSSIBLE, f"{said} {advice}")
+    if _was_resumed(job, native):
+        return NativeStatus(NativeState.INTERRUPTED, "Slurm's times show it suspended and later resumed.")
+    return NativeStatus(native, "" if job.state == "RUNNING" else said)
 
 
-def _node(name: str, reported: str, cpus: str, reason: str, memory: str = "", gres: str = "") -> Node:
+def _why_never(job: Listed, is_judge_active: bool) -> str:
+    """What to do about a waiting job that can never start, or an empty string if it can."""
+    # A Slurm with no accounting, where jobs have no QOS, says InvalidAccount of jobs that it then starts.
+    if NOT_ANYWHERE.fullmatch(job.reason) or (job.reason == "InvalidAccount" and job.qos != "(null)"):
+        return "Correct the site's settings."
+    if "," in job.partitions:  # The reason is that of one partition, and another may take the job.
+        return ""
+    if NOT_IN_THIS_PARTITION.fullmatch(job.reason):
+        return "Choose another queue, project or QOS, or ask the site's administrator to allow such jobs."
+    if is_judge_active:  # The end of its other jobs may free what this one needs.
+        return ""
+    if SPENT_ALLOCATION.fullmatch(job.reason):
+        return "The allocation is spent: ask the site's administrator for more, or choose another project."
+    if LIMIT_FOR_EACH_USER.fullmatch(job.reason):
+        return "This job alone is over the judge's limit: ask the site's administrator to raise it."
+    return ""
+
+
+def _was_resumed(job: Listed, state: NativeState) -> bool:
+    """squeue has no field for it, but a suspension puts off the job's end and isn't counted as time used."""
+    expected = {NativeState.RUNNING: job.limit, NativeState.GONE: job.used}.get(state, "")
+    found = re.fullmatch(r"(?:([0-9]{1,6})-)?(?:([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2})", expected)
+    start, end = leading_number(job.start, 12), leading_number(job.end, 12)
+    if not (found and job.nodes and start) or job.state not in (
+        "RUNNING",
+        "COMPLETING",
+        "COMPLETED",
+        "FAILED",
+    ):
+        return False
+    days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
+    return end - start > ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def _node(reported: str, cpus: str, memory: str, gres: str, reason: str) -> Node:
     state: NodeState = next(
         (ours for ours, words in NODE_STATES.items() if reported.startswith(words)), "unknown"
     )
@@ -250,4 +306,4 @@ def _node(name: str, reported: str, cpus: str, reason: str, memory: str = "", gr
     items = re.sub(r"\(.*?\)", "", gres[:1000]).split(",")  # Without the sockets that each is near.
     gpus = sum(int(found[2] or 1) for item in items if (found := GPUS.fullmatch(item)))
     note = "" if reason == "none" else reason[:200]
-    return Node(name[:100], state, leading_number(cpus), note, gpus, leading_number(memory, 9))
+    return Node("", state, leading_number(cpus), note, gpus, leading_number(memory, 9))

@@ -154,6 +154,11 @@ class Cluster:
         output = self.as_judge(f"/work/judge/{job.name}", self.adapter.status_command([job]))
         return self.adapter.parse_status(output, [job])[0].state
 
+    def cluster_state(self, queue=""):
+        commands = self.adapter.cluster_state_commands(queue)
+        outputs = [self.as_judge("/work/judge/survey", argv) for argv in commands]
+        return self.adapter.parse_cluster_state(outputs, queue)
+
     def log_at_end(self, job):
         until(lambda: self.state(job) is NativeState.GONE)
         return self.root(f"cat /work/judge/{job.name}/job.log")
@@ -354,12 +359,9 @@ def test_a_job_runs_in_its_reservation(cluster):
 @pytest.mark.parametrize("name", ["slurm"])
 def test_a_partition_that_forces_sharing_takes_no_jobs(cluster):
     cluster.root("scontrol create partitionname=crowded nodes=ALL oversubscribe=FORCE:2")
-    outputs = [
-        cluster.as_judge("/work/judge/survey", argv) for argv in cluster.adapter.cluster_state_commands("")
-    ]
-    assert len(cluster.adapter.parse_cluster_state(outputs, "batch").nodes) == 2
+    assert len(cluster.cluster_state("batch").nodes) == 2
     with pytest.raises(SchedulerError, match="makes jobs share nodes"):
-        cluster.adapter.parse_cluster_state(outputs, "crowded")
+        cluster.cluster_state("crowded")
 
 
 # Last, because nodes are slow to find a controller that has returned.

@@ -57,9 +57,8 @@ def test_slurm_keeps_the_rest_of_the_sites_gres(directive, gres):
 
 def test_slurms_nodes():
     listed = ["(null)", "gpu:4", "gpu:a100:4(S:0,1),gpu:1g.5gb:2(S:1),mps:200", "gpu", "gpumem:no_consume:8G"]
-    listing = "".join(f"n{at}|batch*|up|idle|8|none\n" for at in range(len(listed)))
-    offered = "".join(f"batch|NO|n{at}|1031000|{gres}\n" for at, gres in enumerate(listed))
-    assert nodes("slurm", listing, "", offered) == [(gpus, 1031000) for gpus in (0, 4, 6, 1, 0)]
+    listing = "".join(f"n{at}|batch*|up|NO|idle|8|1031000|{gres}|none\n" for at, gres in enumerate(listed))
+    assert nodes("slurm", listing) == [(gpus, 1031000) for gpus in (0, 4, 6, 1, 0)]
 
 
 def test_the_nodes_of_both_families_of_pbs():

@@ -17,15 +17,17 @@ from testbed.schedulers.shapes import Shape
 from testbed.schedulers.slurm import Slurm
 
 SINFO = """\
-a1|batch*|up|idle|32|none
-a1|long|up|idle|32|none
-a2|batch*|up|idle*|32|none
-a3|batch*|up|mixed-|32|none
-a4|batch*|up|drained*|32|disk | fan
-a5|batch*|up|idle~|32|none
-a6|batch*|up|down*|32|Not responding
-g1|gpu|down|idle|8|none
+a1|batch*|up|NO|idle|32|1000|(null)|none
+a1|long|up|NO|idle|32|1000|(null)|none
+a2|batch*|up|NO|idle*|32|1000|(null)|none
+a3|batch*|up|NO|mixed-|32|1000|(null)|none
+a4|batch*|up|NO|drained*|32|1000|(null)|disk | fan
+a5|batch*|up|NO|idle~|32|1000|(null)|none
+a6|batch*|up|NO|down*|32|1000|(null)|Not responding
+a10|batch*|up|NO|idle|32|1000|(null)|none
+g1|gpu|down|NO|idle|8|1000|(null)|none
 """
+RUNNING = "other|RUNNING|1000|1600|10:00|0:05|batch|normal|a1|None\n"
 
 
 def said(stdout="", stderr="", status=0):
@@ -78,30 +80,87 @@ def test_only_a_passing_refusal_is_retried(stderr, permanent):
     assert refusal.value.permanent == permanent
 
 
+def status(text):
+    return Slurm().parse_status(said(text), [NativeJob("gc-1", "7")])[0]
+
+
+def pending(reason, partitions="batch", qos="normal"):
+    return f"gc-1|PENDING|N/A|N/A|10:00|0:00|{partitions}|{qos}||{reason}\n"
+
+
 @pytest.mark.parametrize(
     ("line", "state"),
     [
-        ("gc-1|PENDING|ReqNodeNotAvail, Reserved for maintenance", NativeState.WAITING),
-        ("gc-1|PENDING|QOSMaxJobsPerUserLimit", NativeState.WAITING),
-        ("gc-1|PENDING|AssocMaxWallDurationPerJobLimit", NativeState.IMPOSSIBLE),
-        ("gc-1|NODE_FAIL|None", NativeState.GONE),
-        ("gc-1|SOMETHING_NEW|None", NativeState.UNKNOWN),
-        ("gc-2|RUNNING|None", NativeState.GONE),
+        ("gc-1|NODE_FAIL|1000|1005|10:00|0:05", "gone"),
+        ("gc-1|EXPEDITING|1000|1005|10:00|0:05", "waiting"),
+        ("gc-1|SOMETHING_NEW|1000|1005|10:00|0:05", "unknown"),
+        ("gc-2|RUNNING|1000|1600|10:00|0:05", "gone"),
+        ("gc-1|RUNNING|1000|1600|10:00|0:05", "running"),
+        ("gc-1|RUNNING|1000|1601|10:00|0:05", "interrupted"),
+        ("gc-1|RUNNING|1000|91000|1-01:00:00|0:05", "running"),
+        ("gc-1|RUNNING|1000|99999999|UNLIMITED|0:05", "running"),
+        ("gc-1|COMPLETED|1000|4605|2:00:00|1:00:05", "gone"),
+        ("gc-1|COMPLETED|1000|4606|2:00:00|1:00:05", "interrupted"),
     ],
 )
 def test_job_states(line, state):
-    [status] = Slurm().parse_status(said(line), [NativeJob("gc-1", "7")])
-    assert status.state is state
+    assert status(f"{line}|batch|normal|a1|None").state.value == state
 
 
-def test_a_survey_covers_the_sites_partition():
-    outputs = [said(SINFO), said("PD|batch,long\nPD|gpu\nR|batch\n")]
-    survey = Slurm().parse_cluster_state(outputs, "")
-    assert [node.state for node in survey.nodes] == ["idle", "down", "busy", "drained", "asleep", "down"]
-    assert (survey.waiting, survey.running, survey.nodes[3].note) == (1, 1, "disk | fan")
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *("PartitionNodeLimit", "PartitionTimeLimit", "MaxMemPerLimit", "AccountNotAllowed", "QOSNotAllowed"),
+        *("InvalidAccount", "InvalidQOS", "BadConstraints", "Reservation booked was deleted"),
+        *("AssocMaxWallDurationPerJobLimit", "QOSMaxCpuPerNode", "QOSMinGRES"),
+        "Job's account not permitted to use this partition (batch allows physics not contest)",
+        "Job's QOS not permitted to use this partition (batch denies low including low)",
+        "uid 1000 not in group permitted to use this partition (batch). groups allowed: staff",
+    ],
+)
+def test_a_job_that_can_never_start(reason):
+    found = status(pending(reason) + RUNNING)
+    assert found.state is NativeState.IMPOSSIBLE
+    assert reason in found.message
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *("AssocGrpCPUMinutesLimit", "AssocGrpBillingMinutes", "QOSGrpGRESMinutes", "AssocGrpWallLimit"),
+        *("QOSMaxCpuPerUserLimit", "QOSMaxJobsPerUserLimit", "MaxCpuRunMinsPerUser", "AssocMaxJobsLimit"),
+    ],
+)
+def test_a_limit_is_final_only_if_the_judges_other_jobs_are_not_using_it(reason):
+    assert status(pending(reason)).state is NativeState.IMPOSSIBLE
+    assert status(pending(reason) + RUNNING).state is NativeState.WAITING
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *map(pending, ("Priority", "Resources", "PartitionDown", "JobHeldAdmin", "QOSUsageThreshold")),
+        *map(pending, ("AssocGrpCPURunMinutesLimit", "QOSGrpNodeRunMinutes", "AssocGrpCpuLimit")),
+        *map(pending, ("MaxCpuPerAccount", "Reservation", "ReqNodeNotAvail, Reserved for maintenance")),
+        pending("PartitionTimeLimit", partitions="short,long"),
+        pending("InvalidAccount", qos="(null)"),
+    ],
+)
+def test_what_time_can_lift_is_waited_for(line):
+    assert status(line).state is NativeState.WAITING
+
+
+def test_a_survey_covers_the_sites_partition(stand_ins):
+    survey = stand_ins.cluster_state("slurm", "", sinfo=stand_ins.printing(SINFO))
+    states = ["idle", "down", "busy", "drained", "asleep", "down", "idle"]
+    assert [node.state for node in survey.nodes] == states
+    assert survey.nodes[3].note == "disk | fan"
+    sinfo = (
+        f'[[ $* =~ --partition=([a-z]+) ]]; {stand_ins.printing(SINFO)} | grep "|${{BASH_REMATCH[1]}}|"; true'
+    )
     for queue, message in (("gpu", "gpu is down"), ("short", "no nodes in the partition short")):
         with pytest.raises(SchedulerError, match=message):
-            Slurm().parse_cluster_state(outputs, queue)
+            stand_ins.cluster_state("slurm", queue, sinfo=sinfo)
 
 
 def test_srun_hears_of_no_cpus_per_task_that_would_confine_a_node():
