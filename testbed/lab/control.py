@@ -1,6 +1,7 @@
 """The lab's interface: start, stop and enter its sites."""
 
 import contextlib
+import dataclasses
 import fcntl
 import os
 import random
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from testbed.lab import state
+from testbed.lab.campus import software
 from testbed.lab.daemon import client, launch
 from testbed.lab.detection import missing_packages, system_tree
 from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec
@@ -244,16 +246,23 @@ class Lab:
         if len(record.sites) + len(new) > MAX_SITES:
             raise LabError(f"A lab has up to {MAX_SITES} sites.")
         trees = {spec.name: system_tree(spec) for spec in new}
+        campus_tree = str(software.ensure()) if any(spec.campus for spec in specs) else ""
         state.save(self.folder, record)  # Marks the folder as the lab's, even if making keys fails.
         for spec in new:
-            port = _free_port({site.port for site in record.sites.values()})
-            record.sites[spec.name] = state.SiteRecord(
-                spec, len(record.sites), port, self._make_keys(spec), trees[spec.name]
+            site = record.sites[spec.name] = state.SiteRecord(
+                spec, len(record.sites), _free_port(record), self._make_keys(spec), trees[spec.name]
             )
+            for host in site.addresses if spec.campus else ():
+                if host != site.name:
+                    site.other_keys[host] = self._make_keys(spec, host)
+                if host not in site.back_ends:
+                    site.own_ports[host] = _free_port(record)
+        for name in (spec.name for spec in specs if spec.campus):
+            record.sites[name] = dataclasses.replace(record.sites[name], software=campus_tree)
         state.save(self.folder, record)
 
-    def _make_keys(self, spec: SiteSpec) -> str:
-        seed = state.seed_folder(self.folder, spec.name)
+    def _make_keys(self, spec: SiteSpec, host: str = "") -> str:
+        seed = state.seed_folder(self.folder, spec.name, host)
         shutil.rmtree(seed, ignore_errors=True)
         (seed / state.HOST_KEY).parent.mkdir(parents=True)
         if spec.gatekeeper:
@@ -299,7 +308,7 @@ class Lab:
             name=site.name,
             host="127.0.0.1",
             port=site.port,
-            host_key=running.get(site.name, site.host_key),
+            host_key=running.get(site.name, "\n".join(map(site.key_of, site.login_nodes))),
             judge_user=state.JUDGE if isolated else single_sshd.user_name(),
             work_dir=state.JUDGE_WORK_DIR if isolated else str(single_sshd.work_dir(self.folder, site.name)),
             python=SYSTEM_PYTHON if isolated or os.path.exists(SYSTEM_PYTHON) else sys.executable,
@@ -311,10 +320,13 @@ class Lab:
             isolated=isolated,
             running=site.name in running,
             gatekeeper=site.full_name if site.spec.gatekeeper else None,
+            campus=site.spec.campus,
+            own_ports=site.own_ports,
         )
 
 
-def _free_port(taken: set[int]) -> int:
+def _free_port(record: state.LabRecord) -> int:
+    taken = {port for site in record.sites.values() for port in (site.port, *site.own_ports.values())}
     # A seeded generator would give the same ports to labs that run side by side.
     for port in random.SystemRandom().sample(PORTS, 200):
         with contextlib.suppress(LabError), listen_on_loopback(port):

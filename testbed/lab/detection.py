@@ -42,6 +42,7 @@ GRID_ENGINE_PROGRAMS = {
     "sge_qmaster": "gridengine-master",
 }
 ACCOUNTING_PROGRAMS = {"slurmdbd": "slurmdbd", "mariadb-install-db": "mariadb-server"}
+CAMPUS_PROGRAMS = {"apt-get": "apt", "gcc": "gcc", "openssl": "openssl", "ps": "procps"}
 GATEKEEPER_PROGRAMS = {
     "ip": "iproute2",
     "globus-gatekeeper": "globus-gatekeeper",
@@ -102,6 +103,8 @@ def missing_packages(spec: SiteSpec) -> list[str]:
         programs |= {"ip": "iproute2"}
     if spec.accounting:
         programs |= ACCOUNTING_PROGRAMS
+    if spec.campus:
+        programs |= CAMPUS_PROGRAMS
     if spec.gatekeeper:
         programs |= GATEKEEPER_PROGRAMS
     return _missing(programs)

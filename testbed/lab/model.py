@@ -1,7 +1,7 @@
 """The specification of a lab site, and the description of one that exists."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu".split()  # noqa: SIM905
@@ -28,8 +28,16 @@ class SiteSpec:
     """Back-end nodes of a site with a batch system. A fork site is its own only node."""
     gpus: int = 0
     """Stand-in GPUs on each node. They are listed and given out like real ones, and compute nothing."""
+    campus: bool = False
+    """A university's cluster. It implies Slurm with accounting, and at least two nodes."""
 
     def __post_init__(self) -> None:
+        if self.campus:
+            if self.scheduler not in ("fork", "slurm") or self.gatekeeper:
+                raise LabError("A campus runs Slurm, and has no gatekeeper.")
+            object.__setattr__(self, "scheduler", "slurm")
+            object.__setattr__(self, "accounting", True)
+            object.__setattr__(self, "node_count", 2 if self.node_count == 1 else self.node_count)
         if not re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", self.name):
             raise LabError(
                 f"{self.name!r} can't name a lab site: use up to 30 lower-case letters, digits and inner "
@@ -59,6 +67,7 @@ class LabSite:
     host: str
     port: int
     host_key: str
+    """One line for each login node."""
     judge_user: str
     work_dir: str
     python: str
@@ -71,6 +80,9 @@ class LabSite:
     isolated: bool
     running: bool
     gatekeeper: str | None
+    campus: bool = False
+    own_ports: dict[str, int] = field(default_factory=dict)
+    """On a campus, `port` leads to each login node in turn. Each of these leads to one host."""
 
 
 def site_names(count: int) -> list[str]:

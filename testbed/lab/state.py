@@ -43,6 +43,10 @@ class SiteRecord:
     port: int
     host_key: str
     system: str = "/"  # The tree whose /usr and /etc the site has.
+    # The rest is a campus's.
+    software: str = ""
+    own_ports: dict[str, int] = field(default_factory=dict)
+    other_keys: dict[str, str] = field(default_factory=dict)  # The host key of each host but the first.
 
     @property
     def name(self) -> str:
@@ -67,6 +71,24 @@ class SiteRecord:
         return {f"{self.name}-n{number}": f"10.77.0.{10 + number}" for number in range(1, count + 1)}
 
     @property
+    def login_nodes(self) -> list[str]:
+        return [self.name, f"{self.name}-login2"] if self.spec.campus else [self.name]
+
+    @property
+    def controller(self) -> str:
+        """The host that runs the site's servers, and has its shared folders on its own disk."""
+        return f"{self.name}-admin" if self.spec.campus else self.name
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        """Every host's name and private address, the front end's first."""
+        heads = dict.fromkeys([*self.login_nodes, self.controller])
+        return {name: f"10.77.0.{number}" for number, name in enumerate(heads, start=1)} | self.back_ends
+
+    def key_of(self, host: str) -> str:
+        return self.other_keys.get(host, self.host_key)
+
+    @property
     def has_own_network(self) -> bool:
         """Schedulers and Globus listen on every address, so they never get the machine's network."""
         return self.spec.scheduler != "fork" or self.spec.gatekeeper
@@ -82,9 +104,9 @@ def site_folder(folder: Path, name: str) -> Path:
     return folder / SITES / name
 
 
-def seed_folder(folder: Path, name: str) -> Path:
-    """Keys that were made for a site, laid out as they go in its file system."""
-    return site_folder(folder, name) / "seed"
+def seed_folder(folder: Path, name: str, host: str = "") -> Path:
+    """Keys that were made for a site, or for one of its hosts, laid out as they go in its file system."""
+    return site_folder(folder, name) / (f"seed-{host}" if host else "seed")
 
 
 def cpu_count() -> int:

@@ -38,6 +38,7 @@ def register(commands: Commands) -> None:
         "--accounting": "make this new site a Slurm cluster that enforces associations",
         "--sge": "make this new site a Grid Engine cluster",
         "--condor": "make this new site an HTCondor pool (needs GRIDCHALLENGE_CONDOR_TREE)",
+        "--campus": "make this new site a campus cluster, with LDAP, Lmod, Open MPI and two login nodes",
         "--gatekeeper": "give this new site a Globus gatekeeper",
     }.items():
         up.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
@@ -101,13 +102,14 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
 
     existing = {spec.name: spec for spec in lab.specs()}
     if args.sites is None:
-        names = list(existing) or site_names(DEFAULT_SITES)
+        names = list(existing) or ([] if args.campus else site_names(DEFAULT_SITES))
     elif 1 <= args.sites <= MAX_SITES:
         names = site_names(args.sites)
     else:
         raise CommandError(f"--sites takes 1 to {MAX_SITES}, not {args.sites}.")
+    names += [name for name in dict.fromkeys(args.campus) if name not in names]
     asked: dict[Scheduler, list[str]] = {
-        "slurm": args.slurm + args.accounting,
+        "slurm": args.slurm + args.accounting + args.campus,
         "sge": args.sge,
         "condor": args.condor,
     }
@@ -127,6 +129,7 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
             scheduler=schedulers.get(name, "fork"),
             gatekeeper=name in args.gatekeeper,
             accounting=name in args.accounting,
+            campus=name in args.campus,
         )
         for name in names
     ]
@@ -173,5 +176,7 @@ def _status(lab: Lab, args: argparse.Namespace) -> None:
 
 def _row(site: LabSite) -> tuple[str, ...]:
     notes = f"gatekeeper {site.gatekeeper}" if site.gatekeeper else "" if site.isolated else "not isolated"
+    if site.campus:
+        notes = "campus; " + ", ".join(f"{host} on port {port}" for host, port in site.own_ports.items())
     state = "running" if site.running else "stopped"
     return site.name, state, f"{site.host}:{site.port}", site.scheduler, ",".join(site.nodes), notes

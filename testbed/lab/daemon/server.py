@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed.lab import state
+from testbed.lab.campus.cluster import Campus
 from testbed.lab.daemon import protocol
 from testbed.lab.daemon.protocol import Message
 from testbed.lab.model import LabError
@@ -109,8 +110,9 @@ class Server:
             record = state.load(self._folder)
             if record is None or name not in record.sites:
                 raise LabError(f"The lab has no site {name!r}.")
-            kind = SingleSshd if record.privilege == "plain" else Cluster
-            self._sites.setdefault(name, kind(self._folder, record.sites[name]))
+            site = record.sites[name]
+            kind = SingleSshd if record.privilege == "plain" else Campus if site.spec.campus else Cluster
+            self._sites.setdefault(name, kind(self._folder, site))
         return self._sites[name]
 
 

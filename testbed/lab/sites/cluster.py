@@ -29,6 +29,8 @@ cd "$home" 2>/dev/null || cd /
 exec env -i HOME="$home" USER="$name" LOGNAME="$name" SHELL=/bin/bash LANG=C.UTF-8 PATH={SYSTEM_PATH} \\
     setpriv --reuid "$uid" --regid "$gid" --init-groups -- "$@"
 """
+# The shell gets root's capabilities by the exec that follows the writing of its maps.
+IN_USER_NAMESPACE = ["unshare", "--user", "sh", "-c", 'echo && read -r _ && exec "$@"', "lab"]
 
 
 class Host:
@@ -41,12 +43,16 @@ class Host:
         self._namespaces = ["--mount", "--pid", "--uts", "--ipc", *(["--net"] if own_network else [])]
         network = "own" if own_network else "shared"
         boot = ["sh", rootfs.SCRIPTS / "boot", name, root, shared, *lab_wide, network, record.system]
+        command = ["unshare", *self._namespaces, "--fork", "--kill-child", *map(str, boot), record.software]
         self._unshare = subprocess.Popen(
-            ["unshare", *self._namespaces, "--fork", "--kill-child", *map(str, boot)],
+            [*IN_USER_NAMESPACE, *command] if record.spec.campus else command,
+            stdin=subprocess.PIPE if record.spec.campus else None,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
         assert self._unshare.stdout
+        if record.spec.campus:
+            self._map_every_id()
         said = []
         with self._unshare.stdout as output:
             while (line := output.readline()) != b"booted\n":
@@ -56,6 +62,29 @@ class Host:
                     raise LabError(b"".join(said).decode(errors="replace").strip())
         self.pid = descendants(self._unshare.pid)[0]
         self._syslog = Syslog(name, Path(f"/proc/{self.pid}/root/dev/log"), root / "var/log/syslog")
+        if record.spec.campus:
+            self._forbid_network_namespaces()
+
+    def _map_every_id(self) -> None:
+        """Give the host's user namespace the lab's own ids. It exists only to have limits of its own."""
+        assert self._unshare.stdin
+        assert self._unshare.stdout
+        with self._unshare.stdin as go_on:
+            if said := self._unshare.stdout.readline().strip():
+                raise LabError(f"A campus needs a user namespace: {said.decode(errors='replace')}")
+            for table in ("uid_map", "gid_map"):
+                ranges = map(str.split, Path("/proc/self", table).read_text().splitlines())
+                same = "".join(f"{first} {first} {count}\n" for first, _, count in ranges)
+                Path(f"/proc/{self._unshare.pid}", table).write_text(same)
+            go_on.write(b"\n")
+        self._namespaces.append("--user")
+
+    def _forbid_network_namespaces(self) -> None:
+        # The limit belongs to the writer's user namespace, which must never be the machine's.
+        if os.readlink(f"/proc/{self.pid}/ns/user") == os.readlink("/proc/self/ns/user"):
+            raise LabError("This host has no user namespace of its own.")
+        assert "--user" in self._namespaces
+        self.check("sh", "-c", "echo 0 >/proc/sys/user/max_net_namespaces")
 
     @property
     def running(self) -> bool:
@@ -65,7 +94,7 @@ class Host:
         return ["nsenter", f"--target={self.pid}", *self._namespaces, "sh", "-c", AS_USER, "lab", user, *argv]
 
     def check(self, *argv: str) -> None:
-        _check(self.command(list(argv)), " ".join(argv))
+        check(self.command(list(argv)), " ".join(argv))
 
     def kill(self) -> None:
         if self.running:
@@ -79,7 +108,7 @@ class Cluster:
         self._folder = folder
         self._record = record
         self._hosts: dict[str, Host] = {}
-        self._relay: Relay | None = None
+        self._relays: list[Relay] = []
         self._started = False
 
     @property
@@ -88,21 +117,18 @@ class Cluster:
         return self._started and front_end is not None and front_end.running
 
     def host_key(self) -> str:
-        try:
-            return state.public_key(self._root(self._record.name) / f"{state.HOST_KEY}.pub")
-        except OSError:
-            return self._record.host_key
+        return "\n".join(map(self._key_of, self._record.login_nodes))
 
     def start(self) -> None:
-        record, shared = self._record, self._root(self._record.name)
+        record, shared = self._record, self._root(self._record.controller)
         listen_on_loopback(record.port).close()
-        rootfs.prepare_front_end(shared, state.seed_folder(self._folder, record.name), record)
+        self._prepare_files()
         # Mounted in the server's namespace: every node then sees the same disk, and it outlasts a restart.
         if (size := record.spec.work_tmpfs_mb) and not (work := shared / "work").is_mount():
-            _check(["mount", "-t", "tmpfs", "-o", f"size={size}m,mode=755", "work", str(work)], "mount")
+            check(["mount", "-t", "tmpfs", "-o", f"size={size}m,mode=755", "work", str(work)], "mount")
         rootfs.prepare_work(shared, record)
         lab_wide = [rootfs.prepare_machine_lock(self._folder), rootfs.prepare_watchers(self._folder)]
-        for name in (record.name, *record.back_ends):
+        for name in record.addresses:
             rootfs.prepare_host(self._root(name))
             self._hosts[name] = Host(name, self._root(name), shared, lab_wide, record)
         for name in (record.back_ends or [record.name]) if record.spec.gpus else ():
@@ -111,14 +137,13 @@ class Cluster:
             self._connect_hosts()
         self._start_services()
         if record.has_own_network:
-            self._relay = Relay(record.port, self._hosts[record.name].pid)
+            self._open_ports()
         self._started = True
 
     def stop(self) -> None:
         self._started = False
-        if self._relay:
-            self._relay.close()
-            self._relay = None
+        while self._relays:
+            self._relays.pop().close()
         while self._hosts:
             self._hosts.popitem()[1].kill()
 
@@ -133,6 +158,19 @@ class Cluster:
     def _root(self, host: str) -> Path:
         return state.site_folder(self._folder, self._record.name) / state.HOSTS / host
 
+    def _key_of(self, host: str) -> str:
+        try:
+            return state.public_key(self._root(host) / f"{state.HOST_KEY}.pub")
+        except OSError:
+            return self._record.key_of(host)
+
+    def _prepare_files(self) -> None:
+        name = self._record.name
+        rootfs.prepare_front_end(self._root(name), state.seed_folder(self._folder, name), self._record)
+
+    def _open_ports(self) -> None:
+        self._relays.append(Relay(self._record.port, self._hosts[self._record.name].pid))
+
     def _connect_hosts(self) -> None:
         front_end = self._hosts[self._record.name]
         if not self._record.back_ends:
@@ -140,10 +178,10 @@ class Cluster:
             return
         front_end.check("ip", "link", "add", "eth0", "type", "bridge")
         _raise_link(front_end, state.FRONT_END_ADDRESS)
-        for number, (name, address) in enumerate(self._record.back_ends.items()):
+        for number, (name, address) in enumerate(list(self._record.addresses.items())[1:]):
             node, port = self._hosts[name], f"port{number}"
             cable = f"ip link add {port} netns {front_end.pid} type veth peer name eth0 netns {node.pid}"
-            _check(["nsenter", f"--target={front_end.pid}", "--net", *cable.split()], cable)
+            check(["nsenter", f"--target={front_end.pid}", "--net", *cable.split()], cable)
             front_end.check("ip", "link", "set", port, "master", "eth0", "up")
             _raise_link(node, address)
 
@@ -170,7 +208,7 @@ def _raise_link(host: Host, address: str) -> None:
     host.check("ip", "link", "set", "eth0", "up")
 
 
-def _check(command: list[str], label: str) -> None:
+def check(command: list[str], label: str) -> None:
     try:
         result = subprocess.run(command, capture_output=True, timeout=START_SECONDS)
     except subprocess.TimeoutExpired as error:

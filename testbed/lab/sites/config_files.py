@@ -19,6 +19,25 @@ PAM = {
     "sshd": "@include common-auth\naccount required pam_nologin.so\n@include common-account\n"
     "@include common-session\nsession required pam_limits.so\n",
 }
+KEYS_FROM_FILES = "AuthorizedKeysFile /etc/ssh/keys/%u .ssh/authorized_keys"
+KEYS_FROM_SSSD = "AuthorizedKeysCommand /usr/bin/sss_ssh_authorizedkeys\nAuthorizedKeysCommandUser nobody"
+SLURM_POLICY = """\
+TaskPlugin=task/none
+SelectTypeParameters=CR_CPU
+PartitionName=batch Nodes=ALL Default=YES State=UP
+"""
+CAMPUS_SLURM_POLICY = """\
+TaskPlugin=task/affinity
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU={memory_per_cpu}
+JobAcctGatherType=jobacct_gather/linux
+JobSubmitPlugins=lua
+PriorityType=priority/multifactor
+PriorityWeightQOS=1000
+PartitionName=debug Nodes=ALL Default=YES MaxNodes=1 MaxTime=15 AllowQos=short
+PartitionName=compute Nodes=ALL DefaultTime=60 MaxTime=2-0 AllowAccounts=contest,physics AllowQos=standard
+PartitionName=physics Nodes=ALL MaxTime=7-0 AllowAccounts=physics
+"""
 SUDOERS = f"""\
 Defaults env_reset
 Defaults secure_path="{SYSTEM_PATH}"
@@ -37,7 +56,9 @@ def files(record: state.SiteRecord) -> Files:
         "etc/nsswitch.conf": "".join(f"{table}: files\n" for table in ("passwd", "group", "shadow", "hosts")),
         "etc/security/limits.conf": "",
         "etc/ssh/sshd_config": _sshd_config(record),
-        "etc/ssh/ssh_known_hosts": f"{record.name},{record.name}-n*,10.77.0.* {record.host_key}\n",
+        "etc/ssh/ssh_known_hosts": "".join(
+            f"{name},{address} {record.key_of(name)}\n" for name, address in record.addresses.items()
+        ),
     } | {f"etc/pam.d/{name}": text for name, text in PAM.items()}
     if record.spec.scheduler == "sge":
         texts |= batch_config.grid_engine(record)
@@ -56,7 +77,7 @@ def files(record: state.SiteRecord) -> Files:
 def _hosts(record: state.SiteRecord) -> str:
     front_end = state.FRONT_END_ADDRESS if record.has_own_network else "127.0.0.1"
     lines = ["127.0.0.1 localhost", f"{front_end} {record.full_name} {record.name}"]
-    lines += [f"{address} {name}" for name, address in record.back_ends.items()]
+    lines += [f"{address} {name}" for name, address in record.addresses.items() if name != record.name]
     return "\n".join(lines) + "\n"
 
 
@@ -65,7 +86,7 @@ def _sshd_config(record: state.SiteRecord) -> str:
 Include /etc/ssh/sshd_config.d/*.conf
 ListenAddress {"0.0.0.0:22" if record.has_own_network else f"127.0.0.1:{record.port}"}
 HostKey /{state.HOST_KEY}
-AuthorizedKeysFile /etc/ssh/keys/%u .ssh/authorized_keys
+{KEYS_FROM_SSSD if record.spec.campus else KEYS_FROM_FILES}
 PermitRootLogin prohibit-password
 PasswordAuthentication no
 KbdInteractiveAuthentication no
@@ -81,9 +102,10 @@ Subsystem sftp internal-sftp
 def _slurm(record: state.SiteRecord) -> Files:
     memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     gres = f" Gres=gpu:{record.spec.gpus}" if record.spec.gpus else ""
+    policy = CAMPUS_SLURM_POLICY if record.spec.campus else SLURM_POLICY
     configuration = f"""\
 ClusterName=lab
-SlurmctldHost={record.name}
+SlurmctldHost={record.controller}
 SlurmUser=root
 StateSaveLocation=/var/spool/slurmctld
 SlurmdSpoolDir=/var/spool/slurmd
@@ -92,9 +114,7 @@ SlurmdPidFile=/run/slurmd.pid
 SlurmctldLogFile=/var/log/slurmctld.log
 SlurmdLogFile=/var/log/slurmd.log
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
 MailProg=/bin/true
 JobCompType=jobcomp/filetxt
 JobCompLoc=/var/log/slurm-jobcomp.txt
@@ -106,8 +126,7 @@ MessageTimeout=5
 KillWait=2
 ReturnToService=2
 NodeName={",".join(record.back_ends)} CPUs={state.cpu_count()} RealMemory={memory_mb}{gres}
-PartitionName=batch Nodes=ALL Default=YES State=UP
-"""
+{policy.format(memory_per_cpu=memory_mb // state.cpu_count())}"""
     found = {
         # No cgroup is used, but slurmd exits if it has to guess the version from a fresh /sys.
         "etc/slurm/cgroup.conf": ("CgroupPlugin=cgroup/v1\n", 0o644),
@@ -120,8 +139,8 @@ PartitionName=batch Nodes=ALL Default=YES State=UP
     if record.spec.accounting:
         configuration += f"""\
 AccountingStorageType=accounting_storage/slurmdbd
-AccountingStorageHost={record.name}
-AccountingStorageEnforce=associations,qos
+AccountingStorageHost={record.controller}
+AccountingStorageEnforce=associations,qos{",limits,safe" if record.spec.campus else ""}
 """
         found["etc/slurm/slurmdbd.conf"] = (_slurmdbd(record), 0o600)
     return found | {"etc/slurm/slurm.conf": (configuration, 0o644)}
@@ -129,7 +148,7 @@ AccountingStorageEnforce=associations,qos
 
 def _slurmdbd(record: state.SiteRecord) -> str:
     return f"""\
-DbdHost={record.name}
+DbdHost={record.controller}
 SlurmUser=root
 PidFile=/run/slurmdbd.pid
 LogFile=/var/log/slurmdbd.log

@@ -4,13 +4,17 @@ import contextlib
 import os
 import socket
 import threading
+from collections import deque
+from collections.abc import Sequence
 
 from testbed.lab import linux
 from testbed.lab.processes import listen_on_loopback, shut
 
 
 class Relay:
-    def __init__(self, port: int, site_pid: int) -> None:
+    def __init__(self, port: int, site_pid: int, addresses: Sequence[str] = ("127.0.0.1",)) -> None:
+        """As a load balancer does, give connections to each address in turn, and skip one that refuses."""
+        self._addresses = deque(addresses)
         self._listener = listen_on_loopback(port)
         self._clients: set[socket.socket] = set()
         network = os.open(f"/proc/{site_pid}/ns/net", os.O_RDONLY)
@@ -36,11 +40,11 @@ class Relay:
             except OSError:
                 return
             self._clients.add(client)
-            threading.Thread(target=self._forward, args=(client,), daemon=True).start()
+            threading.Thread(target=self._forward, args=(client, list(self._addresses)), daemon=True).start()
+            self._addresses.rotate(-1)
 
-    def _forward(self, client: socket.socket) -> None:
-        with client, socket.socket() as sshd, contextlib.suppress(OSError):
-            sshd.connect(("127.0.0.1", 22))
+    def _forward(self, client: socket.socket, addresses: list[str]) -> None:
+        with client, contextlib.suppress(OSError), _connect(addresses) as sshd:
             for end in (client, sshd):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             inward = threading.Thread(target=_copy, args=(client, sshd), daemon=True)
@@ -49,6 +53,13 @@ class Relay:
             shut(client)
             inward.join()
         self._clients.discard(client)
+
+
+def _connect(addresses: list[str]) -> socket.socket:
+    for address in addresses[:-1]:
+        with contextlib.suppress(OSError):
+            return socket.create_connection((address, 22))
+    return socket.create_connection((addresses[-1], 22))
 
 
 def _copy(source: socket.socket, target: socket.socket) -> None:

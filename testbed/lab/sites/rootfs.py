@@ -32,13 +32,13 @@ NOT_COPIED = frozenset(
     .pwd.lock condor/config.d environment fstab grid-security gridchallenge gridengine
     group group- gshadow gshadow- hostname hosts
     hosts.allow hosts.deny machine-id motd munge mysql nologin nsswitch.conf passwd passwd- profile.d
-    security/limits.conf security/limits.d shadow shadow- slurm ssh subgid subgid- subuid subuid- sudoers
-    sudoers.d
+    security/limits.conf security/limits.d shadow shadow- slurm ssh sssd subgid subgid- subuid subuid-
+    sudoers sudoers.d
     """.split()  # noqa: SIM905
 )
 # These files are copied at every start, since they describe /usr, which changes when packages are installed.
 FOLLOW_USR = ("alternatives", "ld.so.cache")
-SERVICE_ACCOUNTS = ("sshd", "munge", "slurm", "mysql", "condor")
+SERVICE_ACCOUNTS = ("sshd", "munge", "slurm", "mysql", "condor", "openldap")
 
 
 def prepare_host(root: Path) -> None:
@@ -63,22 +63,27 @@ def prepare_front_end(root: Path, seed: Path, record: state.SiteRecord) -> None:
     if first_start:
         for name in SHARED_FOLDERS.split():
             (root / name).mkdir(parents=True, exist_ok=True)
-        for path in filter(Path.is_file, seed.rglob("*")):
-            is_secret = path.stem.endswith("key") and path.suffix != ".pub"
-            _write(root / path.relative_to(seed), path.read_text(), 0o600 if is_secret else 0o644)
+        copy_seed(seed, root)
         for name, (text, mode) in config_files.files(record).items():
-            _write(root / name, text, mode)
+            write(root / name, text, mode)
         _create_accounts(root, record)
         if record.back_ends:
             _let_staff_reach_nodes(root, record)
     for name in ("lab-service", "lab-grid-engine"):
-        _write(root / "usr/local/sbin" / name, (SCRIPTS / name).read_text(), 0o755)
+        write(root / "usr/local/sbin" / name, (SCRIPTS / name).read_text(), 0o755)
     if record.spec.gpus:
         for name in ("lab-gpus", "nvidia-smi"):
-            _write(root / "usr/local/bin" / name, (SCRIPTS / "lab-gpus").read_text(), 0o755)
-    _write(root / "etc/lab-gpus", f"{record.spec.gpus}\n")
-    _write(root / "etc/lab-nodes", "".join(f"{name}\n" for name in record.back_ends))
+            write(root / "usr/local/bin" / name, (SCRIPTS / "lab-gpus").read_text(), 0o755)
+    write(root / "etc/lab-gpus", f"{record.spec.gpus}\n")
+    write(root / "etc/lab-nodes", "".join(f"{name}\n" for name in record.back_ends))
+    write(root / "etc/lab-controller", f"{record.controller}\n")
     (root / BUILT).touch()
+
+
+def copy_seed(seed: Path, root: Path) -> None:
+    for path in filter(Path.is_file, seed.rglob("*")):
+        is_secret = path.stem.endswith("key") and path.suffix != ".pub"
+        write(root / path.relative_to(seed), path.read_text(), 0o600 if is_secret else 0o644)
 
 
 def prepare_work(root: Path, record: state.SiteRecord) -> None:
@@ -133,7 +138,7 @@ def _copy_public(entry: os.DirEntry[str], target: str, source: str) -> None:
         pass  # A package is being installed, or a security module hides the file.
 
 
-def _write(path: Path, text: str, mode: int = 0o644) -> None:
+def write(path: Path, text: str, mode: int = 0o644) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)  # A link copied from /etc may lead out of the site.
     path.write_text(text)
@@ -154,15 +159,16 @@ def _create_accounts(root: Path, record: state.SiteRecord) -> None:
         users[name], groups[name] = (number, number, "/nonexistent", "/usr/sbin/nologin"), number
     staff = [state.JUDGE, *([state.GRID_CLIENT] if record.spec.gatekeeper else [])]
     for number, name in enumerate(staff, start=record.judge_uid):
-        users[name], groups[name] = (number, number, f"/home/{name}", "/bin/bash"), number
+        if not record.spec.campus:  # There, people are in the directory.
+            users[name], groups[name] = (number, number, f"/home/{name}", "/bin/bash"), number
         (root / "home" / name).mkdir(mode=0o700)
         os.chown(root / "home" / name, number, number)
     members = {name: state.JUDGE if name == "judges" else "" for name in groups}
     passwd = [f"{name}:x:{uid}:{gid}::{home}:{shell}\n" for name, (uid, gid, home, shell) in users.items()]
-    _write(root / "etc/passwd", "".join(passwd))
-    _write(root / "etc/shadow", "".join(f"{name}:*:19000:0:99999:7:::\n" for name in users), 0o640)
-    _write(root / "etc/group", "".join(f"{name}:x:{gid}:{members[name]}\n" for name, gid in groups.items()))
-    _write(root / "etc/gshadow", "".join(f"{name}:*::{members[name]}\n" for name in groups), 0o640)
+    write(root / "etc/passwd", "".join(passwd))
+    write(root / "etc/shadow", "".join(f"{name}:*:19000:0:99999:7:::\n" for name in users), 0o640)
+    write(root / "etc/group", "".join(f"{name}:x:{gid}:{members[name]}\n" for name, gid in groups.items()))
+    write(root / "etc/gshadow", "".join(f"{name}:*::{members[name]}\n" for name in groups), 0o640)
     for name in ("shadow", "gshadow"):
         os.chown(root / "etc" / name, 0, groups.get("shadow", 0))
 
@@ -173,7 +179,7 @@ def _let_staff_reach_nodes(root: Path, record: state.SiteRecord) -> None:
         key = root / home / ".ssh/id_ed25519"
         key.parent.mkdir(mode=0o700)
         line = generate_key(key)
-        _write(root / "etc/ssh/node-keys" / user, line + "\n")
+        write(root / "etc/ssh/node-keys" / user, line + "\n")
         for path in (key.parent, key, key.with_suffix(".pub")):
             os.chown(path, uid, uid)
 

@@ -82,7 +82,7 @@ class Client:
         self.public_key = (folder / "key.pub").read_text()
 
     def ssh(self, site, user, command, *options, node=None):
-        (self.folder / "known_hosts").write_text(f"* {site.host_key}\n")
+        (self.folder / "known_hosts").write_text("".join(f"* {key}\n" for key in site.host_key.splitlines()))
         (self.folder / "config").write_text(
             f"User {user}\nIdentityFile {self.folder}/key\nIdentitiesOnly yes\nBatchMode yes\n"
             f"UserKnownHostsFile {self.folder}/known_hosts\nStrictHostKeyChecking yes\n"
