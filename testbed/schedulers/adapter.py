@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
+from testbed.schedulers.placements import Placement
 from testbed.schedulers.shapes import Shape
 
 MAX_MESSAGE = 1000
@@ -127,6 +128,15 @@ class ClusterState:
     running: int = 0
 
 
+class QueryCosts(NamedTuple):
+    """How many queries each command makes, as the scheduler's server counts them."""
+
+    status: int = 0  # `find_command` costs the same.
+    cluster_state: int = 0
+    daemons: int = 0
+    cancel: int = 0  # To look the job up.
+
+
 def leading_number(text: str, digits: int = 6) -> int:
     found = re.match(f"[0-9]{{1,{digits}}}", text)
     return int(found[0]) if found else 0
@@ -164,7 +174,8 @@ class Adapter(Protocol):
 
     job_variables: Sequence[str] = ()  # Prefixes of the variables by which mpiexec detects a job.
     kills_only_process_group: bool = False  # Processes that have left the group outlive the job.
-    cluster_state_queries: int = 0  # How often `cluster_state_commands` ask the scheduler's server.
+    query_costs: QueryCosts = QueryCosts()
+    placement_commands: Sequence[Sequence[str]] = ()  # List the queues, accounts and QOS open to the judge.
 
     def directives(self, job: JobDescription) -> list[str]:
         """The lines after the script's `#!` line. Raises SubmitError if a site's directive can't be used."""
@@ -181,6 +192,14 @@ class Adapter(Protocol):
         """
 
     def submit_command(self, job: JobDescription) -> list[str]: ...
+
+    def trial_command(self, job: JobDescription) -> list[str] | None:
+        """Succeeds if `submit_command` would, and leaves no job. None if there is no way to ask."""
+        return None
+
+    def parse_placements(self, listings: Sequence[str]) -> list[Placement]:
+        """The likeliest first. A command that failed has an empty listing."""
+        return []
 
     def find_command(self, job: JobDescription) -> list[str]:
         """Prints what submitting this job printed, or nothing if there is no such job. Fails if unsure."""

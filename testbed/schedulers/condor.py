@@ -17,6 +17,7 @@ from testbed.schedulers.adapter import (
     NativeStatus,
     Node,
     NodeState,
+    QueryCosts,
     SchedulerError,
     SessionCommands,
     SessionRequest,
@@ -66,10 +67,10 @@ Ad = dict[str, Any]
 class Condor(Adapter):
     label = "HTCondor"
     setup_note = "HTCondor needs a slot with all of a machine's CPUs."
-    detect_command = ("condor_status", "-af", "Machine")
+    detect_command = ("condor_status", "-limit", "1", "-af", "Machine")
     config_paths = ("/etc/condor/config.d/*",)
     submit_program = "condor_submit"
-    cluster_state_queries = 1
+    query_costs = QueryCosts(status=1, cluster_state=1)
 
     def directives(self, job: JobDescription) -> list[str]:
         if job.reservation:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from testbed.schedulers import directives, launching
+from testbed.schedulers import directives, launching, placements
 from testbed.schedulers.adapter import (
     Adapter,
     ClusterState,
@@ -17,6 +17,7 @@ from testbed.schedulers.adapter import (
     NativeStatus,
     Node,
     NodeState,
+    QueryCosts,
     SchedulerError,
     SessionCommands,
     SessionRequest,
@@ -92,7 +93,8 @@ class GridEngine(Adapter):
     submit_program = "qsub"
     job_variables = ("SGE_", "PE_HOSTFILE")
     kills_only_process_group = True
-    cluster_state_queries = 2
+    query_costs = QueryCosts(status=1, cluster_state=2)
+    placement_commands = placements.GRID_ENGINE_COMMANDS
 
     def directives(self, job: JobDescription) -> list[str]:
         lines = [line for line in job.directives if not _environment(line)]
@@ -102,26 +104,21 @@ class GridEngine(Adapter):
         return [f"#$ {option}" for option in options]
 
     def run_once(self, job: JobDescription) -> list[str]:
-        return [*super().run_once(job), launching.END_IF_RESUMED]
+        return [*super().run_once(job), launching.END_IF_RESUMED, launching.UNSUSPENDED]
 
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         hosts = "awk '!seen[$1]++ { print $1 }' \"$PE_HOSTFILE\""
         return launching.on_listed_hosts(job, command, hosts, 'qrsh -inherit -nostdin "$host"')
 
     def submit_command(self, job: JobDescription) -> list[str]:
-        # No h_vmem: it limits address space, which stops a JVM, and the job has its nodes alone.
-        # No -w e: it refuses an exclusive job whenever the hosts are busy.
-        chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation}
-        environment = next(filter(None, map(_environment, job.directives)), DEFAULT_ENVIRONMENT)
-        return [
-            *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
-            *("-r", "n", "-w", "n", "-hard", "-l", f"h_rt={job.wall_seconds}"),
-            *(["-l", "exclusive=true"] if job.exclusive else []),
-            *_gpu_request(job.shape.gpus),
-            *(["-pe", environment, str(job.shape.nodes)] if job.shape.nodes > 1 else []),
-            *directives.pairs(chosen),
-            "job.sh",
-        ]
+        return _qsub(job, "n")
+
+    def trial_command(self, job: JobDescription) -> list[str] | None:
+        # Verification refuses an exclusive job whenever the hosts are busy.
+        return _qsub(dataclasses.replace(job, exclusive=False), "v")
+
+    def parse_placements(self, listings: Sequence[str]) -> list[placements.Placement]:
+        return placements.of_grid_engine(listings)
 
     def find_command(self, job: JobDescription) -> list[str]:
         return ["sh", "-c", FIND, "sh", job.name]
@@ -192,6 +189,21 @@ class GridEngine(Adapter):
             *("-l", f"h_rt={job.whole_seconds + 10}", "-pty", "yes" if job.tty else "no"),
         ]
         return SessionCommands(f'exec {shlex.join(argv)} bash "$1"', f"qdel {job.name}")
+
+
+def _qsub(job: JobDescription, verification: str) -> list[str]:
+    # No h_vmem: it limits address space, which stops a JVM, and the job has its nodes alone.
+    chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation}
+    environment = next(filter(None, map(_environment, job.directives)), DEFAULT_ENVIRONMENT)
+    return [
+        *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
+        *("-r", "n", "-w", verification, "-hard", "-l", f"h_rt={job.wall_seconds}"),
+        *(["-l", "exclusive=true"] if job.exclusive else []),
+        *_gpu_request(job.shape.gpus),
+        *(["-pe", environment, str(job.shape.nodes)] if job.shape.nodes > 1 else []),
+        *directives.pairs(chosen),
+        "job.sh",
+    ]
 
 
 def _gpu_request(count: int) -> list[str]:

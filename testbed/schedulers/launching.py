@@ -10,6 +10,10 @@ END_IF_RESUMED = (
     "exec 9> >(exec sh -c 'trap \"echo The job was suspended, so its times would be wrong. >&2; "
     "kill -s KILL 0\" CONT; read -r _')"
 )
+# While this file exists the job has not been resumed, so its result counts with no word from the scheduler.
+UNSUSPENDED = ": >unsuspended"
+# Slurm also sends SIGCONT before it ends a job, so this helper only takes the file away.
+NOTE_IF_RESUMED = "exec 9> >(exec sh -c 'trap \"rm -f unsuspended\" CONT; read -r _')"
 OWN_TO_A_NODE = "HOSTNAME TMPDIR TMP CUDA_VISIBLE_DEVICES SGE_HGR_gpu SGE_HGR_GPU"
 
 

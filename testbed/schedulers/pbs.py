@@ -1,10 +1,10 @@
-"""PBS: Torque, and OpenPBS or PBS Professional. Written from their manuals; it hasn't met a live server."""
+"""PBS: Torque, and OpenPBS or PBS Professional. Torque's part is written from its manuals alone."""
 
 import re
 import shlex
 from collections.abc import Sequence
 
-from testbed.schedulers import directives, launching
+from testbed.schedulers import directives, launching, listings, pbs_listings, placements
 from testbed.schedulers.adapter import (
     Adapter,
     ClusterState,
@@ -13,8 +13,7 @@ from testbed.schedulers.adapter import (
     NativeJob,
     NativeState,
     NativeStatus,
-    Node,
-    NodeState,
+    QueryCosts,
     SchedulerError,
     SessionCommands,
     SessionRequest,
@@ -48,8 +47,20 @@ exec ssh -o BatchMode=yes -o LogLevel=ERROR {terminal} "$node" bash "$1"
 """
 OURS = 'qselect -u "$(id -un)"'
 FIND = f'{OURS} -N "$1"'
-# Torque's qstat -f ignores -u. If a job ends between the two commands, this poll fails and the next works.
-STATUS = f'ids=$({OURS}) || exit; [ -z "$ids" ] || qstat -f $ids'
+# Only a job whose id never reached the portal needs qselect. Torque's qstat -f ignores -u.
+STATUS_OF_ALL = f'ids=$({OURS}) || exit; [ -z "$ids" ] || qstat -f $ids'
+JOB_ID = r"[0-9]{1,20}(?:\.[\w.-]+)?"
+HAS_GONE = re.compile(r"qstat: .*(Unknown Job Id|Job has finished).*")
+NEVER_STARTS = re.compile(r"can never run|job held, too many failed attempts", re.IGNORECASE)
+TRIAL = 'id=$("$@") && qdel "$(echo "$id" | grep "^[0-9]" | tail -n 1)"'
+# OpenPBS copies a job's output to the submit host with scp, even to /dev/null, and the job holds its nodes
+# while that fails. -R spares a job that succeeds, and localhost any other.
+NO_OUTPUT = ("-j", "oe", "-R", "oe", "-o", "localhost:/dev/null")
+TORQUE_NO_OUTPUT = ("-j", "oe", "-o", "/dev/null")
+# OpenPBS refuses these beside a select statement, and takes them inside it.
+CHUNK_RESOURCES = "select ncpus ngpus mem vmem host vnode arch mpiprocs ompthreads".split()  # noqa: SIM905
+RESOURCE_LIST = re.compile(r"""(?<!\S)-l ?((?:"[^"]*"|'[^']*'|\S)+)""")
+IN_SELECT = "Ask for a node's resources with the site's directive -l select=NAME=VALUE:NAME=VALUE."
 # qdel fails on a job that has ended. qselect -s can't filter those out: Torque refuses the state S there.
 CANCEL = (
     f"ids=$({FIND}) || exit; "
@@ -70,9 +81,7 @@ TRANSIENT_ERROR = re.compile(
     re.IGNORECASE,
 )
 # These would hide the job from the portal, multiply it, or choose its nodes.
-RESERVED_OPTION = (
-    r"(?:^|[\s,]|-l)(-[tJIzdw](?![A-Za-z])|(?:nodes|select|place|procs|naccesspolicy|block)(?==))"
-)
+RESERVED_OPTION = r"(?:^|[\s,]|-l)(-[tJIzdw](?![A-Za-z])|(?:nodes|place|procs|naccesspolicy|block)(?==))"
 JOB_STATES = {
     letter: native
     for native, letters in {
@@ -83,31 +92,21 @@ JOB_STATES = {
     }.items()
     for letter in letters
 }
-# The first row that has one of a node's states decides.
-NODE_STATES: dict[NodeState, str] = {
-    "drained": "offline maintenance",
-    "down": "down stale unresolvable state-unknown",
-    "asleep": "sleep",
-    "busy": "job-exclusive job-busy job-sharing busy reserve resv-exclusive provisioning wait-provisioning",
-    "idle": "free time-shared",
-}
-Record = dict[str, str]
 
 
 class Pbs(Adapter):
-    label = "PBS: Torque or OpenPBS (hasn't met a live server)"
-    setup_note = "PBS support was written from its manuals and hasn't met a live server."
+    label = "PBS: OpenPBS, PBS Professional or Torque"
+    setup_note = "PBS support is tested on OpenPBS. For Torque it hasn't met a live server."
     has_reservations = True
-    detect_command = ("pbsnodes", "-a")
+    detect_command = ("qstat", "-B")
     config_paths = ("/etc/pbs.conf", "/var/spool/torque/server_name")
     submit_program = "qsub"
     job_variables = ("PBS_",)
-    cluster_state_queries = 2
+    query_costs = QueryCosts(status=1, cluster_state=2, cancel=2)
+    placement_commands = placements.PBS_COMMANDS
 
     def directives(self, job: JobDescription) -> list[str]:
-        options = directives.options(
-            job.directives, marker=r"PBS\b", program="qsub", example="-m n", reserved=RESERVED_OPTION
-        )
+        options, _ = _sites_request(job)
         # PBS starts a job in the home folder, and hands over its output only when it has ended.
         return [
             *(f"#PBS {option}" for option in options),
@@ -116,7 +115,7 @@ class Pbs(Adapter):
         ]
 
     def run_once(self, job: JobDescription) -> list[str]:
-        return [*super().run_once(job), launching.END_IF_RESUMED]
+        return [*super().run_once(job), launching.END_IF_RESUMED, launching.UNSUSPENDED]
 
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         # pbsdsh knows a node by its line in the node file, counted from 0.
@@ -125,27 +124,32 @@ class Pbs(Adapter):
         return [REFUSE_TO_SHARE, *copies] if job.exclusive else copies
 
     def submit_command(self, job: JobDescription) -> list[str]:
-        hours, seconds = divmod(job.wall_seconds, 3600)
-        common = [
-            *("qsub", "-N", job.name, "-S", "/bin/bash", "-r", "n", "-j", "oe", "-o", "/dev/null"),
-            *("-l", f"walltime={hours:02}:{seconds // 60:02}:{seconds % 60:02}"),
-            *(["-A", job.project] if job.project else []),
-        ]
-        open_pbs, torque = (shlex.join([*common, *each(job), "job.sh"]) for each in (_open_pbs, _torque))
-        return ["sh", "-c", SUBMIT.format(open_pbs=open_pbs, torque=torque)]
+        return _submit(job)
+
+    def trial_command(self, job: JobDescription) -> list[str] | None:
+        return ["sh", "-c", TRIAL, "sh", *_submit(job, "-h")]
+
+    def parse_placements(self, listings: Sequence[str]) -> list[placements.Placement]:
+        return placements.of_pbs(listings)
 
     def find_command(self, job: JobDescription) -> list[str]:
         return ["sh", "-c", FIND, "sh", job.name]
 
     def parse_submit(self, output: CommandOutput) -> str:
-        return output.job_id(r"^([0-9]{1,20}(\.[\w.-]+)?)$", TRANSIENT_ERROR)
+        advice = IN_SELECT if 'cannot be used with "select"' in output.message else ""
+        return output.job_id(f"^({JOB_ID})$", TRANSIENT_ERROR, advice)
 
     def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
-        return ["sh", "-c", STATUS]
+        if all(re.fullmatch(JOB_ID, job.id) for job in jobs):
+            return ["qstat", "-f", *(job.id for job in jobs)]
+        return ["sh", "-c", STATUS_OF_ALL]
 
     def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
-        records = _records(output.stdout).values()
-        if output.status != 0 or (output.stdout.strip() and not any("Job_Name" in each for each in records)):
+        records = pbs_listings.records(output.stdout).values()
+        # qstat fails if any of the jobs has gone, and still lists the others.
+        errors = output.stderr.strip().splitlines()
+        is_whole = output.status == 0 or (errors and all(map(HAS_GONE.fullmatch, errors)))
+        if not is_whole or (output.stdout.strip() and not any("Job_Name" in each for each in records)):
             return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
         listed = {record.get("Job_Name"): _status(record) for record in records}
         return [listed.get(job.name, NativeStatus(NativeState.GONE)) for job in jobs]
@@ -154,59 +158,35 @@ class Pbs(Adapter):
         return ["sh", "-c", CANCEL, "sh", job.name]
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
-        return [["pbsnodes", "-a"], ["qstat", "-Q", "-f", *([queue] if queue else [])]]
+        return [listings.reduced(pbs_listings.QUEUES_AND_NODES, pbs_listings.WANTED_ATTRIBUTES)]
 
     def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
-        for output in outputs:
-            if output.status != 0:
-                advice = (
-                    "Check that pbs_server is running, the queue exists, and qstat is on the judge's PATH."
-                )
-                raise SchedulerError(output.message, advice)
-        queues = _records(outputs[1].stdout).values()
-        if not any(each.get("enabled") == each.get("started") == "True" for each in queues):
-            raise SchedulerError(
-                f"The queue {queue} is disabled or stopped."
-                if queue
-                else "Every queue is disabled or stopped.",
-                "Bring it back with qenable NAME and qstart NAME.",
-            )
-        name = queue.partition("@")[0]
-        ours = {
-            node: record
-            for node, record in _records(outputs[0].stdout).items()
-            if "state" in record and (not name or record.get("queue", name) == name)
-        }
-        if shared := [node for node, record in ours.items() if record.get("sharing") == "ignore_excl"]:
-            raise SchedulerError(
-                f"The node {shared[0][:100]} ignores a job's request to have it alone, so none can be timed.",
-                "Change its sharing from ignore_excl, or choose a queue that doesn't have it.",
-            )
-        nodes = [_node(node, record) for node, record in ours.items()]
-        if not nodes:
-            raise SchedulerError("PBS lists no nodes for the site's queue.", "Compare it with pbsnodes -a.")
-        counts = " ".join(each.get("state_count", "") for each in queues)
-        waiting, running = (
-            sum(map(int, re.findall(rf"\b{state}:([0-9]{{1,9}})", counts))) for state in ("Queued", "Running")
-        )
-        return ClusterState(nodes, waiting, running)
+        if outputs[0].status != 0:
+            advice = "Check that pbs_server is running, and that qstat and pbsnodes are on the judge's PATH."
+            raise SchedulerError(outputs[0].message, advice)
+        return ClusterState(pbs_listings.nodes(outputs[0].stdout, queue))
 
     def session_commands(self, job: SessionRequest) -> SessionCommands:
-        def qsub(queue: str, *resources: str) -> str:
+        def qsub(output: Sequence[str], queue: str, *resources: str) -> str:
             argv = [
                 *("qsub", *directives.pairs({"-q": queue, "-A": job.project})),
                 *(word for resource in resources if resource for word in ("-l", resource)),
                 *(*job.options, "-N", job.name, "-r", "n", "-l", f"walltime={job.whole_seconds}"),
-                *("-o", "/dev/null", "-j", "oe"),
+                *output,
             ]
             return shlex.join(argv)
 
         host = job.node and f":host={job.node}"
         reservation = job.reservation and f"advres={job.reservation}"
         submit = SUBMIT.format(
-            open_pbs=qsub(_open_pbs_queue(job), f"select=1:ncpus={job.cpus}{_part('ngpus', job.gpus)}{host}"),
+            open_pbs=qsub(
+                NO_OUTPUT, _open_pbs_queue(job), f"select=1:ncpus={job.cpus}{_part('ngpus', job.gpus)}{host}"
+            ),
             torque=qsub(
-                job.queue, reservation, f"nodes={job.node or 1}:ppn={job.cpus}{_part('gpus', job.gpus)}"
+                TORQUE_NO_OUTPUT,
+                job.queue,
+                reservation,
+                f"nodes={job.node or 1}:ppn={job.cpus}{_part('gpus', job.gpus)}",
             ),
         )
         start = SESSION.format(submit=submit, seconds=job.whole_seconds, terminal=job.ssh_terminal_option)
@@ -227,13 +207,55 @@ def _part(resource: str, count: int) -> str:
     return f":{resource}={count}" if count else ""
 
 
+def _sites_request(job: JobDescription) -> tuple[list[str], list[str]]:
+    """The site's options, and apart from them its requests of each node, as NAME=VALUE."""
+    taken: list[str] = []
+
+    def without_chunk_resources(found: re.Match[str]) -> str:
+        items = re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", found[1])
+        taken.extend(item for item in items if item.partition("=")[0] in CHUNK_RESOURCES)
+        left = ",".join(item for item in items if item not in taken)
+        return left and f"-l {left}"
+
+    options = directives.options(
+        job.directives, marker=r"PBS\b", program="qsub", example="-m n", reserved=RESERVED_OPTION
+    )
+    left = [
+        RESOURCE_LIST.sub(without_chunk_resources, option.partition(" #")[0]).strip() for option in options
+    ]
+    if several := next((item for item in taken if item.startswith("select=") and "+" in item), ""):
+        raise directives.refusal(
+            f"-l {several}", "has several kinds of chunk, and a job's nodes are all alike"
+        )
+    return list(filter(None, left)), taken
+
+
+def _chunk(job: JobDescription) -> str:
+    """The site's resources replace the portal's, but for those that the job's shape decides."""
+    parts = [part for item in _sites_request(job)[1] for part in item.removeprefix("select=").split(":")]
+    theirs = {name: value.strip("\"'") for name, _, value in (part.partition("=") for part in parts) if value}
+    chunk = {"ncpus": "", "mpiprocs": "", "mem": job.memory_mb and f"{job.memory_mb}mb"} | theirs
+    chunk |= {"ncpus": str(max(_cpus(job), leading_number(theirs.get("ncpus", "")))), "mpiprocs": "1"}
+    if job.shape.gpus:
+        chunk["ngpus"] = str(job.shape.gpus)
+    return ":".join(f"{name}={value}" for name, value in chunk.items() if value)
+
+
+def _submit(job: JobDescription, *options: str) -> list[str]:
+    hours, seconds = divmod(job.wall_seconds, 3600)
+    common = [
+        *("qsub", *options, "-N", job.name, "-S", "/bin/bash", "-r", "n"),
+        *directives.pairs({"-A": job.project}),
+    ]
+    wall_time = ("-l", f"walltime={hours:02}:{seconds // 60:02}:{seconds % 60:02}")
+    open_pbs = shlex.join([*common, *NO_OUTPUT, *wall_time, *_open_pbs(job), "job.sh"])
+    torque = shlex.join([*common, *TORQUE_NO_OUTPUT, *wall_time, *_torque(job), "job.sh"])
+    return ["sh", "-c", SUBMIT.format(open_pbs=open_pbs, torque=torque)]
+
+
 def _open_pbs(job: JobDescription) -> list[str]:
-    memory = f":mem={job.memory_mb}mb" if job.memory_mb else ""
     return [
-        *(
-            "-l",
-            f"select={job.shape.nodes}:ncpus={_cpus(job)}:mpiprocs=1{memory}{_part('ngpus', job.shape.gpus)}",
-        ),
+        *("-l", f"select={job.shape.nodes}:{_chunk(job)}"),
         *("-l", "place=scatter:exclhost" if job.exclusive else "place=scatter"),
         *directives.pairs({"-q": _open_pbs_queue(job)}),
     ]
@@ -242,6 +264,7 @@ def _open_pbs(job: JobDescription) -> list[str]:
 def _torque(job: JobDescription) -> list[str]:
     # No mem: Torque may turn it into a limit on each process's data, which stops a JVM.
     return [
+        *(word for item in _sites_request(job)[1] for word in ("-l", item)),
         *("-l", f"nodes={job.shape.nodes}:ppn={_cpus(job)}{_part('gpus', job.shape.gpus)}"),
         *(["-n", "-l", "naccesspolicy=singlejob"] if job.exclusive else []),
         *(["-l", f"advres={job.reservation}"] if job.reservation else []),
@@ -250,38 +273,10 @@ def _torque(job: JobDescription) -> list[str]:
     ]
 
 
-def _records(text: str) -> dict[str, Record]:
-    """Each heading, with the indented `name = value` lines below it. A tab continues a long line."""
-    records: dict[str, Record] = {}
-    record: Record = {}
-    for line in text.replace("\n\t", "").splitlines():
-        name, equals, value = line.partition(" = ")
-        if line[:1].strip():
-            record = records.setdefault(line.strip(), {})
-        elif equals:
-            record.setdefault(name.strip(), value.strip())
-    return records
-
-
-def _status(record: Record) -> NativeStatus:
+def _status(record: pbs_listings.Record) -> NativeStatus:
     letter, comment = record.get("job_state", ""), record.get("comment", "")
     state = JOB_STATES.get(letter, NativeState.UNKNOWN)
-    if letter == "Q" and comment.lower().startswith("can never run"):
+    if state is NativeState.WAITING and NEVER_STARTS.match(comment):
         state = NativeState.IMPOSSIBLE
     reported = f"{letter[:20]} ({comment[:300]})" if comment else letter[:20]
     return NativeStatus(state, "" if letter == "R" else f"PBS says {reported or 'nothing of its state'}.")
-
-
-def _node(name: str, record: Record) -> Node:
-    reported = set(record["state"].lower().replace(",", " ").split())
-    state: NodeState = next(
-        (ours for ours, words in NODE_STATES.items() if reported & set(words.split())), "unknown"
-    )
-    if state in ("idle", "unknown") and record.get("jobs"):
-        state = "busy"  # A node is called free while any of its CPUs is.
-    offered = record.get("np") or record.get("resources_available.ncpus") or record.get("pcpus", "")
-    note = record.get("note") or record.get("comment", "")
-    gpus = leading_number(record.get("gpus") or record.get("resources_available.ngpus", ""))
-    size = re.fullmatch("([0-9]{1,15})([kmgt]?)b", record.get("resources_available.mem", "").lower())
-    memory_mb = int(size[1]) * 1024 ** " kmgt".index(size[2] or " ") >> 20 if size else 0
-    return Node(name[:100], state, leading_number(offered), note[:200], gpus, memory_mb)

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from testbed.schedulers import directives, launching, listings
+from testbed.schedulers import directives, launching, listings, placements
 from testbed.schedulers.adapter import (
     Adapter,
     ClusterState,
@@ -17,6 +17,7 @@ from testbed.schedulers.adapter import (
     NativeStatus,
     Node,
     NodeState,
+    QueryCosts,
     SchedulerError,
     SessionCommands,
     SessionRequest,
@@ -25,13 +26,18 @@ from testbed.schedulers.adapter import (
 
 # A login profile's filters would hide our jobs, which would then look lost. With one user, and only then,
 # the controller does the filtering.
-OWN_JOBS = 'unset "${!SQUEUE_@}" "${!SCANCEL_@}"; exec "$@" --user="$(id -u)"'
-SQUEUE = ("squeue", "--noheader", "--all", "--states=all")
-JOB_FORMAT = "%j|%T|%S|%e|%l|%M|%P|%q|%N|%r"  # The fields of Listed.
+OWN_JOBS = 'unset "${!SQUEUE_@}"; exec "$@" --user="$(id -u)"'
+SQUEUE = ("squeue", "--noheader", "--all", "--sort=i")  # The usual order needs a query for partitions.
+# With any filter, scancel would fetch every job of the cluster.
+CANCEL = 'unset "${!SCANCEL_@}"; ids=$("$@") || exit; [ -z "$ids" ] || scancel --quiet $ids'
+JOB_FORMAT = "%j|%T|%S|%e|%M|%P|%q|%N|%r"  # The fields of Listed.
 # Keeps the wanted jobs, and one other that has had nodes, which shows that the judge's limits are in use.
+# The first line is the time, which stands in for the end of a job that is still running.
 WANTED_JOBS = """
-BEGIN { FS = "|"; split(ENVIRON["wanted"], names, ","); for (at in names) is_wanted[names[at]] }
-$1 in is_wanted || ($9 != "" && !others++) { print substr($0, 1, 2000) }"""
+BEGIN { FS = OFS = "|"; split(ENVIRON["wanted"], names, ","); for (at in names) is_wanted[names[at]] }
+NR == 1 { now = $0; next }
+$2 == "RUNNING" { $4 = now }
+$1 in is_wanted || ($8 != "" && !others++) { print substr($0, 1, 2000) }"""
 SINFO = 'unset "${!SINFO_@}"; sinfo --noheader --Node "$2" "$3"'
 NODE_FORMAT = "%N|%P|%a|%h|%T|%c|%m|%G|%E"
 # Where the site names no partition, the default one, which has a star, is the only one that matters.
@@ -88,7 +94,6 @@ class Listed(NamedTuple):
     state: str
     start: str
     end: str
-    limit: str
     used: str
     partitions: str
     qos: str
@@ -106,13 +111,17 @@ class Slurm(Adapter):
     )
     submit_program = "sbatch"
     job_variables = ("SLURM_",)
-    cluster_state_queries = 1
+    query_costs = QueryCosts(status=3, cluster_state=2, daemons=2, cancel=3)
+    placement_commands = placements.SLURM_COMMANDS
 
     def directives(self, job: JobDescription) -> list[str]:
         options = _options(job)
         if job.memory_mb and not any(re.search(r"--mem(-per-\w+)?[=\s]", option) for option in options):
             options.append(f"--mem={job.memory_mb}M")
         return [f"#SBATCH {option}" for option in options]
+
+    def run_once(self, job: JobDescription) -> list[str]:
+        return [*super().run_once(job), launching.UNSUSPENDED, launching.NOTE_IF_RESUMED]
 
     def on_each_node(self, job: JobDescription, command: str) -> list[str]:
         if (nodes := job.shape.nodes) == 1:
@@ -146,16 +155,22 @@ class Slurm(Adapter):
             "job.sh",
         ]
 
+    def trial_command(self, job: JobDescription) -> list[str] | None:
+        return ["sbatch", "--test-only", *self.submit_command(job)[1:]]
+
+    def parse_placements(self, listings: Sequence[str]) -> list[placements.Placement]:
+        return placements.of_slurm(listings)
+
     def find_command(self, job: JobDescription) -> list[str]:
-        return _own_jobs(*SQUEUE, f"--name={job.name}", "--format=%i")
+        return _own_jobs(*SQUEUE, "--states=all", f"--name={job.name}", "--format=%i")
 
     def parse_submit(self, output: CommandOutput) -> str:
         return output.job_id(r"^([0-9]{1,20})(;\S+)?$", TRANSIENT_ERROR)
 
     def status_command(self, jobs: Sequence[NativeJob]) -> list[str]:
         names = ",".join(job.name for job in jobs)
-        squeue = shlex.join(_own_jobs(*SQUEUE, f"--format={JOB_FORMAT}"))
-        return listings.reduced(f"SLURM_TIME_FORMAT=%s {squeue}", WANTED_JOBS, names)
+        squeue = shlex.join(_own_jobs(*SQUEUE, "--states=all", f"--format={JOB_FORMAT}"))
+        return listings.reduced(f"date +%s && SLURM_TIME_FORMAT=%s {squeue}", WANTED_JOBS, names)
 
     def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
         if output.status != 0:
@@ -167,7 +182,10 @@ class Slurm(Adapter):
         return [listed.get(job.name, NativeStatus(NativeState.GONE)) for job in jobs]
 
     def cancel_command(self, job: NativeJob) -> list[str]:
-        return _own_jobs("scancel", "--quiet", f"--name={job.name}")
+        unfinished = _own_jobs(
+            *SQUEUE, "--states=PENDING,RUNNING,SUSPENDED", f"--name={job.name}", "--format=%i"
+        )
+        return ["bash", "--norc", "-c", CANCEL, "bash", *unfinished]
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
         return [listings.reduced(SINFO, WANTED_NODES, queue, _partition(queue), f"--format={NODE_FORMAT}")]
@@ -214,7 +232,7 @@ class Slurm(Adapter):
             *(f"--time={math.ceil(job.seconds / 60)}", f"--immediate={max(2, math.ceil(job.wait_seconds))}"),
             *(["--pty"] if job.tty else ["--unbuffered"] if job.unbuffered else []),
         ]
-        cancel = f'unset "${{!SCANCEL_@}}"; scancel --quiet --user="$(id -u)" --name={job.name}'
+        cancel = shlex.join(self.cancel_command(NativeJob(job.name, "")))
         return SessionCommands(f'exec {shlex.join(argv)} bash "$1"', cancel)
 
 
@@ -256,7 +274,7 @@ def _status(job: Listed, is_judge_active: bool) -> NativeStatus:
     said = f"Slurm says {reported[:300]}."
     if native is NativeState.WAITING and (advice := _why_never(job, is_judge_active)):
         return NativeStatus(NativeState.IMPOSSIBLE, f"{said} {advice}")
-    if _was_resumed(job, native):
+    if _was_resumed(job):
         return NativeStatus(NativeState.INTERRUPTED, "Slurm's times show it suspended and later resumed.")
     return NativeStatus(native, "" if job.state == "RUNNING" else said)
 
@@ -279,17 +297,11 @@ def _why_never(job: Listed, is_judge_active: bool) -> str:
     return ""
 
 
-def _was_resumed(job: Listed, state: NativeState) -> bool:
-    """squeue has no field for it, but a suspension puts off the job's end and isn't counted as time used."""
-    expected = {NativeState.RUNNING: job.limit, NativeState.GONE: job.used}.get(state, "")
-    found = re.fullmatch(r"(?:([0-9]{1,6})-)?(?:([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2})", expected)
+def _was_resumed(job: Listed) -> bool:
+    """squeue has no field for it, but leaves a suspension out of the time that a job has used."""
+    found = re.fullmatch(r"(?:([0-9]{1,6})-)?(?:([0-9]{1,2}):)?([0-9]{1,2}):([0-9]{2})", job.used)
     start, end = leading_number(job.start, 12), leading_number(job.end, 12)
-    if not (found and job.nodes and start) or job.state not in (
-        "RUNNING",
-        "COMPLETING",
-        "COMPLETED",
-        "FAILED",
-    ):
+    if not (found and start and JOB_STATES.get(job.state) in (NativeState.RUNNING, NativeState.GONE)):
         return False
     days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
     return end - start > ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -68,7 +68,7 @@ def test_the_nodes_of_both_families_of_pbs():
         "resources_available.mem = 3gb",
     ]
     listing = "".join(f"n{at}\n  state = free\n  {lines}\n" for at, lines in enumerate(about))
-    assert nodes("pbs", listing, QUEUE) == [(4, 2048), (2, 0), (0, 3072)]
+    assert nodes("pbs", QUEUE + listing) == [(4, 2048), (2, 0), (0, 3072)]
 
 
 def test_htcondors_nodes():

@@ -97,7 +97,7 @@ def test_a_job_asks_for_all_of_a_nodes_cpus(db, run, version, word, recorded, cp
         for at, size in enumerate([4, 32, 32, 128])
     )
     site = rig.record(scheduler="pbs", cpus_per_node=recorded)
-    survey = PBS.parse_cluster_state([said(listing), said(QUEUE.format(True))], "")
+    survey = PBS.parse_cluster_state([said(QUEUE.format(True) + listing)], "")
     site.health.nodes = [dataclasses.asdict(node) for node in survey.nodes]
     job = scripts.describe(Job(site=site, wall_seconds=60))
     output = run(PBS.submit_command(job), qstat=f"echo '{version}'", qsub='echo "$*"')
@@ -139,7 +139,7 @@ def test_states(letter, comment, state):
 
 @pytest.mark.parametrize(("qselect", "state", "status"), [("true", "gone", 0), ("exit 1", "unknown", 1)])
 def test_an_empty_queue_is_told_from_a_dead_server(run, qselect, state, status):
-    job = NativeJob("gc-1", "7.head")
+    job = NativeJob("gc-1", "")
     output = run(PBS.status_command([job]), qselect=qselect, qstat="exit 9", qdel="exit 9")
     assert PBS.parse_status(output, [job])[0].state.value == state
     assert run(PBS.cancel_command(job)).status == status
@@ -154,21 +154,21 @@ def test_cancel_deletes_a_job_that_has_not_ended(run, letter, deleted):
     assert run(cancel, qdel="exit 9").status == (9 if deleted else 0)
 
 
-def test_survey():
-    survey = PBS.parse_cluster_state([said(NODES), said(QUEUE.format("True"))], "batch")
-    assert [(node.name, node.state, node.cpus) for node in survey.nodes] == [
+def test_survey(stand_ins):
+    def survey(nodes, started):
+        qstat, pbsnodes = stand_ins.printing(QUEUE.format(started)), stand_ins.printing(nodes)
+        return stand_ins.cluster_state("pbs", "batch", qstat=qstat, pbsnodes=pbsnodes)
+
+    assert [(node.name, node.state, node.cpus) for node in survey(NODES, True).nodes] == [
         ("n1", "busy", 28),
         ("n2", "down", 8),
         ("n3", "drained", 16),
         ("n5", "idle", 16),
     ]
-    assert (survey.waiting, survey.running) == (48, 34)
     with pytest.raises(SchedulerError, match="n5 ignores"):
-        PBS.parse_cluster_state(
-            [said(f"{NODES}     sharing = ignore_excl\n"), said(QUEUE.format("True"))], "batch"
-        )
+        survey(f"{NODES}     sharing = ignore_excl\n", True)
     with pytest.raises(SchedulerError, match="disabled or stopped"):
-        PBS.parse_cluster_state([said(NODES), said(QUEUE.format("False"))], "batch")
+        survey(NODES, False)
 
 
 @pytest.mark.parametrize(

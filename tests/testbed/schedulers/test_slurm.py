@@ -27,7 +27,7 @@ a6|batch*|up|NO|down*|32|1000|(null)|Not responding
 a10|batch*|up|NO|idle|32|1000|(null)|none
 g1|gpu|down|NO|idle|8|1000|(null)|none
 """
-RUNNING = "other|RUNNING|1000|1600|10:00|0:05|batch|normal|a1|None\n"
+RUNNING = "other|RUNNING|1000|1005|0:05|batch|normal|a1|None\n"
 
 
 def said(stdout="", stderr="", status=0):
@@ -85,22 +85,21 @@ def status(text):
 
 
 def pending(reason, partitions="batch", qos="normal"):
-    return f"gc-1|PENDING|N/A|N/A|10:00|0:00|{partitions}|{qos}||{reason}\n"
+    return f"gc-1|PENDING|N/A|N/A|0:00|{partitions}|{qos}||{reason}\n"
 
 
 @pytest.mark.parametrize(
     ("line", "state"),
     [
-        ("gc-1|NODE_FAIL|1000|1005|10:00|0:05", "gone"),
-        ("gc-1|EXPEDITING|1000|1005|10:00|0:05", "waiting"),
-        ("gc-1|SOMETHING_NEW|1000|1005|10:00|0:05", "unknown"),
-        ("gc-2|RUNNING|1000|1600|10:00|0:05", "gone"),
-        ("gc-1|RUNNING|1000|1600|10:00|0:05", "running"),
-        ("gc-1|RUNNING|1000|1601|10:00|0:05", "interrupted"),
-        ("gc-1|RUNNING|1000|91000|1-01:00:00|0:05", "running"),
-        ("gc-1|RUNNING|1000|99999999|UNLIMITED|0:05", "running"),
-        ("gc-1|COMPLETED|1000|4605|2:00:00|1:00:05", "gone"),
-        ("gc-1|COMPLETED|1000|4606|2:00:00|1:00:05", "interrupted"),
+        ("gc-1|NODE_FAIL|1000|1005|0:05", "gone"),
+        ("gc-1|EXPEDITING|1000|1005|0:05", "waiting"),
+        ("gc-1|SOMETHING_NEW|1000|1005|0:05", "unknown"),
+        ("gc-2|RUNNING|1000|1005|0:05", "gone"),
+        ("gc-1|RUNNING|1000|1004|0:05", "running"),
+        ("gc-1|RUNNING|1000|1006|0:05", "interrupted"),
+        ("gc-1|RUNNING|1000|91000|1-01:00:00", "running"),
+        ("gc-1|COMPLETED|1000|4605|1:00:05", "gone"),
+        ("gc-1|COMPLETED|1000|4606|1:00:05", "interrupted"),
     ],
 )
 def test_job_states(line, state):
