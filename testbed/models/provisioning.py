@@ -26,6 +26,10 @@ class Provisioning(Storing, Work):
     reconciled_at = models.DateTimeField(null=True, blank=True)
     failures = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
+    # The login node that keeps the agent's record. An agent with a record of its own refuses our requests.
+    record_host = models.CharField(max_length=253, blank=True)
+    # For the judge's login and the agent's: what to ask the administrator, if it meets a second factor.
+    login_requests = models.JSONField(default=dict, blank=True)
 
     waiting_since = models.DateTimeField(null=True, blank=True)  # For a person to act. See Site.Mode.
     told_of_revocation = models.BooleanField(default=False)  # Mailed during the present wait.

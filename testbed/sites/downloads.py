@@ -7,6 +7,7 @@ import shlex
 from django.template.loader import render_to_string
 
 from accounts.errors import Refused
+from accounts.formats.credentials import host_keys
 from accounts.models import Event, Person
 from testbed.models import Site
 from testbed.sites import readiness
@@ -75,11 +76,11 @@ def known_hosts(rows: list[Login]) -> str:
     lines = []
     for site in (login.site for login in _usable(rows)):
         hosts = [(site.host, site.port, site.host_key), (site.jump_host, site.jump_port, site.jump_host_key)]
-        lines += [
-            f"{host if port == 22 else f'[{host}]:{port}'} {key}\n"
-            for host, port, key in hosts
-            if host and key
-        ]
+        for host, port, trusted in hosts:
+            name = host.lower() if port == 22 else f"[{host.lower()}]:{port}"
+            if host:
+                lines += [f"{name} {key}\n" for key in host_keys.keys(trusted)]
+                lines += [f"{host_keys.AUTHORITY}{name} {key}\n" for key in host_keys.authorities(trusted)]
     return "".join(dict.fromkeys(lines))
 
 

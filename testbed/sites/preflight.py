@@ -75,7 +75,12 @@ def record_no_reply(status: Provisioning, error: str) -> None:
 
 
 def results(status: Provisioning) -> list[Result]:
-    site, found = status.site, []
+    site = status.site
+    roles = ["judge"] if site.is_judge_only or site.is_manual else ["judge", "agent"]
+    found = [
+        Result("Second factor", "failed", "The site asks the portal for more than its key.", request)
+        for request in dict.fromkeys(filter(None, map(status.login_requests.get, roles)))
+    ]
     if status.preflight_due_at and not status.preflight_at:
         seen = "Run the first request by hand, and upload its reply." if site.is_manual else "Asking."
         found.append(Result("Agent", "waiting", seen))

@@ -99,7 +99,8 @@ def _switch_keys(change: KeyChange) -> bool:
     kept = [serial for serial in identities.serials() if change.oldest <= serial <= change.goal]
     for login in logins:
         if login == "judge" and change.judge < change.goal and _key_works(site, login, change.judge):
-            _edit_judge_keys(site, ADD, change.judge, change.goal)
+            for old in _judge_keys(site, change.judge):
+                _edit_judge_keys(site, ADD, old, _successor(site, old, change.goal))
         before = getattr(change, login)
         newer = [serial for serial in reversed(kept) if serial > before]
         if best := next((serial for serial in newer if _key_works(site, login, serial)), None):
@@ -110,7 +111,8 @@ def _switch_keys(change: KeyChange) -> bool:
             _log_in(site, login, before)
     if change.judge == change.goal:
         for serial in kept[:-1]:
-            _edit_judge_keys(site, REMOVE, serial)
+            for old in _judge_keys(site, serial):
+                _edit_judge_keys(site, REMOVE, old)
     if any(getattr(change, login) < change.goal for login in logins):
         return False
     if any(_key_works(site, login, serial) for login in logins for serial in kept[:-1]):
@@ -131,19 +133,32 @@ def _key_works(site: Site, login: str, serial: int) -> bool:
 
 def _log_in(site: Site, login: str, serial: int) -> None:
     role: identities.Role = "agent" if login == "agent" else "judge"
-    target, key = site.target(role), identities.private_key(site.identity, role, serial)
+    target = site.target(role)
+    key, *spare = identities.private_keys(site.identity, role, serial, site.key_type)
     if login == "jump" and target.jump:
-        ssh.fetch_host_key(
-            dataclasses.replace(target, jump=dataclasses.replace(target.jump, private_key=key))
-        )
+        jump = dataclasses.replace(target.jump, private_key=key, spare_keys=tuple(spare))
+        ssh.fetch_host_key(dataclasses.replace(target, jump=jump))
     else:
-        ssh.run(dataclasses.replace(target, private_key=key), ["true"], seconds=SECONDS, fresh=True)
+        target = dataclasses.replace(target, private_key=key, spare_keys=tuple(spare))
+        ssh.run(target, ["true"], seconds=SECONDS, fresh=True)
 
 
-def _edit_judge_keys(site: Site, script: str, *serials: int) -> None:
+def _judge_keys(site: Site, serial: int) -> list[str]:
+    """The site may have authorised the key in any of its types."""
+    return [
+        *map(identities.public_half, identities.private_keys(site.identity, "judge", serial, site.key_type))
+    ]
+
+
+def _successor(site: Site, old: str, serial: int) -> str:
+    key_type = next(name for name in ssh.KEY_TYPES if name in old.split()[0])
+    return identities.public_key(site.identity, "judge", serial, key_type)
+
+
+def _edit_judge_keys(site: Site, script: str, *keys: str) -> None:
     """The outcome is ignored, since the caller then tries the keys."""
-    keys = [site.portal_key("judge", serial).split()[1] for serial in serials]
-    ssh.run(site.target("judge"), ["sh", "-c", script, "sh", *keys], seconds=SECONDS, fresh=True)
+    blobs = [key.split()[1] for key in keys]
+    ssh.run(site.target("judge"), ["sh", "-c", script, "sh", *blobs], seconds=SECONDS, fresh=True)
 
 
 def forget_unused_keys() -> None:

@@ -4,12 +4,23 @@ import shlex
 
 from django import template
 
+from accounts.formats.credentials import host_keys
 from accounts.models import Event, Person
-from testbed import ssh
-from testbed.sites import readiness
+from testbed.sites import downloads, readiness
 
 register = template.Library()
-register.filter("host_fingerprint", ssh.fingerprint)
+
+
+@register.filter
+def host_fingerprints(trusted: str) -> list[str]:
+    return [host_keys.fingerprint(key) for key in host_keys.keys(trusted)]
+
+
+@register.filter
+def authority_lines(login: readiness.Login) -> str:
+    """For known_hosts. ssh asks about a certified host's own key until it knows the authority."""
+    lines = downloads.known_hosts([login]).splitlines()
+    return "\n".join(line for line in lines if line.startswith(host_keys.AUTHORITY))
 
 
 @register.filter

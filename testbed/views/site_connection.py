@@ -12,13 +12,14 @@ from django.views.decorators.http import require_POST
 
 from accounts.core import exports
 from accounts.errors import Refused
+from accounts.formats.credentials import host_keys
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from testbed import ssh
 from testbed.connection import zipapps
 from testbed.models import KeyChange, Site
 from testbed.provisioning import agent_client
-from testbed.sites import editing, preflight, rotation
+from testbed.sites import editing, host_trust, preflight, rotation
 from testbed.sites.permissions import managed_site
 
 OFFER_SECONDS = 24 * 3600
@@ -28,9 +29,20 @@ OFFER_SECONDS = 24 * 3600
 def connect(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
     found: dict[str, Any] = {}
-    if request.POST.get("action") == "fetch":
-        found = _offer(site, jump=bool(request.POST.get("jump")))
-    elif request.POST.get("action") == "test":
+    action, jump = request.POST.get("action"), bool(request.POST.get("jump"))
+    if action == "fetch":
+        found = _offers(site, jump=jump)
+    elif action == "paste":
+        found = _offers(site, jump=jump, pasted=request.POST.get("keys", ""))
+    elif action == "remove":
+        with refusals(request, success="The key is no longer trusted."):
+            host_trust.remove(site, request.POST.get("fingerprint", ""), person_of(request), jump=jump)
+        return redirect(request.path)
+    elif action == "key-type":
+        with refusals(request):
+            host_trust.choose_key_type(site, request.POST.get("key_type", ""), person_of(request))
+        return redirect(f"{request.path}#keys")
+    elif action == "test":
         with refusals(request):
             editing.test_connection(site)
         return redirect(f"{request.path}#test")
@@ -39,8 +51,11 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "site": site,
         "hosts": [
-            {"name": host, "pinned": key and ssh.fingerprint(key), "jump": jump} for host, key, jump in hosts
+            {"name": host, "trusted": [*map(host_trust.Key, host_keys.lines(trusted))], "jump": is_jump}
+            for host, trusted, is_jump in hosts
         ],
+        "has_login_nodes": host_keys.are_of_several_machines(site.host_key),
+        "other_key_types": [choice for choice in Site.KeyType.choices if choice[0] != site.key_type],
         "install_command": "" if site.is_judge_only else agent_client.install_command(site),
         "agent_sha256": hashlib.sha256(zipapps.build("agent")).hexdigest(),
         "judge_key": agent_client.judge_key_line(site),
@@ -57,13 +72,19 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
 def confirm_host_key(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
     try:
-        # Signed, so that the key that gets pinned is the one whose fingerprint the person saw.
-        jump, key = signing.loads(request.POST.get("offer", ""), salt=_salt(site), max_age=OFFER_SECONDS)
+        # Signed, so that the keys that get trusted are those whose fingerprints the person saw.
+        chosen = [
+            signing.loads(offer, salt=_salt(site), max_age=OFFER_SECONDS)
+            for offer in request.POST.getlist("offer")
+        ]
     except signing.BadSignature:
         messages.error(request, "That fingerprint is out of date. Fetch it again.")
     else:
-        editing.pin_host_key(site, key, person_of(request), jump=jump)
-        messages.success(request, "The host key is confirmed.")
+        done = "The host key is confirmed." if len(chosen) == 1 else "The host keys are confirmed."
+        with refusals(request, success=done):
+            jump = any(is_jump for is_jump, _ in chosen)
+            lines = [line for is_jump, line in chosen if is_jump == jump]
+            host_trust.confirm(site, lines, person_of(request), jump=jump)
     return redirect("site-connect", site.name)
 
 
@@ -90,18 +111,17 @@ def download_agent(request: HttpRequest) -> HttpResponse:
     return exports.download(agent_client.FILE_NAME, zipapps.build("agent"), "application/zip")
 
 
-def _offer(site: Site, *, jump: bool) -> dict[str, Any]:
+def _offers(site: Site, *, jump: bool, pasted: str | None = None) -> dict[str, Any]:
     try:
-        key = editing.offered_host_key(site, jump=jump)
+        keys = (
+            host_trust.look(site, jump=jump) if pasted is None else host_trust.read(site, pasted, jump=jump)
+        )
     except Refused as refusal:
         return {"error": str(refusal)}
     return {
-        "offer": {
-            "host": site.jump_host if jump else site.host,
-            "type": key.split()[0],
-            "fingerprint": ssh.fingerprint(key),
-            "signed": signing.dumps([jump, key], salt=_salt(site)),
-        }
+        "offers": [(key, signing.dumps([jump, key.line], salt=_salt(site))) for key in keys],
+        "offering_host": site.jump_host if jump else site.host,
+        "is_pasted": pasted is not None,
     }
 
 

@@ -131,3 +131,56 @@ def test_a_server_that_hangs_up_before_its_banner_is_said_to_have_closed_the_con
         threading.Thread(target=hang_up, daemon=True).start()
         with pytest.raises(ssh.SshError, match="closed the connection"):
             shell(dataclasses.replace(target, host="127.0.0.1", port=server.getsockname()[1]), "true")
+
+
+@pytest.fixture
+def configure(lab):
+    """Adds lines to sshd's configuration for one test."""
+
+    def configure(text):
+        lab.put("alpha", "/etc/ssh/sshd_config.d/test.conf", f"{text}\n".encode())
+        rig.root(lab, "alpha", "lab-service sshd restart")
+
+    yield configure
+    configure("")
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa -b 2048"])
+def test_a_host_is_known_by_its_authority(lab, target, configure, kind):
+    make = (
+        f"cd /root; rm -f ca* host*; ssh-keygen -qN '' -f ca -t ed25519; ssh-keygen -qN '' -f host -t {kind}"
+    )
+    authority = rig.root(lab, "alpha", f"{make}; cat ca.pub")
+    certified = dataclasses.replace(target, host_key=f"{factories.ssh_key()}\n@cert-authority {authority}")
+
+    def certify(options):
+        rig.root(lab, "alpha", f"ssh-keygen -q -s /root/ca -I test -h {options} /root/host.pub")
+        configure("HostKey /root/host\nHostCertificate /root/host-cert.pub")
+
+    certify(f"-n {target.host}")
+    assert shell(certified, "id -un", fresh=True).stdout == b"judge\n"
+    with pytest.raises(ssh.HostKeyChanged, match="another authority"):
+        shell(dataclasses.replace(target, host_key=f"@cert-authority {factories.ssh_key()}"), "true")
+    certify("-n elsewhere")
+    with pytest.raises(ssh.HostKeyChanged, match="doesn't name"):
+        shell(certified, "true", fresh=True)
+    certify(f"-n {target.host} -V -2d:-1d")
+    with pytest.raises(ssh.SshError, match="expired on") as error:
+        shell(certified, "true", fresh=True)
+    assert not isinstance(error.value, ssh.HostKeyChanged)
+
+
+@pytest.mark.parametrize("methods", ["publickey,keyboard-interactive", "keyboard-interactive,publickey"])
+def test_a_second_factor_is_recognised_and_the_lines_given_exempt_the_portal(target, configure, methods):
+    rules = f"KbdInteractiveAuthentication yes\nAuthenticationMethods {methods}"
+    configure(rules)
+    with pytest.raises(ssh.SecondFactorNeeded, match=r"second factor \(keyboard-interactive\)") as error:
+        shell(target, "true", fresh=True)
+    configure("\n".join([rules, error.value.request.split("\n\n")[1]]))
+    assert shell(target, "id -un", fresh=True).stdout == b"judge\n"
+
+
+def test_a_server_that_hangs_up_at_a_spare_key_has_refused_the_login(target, configure):
+    configure("MaxAuthTries 2")
+    with pytest.raises(ssh.LoginRefused):
+        shell(dataclasses.replace(target, user="root", spare_keys=(target.private_key,) * 2), "true")
