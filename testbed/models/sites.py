@@ -216,18 +216,20 @@ class Site(models.Model):
 
     def portal_key(self, role: identities.Role, serial: int | None = None) -> str:
         """The public key that this site is to authorise."""
-        return identities.public_key(self.identity, role, serial)
+        return identities.public_key(self.identity, role, serial, self.key_type)
 
     def target(self, role: identities.Role) -> ssh.Target:
         user = self.judge_user if role == "judge" else self.agent_user
-        key = identities.private_key(self.identity, role, self._key_serial(role))
-        return ssh.Target(self.host, self.port, user, self.host_key, key, self.jump_target())
+        key, *spare = identities.private_keys(self.identity, role, self._key_serial(role), self.key_type)
+        return ssh.Target(self.host, self.port, user, self.host_key, key, self.jump_target(), (*spare,))
 
     def jump_target(self) -> ssh.Target | None:
         if not self.jump_host:
             return None
-        key = identities.private_key(self.identity, "judge", self._key_serial("jump"))
-        return ssh.Target(self.jump_host, self.jump_port, self.jump_user, self.jump_host_key, key)
+        key, *spare = identities.private_keys(self.identity, "judge", self._key_serial("jump"), self.key_type)
+        return ssh.Target(
+            self.jump_host, self.jump_port, self.jump_user, self.jump_host_key, key, None, (*spare,)
+        )
 
     def _key_serial(self, login: str) -> int | None:
         """The serial of the key that this login still uses during a rotation. None means the newest key."""

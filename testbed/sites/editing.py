@@ -36,24 +36,12 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
     return site
 
 
-def offered_host_key(site: Site, *, jump: bool = False) -> str:
-    """Ask the front end, or the jump host, for its key. Nothing is stored."""
-    target = site.jump_target() if jump else site.target("judge")
-    if target is None:
-        raise Refused(f"{site} has no jump host.")
-    if site.jump_host and not site.jump_host_key and not jump:
-        raise Refused("Confirm the jump host's key first.")
-    try:
-        return ssh.fetch_host_key(target)
-    except ssh.SshError as error:
-        raise Refused(f"{error} {error.advice}") from error
-
-
 @transaction.atomic
 def pin_host_key(site: Site, key: str, actor: Person, *, jump: bool = False) -> None:
+    """Trust one more key or certificate authority."""
     field = "jump_host_key" if jump else "host_key"
     is_first = not (jump or site.host_key)
-    setattr(site, field, key)
+    setattr(site, field, "\n".join(dict.fromkeys([*getattr(site, field).splitlines(), key])))
     site.changed_host_key = ""
     site.save(update_fields=[field, "changed_host_key"])
     audit.record(actor, "site.host_key_confirmed", f"{site.name} {field} {ssh.fingerprint(key)}")

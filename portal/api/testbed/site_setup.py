@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from ninja import File, Query, Router, UploadedFile
 
 from accounts.core.exports import download
-from accounts.errors import Refused
+from accounts.formats.credentials import host_keys
 from accounts.people.permissions import person_of
 from portal.api.bodies import Body, fields_of, filled
 from portal.api.common import ORGANISERS, Output, Page, at, paged, sends
@@ -17,7 +17,7 @@ from testbed import ssh
 from testbed.formats.catalogue import MAX_BYTES
 from testbed.models import Site
 from testbed.provisioning import agent_client
-from testbed.sites import catalogues, editing, preflight, removal
+from testbed.sites import catalogues, editing, host_trust, preflight, removal
 from testbed.sites.forms import AdministratorForm, SiteForm
 from testbed.sites.permissions import managed_site
 
@@ -68,12 +68,20 @@ class PreflightResult(Output):
     request: str
 
 
+class HostKey(Output):
+    type: str
+    fingerprint: str
+    is_authority: bool
+
+
 class Connection(Output):
-    """Keys are given as fingerprints, and are null until confirmed."""
+    """`host_key` and `jump_host_key` are the fingerprints of the first keys, and null until confirmed."""
 
     host_key: str | None
     jump_host_key: str | None
     changed_host_key: str | None
+    host_keys: list[HostKey]
+    jump_host_keys: list[HostKey]
     install_command: str
     judge_key_line: str
     jump_key_line: str
@@ -81,8 +89,11 @@ class Connection(Output):
 
 
 class OfferedHostKey(Output):
+    """`keys` has every key and certificate authority that was seen, starting with this key."""
+
     type: str
     fingerprint: str
+    keys: list[HostKey]
 
 
 class HostChoice(Body):
@@ -92,6 +103,7 @@ class HostChoice(Body):
 class HostKeyConfirmation(Body):
     fingerprint: str
     jump: bool = False
+    key: str = ""
 
 
 class CataloguePool(Output):
@@ -175,20 +187,24 @@ def test_connection(request: HttpRequest, name: str) -> dict[str, Any]:
 
 
 @router.post("sites/{name}/host-key/fetch", response=OfferedHostKey)
-def fetch_host_key(request: HttpRequest, name: str, body: HostChoice | None = None) -> dict[str, str]:
-    """Compare the fingerprint with one from the site's administrator before you confirm it."""
-    key = editing.offered_host_key(managed_site(request, name), jump=bool(body and body.jump))
-    return {"type": key.split()[0], "fingerprint": ssh.fingerprint(key)}
+def fetch_host_key(request: HttpRequest, name: str, body: HostChoice | None = None) -> dict[str, Any]:
+    """Compare each fingerprint with one from the site's administrator before you confirm it."""
+    keys = host_trust.look(managed_site(request, name), jump=bool(body and body.jump))
+    return {"type": keys[0].type, "fingerprint": keys[0].fingerprint, "keys": keys}
 
 
 @router.put("sites/{name}/host-key", response=Connection)
 def confirm_host_key(request: HttpRequest, name: str, body: HostKeyConfirmation) -> dict[str, Any]:
-    """Pin the key that the host offers, if it has this fingerprint."""
+    """Also trust the key with this fingerprint: one that the host offers, or the known_hosts line `key`."""
     site = managed_site(request, name)
-    key = editing.offered_host_key(site, jump=body.jump)
-    if ssh.fingerprint(key) != "SHA256:" + body.fingerprint.strip().removeprefix("SHA256:").rstrip("="):
-        raise Refused(f"The host offers another key, {ssh.fingerprint(key)}. Nothing was confirmed.")
-    editing.pin_host_key(site, key, person_of(request), jump=body.jump)
+    host_trust.confirm_fingerprint(site, body.fingerprint, body.key, person_of(request), jump=body.jump)
+    return _connection(site)
+
+
+@router.delete("sites/{name}/host-key", response=Connection)
+def remove_host_key(request: HttpRequest, name: str, fingerprint: str, jump: bool = False) -> dict[str, Any]:
+    site = managed_site(request, name)
+    host_trust.remove(site, fingerprint, person_of(request), jump=jump)
     return _connection(site)
 
 
@@ -219,6 +235,8 @@ def _save(request: HttpRequest, form: SiteForm, body: Body) -> Site:
 def _connection(site: Site) -> dict[str, Any]:
     keys = {name: getattr(site, name) for name in ("host_key", "jump_host_key", "changed_host_key")}
     return {name: ssh.fingerprint(key) if key else None for name, key in keys.items()} | {
+        "host_keys": [*map(host_trust.Key, host_keys.lines(site.host_key))],
+        "jump_host_keys": [*map(host_trust.Key, host_keys.lines(site.jump_host_key))],
         "install_command": "" if site.is_judge_only else agent_client.install_command(site),
         "judge_key_line": agent_client.judge_key_line(site),
         "jump_key_line": agent_client.jump_key_line(site),

@@ -136,3 +136,17 @@ def test_maintenance_tells_of_the_bookings_in_its_way(event, admin, caller):
     booking = ada("POST bookings", nodes={"alpha": 2}, minutes=30, start=hours(1))
     assert booking["node_hours"] == 1
     assert f"{booking['id']} (" in admin("POST sites/alpha/maintenance", ends_at=hours(3))["displaced"]
+
+
+def test_host_keys_are_added_and_removed_one_by_one(admin):
+    first, authority = admin("GET sites/alpha/connection")["host_key"], factories.ssh_key()
+    line, fingerprint = f"@cert-authority * {authority}", ssh.fingerprint(authority)
+    assert "another key" in admin("PUT sites/alpha/host-key", 400, fingerprint=first, key=line)
+    trusted = admin("PUT sites/alpha/host-key", fingerprint=fingerprint, key=line)["host_keys"]
+    assert [(key["fingerprint"], key["is_authority"]) for key in trusted] == [
+        (first, False),
+        (fingerprint, True),
+    ]
+    assert admin(f"DELETE sites/alpha/host-key?fingerprint={first}")["host_key"] == fingerprint
+    assert "No key" in admin(f"DELETE sites/alpha/host-key?fingerprint={first}", 400)
+    assert admin(f"DELETE sites/alpha/host-key?fingerprint={fingerprint}")["host_key"] is None

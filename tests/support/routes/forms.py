@@ -195,6 +195,7 @@ def api_request(world, route):
         return world.path(route), values(world)
     query = {
         "DELETE me/keys": {"fingerprint": world.owner.keys.get().fingerprint},
+        "DELETE sites/<name>/host-key": {"fingerprint": "SHA256:abc"},
         "POST me/subjects/proof": {"signature": "AAAA"},
     }.get(route.name, {})
     content = {

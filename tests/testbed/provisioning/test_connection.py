@@ -5,6 +5,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
@@ -12,10 +13,11 @@ from accounts.models import AuditEntry
 from portal.demo.lab_sites import AGENT_PATH
 from testbed import ssh
 from testbed.connection import site_ssh, zipapps
-from testbed.models import Health, KeyChange, Provisioning, Survey, identities
+from testbed.models import Health, KeyChange, Provisioning, Site, Survey, identities
 from testbed.provisioning import agent_client
-from testbed.sites import editing, preflight, rotation
+from testbed.sites import downloads, editing, preflight, readiness, rotation
 from tests.support.sites import rig
+from tests.support.sites.balancer import balancing
 from tests.support.sites.provisioned import text_of
 
 pytestmark = pytest.mark.slow
@@ -224,3 +226,91 @@ def test_rotation_through_a_jump_host(bed, organiser):
     bed.later(KeyChange)
     assert not KeyChange.objects.exists()
     assert site_ssh.run(site, "judge", ["hostname"], b"", seconds=60, fresh=True).stdout == b"alpha\n"
+
+
+def as_judge(bed, *argv):
+    return site_ssh.run(bed.site(), "judge", argv, b"", seconds=60, fresh=True).stdout.decode().strip()
+
+
+def offers(page):
+    return re.findall(r'name="offer" value="([^"]+)"', page.content.decode())
+
+
+def test_login_nodes_keys_are_confirmed_together_and_removed_one_by_one(bed, boss):
+    alpha, beta = bed.lab_site("alpha"), bed.lab_site("beta")
+    with balancing(alpha.port, beta.port) as port:
+        site = bed.enrol(judge_only=True, port=port)
+        bed.lab.authorize_judge("beta", site.portal_key("judge"))
+        found = offers(boss.post("/sites/alpha/connect/", {"action": "fetch"}))
+        assert "Tick at least one" in text_of(boss.post("/sites/alpha/host-key/", follow=True))
+        boss.post("/sites/alpha/host-key/", {"offer": found})
+        assert {as_judge(bed, "hostname") for _ in range(2)} == {"alpha", "beta"}
+        pinned = downloads.known_hosts([readiness.Login(bed.site(), "ada", "ready")])
+        assert pinned == "".join(f"[{site.host}]:{port} {each.host_key}\n" for each in (alpha, beta))
+
+        removal = {"action": "remove", "fingerprint": ssh.fingerprint(beta.host_key)}
+        boss.post("/sites/alpha/connect/", removal)
+        with pytest.raises(ssh.HostKeyChanged):
+            [as_judge(bed, "true") for _ in range(2)]
+        assert (bed.site().host_key, bed.site().changed_host_key) == (alpha.host_key, beta.host_key)
+        pasted = boss.post("/sites/alpha/connect/", {"action": "paste", "keys": f"beta {beta.host_key}"})
+        boss.post("/sites/alpha/host-key/", {"offer": offers(pasted)})
+        assert {as_judge(bed, "hostname") for _ in range(2)} == {"alpha", "beta"}
+
+
+@pytest.fixture
+def configure(bed):
+    def configure(text):
+        bed.lab.put("alpha", "/etc/ssh/sshd_config.d/test.conf", f"{text}\n".encode())
+        bed.sh("alpha", "lab-service sshd restart")
+        ssh.close_idle(0)
+
+    yield configure
+    configure("")
+
+
+def test_a_host_authority_is_offered_and_serves_participants_too(bed, boss, configure):
+    site, key = bed.enrol(), "/etc/ssh/ssh_host_ed25519_key"
+    bed.sh("alpha", f"ssh-keygen -qN '' -f ca -t ed25519; ssh-keygen -qs ca -I a -h -n {site.host} {key}.pub")
+    configure(f"HostCertificate {key}-cert.pub")
+    _, authority = offers(boss.post("/sites/alpha/connect/", {"action": "fetch"}))
+    boss.post("/sites/alpha/host-key/", {"offer": authority})
+    boss.post("/sites/alpha/connect/", {"action": "remove", "fingerprint": ssh.fingerprint(site.host_key)})
+    assert bed.site().host_key == "@cert-authority " + bed.sh("alpha", "cut -d' ' -f1,2 ca.pub").strip()
+    alice = bed.join()
+    bed.settle()
+    assert bed.can_log_in(alice)
+
+
+@pytest.mark.parametrize(
+    ("key_type", "accepted"), [("ecdsa", "ecdsa-sha2-nistp256"), ("rsa", "rsa-sha2-512")]
+)
+def test_another_type_of_key_is_found_by_trying_and_rotated(
+    bed, boss, organiser, configure, key_type, accepted
+):
+    bed.enrol(judge_only=True)
+    configure(f"PubkeyAcceptedAlgorithms {accepted}")
+    with pytest.raises(ssh.LoginRefused):
+        as_judge(bed, "true")
+    page = boss.post("/sites/alpha/connect/", {"action": "key-type", "key_type": key_type}, follow=True)
+    line, old = page.context["judge_key"], bed.site().target("judge").private_key
+    bed.sh("alpha", f"echo {line} > .ssh/authorized_keys", user="judge")
+    Site.objects.update(key_type="ed25519")
+    assert (as_judge(bed, "id", "-un"), bed.site().key_type) == ("judge", key_type)
+
+    rotation.begin(organiser)
+    bed.settle()
+    assert not KeyChange.objects.exists()
+    assert as_judge(bed, "cat", ".ssh/authorized_keys") == agent_client.judge_key_line(bed.site()) != line
+    assert not accepts(bed.site().target("judge"), old)
+    assert all(".2" in path.name for path in (settings.DATA_DIR / "keys").glob("judge-key*"))
+
+
+def test_the_page_has_the_request_while_a_second_factor_is_asked_for(bed, boss, configure):
+    bed.enrol(judge_only=True)
+    configure("KbdInteractiveAuthentication yes\nAuthenticationMethods publickey,keyboard-interactive")
+    assert "second factor" in rig.check(bed.site()).problems[0]["seen"]
+    assert "Match User judge\n    Pubkey" in boss.get("/sites/alpha/connect/").content.decode()
+    configure("")
+    as_judge(bed, "true")
+    assert "Match User" not in text_of(boss.get("/sites/alpha/connect/"))
