@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Self
 from testbed.lab import state
 from testbed.lab.campus import software
 from testbed.lab.daemon import client, launch
-from testbed.lab.detection import missing_packages, system_tree
+from testbed.lab.detection import missing_packages, require_campus_support, system_tree
 from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec
 from testbed.lab.processes import listen_on_loopback, wait_until
 from testbed.lab.sites import rootfs, single_sshd
@@ -81,6 +81,8 @@ class Lab:
                 earlier = record.privilege if record and record.sites else None
                 privilege = launch.choose_privilege(self.folder, self._sudo, earlier)
                 record = state.LabRecord(privilege, record.sites if record else {})
+            if any(spec.campus for spec in specs):
+                require_campus_support(record.privilege)
             if record.privilege == "plain":
                 specs = [SiteSpec(name) for name in [*record.sites, *(spec.name for spec in specs)][:1]]
             self._register(record, specs)

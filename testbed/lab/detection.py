@@ -110,6 +110,15 @@ def missing_packages(spec: SiteSpec) -> list[str]:
     return _missing(programs)
 
 
+def require_campus_support(privilege: str) -> None:
+    if privilege == "plain":
+        raise LabError(
+            "A campus needs separate sites, and this lab is one plain sshd. Try a new lab, with sudo."
+        )
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK if privilege == "rootless" else os.F_OK):
+        raise LabError("A campus needs FUSE for its homes, and /dev/fuse is missing or closed to you.")
+
+
 def system_tree(spec: SiteSpec) -> str:
     """The tree that gives such a site its programs."""
     if spec.scheduler != "condor":

@@ -106,7 +106,7 @@ def _slurm(record: state.SiteRecord) -> Files:
     configuration = f"""\
 ClusterName=lab
 SlurmctldHost={record.controller}
-SlurmUser=root
+SlurmUser={_slurm_user(record)}
 StateSaveLocation=/var/spool/slurmctld
 SlurmdSpoolDir=/var/spool/slurmd
 SlurmctldPidFile=/run/slurmctld.pid
@@ -146,13 +146,17 @@ AccountingStorageEnforce=associations,qos{",limits,safe" if record.spec.campus e
     return found | {"etc/slurm/slurm.conf": (configuration, 0o644)}
 
 
+def _slurm_user(record: state.SiteRecord) -> str:
+    return "slurm" if record.spec.campus else "root"
+
+
 def _slurmdbd(record: state.SiteRecord) -> str:
     return f"""\
 DbdHost={record.controller}
-SlurmUser=root
+SlurmUser={_slurm_user(record)}
 PidFile=/run/slurmdbd.pid
 LogFile=/var/log/slurmdbd.log
 StorageType=accounting_storage/mysql
 StorageHost=localhost
-StorageUser=root
+StorageUser={_slurm_user(record)}
 """

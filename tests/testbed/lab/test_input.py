@@ -24,12 +24,20 @@ def test_a_name_has_to_suit_a_host_and_a_folder(name):
         ({"scheduler": "pbs"}, "no scheduler 'pbs'"),
         ({"accounting": True}, "Only a Slurm site"),
         ({"scheduler": "slurm", "node_count": 0}, "1 to 8 nodes"),
+        ({"campus": True, "scheduler": "sge"}, "A campus runs Slurm"),
         ({"work_tmpfs_mb": 0}, "at least 1 MB"),
     ],
 )
 def test_impossible_sites(options, message):
     with pytest.raises(LabError, match=message):
         SiteSpec("alpha", **options)
+
+
+def test_a_campus_is_never_replaced_by_a_plain_site(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRIDCHALLENGE_LAB_MODE", "plain")
+    with pytest.raises(LabError, match="A campus needs separate sites"):
+        Lab(tmp_path).up([SiteSpec("campus", campus=True)])
+    assert Lab(tmp_path).sites() == []
 
 
 def test_a_forced_mode(tmp_path, monkeypatch):

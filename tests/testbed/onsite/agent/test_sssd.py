@@ -1,8 +1,6 @@
 """Behind SSSD, an LDAP outage looks like "no such user", while known users still come from its cache.
 
-Each test runs against an imitation. GRIDCHALLENGE_REAL_SSSD=1 adds slapd and SSSD, which need the packages
-slapd, sssd-ldap, sssd-tools, sssd-dbus, libnss-sss and dbus-daemon. The tests don't install them, since
-they change the machine's own nsswitch.conf.
+Each test runs against an imitation. GRIDCHALLENGE_REAL_SSSD=1 adds the campus's slapd and SSSD.
 """
 
 import os
@@ -10,6 +8,7 @@ import os
 import pytest
 
 from tests.support.sites.agent import account, states
+from tests.support.sites.campus import Campus
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -36,29 +35,15 @@ if [ "$1" = domain-list ]; then echo campus
 elif [ -e /run/ldap-up ]; then echo "Online status: Online"
 else echo "Online status: Offline"; fi
 """
-SLAPD = """
-objectclass ( 1.3.6.1.1.1.2.0 NAME 'posixAccount' STRUCTURAL MAY ( cn $ uid $ uidNumber $ gidNumber ) )
-modulepath /usr/lib/ldap
-moduleload back_mdb
-pidfile /run/slapd.pid
-database mdb
-suffix cn=campus
-directory /root/ldap
+PERSON = """
+dn: uid={0},ou=People,dc=lab,dc=test
+objectClass: account
+objectClass: posixAccount
+cn: {0}
+uidNumber: {1}
+gidNumber: 100
+homeDirectory: /
 """
-PERSON = "\ndn: uid={0},cn=campus\nobjectClass: posixAccount\nuid: {0}\nuidNumber: {1}\ngidNumber: 100\n"
-SSSD = """
-[sssd]
-services = nss, ifp
-domains = campus
-[domain/campus]
-id_provider = ldap
-auth_provider = none
-ldap_uri = ldap://127.0.0.1
-ldap_search_base = cn=campus
-"""
-BUS = """<busconfig><listen>unix:path=/run/dbus/system_bus_socket</listen><policy context="default">
-<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>"""
-REAL = ("/usr/sbin/slapd", "/usr/sbin/sssctl", "/usr/libexec/sssd/sssd_ifp", "/usr/bin/dbus-daemon")
 
 
 class Imitation:
@@ -80,31 +65,18 @@ class Imitation:
 
 class Real:
     def __init__(self, start_site):
-        assert all(map(os.path.exists, REAL)), "slapd and SSSD are not installed"
-        self.site = site = start_site(scheduler="slurm")  # For a network of its own.
-        site.sh(
-            "mkdir -p ldap /run/dbus /etc/sssd /var/log/sssd; cd /var/lib;"
-            "mkdir -p sss/db sss/mc sss/pubconf sss/pipes/private"
-        )
+        self.site = site = start_site(campus=True)
+        site.sh("lab-service mounts stop")  # Here the agent makes local accounts, with local homes.
         people = PERSON.format("known", 5000) + PERSON.format("gc-ldap", site.info.uid_range[0])
-        site.put("/root/slapd.conf", SLAPD)
-        site.put("/root/bus.conf", BUS)
-        site.put("/etc/sssd/sssd.conf", SSSD, 0o600)
-        site.sh("slapadd -f slapd.conf", input=f"dn: cn=campus\nobjectClass: posixAccount\n{people}".encode())
-        site.sh("dbus-daemon --config-file=/root/bus.conf --fork")
-        site.sh("slapd -f /root/slapd.conf -h ldap://127.0.0.1; setsid sssd -i >sssd.log 2>&1 </dev/null &")
-        self.await_online()
+        Campus(site.lab, site.name).change_directory(people)
 
     def start(self):
-        self.site.sh("slapd -f /root/slapd.conf -h ldap://127.0.0.1")
-        self.await_online()
-
-    def await_online(self):
+        self.site.sh("ssh alpha-admin lab-service slapd start")
         # SIGUSR2 has it try at once, and not after a minute.
         retry = "sssctl domain-list; pkill -USR2 -x sssd; sleep 0.5"
         until(lambda: self.site.succeeds(f"{retry}; sssctl domain-status -o campus | grep ': Online'"))
 
-    STOP = "pkill -KILL -x slapd || :; while pgrep -x slapd >/dev/null; do sleep 0.05; done"
+    STOP = "ssh -n alpha-admin lab-service slapd stop"
 
 
 @pytest.fixture(params=[Imitation, Real] if os.environ.get("GRIDCHALLENGE_REAL_SSSD") else [Imitation])
