@@ -93,7 +93,7 @@ def worker(transactional_db, sent_tasks):
 
 @pytest.fixture
 def small_problem(monkeypatch):
-    monkeypatch.setattr("portal.contest.formats.packages.bundled", small_bundled)
+    monkeypatch.setattr("portal.contest.formats.problems.packages.bundled", small_bundled)
 
 
 @pytest.fixture

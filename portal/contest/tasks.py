@@ -1,5 +1,5 @@
 from accounts.core import work
-from portal.contest.judging import first_verdict, placing, rejudging, runoffs, validating
+from portal.contest.judging import data_copies, first_verdict, rejudging, runoffs, validating
 from portal.contest.models import DataCopy, DataFile, Judging, RejudgedEntry, Runoff, Validation
 from portal.contest.models.practice import PracticeRun
 from portal.contest.organising import data_sets
@@ -13,4 +13,4 @@ run_off = work.task(Runoff, runoffs.advance)
 validate = work.task(Validation, validating.advance)
 advance_practice = work.task(PracticeRun, jobs.advance)
 verify_data = work.task(DataFile, data_sets.verify)
-place_data = work.task(DataCopy, placing.advance)
+place_data = work.task(DataCopy, data_copies.advance)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from accounts.errors import Refused
 from accounts.models import Event, Person
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import validating
 from portal.contest.models import Problem, Validation
 from portal.contest.organising import problems

@@ -9,7 +9,7 @@ from accounts.credentials import certificate_policy
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from accounts.models.credentials import CertificateSettings
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.free import rubrics
 from portal.contest.models import FreeRoutine
 from portal.contest.models.practice import PracticeRules

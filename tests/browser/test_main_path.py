@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from tests.support import factories, small_problem
 from tests.support.browser import chromium, log_in, look
 from tests.support.credentials import globus

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models.validations import Validation
 from testbed.lab import SiteSpec
 from tests.support import factories

@@ -4,7 +4,7 @@ import re
 import tomllib
 import typing
 
-from portal.contest.formats import manifest_reading, manifests, setting_checks
+from portal.contest.formats.problems import manifest_reading, manifests, setting_checks
 from tests.support.manual import FENCED, PAGES
 
 

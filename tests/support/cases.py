@@ -2,7 +2,7 @@
 
 import io
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 
 MANIFEST = """
 format = 1

@@ -4,7 +4,7 @@ import hashlib
 import io
 
 from portal.contest import tasks
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models import DataFile, storage
 from portal.contest.organising import data_sets
 

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from portal.contest.formats.packages import read_folder
+from portal.contest.formats.problems.packages import read_folder
 
 MANIFEST = """format = 1
 name = "doubling"

@@ -2,7 +2,7 @@
 
 import io
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models import storage
 
 MANIFEST = """format = 1

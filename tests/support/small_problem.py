@@ -7,8 +7,8 @@ import io
 import re
 import sys
 
-from portal.contest.formats import packages
-from portal.contest.formats.packages import bundled as bundled_at_full_size
+from portal.contest.formats.problems import packages
+from portal.contest.formats.problems.packages import bundled as bundled_at_full_size
 
 COMMAND = (sys.executable, "-m", __spec__.name)
 

@@ -3,7 +3,7 @@
 import io
 import re
 
-from portal.contest.formats.packages import read_package, zip_files
+from portal.contest.formats.problems.packages import read_package, zip_files
 
 
 def edited(package, path, pattern, replacement):

@@ -12,7 +12,8 @@ from accounts.core.exports import download
 from accounts.people.permissions import person_of, visitor
 from portal.api.bodies import Body, Id, checked, filled, optional
 from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, ZIP, Output, Page, at, find_event, paged
-from portal.contest.formats import kits, packages
+from portal.contest.formats import kits
+from portal.contest.formats.problems import packages
 from portal.contest.judging import validating
 from portal.contest.models import Problem, Rejudge, Validation, storage
 from portal.contest.organising import problems

@@ -50,7 +50,7 @@ def _people(text: str) -> int:
 
 
 def _problems(text: str) -> list[str]:
-    from portal.contest.formats import packages
+    from portal.contest.formats.problems import packages
 
     names, known = list(dict.fromkeys(name.strip() for name in text.split(","))), packages.bundled()
     if unknown := [name for name in names if name not in known]:

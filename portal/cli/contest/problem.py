@@ -16,7 +16,7 @@ from portal.cli.output import printable
 from portal.server.errors import CommandError
 
 if TYPE_CHECKING:
-    from portal.contest.formats.packages import Package
+    from portal.contest.formats.problems.packages import Package
 
 # An action returns its report in two forms: as fields for --json, and as text.
 Action = Callable[[argparse.Namespace], tuple[dict[str, Any], str]]
@@ -70,7 +70,7 @@ def register(commands: Commands) -> None:
 
 
 def _perform(action: Action, args: argparse.Namespace) -> int:
-    from portal.contest.formats.manifests import PackageError
+    from portal.contest.formats.problems.manifests import PackageError
 
     try:
         fields, text = action(args)
@@ -84,7 +84,7 @@ def _perform(action: Action, args: argparse.Namespace) -> int:
 
 def _new(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     from portal.contest.formats.entries.unpacking import is_clutter
-    from portal.contest.formats.packages import BUNDLED_FOLDER, read_folder, skeleton
+    from portal.contest.formats.problems.packages import BUNDLED_FOLDER, read_folder, skeleton
 
     folder: Path = args.folder
     if folder.exists() and not (folder.is_dir() and all(is_clutter(each.name) for each in folder.iterdir())):
@@ -128,7 +128,7 @@ def _rounds(text: str) -> int:
 
 
 def _check(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
-    from portal.contest.formats.packages import read_folder
+    from portal.contest.formats.problems.packages import read_folder
 
     package = read_folder(args.folder, args.encoding)
     if not os.path.exists("/proc/self/stat"):
@@ -140,7 +140,7 @@ def _check(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
 
 def _pack(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
-    from portal.contest.formats.packages import read_folder
+    from portal.contest.formats.problems.packages import read_folder
 
     package = read_folder(args.folder, args.encoding)
     path = _save(args, f"{package.name}.zip", package.to_zip())
@@ -154,7 +154,7 @@ def _pack(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
 def _kit(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     from portal.contest.formats.kits import starter_kit
-    from portal.contest.formats.packages import read_folder
+    from portal.contest.formats.problems.packages import read_folder
 
     package = read_folder(args.folder, args.encoding)
     path = _save(args, f"{package.name}-kit.zip", starter_kit(package))

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from portal.contest.formats.entries import sources
 from portal.contest.formats.local_check.settings import DATA_FOLDER, HARNESS_FOLDER, DataSet, Settings
-from portal.contest.formats.packages import Package
+from portal.contest.formats.problems.packages import Package
 from portal.contest.formats.scoring import Scoring
 from testbed.onsite.runner.building import recipes
 

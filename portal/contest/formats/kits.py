@@ -4,9 +4,10 @@ import functools
 from importlib import metadata
 from pathlib import Path
 
-from portal.contest.formats import kit_readme, manifests
+from portal.contest.formats import kit_readme
 from portal.contest.formats.local_check.settings import DATA_FOLDER, HARNESS_FOLDER, Case, DataSet, Settings
-from portal.contest.formats.packages import Package, zip_files
+from portal.contest.formats.problems import manifests
+from portal.contest.formats.problems.packages import Package, zip_files
 from portal.contest.formats.scoring import Scoring
 from testbed.schedulers.shapes import Shape
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from portal.contest.formats import ranking
 
 if TYPE_CHECKING:
-    from portal.contest.formats.manifests import Manifest
+    from portal.contest.formats.problems.manifests import Manifest
 
 Round = Mapping[str, Any]  # As in result.json.
 # Unlike the C library's, decimal's ln and exp are correctly rounded, so every machine gets the same digits.

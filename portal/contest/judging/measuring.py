@@ -10,10 +10,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.core import work
-from portal.contest.formats import packages, platforms
-from portal.contest.formats.manifests import Manifest
+from portal.contest.formats import platforms
+from portal.contest.formats.problems import packages
+from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.formats.scoring import Scoring
-from portal.contest.judging import alerts, placements, placing
+from portal.contest.judging import alerts, data_copies, placements
 from portal.contest.models import Attempts, Problem, RejudgedEntry, Runoff, Submission, Validation, storage
 from portal.contest.models.submissions import FaultKind, reference_times
 from testbed.bookings import admission
@@ -71,7 +72,8 @@ def longest_seconds(package: packages.Package, entries: int, rounds: int, *, sam
     if sample:  # An entry that crashes on it is built and run again, and then goes no further.
         seconds += (entries + 1) * limits.seconds
         seconds += entries * max(0, limits.build_seconds + limits.seconds + BACKTRACE_SECONDS - each)
-    return int(seconds) + sum(data_sets.seconds_to_place(data.size_mb) for data in placing.of_cases(package))
+    placing = sum(data_sets.seconds_to_place(data.size_mb) for data in data_copies.of_cases(package))
+    return int(seconds) + placing
 
 
 def memory_mb(manifest: Manifest, site: Site) -> int:
@@ -111,7 +113,7 @@ def start(
         rejudge = row.rejudge if isinstance(row, RejudgedEntry) else None
         sites = placements.sites(entries[0].problem, site, site_count, rejudge)
     wanted.filter(lacks_sites=bool(sites)).update(lacks_sites=not sites)
-    if not (sites and placing.prepare(site, placing.of_cases(package))):
+    if not (sites and data_copies.prepare(site, data_copies.of_cases(package))):
         return
     spec = JudgeSpec(
         problem=package.manifest.model_dump(),
@@ -152,7 +154,7 @@ def await_report(lease: work.Lease[Any]) -> Report | None:
         lease.again_in(RECHECK_SECONDS)
         return None
     if run.state != Run.State.DONE or not (report := run.leader.report):
-        if placing.send_again(run):  # The site has purged a data set, which is nobody's fault.
+        if data_copies.send_again(run):  # The site has purged a data set, which is nobody's fault.
             type(lease.row)._default_manager.filter(pk=lease.row.pk).update(run=None)
             lease.again_in(1)
             return None
@@ -242,7 +244,7 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
         return runs.progress(run, show_queue=show_queue)
     if row.lacks_sites:
         return "Waiting for the organiser to choose this problem's sites."
-    if said := placing.why_row_waits(row):
+    if said := data_copies.why_row_waits(row):
         return said
     if row.disturbances and row.fault_kind == FaultKind.DISTURBED:
         return "Other work disturbed the measurement, so it doesn't count. Waiting for a quiet node."

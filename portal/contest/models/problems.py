@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Event
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models import storage
 from testbed.models import Site
 

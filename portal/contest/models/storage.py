@@ -15,7 +15,7 @@ from accounts import private_files
 from accounts.core import disk
 from accounts.errors import Refused
 from portal.contest.formats.entries import reader
-from portal.contest.formats.manifests import Manifest
+from portal.contest.formats.problems.manifests import Manifest
 
 CHUNK_BYTES = 256 * 1024
 

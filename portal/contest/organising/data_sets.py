@@ -15,8 +15,8 @@ from django.utils import timezone
 from accounts.core import audit, disk, work
 from accounts.errors import Refused
 from accounts.models import Person
-from portal.contest.formats.manifests import DataSet
-from portal.contest.judging import placing
+from portal.contest.formats.problems.manifests import DataSet
+from portal.contest.judging import data_copies
 from portal.contest.models import DataCopy, DataFile, Problem, ProblemVersion, Rejudge, Validation, storage
 from portal.contest.rules.visibility import Audience
 from testbed.models import Job, Site
@@ -81,7 +81,7 @@ def statuses(problem: Problem) -> list[Status]:
 def public(problem: Problem) -> list[Status]:
     """What anyone who may read the statement may know."""
     return [
-        Status(data, "ready" if placing.is_available(data) else "missing")
+        Status(data, "ready" if data_copies.is_available(data) else "missing")
         for data in problem.package.manifest.data
         if data.public
     ]
@@ -95,7 +95,7 @@ def to_download(person: Person, problem: Problem, name: str, sha256: str = "") -
     data = find(allowed + (of(problem) if person.is_organiser else []), name, sha256)
     if not data.is_uploaded:
         raise Http404(f"The data set {name} is only on the site.")
-    if not placing.is_available(data):
+    if not data_copies.is_available(data):
         raise Http404(f"The data set {name} is not uploaded yet.")
     return DataFile(sha256=data.sha256)
 
@@ -217,7 +217,7 @@ def _status(data: DataSet) -> Status:
         return Status(data, "failed" if row.error else "missing", None, 0, row.error or "Not uploaded yet.")
     if received == row.size:
         return Status(data, "verifying", row.size, received, "Its checksum is being verified.")
-    return Status(data, "partial", row.size, received, f"{placing.share(received, row.size)} uploaded.")
+    return Status(data, "partial", row.size, received, f"{data_copies.share(received, row.size)} uploaded.")
 
 
 def _on_site(copy: DataCopy, size: int) -> OnSite:
@@ -228,7 +228,8 @@ def _on_site(copy: DataCopy, size: int) -> OnSite:
         return OnSite(site.name, "removing", 0, f"Being removed from {site}. {copy.error}".strip())
     if not copy.due_at:
         return OnSite(site.name, "waiting", copy.sent, f"It is sent to {site} when a run needs it.")
-    note = f"Sending to {site}: {placing.share(copy.sent, size)}. {placing.why_paused(site) or copy.error}"
+    trouble = data_copies.why_paused(site) or copy.error
+    note = f"Sending to {site}: {data_copies.share(copy.sent, size)}. {trouble}"
     return OnSite(site.name, "sending", copy.sent, note.strip())
 
 
@@ -268,4 +269,4 @@ def _stays(copy: DataCopy, problems: list[Problem]) -> bool:
         return True
     if here and idle < SPARE_FOR and not copy.site.teardowns.filter(requested_at__gt=copy.wanted_at).exists():
         return True
-    return any(placing.is_used_by(copy, job) for job in copy.site.jobs.filter(state__in=Job.UNFINISHED))
+    return any(data_copies.is_used_by(copy, job) for job in copy.site.jobs.filter(state__in=Job.UNFINISHED))

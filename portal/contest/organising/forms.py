@@ -9,8 +9,8 @@ from accounts.core.forms.stale import SharedForm
 from accounts.core.forms.text_uploads import CarriedFileField
 from accounts.credentials.forms import ScreenedForm
 from accounts.models import Person
-from portal.contest.formats import packages
-from portal.contest.formats.manifests import PackageError
+from portal.contest.formats.problems import packages
+from portal.contest.formats.problems.manifests import PackageError
 from portal.contest.judging import runoffs
 from portal.contest.models import Announcement, Problem, Question, Runoff
 from portal.contest.organising import notices, problems

@@ -8,8 +8,8 @@ from django.db.models import Max
 from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
-from portal.contest.formats.manifests import Case
-from portal.contest.formats.packages import Package
+from portal.contest.formats.problems.manifests import Case
+from portal.contest.formats.problems.packages import Package
 from portal.contest.judging import measuring, rejudging, validating
 from portal.contest.models import Problem, ProblemVersion, Rejudge, Validation, storage
 from portal.contest.rules import locks

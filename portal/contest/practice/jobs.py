@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from accounts.core import work
 from accounts.errors import Refused
-from portal.contest.formats.manifests import DataSet, Manifest
-from portal.contest.judging import placing
+from portal.contest.formats.problems.manifests import DataSet, Manifest
+from portal.contest.judging import data_copies
 from portal.contest.models import storage
 from portal.contest.models.practice import PracticeRun
 from portal.contest.practice import output, requests
@@ -50,7 +50,7 @@ def advance(lease: work.Lease[PracticeRun]) -> None:
         _finish(practice, _cancelled(has_started=False))
     elif practice.run is None:
         _start(practice)
-    elif practice.run.is_finished and _data_sets(practice) and placing.send_again(practice.run):
+    elif practice.run.is_finished and _data_sets(practice) and data_copies.send_again(practice.run):
         with transaction.atomic():
             runs.erase(practice.run)  # Nothing will lead to its copy of the team's arguments any more.
             PracticeRun.objects.filter(pk=practice.pk).update(run=None)
@@ -68,10 +68,11 @@ def progress(practice: PracticeRun) -> str:
     if practice.cancel_requested:
         return "Cancelling."
     if (run := practice.run) is None:
-        waiting = placing.why_waiting(practice.site, data) if (data := _data_sets(practice)) else ""
+        waiting = data_copies.why_waiting(practice.site, data) if (data := _data_sets(practice)) else ""
         return waiting or f"Queued for {', '.join(practice.site_names)}."
     if run.started_at and not run.is_multi_site:
-        return placing.on_node(run) or f"{STAGES.get(run.leader.stage.stage, 'Running')} on {practice.site}."
+        stage = STAGES.get(run.leader.stage.stage, "Running")
+        return data_copies.on_node(run) or f"{stage} on {practice.site}."
     return runs.progress(run)
 
 
@@ -178,7 +179,7 @@ def _start(practice: PracticeRun) -> None:
             if name not in usable:
                 raise Refused(f"{name} no longer takes practice runs.")
             support.require(usable[name], wanted.shape)
-        if (data := _data_sets(practice)) and not placing.prepare(practice.site, data):
+        if (data := _data_sets(practice)) and not data_copies.prepare(practice.site, data):
             return
         owner = PracticeRun.objects.filter(pk=practice.pk, finished_at=None)
         runs.start([usable[name] for name in practice.site_names], wanted, pack, owner=owner)

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 
 from accounts.errors import Refused
-from portal.contest.formats.manifests import Case, DataSet
-from portal.contest.formats.packages import Package
+from portal.contest.formats.problems.manifests import Case, DataSet
+from portal.contest.formats.problems.packages import Package
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from testbed.formats import job_files
 from testbed.jobs.runs import MAX_SITES, WAIT_SECONDS

@@ -11,8 +11,8 @@ from django.utils import timezone
 from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Event, Person, Team
-from portal.contest.formats.packages import Package
-from portal.contest.judging import placing
+from portal.contest.formats.problems.packages import Package
+from portal.contest.judging import data_copies
 from portal.contest.models import Problem, storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice import jobs, requests
@@ -197,7 +197,7 @@ def _require_feasible(request: Request, package: Package, input_kind: str, *, is
     data, is_multi_site = requests.public_data(package, input_kind), len(request.sites) > 1
     if data and is_multi_site:
         raise Refused("A run across sites can't have a data set.")
-    if data and not placing.is_available(data):
+    if data and not data_copies.is_available(data):
         raise Refused(f"The organiser hasn't uploaded the data set {data.name} yet.")
     # The harness makes the reference an entry, which need only work in the shapes that entries have.
     if package.manifest.harness and request.check and (is_multi_site or not is_usual_shape):

@@ -15,8 +15,9 @@ from accounts.core.forms.text_uploads import CarriedFileField
 from accounts.errors import Refused
 from accounts.models import Event
 from accounts.people.permissions import person_of, visitor
-from portal.contest.formats import descriptions, kits, statements
-from portal.contest.formats.manifests import Manifest
+from portal.contest.formats import kits
+from portal.contest.formats.problems import descriptions, statements
+from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import submissions
 from portal.contest.rules import phases

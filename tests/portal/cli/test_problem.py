@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from portal.cli.contest import problem
-from portal.contest.formats.packages import read_folder, read_package
+from portal.contest.formats.problems.packages import read_folder, read_package
 from portal.server.errors import CommandError
 from tests.support import manual
 

@@ -9,7 +9,7 @@ from portal.cli.contest.package_check import fitting, machine, wording
 from portal.cli.contest.package_check.findings import Findings
 from portal.cli.contest.package_check.machine import Machine
 from portal.cli.main import main
-from portal.contest.formats.packages import bundled, read_folder
+from portal.contest.formats.problems.packages import bundled, read_folder
 from tests.support import doubling, manual
 from tests.support.sites.runner import SYSTEM
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from portal.contest.formats.packages import BUNDLED_FOLDER, bundled
+from portal.contest.formats.problems.packages import BUNDLED_FOLDER, bundled
 
 
 class Programs:

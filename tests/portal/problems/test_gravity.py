@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from portal.contest.formats.packages import bundled
+from portal.contest.formats.problems.packages import bundled
 
 PROBLEM = "gravity"
 PACKAGE = bundled()[PROBLEM]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from portal.contest.formats.packages import bundled
+from portal.contest.formats.problems.packages import bundled
 from tests.support.splitmix import splitmix64
 
 PROBLEM = "histogram"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from portal.contest.formats.packages import bundled
+from portal.contest.formats.problems.packages import bundled
 from tests.support.entries.judging import judge
 from tests.support.smaller_packages import with_cases
 from tests.support.splitmix import splitmix64

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from portal.contest.formats.packages import bundled
+from portal.contest.formats.problems.packages import bundled
 
 PROBLEM = "objects"
 PACKAGE = bundled()[PROBLEM]

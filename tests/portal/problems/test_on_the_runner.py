@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from portal.contest.formats.packages import bundled, read_package, skeleton, zip_files
+from portal.contest.formats.problems.packages import bundled, read_package, skeleton, zip_files
 from tests.support.entries.judging import judge
 from tests.support.entries.packing import zip_of
 

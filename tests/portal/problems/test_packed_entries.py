@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from portal.contest.formats.kits import starter_kit
-from portal.contest.formats.packages import bundled, read_package
+from portal.contest.formats.problems.packages import bundled, read_package
 from tests.support.entries import projects
 from tests.support.entries.judging import judge
 from tests.support.entries.packing import zip_of

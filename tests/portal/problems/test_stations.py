@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from portal.contest.formats.packages import bundled
+from portal.contest.formats.problems.packages import bundled
 from tests.support.entries.judging import judge
 from tests.support.smaller_packages import edited
 

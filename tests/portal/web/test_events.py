@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from accounts.credentials import certificate_policy, event_ca
 from accounts.models import AuditEntry, Event, Installation
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.free import scoreboard
 from portal.contest.models import BoardRules, FreeEntry
 from portal.contest.models.free_routine import FreeRoutine

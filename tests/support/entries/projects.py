@@ -5,7 +5,7 @@ import subprocess
 import tarfile
 import zipfile
 
-from portal.contest.formats.packages import bundled
+from portal.contest.formats.problems.packages import bundled
 from tests.support import paths
 from tests.support.entries.packing import tar_of, zip_of
 

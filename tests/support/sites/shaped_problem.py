@@ -1,6 +1,6 @@
 """A tiny problem whose answer is the ranks' numbers in order, and entries that try a shape's edges."""
 
-from portal.contest.formats.packages import skeleton
+from portal.contest.formats.problems.packages import skeleton
 from tests.support.sites.runner import job_files
 
 MANIFEST = """format = 1

@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.errors import Refused
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import rejudging
 from portal.contest.organising import problems
 from testbed.health import job_types, test_jobs

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from django.urls import reverse
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import submissions
 from portal.contest.models import Judging, Submission
 from portal.contest.organising import problems, site_choice

@@ -10,7 +10,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import submissions
 from testbed.connection import client
 from testbed.jobs import polling, quick_poll, runs

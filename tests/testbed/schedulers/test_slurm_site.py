@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import submissions
 from testbed.jobs import deferrals, runs
 from testbed.lab import SiteSpec

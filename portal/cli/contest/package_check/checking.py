@@ -12,7 +12,7 @@ from portal.cli.contest.package_check.runner import LocalRunner
 from portal.cli.output import say
 from portal.contest.formats import ranking
 from portal.contest.formats.entries.reader import ArchiveError, Entry, read_entry
-from portal.contest.formats.packages import Package
+from portal.contest.formats.problems.packages import Package
 from portal.contest.formats.scoring import Scoring
 from testbed.formats.job_results import EntryReport, Failure, Fault, Progress, Round, Verdict
 from testbed.onsite.runner.host import files

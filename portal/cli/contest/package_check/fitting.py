@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from portal.cli.contest.package_check.machine import Machine
-from portal.contest.formats.manifest_reading import suggestion
-from portal.contest.formats.manifests import Case, Manifest
+from portal.contest.formats.problems.manifest_reading import suggestion
+from portal.contest.formats.problems.manifests import Case, Manifest
 from portal.server.errors import CommandError
 from testbed.schedulers.shapes import MAX_PER_NODE, Shape
 

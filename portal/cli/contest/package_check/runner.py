@@ -16,7 +16,7 @@ from portal.cli import cleanup
 from portal.cli.contest.package_check import machine
 from portal.contest.formats.entries.entry import Entry
 from portal.contest.formats.local_check.building import unpack
-from portal.contest.formats.packages import Package
+from portal.contest.formats.problems.packages import Package
 from portal.server.errors import CommandError
 from testbed.connection import zipapps
 from testbed.formats.job_results import Failure, Progress, Report

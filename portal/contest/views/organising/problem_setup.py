@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import cleaned, refusals
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import validating
 from portal.contest.models import Problem, Rejudge, Validation, storage
 from portal.contest.organising import data_sets, problems

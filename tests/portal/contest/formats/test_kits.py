@@ -10,7 +10,7 @@ import pytest
 
 from portal.contest.formats.kits import starter_kit
 from portal.contest.formats.local_check import running
-from portal.contest.formats.packages import bundled, read_package
+from portal.contest.formats.problems.packages import bundled, read_package
 from testbed.onsite.runner.clock import clock
 from tests.support import doubling
 from tests.support.entries.packing import zip_of

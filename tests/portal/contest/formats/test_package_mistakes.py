@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portal.contest.formats.packages import PackageError, read_package, zip_files
+from portal.contest.formats.problems.packages import PackageError, read_package, zip_files
 
 TOP = 'format = 1\nname = "sum"\ntitle = "Sum"\n'
 PROGRAMS = '[programs]\ngenerator = "generate.py"\nchecker = "check.py"\nreference = "own/kernel.c"\n'

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from portal.contest.formats.packages import PackageError, bundled, read_folder, read_package
+from portal.contest.formats.problems.packages import PackageError, bundled, read_folder, read_package
 from tests.support.entries.packing import tar_of, zip_of
 
 MANIFEST = """format = 1

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from accounts.formats import typed_text
-from portal.contest.formats import statements
+from portal.contest.formats.problems import statements
 
 
 def html(text):

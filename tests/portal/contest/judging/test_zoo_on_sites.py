@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import measuring, submissions
 from portal.contest.models import Judging, Submission
 from portal.contest.organising import problems

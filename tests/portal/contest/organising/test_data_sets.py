@@ -12,7 +12,7 @@ from accounts.core import disk, downloads
 from accounts.models import Event
 from accounts.people import tokens
 from portal.contest import tasks
-from portal.contest.judging import first_verdict, placing, submissions, validating
+from portal.contest.judging import data_copies, first_verdict, submissions, validating
 from portal.contest.models import DataCopy, DataFile, Judging, Validation
 from portal.contest.organising import data_sets, problems
 from portal.server.operations import backup_files
@@ -33,7 +33,7 @@ ROUTE = "/api/v1/problems/sums/data"
 def small_pieces(settings, tmp_path, monkeypatch):
     settings.DATA_DIR = tmp_path / "portal"
     settings.DATA_DIR.mkdir()
-    monkeypatch.setattr(placing, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(data_copies, "PIECE_BYTES", 1000)
 
 
 @pytest.fixture
@@ -208,7 +208,7 @@ def test_a_backup_has_the_verified_files_and_no_draft(problem, organiser, api, s
 
 
 def test_sending_goes_on_from_what_the_site_has(waiting, site, api, monkeypatch):
-    monkeypatch.setattr(placing, "TURN_SECONDS", -1)
+    monkeypatch.setattr(data_copies, "TURN_SECONDS", -1)
     assert (waiting.run, send().sent) == (None, 1000)
     assert validating.note(waiting) == "Sending the data set large to alpha: 0 of 1 MB."
     with monkeypatch.context() as patch:
@@ -231,7 +231,7 @@ def test_nothing_is_sent_to_a_machine_that_is_timing_a_run(waiting, site):
 
 
 def test_a_site_that_keeps_losing_a_data_set_is_at_fault(waiting, monkeypatch):
-    monkeypatch.setattr(placing, "MOST_LOSSES", 1)
+    monkeypatch.setattr(data_copies, "MOST_LOSSES", 1)
     lost = {"status": "fault", "fault": {"code": "data_missing", "message": "It is not on the site."}}
     for faults in (0, 1):
         send()

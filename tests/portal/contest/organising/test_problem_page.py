@@ -6,7 +6,7 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
-from portal.contest.formats.packages import zip_files
+from portal.contest.formats.problems.packages import zip_files
 from portal.contest.organising.forms import PackageForm
 from tests.support import rich_problem
 from tests.support.contest import Contest, hours

@@ -3,7 +3,7 @@
 import pytest
 
 from accounts.core import work
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import rejudging, validating
 from portal.contest.models import Rejudge, Submission, Validation
 from testbed.lab import SiteSpec

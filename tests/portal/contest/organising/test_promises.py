@@ -7,7 +7,7 @@ import pytest
 
 from accounts.errors import Refused
 from portal.contest.boards import nominations
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import runoffs
 from portal.contest.models import Extension, Problem
 from portal.contest.organising import problems

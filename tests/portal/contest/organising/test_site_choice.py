@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from accounts.errors import Refused
 from portal.contest import tasks
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.judging import placements, rejudging, runoffs, submissions
 from portal.contest.models import Judging
 from portal.contest.organising import problems, site_choice

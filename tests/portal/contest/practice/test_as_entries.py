@@ -10,7 +10,7 @@ import pytest
 from django.utils import timezone
 
 from accounts.errors import Refused
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models import DataCopy, DataFile, Problem, storage
 from portal.contest.models.practice import PracticeRun
 from portal.contest.organising import problems

@@ -5,7 +5,7 @@ import io
 import pytest
 
 from accounts.errors import Refused
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.organising import problems
 from portal.contest.practice import output as practice_output

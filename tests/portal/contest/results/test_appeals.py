@@ -15,7 +15,8 @@ from accounts.errors import Refused
 from accounts.models import AuditEntry, Event
 from accounts.people import teams, tokens
 from portal.contest.boards import nominations
-from portal.contest.formats import packages, results_archive
+from portal.contest.formats import results_archive
+from portal.contest.formats.problems import packages
 from portal.contest.free import entries, jury, rubrics, scoreboard
 from portal.contest.judging import first_verdict, rejudging, runoffs
 from portal.contest.models import Problem, Submission, storage

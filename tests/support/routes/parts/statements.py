@@ -1,6 +1,6 @@
 """Who may use these routes. See the package's docstring."""
 
-from portal.contest.formats import packages
+from portal.contest.formats.problems import packages
 from portal.contest.models import storage
 from tests.support.free_routine import picture
 from tests.support.routes.rules import ANYONE, ORGANISER, OWNER, page

@@ -9,7 +9,8 @@ import pytest
 from django.urls import reverse
 
 from accounts.core import work
-from portal.contest.formats import packages, ranking
+from portal.contest.formats import ranking
+from portal.contest.formats.problems import packages
 from portal.contest.judging import first_verdict, submissions
 from portal.contest.models import Judging, Runoff, Submission
 from portal.contest.organising import problems, site_choice

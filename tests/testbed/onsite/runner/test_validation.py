@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from portal.contest.formats.packages import read_package, skeleton, zip_files
+from portal.contest.formats.problems.packages import read_package, skeleton, zip_files
 from testbed.connection import zipapps
 from tests.support.sites.runner import SYSTEM
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from portal.contest.formats import statements
-from portal.contest.formats.manifests import Manifest
+from portal.contest.formats.problems import statements
+from portal.contest.formats.problems.manifests import Manifest
 from testbed.schedulers.shapes import Shape
 
 KIT, SAMPLES = "kit/", "samples/"

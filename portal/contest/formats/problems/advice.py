@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from portal.contest.formats import ranking, scoring
-from portal.contest.formats.manifests import Manifest
+from portal.contest.formats.problems.manifests import Manifest
 
 SHORTEST_ADVISED_SECONDS = 0.05
 LONGEST_ADVISED_SHARE = 0.5  # Of the time limit.

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from portal.contest.formats.entries import sources
-from portal.contest.formats.manifest_reading import Reading, suggestion
-from portal.contest.formats.manifests import FILE_NAME
+from portal.contest.formats.problems.manifest_reading import Reading, suggestion
+from portal.contest.formats.problems.manifests import FILE_NAME
 from testbed.onsite.runner.sandbox import toolchain
 from testbed.schedulers.shapes import Shape
 

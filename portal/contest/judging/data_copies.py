@@ -8,8 +8,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from accounts.core import work
-from portal.contest.formats.manifests import DataSet
-from portal.contest.formats.packages import Package
+from portal.contest.formats.problems.manifests import DataSet
+from portal.contest.formats.problems.packages import Package
 from portal.contest.models import (
     Attempts,
     DataCopy,

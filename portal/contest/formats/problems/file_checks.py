@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Iterator
 
-from portal.contest.formats import statements
 from portal.contest.formats.entries import sources
 from portal.contest.formats.entries.unpacking import quoted
-from portal.contest.formats.manifest_reading import Reading, suggestion
-from portal.contest.formats.manifests import FILE_NAME, MAX_MISTAKES
-from portal.contest.formats.package_contents import KIT, SAMPLES, Package
+from portal.contest.formats.problems import statements
+from portal.contest.formats.problems.manifest_reading import Reading, suggestion
+from portal.contest.formats.problems.manifests import FILE_NAME, MAX_MISTAKES
+from portal.contest.formats.problems.package_contents import KIT, SAMPLES, Package
 
 ADDED_TO_KITS = ("statement.md", "try.py", "try.json", "try.lib")
 

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from portal.contest.formats.manifests import (
+from portal.contest.formats.problems.manifests import (
     FILE_NAME,
     FORMAT,
     MAX_MISTAKES,

@@ -6,19 +6,19 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from accounts.formats import decoding
-from portal.contest.formats import file_checks, manifests, setting_checks
 from portal.contest.formats.entries import sources, unpacking
 from portal.contest.formats.entries.unpacking import MB, ArchiveError, quoted
-from portal.contest.formats.manifest_reading import read_manifest
-from portal.contest.formats.manifests import PackageError
-from portal.contest.formats.package_contents import KIT as KIT
-from portal.contest.formats.package_contents import Package as Package
-from portal.contest.formats.package_contents import zip_files as zip_files
+from portal.contest.formats.problems import file_checks, manifests, setting_checks
+from portal.contest.formats.problems.manifest_reading import read_manifest
+from portal.contest.formats.problems.manifests import PackageError
+from portal.contest.formats.problems.package_contents import KIT as KIT
+from portal.contest.formats.problems.package_contents import Package as Package
+from portal.contest.formats.problems.package_contents import zip_files as zip_files
 
 # A package is kept in memory and sent to every site. Large inputs come from its generator.
 LIMITS = unpacking.Limits(packed_mb=50, unpacked_mb=50, files=1000)
 MAX_TEXT_BYTES = MB
-BUNDLED_FOLDER = Path(__file__).parents[2] / "problems"
+BUNDLED_FOLDER = Path(__file__).parents[3] / "problems"
 # The files whose line ends are repaired. Another suffix here would change the digests of stored packages.
 CODE_SUFFIXES = (
     *(".c", ".cpp", ".cc", ".cxx", ".c++", ".cu", ".s", ".java", ".py", ".mk", ".mak", ".sh", ".bash"),

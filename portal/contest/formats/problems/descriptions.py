@@ -3,8 +3,8 @@
 from pathlib import PurePosixPath
 
 from portal.contest.formats.entries import sources
-from portal.contest.formats.manifests import Manifest
-from portal.contest.formats.package_contents import Package
+from portal.contest.formats.problems.manifests import Manifest
+from portal.contest.formats.problems.package_contents import Package
 from testbed.onsite.runner.building import recipes
 
 
