@@ -7,6 +7,7 @@ from pathlib import Path
 
 from testbed.lab import state
 from testbed.lab.campus import config
+from testbed.lab.model import LabError
 from testbed.lab.sites import rootfs
 from testbed.lab.sites.cluster import Cluster, Host, check
 from testbed.lab.sites.relay import Relay
@@ -29,6 +30,18 @@ class Campus(Cluster):
             rootfs.prepare_front_end(self._root(name), state.seed_folder(self._folder, record.name), record)
             for link in (self._root(name) / "etc/alternatives").glob("*mpi*"):
                 link.unlink()  # The only MPI is the module's, whatever this machine has.
+        self._lay_packages_over_usr(state.site_folder(self._folder, record.name) / "usr")
+
+    def _lay_packages_over_usr(self, usr: Path) -> None:
+        """Not in each host, whose user namespace may not overlay a folder that has mounts in it."""
+        usr.mkdir(exist_ok=True)
+        if not usr.is_mount():
+            mount = ["mount", "-t", "overlay", "-o", "ro,lowerdir=usr:/usr", "usr", str(usr)]
+            try:
+                check(["env", "-C", self._record.software, *mount], "mount")
+            except LabError as error:
+                cause = "Without root, that takes Linux 5.11 and a /usr with nothing mounted in it."
+                raise LabError(f"its packages can't be laid over /usr. {cause} {error}") from error
 
     def _build(self, root: Path) -> None:
         record, packaged = self._record, Path(self._record.software, "etc")
