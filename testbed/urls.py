@@ -7,6 +7,7 @@ from testbed.views import (
     my_sites,
     site_accounts,
     site_connection,
+    site_discovery,
     site_monitoring,
     site_page,
     site_settings,
@@ -49,6 +50,9 @@ urlpatterns = [
     path("portal-keys/", site_connection.portal_keys, name="portal-keys"),
     path("add-site/", site_setup.add, name="site-new"),
     path("sites/<slug:name>/edit/", site_setup.edit, name="site-edit"),
+    path("sites/<slug:name>/discovery/", site_discovery.proposal, name="site-discovery"),
+    path("sites/<slug:name>/discovery/look/", site_discovery.look_again, name="site-discovery-look"),
+    path("sites/<slug:name>/discovery/confirm/", site_discovery.confirm, name="site-discovery-confirm"),
     path("sites/<slug:name>/remove/", site_setup.remove, name="site-remove"),
     path("sites/<slug:name>/administrators/", site_setup.administrators, name="site-administrators"),
     path(

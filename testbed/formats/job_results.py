@@ -1,10 +1,16 @@
 """The runner's result.json and progress.json, as the portal reads them from a site that may send anything."""
 
 import enum
+import re
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from testbed.onsite.runner.sandbox import toolchain
+
+MOST_NEEDS = 500
 Seconds = Annotated[float, Field(ge=0, lt=1e12)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -151,6 +157,34 @@ class ProbeReport(BaseModel):
     types: dict[str, str] = {}  # For each job type that was tried: why it failed, or nothing.
 
 
+class Needs(BaseModel):
+    """What a toolchain needs in the sandbox. Names that could not go into the site's settings are dropped."""
+
+    paths: list[str] = []
+    withheld: list[str] = []  # Needed too, but they hold private files.
+    variables: list[str] = []
+    mpi_launcher: str = Field(default="", max_length=16)  # The one that a job would use by itself.
+
+    @field_validator("paths", "withheld")
+    @classmethod
+    def _absolute(cls, paths: list[str]) -> list[str]:
+        return [path for path in paths if re.fullmatch(r"/.{0,400}\S", path) and path.isprintable()][
+            :MOST_NEEDS
+        ]
+
+    @field_validator("variables")
+    @classmethod
+    def _passable(cls, names: list[str]) -> list[str]:
+        plain = [name for name in names if len(name) < 100 and "*" not in name]
+        return [name for name in plain if not toolchain.why_withheld(name)][:MOST_NEEDS]
+
+    def paths_beyond(self, shown: list[str]) -> list[str]:
+        return [path for path in self.paths if not any(map(PurePosixPath(path).is_relative_to, shown))]
+
+    def variables_beyond(self, patterns: list[str]) -> list[str]:
+        return [name for name in self.variables if not any(fnmatchcase(name, one) for one in patterns)]
+
+
 class Report(BaseModel):
     """The result of a job that did its work. The job's spec says which of the parts it must have."""
 
@@ -174,6 +208,7 @@ class Report(BaseModel):
     practice: PracticeReport | None = None
     ranks: list[RankReport] = []  # Of a multi-site practice run.
     probe: ProbeReport = ProbeReport()
+    needs: Needs | None = None
 
 
 class Failure(BaseModel):
@@ -181,3 +216,4 @@ class Failure(BaseModel):
 
     status: Literal["fault"]
     fault: Fault
+    needs: Needs | None = None

@@ -157,6 +157,7 @@ class ProbeSpec(JobSpec):
     types: list[str] = []  # The job types to try.
     software: dict[str, list[str]] = {}  # Commands whose answers to report, by name.
     settings: str = ""  # A digest of the site's settings when the job was made.
+    finds_needs: bool = False  # Whether to report what the node's toolchain needs, even after a fault.
 
 
 _KINDS: dict[str, type[JobSpec]] = {"judge": JudgeSpec, "practice": PracticeSpec, "probe": ProbeSpec}

@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from testbed import ssh
 from testbed.connection import client, untrusted
-from testbed.health import checks, job_types, resources, scheduler_detection, software, test_jobs
+from testbed.health import checks, job_types, resources, software, test_jobs
 from testbed.health.checks import Check
+from testbed.health.discovery import steps as discovery
 from testbed.jobs import deferrals, site_scheduler
 from testbed.models import Health, Job, SiteMonitoring
 from testbed.models.health import CHECK_SECONDS, SANDBOX
@@ -100,7 +101,7 @@ class Inspection:
 
     def _cheap_steps(self) -> dict[str, client.Step]:
         site = self.site
-        steps = scheduler_detection.steps() if site_scheduler.is_unknown(site) else {}
+        steps: dict[str, client.Step] = {}
         if self.adapter:
             for number, argv in enumerate(self.adapter.cluster_state_commands(site.queue)):
                 steps[f"cluster {number}"] = _command(argv)
@@ -130,7 +131,7 @@ class Inspection:
     def _batch_system(self, facts: Answer, found: Answer) -> list[Check]:
         site = self.site
         if site_scheduler.is_unknown(site):
-            return [scheduler_detection.conclude(site, found)]
+            return [discovery.check(site)]
         if (unusable := site_scheduler.why_unusable(site)) or not self.adapter:
             plain = "The portal can't run jobs on this site's batch system."
             return [Check("Scheduler", "down", unusable, "Choose a scheduler that the site has.", plain)]

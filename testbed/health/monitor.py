@@ -11,6 +11,7 @@ from accounts.errors import Refused
 from testbed.connection import site_ssh
 from testbed.health import alerts, history, inspection, job_types, test_jobs
 from testbed.health.checks import Check
+from testbed.health.discovery import steps as discovery
 from testbed.models import Health, Site
 from testbed.models.health import State
 from testbed.sites import editing, preflight
@@ -23,11 +24,10 @@ def check(lease: work.Lease[Health]) -> None:
         return
     lease.again_in(settings.HEALTH_INTERVAL_SECONDS)
     was_paused = health.paused
-    first, scheduler = inspection.Inspection(health), health.site.scheduler
+    first = inspection.Inspection(health)
     found = first.run()
-    if health.site.scheduler != scheduler:  # The scheduler has just been detected, so check it too.
-        found = inspection.Inspection(health).run()
     record(health, found)
+    discovery.follow(health, is_let_in=not first.was_never_let_in)
     if first.was_never_let_in:
         lease.again_in(site_ssh.LOGIN_REFUSED_RETRY_SECONDS)
     if health.paused != was_paused:

@@ -1,4 +1,5 @@
 from testbed.models import blocks, bookings, interactive  # noqa: F401 (imported by module)
+from testbed.models.discovery import Discovery
 from testbed.models.health import Health, Incident, MaintenanceWindow, Reading
 from testbed.models.jobs import Job, JobQueue, Run
 from testbed.models.monitoring import Monitoring, SiteMonitoring, WebhookMessage
@@ -16,6 +17,7 @@ from testbed.models.provisioning import (
 from testbed.models.sites import Site
 
 __all__ = [
+    "Discovery",
     "Health",
     "Incident",
     "Job",

@@ -118,6 +118,8 @@ class Health(Work):
         """What is wrong, in words for anyone: no account, path or address."""
         if self.state == State.STALE:
             return "No recent check. The portal's worker or beat may have stopped."
+        if self.site.is_provisional and self.site.enabled and not self.problems:
+            return "Its settings have yet to be confirmed."
         if not (self.problems and self.site.enabled):
             return ""
         return self.problems[0].get("plain") or f"A check is failing: {self.problems[0]['name']}."
@@ -137,12 +139,12 @@ class Health(Work):
 
     @property
     def takes_runs(self) -> bool:
-        return self.state in (State.OK, State.WARNING)
+        return self.state in (State.OK, State.WARNING) and not self.site.is_provisional
 
     @property
     def takes_test_jobs(self) -> bool:
         down = {check["name"] for check in self.checks if check["state"] == State.DOWN}
-        return self.takes_runs or (self.state == State.DOWN and down <= {SANDBOX, TEST_JOB})
+        return self.state in (State.OK, State.WARNING, State.DOWN) and down <= {SANDBOX, TEST_JOB}
 
 
 class Incident(models.Model):

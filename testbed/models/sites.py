@@ -59,6 +59,8 @@ class Site(models.Model):
     events = models.ManyToManyField(Event, blank=True, related_name="sites")
     administrators = models.ManyToManyField(Person, blank=True, related_name="administered_sites")
     identity = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # Seeds its SSH keys.
+    # Discovery has changed its settings, and nobody has confirmed them yet. It takes only test jobs.
+    is_provisional = models.BooleanField(default=False, editable=False)
     is_lab = models.BooleanField(default=False, editable=False)
 
     host = models.CharField("front end", max_length=253, validators=[host_name])

@@ -7,7 +7,7 @@ from accounts.errors import Refused
 from accounts.models import Person
 from accounts.people import roles
 from testbed import ssh
-from testbed.models import Health, JobQueue, KeyChange, Provisioning, Site, Survey
+from testbed.models import Discovery, Health, JobQueue, KeyChange, Provisioning, Site, Survey
 from testbed.models.health import State
 from testbed.sites import preflight
 
@@ -31,6 +31,7 @@ def save(site: Site, actor: Person | None, changed: str = "") -> Site:
     for model in (Health, JobQueue, Provisioning, Survey):
         model.objects.get_or_create(site=site)
     Provisioning.objects.filter(site=site).update(quiet_due_at=None)  # The site's nodes may have changed.
+    _rediscover(site, before)
     audit.record(actor, "site.changed" if before else "site.added", f"{site.name} {changed}".strip())
     schedule_checks(site)
     return site
@@ -71,6 +72,7 @@ def remove_administrator(site: Site, person: Person, actor: Person) -> None:
 def test_connection(site: Site) -> None:
     if not site.host_key:
         raise Refused(f"{site} isn't contacted until its host key is confirmed.")
+    Discovery.objects.filter(site=site).update(changed_at=None)  # It tries again at once.
     preflight.request(site)
     schedule_checks(site)
 
@@ -86,6 +88,15 @@ def schedule_work(site: Site) -> None:
     work.schedule_now(Provisioning.objects.filter(site=site))
     work.schedule_now(JobQueue.objects.filter(site=site))
     work.schedule_now(KeyChange.objects.filter(site=site))
+
+
+def _rediscover(site: Site, before: Site | None) -> None:
+    """A new preamble may need other paths and variables. The site's next check starts the search."""
+    Discovery.objects.filter(site=site).update(changed_at=None)  # The edit may have removed an obstacle.
+    if site.adapter and site.preamble.split() != (before.preamble.split() if before else []):
+        Discovery.objects.update_or_create(
+            site=site, defaults={"state": Discovery.State.EXAMINING, "tries": 0}
+        )
 
 
 def _forget_agent(site: Site) -> None:

@@ -18,11 +18,20 @@ from testbed.sites import editing
 SCHEDULER_CHOICES = [(name, adapter.label) for name, adapter in ADAPTERS.items()]
 HOST_HELP = "Its name, or a GRAM contact string such as gate.example.org/jobmanager-pbs."
 GROUPS = {
-    "The site": ["name", "institution", "host", "port", "judge_user", "agent_user", "mode", "events"],
+    "The site": [
+        "name",
+        "institution",
+        "host",
+        "port",
+        "judge_user",
+        "project",
+        "agent_user",
+        "mode",
+        "events",
+    ],
     "Batch system and nodes": [
         "scheduler",
         "queue",
-        "project",
         "qos",
         "directives",
         "slots",
@@ -49,7 +58,7 @@ KEPT_IF_LEFT_OUT = ("mode", "key_type", "queries_per_minute")
 
 class SiteForm(SharedForm, forms.ModelForm[Site]):
     scheduler = forms.ChoiceField(
-        choices=[("", "Find out at the first check"), *SCHEDULER_CHOICES],
+        choices=[("", "Find it, and propose the other settings"), *SCHEDULER_CHOICES],
         required=False,
         help_text=" ".join(adapter.setup_note for adapter in ADAPTERS.values() if adapter.setup_note),
     )
@@ -57,6 +66,8 @@ class SiteForm(SharedForm, forms.ModelForm[Site]):
     class Meta:
         model = Site
         fields = [name for names in GROUPS.values() for name in names]
+        labels = {"project": "Account to charge"}
+        help_texts = {"project": "The scheduler's account or project. You can also choose it later."}
         widgets = {
             "events": forms.CheckboxSelectMultiple,
             "note": forms.Textarea({"rows": 3}),

@@ -11,6 +11,7 @@ from accounts.core import mail, work
 from testbed.formats.job_specs import ProbeSpec
 from testbed.jobs import deferrals, runs, site_scheduler
 from testbed.models import Job, Provisioning, Site, Survey
+from testbed.onsite.runner import faults
 from testbed.provisioning import agent_client, recording, replies
 from testbed.schedulers.registry import ADAPTERS
 
@@ -31,7 +32,7 @@ TITLES = {
 @dataclasses.dataclass(frozen=True)
 class Result:
     title: str
-    state: str  # ok, failed or waiting.
+    state: str  # ok, failed, waiting or note.
     seen: str
     request: str = ""  # To send to the site's administrator as it stands.
 
@@ -91,7 +92,7 @@ def results(status: Provisioning) -> list[Result]:
             Result(TITLES.get(c["check"], c["check"]), "ok" if c["ok"] else "failed", c["seen"], c["request"])
             for c in status.preflight
         ]
-    return [*found, _scheduler(site), _probe(site, status.probe)] if status.probe else found
+    return [*found, _scheduler(site), job_result(site, status.probe)] if status.probe else found
 
 
 def _scheduler(site: Site) -> Result:
@@ -105,7 +106,7 @@ def _scheduler(site: Site) -> Result:
     return Result(title, "ok", f"In the batch system, {ADAPTERS[site.scheduler].label}.")
 
 
-def _probe(site: Site, job: Job) -> Result:
+def job_result(site: Site, job: Job) -> Result:
     title = "Sandbox in a job"
     if not job.is_finished:
         return Result(title, "waiting", deferrals.why_waiting(job) or f"{job.get_state_display()}.")
@@ -115,16 +116,23 @@ def _probe(site: Site, job: Job) -> Result:
         how = "without a sandbox, as this site allows" if site.trusts_entries else "in the sandbox"
         return Result(title, "ok", f"A job built and ran a program {how}.")
     seen = replies.clean(job.fault.message)
+    return Result(title, "failed", seen, _request_for(site, job, seen))
+
+
+def _request_for(site: Site, job: Job, seen: str) -> str:
+    judge, said = site.judge_user, f"The job said: {seen}"
+    if job.fault.code == faults.EXTRA_PATHS:  # Discovery offers them.
+        return ""
+    if job.fault.code == "sandbox":  # The runner has written what to ask for.
+        return seen
     if job.state == Job.State.DONE:
-        ask = (
-            f"Please make sure that jobs of {site.judge_user} can run gcc and bubblewrap on the nodes. "
-            "That takes unprivileged user namespaces: `bwrap --unshare-all --ro-bind / / true` has to "
-            f"succeed inside a job. The job said: {seen}"
-        )
-    else:
-        where = f" in the queue {site.queue}" if site.queue else ""
-        ask = (
-            f"Please let {site.judge_user} run batch jobs{where}, with {site.work_dir} shared with the "
-            f"nodes and Python 3.9 or later on them as {site.python}. The job said: {seen}"
-        )
-    return Result(title, "failed", seen, ask)
+        return f"Please make sure that jobs of {judge} can build and run a C program in a sandbox. {said}"
+    if site.is_fork:
+        return f"Please exempt {judge} from whatever ends long or detached processes on {site.host}. {said}"
+    where = f" in the queue {site.queue}" if site.queue else ""
+    if job.state == Job.State.REJECTED:
+        return f"Please let {judge} run batch jobs{where}, and tell us the account and QOS to use. {said}"
+    return (
+        f"Please let {judge} run batch jobs{where}, with {site.work_dir} shared with the nodes and "
+        f"Python 3.9 or later on them as {site.python}. {said}"
+    )

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from accounts.people.permissions import person_of
 from accounts.views.common import page_of, refusals
 from testbed.health import administration, charts, monitor, resources
+from testbed.health.discovery import proposal
 from testbed.jobs import deferrals, site_scheduler
 from testbed.jobs.blocks import usage
 from testbed.models import Job, Site, WebhookMessage
@@ -29,6 +30,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "site": site,
         "unusable": site_scheduler.why_unusable(site),
+        "sandbox": proposal.sandbox_in_use(site),
         "paused": deferrals.is_paused(site),
         "undelivered": WebhookMessage.objects.filter(site=site).exclude(error="").first(),
         "nodes": nodes,

@@ -21,6 +21,7 @@ from .host import files, machine
 from .job import VERSION, Job, Progress, read_job
 from .judging import multi_site
 from .judging.judge import Judge
+from .sandbox import needs
 from .sandbox.executor import Executor, compiled_clock
 
 # Schedulers send these before they kill a job.
@@ -39,11 +40,15 @@ def main() -> int:
     )
     check = commands.add_parser("sandbox-check", help="say, as JSON, whether the sandbox works here")
     check.add_argument("extra_paths", nargs="*", metavar="EXTRA_PATH", help="also show this in the sandbox")
+    commands.add_parser("needs", help="say, as JSON, what the toolchain needs. Run it in the work folder")
     arguments = parser.parse_args()
     os.umask(0o077)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If inherited as ignored, no child could be waited for.
     if arguments.command == "sandbox-check":
         return sandbox_check(arguments.extra_paths)
+    if arguments.command == "needs":
+        print(json.dumps(needs.report(Path.cwd())))
+        return 0
     if not arguments.RUN.is_dir():
         parser.error(f"{arguments.RUN} is not a folder")
     return run(arguments.RUN.resolve())
@@ -101,6 +106,8 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
     result["cpu"] = machine.cpu_model()
     job = read_job(folder)
     result["isolation"] = "sandbox" if job.sandbox else "none"
+    if job.data.get("finds_needs"):
+        result["needs"] = needs.report(job.cache_dir.parent if job.cache_dir else folder, job.variables)
     progress("waiting", 0, 1)
     start = startup.on_several_sites if job.plan else startup.on_one_site
     start(job, result, lambda launcher: result.update(_do(job, launcher, progress)))

@@ -2,9 +2,10 @@
 
 import pytest
 
+from testbed import tasks
 from testbed.jobs import deferrals
 from testbed.lab import SiteSpec
-from testbed.models import Site
+from testbed.models import Discovery, Site
 from testbed.sites import editing
 from tests.support.sites import rig
 from tests.support.sites.lab import require_sites
@@ -41,34 +42,44 @@ def add(lab, client, organiser, worker, settings, tmp_path):
     return add
 
 
+def looked_at(site):
+    """Let the portal in, discover, and check again."""
+    editing.test_connection(site)
+    rig.check(site)
+    tasks.discover(rig.fresh(site).discovery.pk)
+    return rig.check(site)
+
+
 def test_a_slurm_cluster_runs_nothing_until_slurm_answers_and_then_uses_it(lab, add, client):
     site = add("cluster")
     job = site.provisioning.probe
     with rig.stopped(lab, "cluster", "slurmctld"):
-        assert "slurm.conf exists" in rig.check(site).problems[0]["seen"]
+        assert "slurm.conf exists" in looked_at(site).problems[0]["seen"]
     rig.advance(site)
     job.refresh_from_db()
     assert (rig.fresh(site).scheduler, job.state, bool(deferrals.why_waiting(job))) == ("", "queued", True)
+    assert "Please check that the batch system" in text_of(client.get("/sites/cluster/discovery/"))
 
-    assert "Slurm answers." in [check["seen"] for check in rig.check(site).checks]
+    assert "Slurm answers." in [check["seen"] for check in looked_at(site).checks]
     assert "In the batch system, Slurm" in text_of(client.get("/sites/cluster/connect/"))
     until(lambda: rig.check(site).takes_test_jobs, 240, "the node to come back")
     (node,) = next(each.nodes for each in lab.sites() if each.name == "cluster")
-    assert rig.finished(job).result["node"] == node
+    assert rig.finished(rig.fresh(site).provisioning.probe).result["node"] == node
+    assert rig.fresh(site).health.takes_runs  # It works with the defaults, so there is nothing to confirm.
 
 
 def test_a_chosen_fork_stays(add):
     site = add("cluster", scheduler="fork")
     rig.check(site)
-    assert rig.fresh(site).scheduler == "fork"
+    assert (rig.fresh(site).scheduler, Discovery.objects.exists()) == ("fork", False)
 
 
 def test_a_lone_machine_runs_jobs_itself_and_says_so_unless_a_login_has_sbatch(lab, add, client):
     site = add("desk")
     lab.put("desk", "/opt/slurm/sbatch", b"#!/bin/sh\n", 0o755)
     rig.root(lab, "desk", "echo 'PATH=/opt/slurm:$PATH' > ~judge/.bash_profile")
-    assert "/opt/slurm/sbatch is installed" in rig.check(site).problems[0]["seen"]
+    assert "/opt/slurm/sbatch is installed" in looked_at(site).problems[0]["seen"]
     rig.root(lab, "desk", "rm ~judge/.bash_profile")
-    rig.check(site)
+    looked_at(site)
     assert rig.fresh(site).scheduler == "fork"
     assert "On the front end itself" in text_of(client.get("/sites/desk/connect/"))

@@ -75,9 +75,9 @@ def _is_always_passed(name: str) -> bool:
 def require_shown(hidden: Callable[[Path], Path | None]) -> None:
     """Refuse a toolchain that the sandbox hides. `hidden` returns a path's target if that is hidden."""
     needs: dict[Path, str] = {}
-    for name, path in (*_tools(), *_folders(), *_shadowing_libraries(hidden)):
+    for name, path in used(hidden):
         if missing := hidden(path):
-            needs.setdefault(_to_show(missing), f"{name} ({missing})")
+            needs.setdefault(installation(missing), f"{name} ({missing})")
     outermost = [folder for folder in needs if not any(parent in needs for parent in folder.parents)]
     if outermost:
         raise SiteFault(
@@ -86,6 +86,11 @@ def require_shown(hidden: Callable[[Path], Path | None]) -> None:
             "don't need it, have the preamble take it out.",
             code=EXTRA_PATHS,
         )
+
+
+def used(hidden: Callable[[Path], Path | None]) -> list[tuple[str, Path]]:
+    """Each tool, folder and library that a build would find, with the name by which it would."""
+    return [*_tools(), *_folders(), *_shadowing_libraries(hidden)]
 
 
 def _tools() -> Iterator[tuple[str, Path]]:
@@ -119,7 +124,7 @@ def _shadowing_libraries(hidden: Callable[[Path], Path | None]) -> Iterator[tupl
             yield name, Path(folder, name)
 
 
-def _to_show(path: Path) -> Path:
+def installation(path: Path) -> Path:
     """The whole installation, as a compiler needs more than its bin."""
     folder = path if path.is_dir() else path.parent
     for part in [folder, *folder.parents][:3]:

@@ -1,14 +1,10 @@
 """Finds the batch system of a site that was added without naming one. No job starts there meanwhile."""
 
-from django.db import transaction
+from collections.abc import Sequence
 
-from accounts.core import audit
 from testbed.connection import client, untrusted
-from testbed.health.checks import Check
 from testbed.models import Site
-from testbed.onsite.frontend import Answer
 from testbed.schedulers.registry import ADAPTERS, FORK
-from testbed.sites import editing
 
 SECONDS = 20
 DETECT_COMMANDS = {name: [*each.detect_command] for name, each in ADAPTERS.items() if each.detect_command}
@@ -29,39 +25,17 @@ echo looked
 """
 
 
-def steps() -> dict[str, client.Step]:
+def detect(site: Site, other_signs: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """The site's scheduler, if that is beyond doubt, and the signs that it has one."""
     commands = [*DETECT_COMMANDS.items(), ("signs", ["sh", "-c", SIGNS])]
-    return {f"find {name}": {"do": "command", "argv": argv, "seconds": SECONDS} for name, argv in commands}
-
-
-def conclude(site: Site, found: Answer) -> Check:
-    """Set the site's scheduler if that is beyond doubt. The returned check applies if it isn't."""
-    replies = {name: untrusted.part(found, f"find {name}") for name in DETECT_COMMANDS}
+    steps = {name: {"do": "command", "argv": argv, "seconds": SECONDS} for name, argv in commands}
+    (found,) = client.call(site, [{"do": "together", "steps": steps}], seconds=3 * SECONDS)
+    replies = {name: untrusted.part(found, name) for name in DETECT_COMMANDS}
     outputs = {name: untrusted.output(reply) for name, reply in replies.items()}
-    lines = untrusted.output(untrusted.part(found, "find signs")).stdout.splitlines()
-    signs = [line.removeprefix("sign:") for line in lines if line.startswith("sign:")]
+    lines = untrusted.output(untrusted.part(found, "signs")).stdout.splitlines()
+    signs = [*other_signs, *(line.removeprefix("sign:") for line in lines if line.startswith("sign:"))]
     signs += [f"{argv[0]} was slow" for name, argv in DETECT_COMMANDS.items() if replies[name].get("late")]
     signs += [] if "looked" in lines else ["the search for its files didn't finish"]
     signs += ["the site has a queue"] if site.queue else []
     answering = [name for name, output in outputs.items() if output.status == 0 and output.stdout.strip()]
-    if answering or not signs:
-        _adopt(site, answering[0] if answering else FORK)
-    return Check(
-        "Scheduler",
-        "down",
-        untrusted.one_line(f"No batch system answers the judge account, but {' and '.join(signs)}.", 500),
-        "Start it, or put its commands on the PATH in the site's preamble. Or choose the scheduler under "
-        "Edit, where None runs jobs on the front end.",
-        "The portal has yet to find this site's batch system.",
-    )
-
-
-@transaction.atomic
-def _adopt(site: Site, scheduler: str) -> None:
-    # Someone may have chosen one, or given another address, while we were asking.
-    if Site.objects.filter(pk=site.pk, scheduler="", host=site.host, port=site.port).update(
-        scheduler=scheduler
-    ):
-        site.scheduler = scheduler
-        audit.record(None, "site.scheduler_found", f"{site} {scheduler}")
-        editing.schedule_work(site)
+    return next(iter(answering), "" if signs else FORK), signs
