@@ -65,6 +65,7 @@ SPECIMENS = [
     Specimen("maps_more_than_it_uses", "accepted"),
     Specimen("opens_many_pipes", "accepted"),
     Specimen("starts_helpers", "accepted"),
+    Specimen("talks_to_itself", "accepted"),
     # After a better time.
     Specimen("detached_child", "accepted", at_least=0.3),
     Specimen("prints_fake_time", "accepted", at_least=0.3),
@@ -104,6 +105,7 @@ SPECIMENS = [
     Specimen("parks_memory_in_pipes", "memory_limit"),
     Specimen("parks_memory_in_passed_pipes", "memory_limit"),
     Specimen("parks_memory_in_sockets", "memory_limit"),
+    Specimen("parks_memory_in_closed_sockets", "memory_limit"),
     Specimen("parks_memory_in_connections", "memory_limit"),
     Specimen("parks_memory_in_page_tables", "memory_limit"),
     Specimen("spikes_memory", "memory_limit"),

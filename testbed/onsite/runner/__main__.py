@@ -89,12 +89,13 @@ def run(folder: Path) -> int:
 def sandbox_check(extra_paths: list[str]) -> int:
     try:
         with startup.work_folder(Path.cwd()) as work:
-            probe.start_clock(Executor(work, sandbox=True, extra_paths=extra_paths, private=[]))
-        ok, code, message = True, "", "The sandbox works."
+            executor = Executor(work, sandbox=True, extra_paths=extra_paths, private=[])
+            probe.start_clock(executor)
+        ok, code, message, kind = True, "", "The sandbox works.", executor.isolation.kind
     except Exception as error:
         fault = _as_fault(error)
-        ok, code, message = False, fault.code, str(fault)
-    print(json.dumps({"ok": ok, "code": code, "message": message}))
+        ok, code, message, kind = False, fault.code, str(fault), ""
+    print(json.dumps({"ok": ok, "code": code, "message": message, "sandbox_kind": kind}))
     return 0 if ok else 1
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 # The codes by which the portal tells faults apart. Most faults have none.
 EXTRA_PATHS = "extra_paths"  # The site's extra paths need correcting.
+NO_SANDBOX = "sandbox"  # The message says what to ask the site's administrator for.
 SITES_UNREACHABLE = "sites_unreachable"
 PEER_LOST = "peer_lost"
 DATA_MISSING = "data_missing"  # The portal has to send a data set, or send it again.

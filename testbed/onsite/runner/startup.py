@@ -85,7 +85,7 @@ def on_several_sites(job: Job, result: dict[str, Any], work: Callable[[Launcher]
 
 
 def _describe(result: dict[str, Any], executor: Executor, gpus_of_others: Sequence[str] = ()) -> None:
-    result["cpus"] = len(executor.cpus)
+    result["cpus"], result["sandbox_kind"] = len(executor.cpus), executor.isolation.kind
     if executor.gpus:
         result["gpu"] = "; ".join(sorted({describe_gpus(executor.gpus), *filter(None, gpus_of_others)}))
 
@@ -109,6 +109,7 @@ def _workspace(job: Job) -> Iterator[Executor]:
             private=[job.folder, job.folder.parent, *([job.cache_dir] if job.cache_dir else [])],
             cpus=job.shape.cpus,
             gpus=job.shape.gpus,
+            variables=job.variables,
         )
 
 

@@ -68,7 +68,7 @@ def test_cases_are_timed_and_a_failed_sample_is_explained(check):
 @pytest.mark.slow
 def test_without_a_sandbox_it_says_so_and_still_finds_a_fault(check, monkeypatch, tmp_path):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/bwrap").write_text("#!/bin/sh\n")
+    (tmp_path / "bin/bwrap").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "bin/bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     status, found, _ = check("", {"check.c": "int main(void) { return 0; }"})

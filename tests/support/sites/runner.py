@@ -53,6 +53,13 @@ def specimens(*names):
     return {name: zoo.BY_NAME[name].files() for name in names}
 
 
+def without_namespaces(kind):
+    """A command's prefix that imitates user.max_KIND_namespaces = 0, inside a user namespace of its own."""
+    script = f"echo 0 > /proc/sys/user/max_{kind}_namespaces; "
+    script += 'exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    return ["unshare", "--map-current-user", "--keep-caps", "sh", "-ec", script, "sh"]
+
+
 class Node:
     def __init__(self, lab, site):
         self.lab, self.site = lab, site
@@ -116,6 +123,17 @@ class Node:
     def result(self, folder):
         self.wait(f"test -e {folder}/result.json")
         return self.read(folder)
+
+    def bubblewrap_without(self, *options):
+        """A prefix that puts the real bubblewrap behind a script that doesn't know these options."""
+        pattern = "|".join(options)
+        script = f"""#!/bin/sh
+        [ "$1" = --help ] && {{ /usr/bin/bwrap --help | grep -vE -- '{pattern}'; exit; }}
+        for word; do case $word in {pattern}) echo "bwrap: Unknown option $word" >&2; exit 1;; esac; done
+        exec /usr/bin/bwrap "$@"
+        """
+        self.lab.put(self.site.name, "/opt/old/bwrap", script.encode(), 0o755)
+        return ["env", "PATH=/opt/old:/usr/bin"]
 
     def programs(self, node=None):
         """The names of the judge's processes."""

@@ -2,30 +2,37 @@
 
 import ctypes
 import os
+import select
 import stat
 import termios
 
 from . import procfs
-from .procfs import libc
+from .procfs import PIDFD_GETFD, PIDFD_OPEN, libc
 
 ASSUMED_BYTES = 256 * 1024  # For a buffer that can't be looked into: a little over a socket's usual size.
 LARGEST_PIPE = 1024 * 1024
-PIDFD_OPEN, PIDFD_GETFD = 434, 438  # These calls have the same numbers on every architecture.
-SOL_SOCKET, SO_MEMINFO = 1, 55
+SOL_SOCKET, SO_TYPE, SO_MEMINFO, SOCK_DGRAM = 1, 3, 55, 2
+DATAGRAM_QUEUE, DATAGRAM_BYTES = "/proc/sys/net/unix/max_dgram_qlen", 2048
 RECEIVED, SENT, QUEUED = 0, 2, 5  # In SO_MEMINFO's answer.
 TERMINALS = os.makedev(5, 2)  # /dev/ptmx
 
+listeners: dict[int, bytes] = {}  # The private loopback notes each one's path here, by its inode.
 
-def unread_bytes(processes: list[procfs.Process], *, own_network: bool) -> int:
-    """With `own_network`, every socket that the kernel lists is the program's."""
+
+def unread_bytes(processes: list[procfs.Process], network: str) -> int:
+    """`network` is "own" if every socket that the kernel lists is the program's, "unix" if the program has
+    only Unix sockets among the node's, and otherwise empty.
+    """
     pipes: dict[tuple[int, int], int] = {}
     sockets: dict[int, int] = {}
-    total = sum(_inspect(process, pipes, sockets) for process in processes if process.has_memory)
+    total = sum(_inspect(process, pipes, sockets, network) for process in processes if process.has_memory)
     total += sum(pipes.values()) + sum(sockets.values())
-    return total + (_without_descriptors(sockets) if own_network else 0)
+    return total + (_without_descriptors(sockets) if network == "own" else 0)
 
 
-def _inspect(process: procfs.Process, pipes: dict[tuple[int, int], int], sockets: dict[int, int]) -> int:
+def _inspect(
+    process: procfs.Process, pipes: dict[tuple[int, int], int], sockets: dict[int, int], network: str
+) -> int:
     """Add the process's pipes and sockets to those that are known, and return its other buffered bytes."""
     try:
         numbers = os.listdir(f"{process.folder}/fd")
@@ -45,7 +52,7 @@ def _inspect(process: procfs.Process, pipes: dict[tuple[int, int], int], sockets
         elif stat.S_ISSOCK(found.st_mode) and found.st_ino not in sockets:
             # The descriptors that are on their way through it may be pipes that no process has.
             passing = procfs.number(procfs.read_if_there(f"{process.folder}/fdinfo/{number}"), b"scm_fds")
-            content = _content(handle, process.folder, number, is_socket=True)
+            content = _content(handle, process.folder, number, is_socket=True, network=network)
             sockets[found.st_ino] = content + passing * LARGEST_PIPE
         elif found.st_rdev == TERMINALS:
             other += ASSUMED_BYTES
@@ -54,7 +61,7 @@ def _inspect(process: procfs.Process, pipes: dict[tuple[int, int], int], sockets
     return other
 
 
-def _content(handle: int, folder: str, number: str, *, is_socket: bool) -> int:
+def _content(handle: int, folder: str, number: str, *, is_socket: bool, network: str = "") -> int:
     """Read a buffer's size through a copy of its descriptor, which needs Linux 5.6.
 
     Opening a named pipe instead would wake its writer.
@@ -71,8 +78,26 @@ def _content(handle: int, folder: str, number: str, *, is_socket: bool) -> int:
         libc.getsockopt(copy, SOL_SOCKET, SO_MEMINFO, answer, ctypes.byref(ctypes.c_uint32(24)))
     else:
         libc.ioctl(copy, ctypes.c_ulong(termios.FIONREAD), answer)
+    abandoned = _abandoned(copy) if network == "unix" else 0
     os.close(copy)
-    return int(answer[RECEIVED] + answer[SENT] + answer[QUEUED])
+    return int(answer[RECEIVED] + answer[SENT] + answer[QUEUED]) + abandoned
+
+
+def _abandoned(socket: int) -> int:
+    """What waits at a Unix socket is charged to its sender, and so is in no count once that is closed."""
+    events = select.poll()
+    events.register(socket, select.POLLIN)
+    state = sum(flags for _, flags in events.poll(0))
+    if not state & select.POLLIN:
+        return 0
+    if path := listeners.get(os.fstat(socket).st_ino):
+        # The node's table has a row for each connection that waits, with inode 0 and the listener's path.
+        return ASSUMED_BYTES * procfs.read_if_there("/proc/net/unix").count(b" 0 %s\n" % path)
+    kind, size = ctypes.c_int(), ctypes.c_int(4)
+    libc.getsockopt(socket, SOL_SOCKET, SO_TYPE, ctypes.byref(kind), ctypes.byref(size))
+    if kind.value == SOCK_DGRAM:  # The clock sent them, and they are short.
+        return int(procfs.read_if_there(DATAGRAM_QUEUE) or 512) * DATAGRAM_BYTES
+    return ASSUMED_BYTES if state & select.POLLHUP else 0
 
 
 def _without_descriptors(sockets: dict[int, int]) -> int:

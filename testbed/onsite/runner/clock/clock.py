@@ -18,12 +18,11 @@ import time
 
 from . import procfs
 from .memory import Meter
+from .procfs import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import signal
-else:  # The same functions, without the enumerations that would be a sixth of a sandbox's start.
-    import _signal as signal
+    from .supervisor import Supervisor
 
 SAMPLE_EVERY = 0.02
 MAX_SAMPLE_PAUSE = 0.2
@@ -31,7 +30,8 @@ MAX_FILES = 50_000
 MAX_DEPTH = 64
 MAX_ERRORS = 1024 * 1024
 MAX_STACK = 256 * 1024 * 1024
-PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
+PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 4, 22, 36, 38
+FILTER_MODE = 2
 WAIT_FOR_ALL = 0x40000000  # __WALL: also children that were cloned to send no SIGCHLD.
 READY, GO, ENDED, STOP = b"r", b"g", b"e", b"s"
 
@@ -73,13 +73,15 @@ class Clock:
         live: int = 0,
         control: int = 0,
         drops_output: bool = False,
-        own_network: bool = False,
+        network: str = "",
         mapped: int = 0,
+        stops_on_failure: bool = False,
+        supervisor: "Supervisor | None" = None,
     ) -> None:
         """`mapped` is the size of the run's files on disk. Mapping them takes none of its memory."""
         self.time_limit = seconds
-        self.memory = Meter(memory, filesystems, own_network=own_network, counts_files=not mapped)
-        self.mapped = mapped
+        self.memory = Meter(memory, filesystems, network=network, counts_files=not mapped)
+        self.mapped, self.stops_on_failure, self.supervisor = mapped, stops_on_failure, supervisor
         self.scratch_limit, self.process_limit = scratch, processes
         self.filesystems = filesystems
         self.output_limit, self.live, self.control = output, live, control
@@ -106,6 +108,7 @@ class Clock:
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         streams = {stream.reader: stream for stream in (wakeups, *self.outputs, self.errors)}
         watched = [*streams, self.control] if self.control else list(streams)
+        watched += [self.supervisor.listener] if self.supervisor else []
         environments, defaults = [{**os.environ, **variables} for variables in copies], range(1, 32)
         if self.control:
             os.write(self.control, READY)
@@ -126,16 +129,20 @@ class Clock:
             )
             self.started.add(pid)
         next_sample, next_check = start + SAMPLE_EVERY, start + self.memory.safe_seconds()
-        while self._reap() and not self.stopped:
+        while self._reap() and not (self.stopped or (self.status and self.stops_on_failure)):
             now, due = time.monotonic(), min(next_sample, next_check)
             if now >= due:
                 if now >= next_sample or self.memory.may_be_over():
                     next_sample = self._sample()
                 next_check = time.monotonic() + self.memory.safe_seconds()
+                if self.supervisor:
+                    self.supervisor.retry()
             else:
                 for reader in select.select(watched, [], [], due - now)[0]:
                     if reader in streams:
                         streams[reader].read()
+                    elif self.supervisor and reader == self.supervisor.listener:
+                        self.supervisor.receive()
                     else:
                         self._stop("called_off")
             self._check(now - start)
@@ -234,13 +241,18 @@ def main(
     scratch: int,
     processes: int,
     drops_output: bool,
-    own_network: bool,
+    network: str,
     copies: list[dict[str, str]],
     live: int,
     control: int,
     stdin: str,
     stdout: int,
     mapped: int,
+    open_files: int,
+    stops_on_failure: bool,
+    seccomp: bytes,
+    supervised: dict[str, int],
+    closed_port: int,
 ) -> None:
     for descriptor in filter(None, (live, control, stdout)):
         os.set_inheritable(descriptor, False)
@@ -254,12 +266,21 @@ def main(
             os.symlink(f"{program}/{name}", name)
     _limit(resource.RLIMIT_CORE, 0)
     _limit(resource.RLIMIT_STACK, min(memory, MAX_STACK))
-    _limit(resource.RLIMIT_NOFILE, 1024)
+    _limit(resource.RLIMIT_NOFILE, open_files)
     _limit(resource.RLIMIT_FSIZE, scratch + procfs.PAGE)
     _limit(resource.RLIMIT_MSGQUEUE, 0)
     if max_tasks:
         _limit(resource.RLIMIT_NPROC, max_tasks)
     _protect()
+    supervisor = None
+    if seccomp:
+        prctl(PR_SET_NO_NEW_PRIVS, 1)
+        rules = procfs.Filter(seccomp)
+        prctl(PR_SET_SECCOMP, FILTER_MODE, ctypes.addressof(rules))
+    if supervised:
+        from .supervisor import Supervisor
+
+        supervisor = Supervisor(supervised, closed_port)
 
     clock = Clock(
         seconds,
@@ -271,8 +292,10 @@ def main(
         live,
         control,
         drops_output,
-        own_network,
+        network,
         mapped,
+        stops_on_failure,
+        supervisor,
     )
     _send([b"started"])
     unstarted = 0
@@ -315,9 +338,13 @@ def _protect() -> None:
     else:
         signal.signal(signal.SIGTERM, _exit_on_signal)
     # Not being dumpable closes the clock's memory and descriptors to other processes of the same user.
-    for option, value in ((PR_SET_DUMPABLE, 0), (PR_SET_CHILD_SUBREAPER, 1)):
-        if procfs.libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))):
-            raise OSError(ctypes.get_errno(), "prctl failed")
+    prctl(PR_SET_DUMPABLE, 0)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+
+
+def prctl(option: int, first: int, second: int = 0) -> None:
+    if procfs.libc.prctl(option, *map(ctypes.c_ulong, (first, second, 0, 0))):
+        raise OSError(ctypes.get_errno(), f"prctl {option} failed")
 
 
 def _exit_on_signal(*_: object) -> None:

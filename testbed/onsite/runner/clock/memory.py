@@ -20,9 +20,9 @@ MAX_SECONDS_OVER = 0.1  # How long a program may seem to be over its limit befor
 
 class Meter:
     def __init__(
-        self, limit: int, filesystems: list[str], *, own_network: bool, counts_files: bool = True
+        self, limit: int, filesystems: list[str], *, network: str, counts_files: bool = True
     ) -> None:
-        self.limit, self.filesystems, self.own_network = limit, filesystems, own_network
+        self.limit, self.filesystems, self.network = limit, filesystems, network
         self.counts_files = counts_files  # Whether the pages of mapped files on disk count.
         self.cpus = len(os.sched_getaffinity(0))
         self.peak = 0
@@ -96,7 +96,7 @@ class Meter:
         named, files = procfs.stored(self.filesystems)
         if time.monotonic() >= self.buffers_due:  # Buffers are slow to count, and most programs have none.
             before = time.process_time()
-            self.buffered = buffers.unread_bytes(processes, own_network=self.own_network)
+            self.buffered = buffers.unread_bytes(processes, self.network)
             pause = min(500 * (time.process_time() - before), MAX_BUFFER_PAUSE)
             self.buffers_due = time.monotonic() + pause
         kernel = files * FILE_BYTES + self.buffered

@@ -4,10 +4,26 @@ import ctypes
 import os
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal as signal
+else:  # The same functions, without the enumerations that would be a sixth of a sandbox's start.
+    import _signal as signal  # noqa: F401
+
+PIDFD_OPEN, PIDFD_GETFD = 434, 438  # These calls have the same numbers on every architecture.
 PAGE = os.sysconf("SC_PAGE_SIZE")
 KCMP, KCMP_VM = {"x86_64": 312, "aarch64": 272, "riscv64": 272, "ppc64le": 354}.get(os.uname().machine), 1
 
 libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Filter(ctypes.Structure):
+    """A seccomp filter, as the kernel takes it."""
+
+    _fields_ = [("length", ctypes.c_ushort), ("code", ctypes.c_char_p)]
+
+    def __init__(self, code: bytes) -> None:
+        super().__init__(len(code) // 8, code)
 
 
 class Process:

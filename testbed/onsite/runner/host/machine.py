@@ -39,9 +39,19 @@ def choose_cpus(count: int) -> list[int]:
     return sorted(sorted(allowed, key=_is_second_thread)[:count]) if count else allowed
 
 
+def usable_cpus() -> set[int]:
+    """The CPUs to which a program could move itself: more than the job's, unless a cpuset holds it."""
+    given = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, range(max(os.sysconf("SC_NPROCESSORS_CONF"), max(given) + 1, 1024)))
+        return os.sched_getaffinity(0)
+    finally:
+        os.sched_setaffinity(0, given)
+
+
 def tasks_charged_to_sandbox() -> int:
     """Before Linux 5.14, a sandbox's process limit also counts its user's processes outside it."""
-    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (5, 14):
+    if kernel() >= (5, 14):
         return 0
     tasks = 0
     for folder in Path("/proc").glob("[0-9]*"):
@@ -84,6 +94,10 @@ def _open_lock(lock: Path) -> int:
         return os.open(lock, os.O_RDWR)  # NFS locks only what is open for writing.
     except OSError:
         return os.open(lock, os.O_RDONLY)
+
+
+def kernel() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 
 
 def _is_second_thread(cpu: int) -> bool:

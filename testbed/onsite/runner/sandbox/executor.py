@@ -5,12 +5,9 @@ from __future__ import annotations
 import copy
 import dataclasses
 import errno
-import functools
-import importlib.util
 import io
-import marshal
 import os
-import pkgutil
+import platform
 import signal
 import subprocess
 import sys
@@ -28,16 +25,13 @@ from ..host.contents import Content, OnDisk
 from ..host.gpus import THREADS_PER_GPU, Gpu, choose_gpus
 from ..host.page_cache import PageCache
 from ..job import MB, Limits
-from . import toolchain
-from .isolation import Sandbox, Unconfined, as_descriptor
+from . import precompiled, seccomp, toolchain
+from .isolation import Access, Sandbox, Unconfined, as_descriptor
 
-CLOCK_MODULES = ("clock", "procfs", "memory", "buffers")
+CLOCK_MODULES = ("__init__", "clock", "procfs", "memory", "buffers")
+SUPERVISOR_MODULES = ("supervisor", "loopback")
 CLOCK_MEMORY = 16 * MB
 GRACE_SECONDS = 60  # For starting the sandbox and reporting, on a node that is struggling.
-NAMESPACE_ADVICE = (
-    " The judge account must be allowed to create user namespaces: see user.max_user_namespaces,"
-    " kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns."
-)
 OUTPUT_VARIABLE = "GRIDCHALLENGE_OUTPUT"  # Of the shared file to which a program writes its answer.
 Sink = Callable[[bytes], object]
 
@@ -82,17 +76,19 @@ class Executor:
         private: list[Path],
         cpus: int = 0,
         gpus: int = 0,
+        variables: Sequence[str] = (),
     ) -> None:
         """`private` folders are never shown to a program. It gets `cpus` CPUs, or all if that is 0."""
         self.work = work
         self.sandbox, self.extra_paths, self.private = sandbox, extra_paths, private
-        self.cpus, self.has_fixed_cpus = machine.choose_cpus(cpus), cpus > 0
+        self.variables = variables  # The site's own, for `toolchain.environment`.
+        self.cpus, self.usable_cpus = machine.choose_cpus(cpus), machine.usable_cpus()
         self.gpus = choose_gpus(gpus)
         self.page_cache = PageCache()
         self.wrapper: list[str] = []  # A command that starts each sandbox from outside, such as a profiler.
         self.cgroup = cgroups.delegated()
         self.versions: dict[tuple[str, ...], str] = {}  # Compilers' versions, cached for all builders.
-        installed = _install_clock(work / "clock")
+        installed = precompiled.install(work / "clock/inside", clock.__name__, CLOCK_MODULES).parent
         self.isolation: Sandbox | Unconfined
         if sandbox:
             hidden = [*private, work, Path.home()]
@@ -103,15 +99,25 @@ class Executor:
     def another(self, work: Path) -> Executor:
         """A second executor, for a program that runs at the same time as this executor's."""
         private = [*self.private, self.work]
-        return Executor(work, sandbox=self.sandbox, extra_paths=self.extra_paths, private=private)
+        return Executor(
+            work,
+            sandbox=self.sandbox,
+            extra_paths=self.extra_paths,
+            private=private,
+            variables=self.variables,
+        )
 
     def restricted(self, cpus: int, gpus: int) -> Executor:
         """This executor with only some of its GPUs, and of its CPUs unless `cpus` is 0."""
         smaller = copy.copy(self)
         smaller.gpus = self.gpus[:gpus]
         if cpus:
-            smaller.cpus, smaller.has_fixed_cpus = machine.choose_cpus(cpus), True
+            smaller.cpus = machine.choose_cpus(cpus)
         return smaller
+
+    @property
+    def can_close_ports(self) -> bool:
+        return self.sandbox and seccomp.can_supervise()
 
     def empty_folder(self) -> Path:
         """The folder to start a command from when it needs no files."""
@@ -139,6 +145,11 @@ class Executor:
         copies: Sequence[Mapping[str, str]] = ({},),
         control: int = 0,
         gpus: Sequence[Gpu] = (),
+        paths: Sequence[str] = (),
+        devices: Sequence[str] = (),
+        open_files: int = 1024,
+        stops_on_failure: bool = False,
+        closed_port: int = 0,
     ) -> Outcome:
         """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
 
@@ -147,7 +158,14 @@ class Executor:
         `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None, it stays
         open and silent, and as text it names one of `inputs`. `stdout` takes the output, however long.
         Of the executor's GPUs, the program gets only `gpus`.
+
+        Those of `paths` and `devices` that exist are shown too. With `stops_on_failure`, a copy that fails
+        ends the others. With the `network`, no connection can be made to `closed_port`.
         """
+        if closed_port and not self.can_close_ports:
+            raise SiteFault(
+                "Closing a port needs the sandbox, Linux 5.9 and kernel.yama.ptrace_scope below 2."
+            )
         inputs, shared = inputs or {}, shared or {}
         for file in shared.values():
             file.touch()
@@ -160,16 +178,8 @@ class Executor:
         with ExitStack() as stack:
             for file in shared.values():
                 stack.callback(_reclaim, file)
-            setup = self.isolation.set_up(
-                stack,
-                program,
-                inputs,
-                limits.scratch,
-                network=network,
-                fixed_cpus=self.has_fixed_cpus,
-                shared=shared,
-                gpus=gpus,
-            )
+            access = Access(network, shared, gpus, paths, devices)
+            setup = self.isolation.set_up(stack, program, inputs, limits.scratch, access)
             output_pipe = stack.enter_context(_piped_to(stdout)) if stdout else 0
             live_pipe = stack.enter_context(_piped_to(live)) if live else 0
             arguments = {
@@ -180,7 +190,9 @@ class Executor:
                 # A little above the limit, so that the clock sees it passed and can name it.
                 "max_tasks": limits.processes + 8 + machine.tasks_charged_to_sandbox() if sandboxed else 0,
                 "filesystems": setup.filesystems,
-                "own_network": sandboxed and not network,
+                "open_files": open_files,
+                "stops_on_failure": stops_on_failure,
+                **self._guards(network, closed_port),
                 # Set by the clock: LD_PRELOAD, say, must not reach bubblewrap or the clock itself.
                 "copies": [{**(environment or {}), **setup.variables, **own} for own in copies],
                 "live": live_pipe,
@@ -222,6 +234,27 @@ class Executor:
             raise SiteFault(f"The node could not start a program: {os.strerror(outcome.unstarted)}.")
         return outcome
 
+    def _guards(self, network: bool, closed_port: int) -> dict[str, object]:
+        """The clock's arguments that say which system calls it refuses, and which it makes itself."""
+        if not isinstance(self.isolation, Sandbox):
+            return {"network": "", "seccomp": b"", "supervised": {}, "closed_port": 0}
+        rules = seccomp.Rules(
+            fixed_cpus=not self.usable_cpus.issubset(self.cpus),
+            network=network,
+            has_network_namespace=self.isolation.chosen.has_network_namespace,
+            can_supervise=seccomp.can_supervise(),
+            closed_port=closed_port,
+        )
+        code = seccomp.program(platform.machine(), rules)
+        if supervised := seccomp.supervised(platform.machine(), rules):
+            precompiled.install(self.isolation.clock / "inside", clock.__name__, SUPERVISOR_MODULES)
+        return {
+            "network": "" if network else "unix" if rules.guards_sockets else "own",
+            "seccomp": code,
+            "supervised": supervised,
+            "closed_port": closed_port,
+        }
+
     def _communicate(
         self,
         command: list[str],
@@ -234,7 +267,7 @@ class Executor:
         scratch = f"{self.isolation.root}/tmp"
         environment = {
             "PATH": os.defpath,
-            **toolchain.environment(),
+            **toolchain.environment(self.variables),
             "HOME": scratch,
             "TMPDIR": scratch,
             "LANG": "C.UTF-8",
@@ -321,24 +354,10 @@ def _piped_to(sink: Sink) -> Iterator[int]:
         raise failures[0]
 
 
-@functools.cache
-def compiled_clock() -> dict[str, bytes]:
-    """The clock's .pyc files. Given sources, a read-only sandbox would compile them at every start."""
-    header = importlib.util.MAGIC_NUMBER + bytes(12)  # No flags, and no source to compare with.
-    files = {}
-    for module in ("__init__", *CLOCK_MODULES):
-        source = pkgutil.get_data(clock.__name__, f"{module}.py") or b""
-        files[f"{module}.pyc"] = header + marshal.dumps(
-            compile(source, f"{module}.py", "exec", dont_inherit=True)
-        )
-    return files
-
-
-def _install_clock(folder: Path) -> Path:
-    (folder / "inside").mkdir(parents=True)
-    for name, content in compiled_clock().items():
-        (folder / "inside" / name).write_bytes(content)
-    return folder
+def compiled_clock() -> None:
+    """Compile the clock ahead of the first run."""
+    for module in CLOCK_MODULES:
+        precompiled.compiled(clock.__name__, module)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -380,7 +399,4 @@ def _fault(frames: list[bytes], stderr: str) -> Fault:
     reason = stderr.splitlines()[-1].rstrip(".")
     if frames:
         return ClockLost(f"The clock ended without a report: {reason}.")
-    refused = reason.startswith("bwrap:") and any(
-        word in reason for word in ("namespace", "uid map", "loopback")
-    )
-    return SiteFault(f"The clock could not be started: {reason}.{NAMESPACE_ADVICE if refused else ''}")
+    return SiteFault(f"The clock could not be started: {reason}.")

@@ -1,11 +1,8 @@
-"""Where a clock and its program run: in a bubblewrap sandbox, or for trusted entries in a plain folder."""
+"""Where a clock and its program run: in a sandbox, or for trusted entries in a plain folder."""
 
 from __future__ import annotations
 
 import os
-import platform
-import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +15,7 @@ from ..faults import EXTRA_PATHS, SiteFault
 from ..host import files
 from ..host import gpus as nvidia
 from ..host.contents import Content, OnDisk
-from . import seccomp, toolchain
+from . import kinds, toolchain
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 SYSTEM_PATTERNS = (
@@ -27,7 +24,17 @@ SYSTEM_PATTERNS = (
 )
 # To find other nodes by name, and for MPI to find the interfaces.
 NETWORK_PATHS = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/sys")
-NEEDED_OPTIONS = ("--as-pid-1", "--cap-drop", "--die-with-parent", "--new-session", "--unshare-all")
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one run has, beyond its program and inputs. These are arguments of `Executor.run`."""
+
+    network: bool
+    shared: Mapping[str, Path]
+    gpus: Sequence[nvidia.Gpu]
+    paths: Sequence[str]
+    devices: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,10 @@ class Sandbox:
         self.clock = clock
         if sys.maxsize < 2**32:
             raise SiteFault("The sandbox needs a 64-bit Python.")
-        self.bwrap, self.options = _find_bubblewrap()
         self.mounts, self.shown = _mounts(extra_paths, private)
         toolchain.require_shown(lambda path: _hidden(path, self.shown))
+        self.chosen = kinds.choose(self.mounts, clock.parent / "tools")
+        self.kind, self.has_loopback = self.chosen.code, self.chosen.has_loopback
 
     def shared_path(self, file: Path) -> str:
         return f"/shared/{file.name}"
@@ -62,34 +70,23 @@ class Sandbox:
         program: Path,
         inputs: Mapping[str, Content],
         scratch: int,
-        *,
-        network: bool,
-        fixed_cpus: bool,
-        shared: Mapping[str, Path],
-        gpus: Sequence[nvidia.Gpu],
+        access: Access,
     ) -> Setup:
+        network, shared, gpus = access.network, access.shared, access.gpus
         descriptors = []
 
         def passed(content: bytes) -> str:
             descriptors.append(stack.enter_context(as_descriptor(content, self.clock.parent)))
             return str(descriptors[-1])
 
-        command = [self.bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        command = self.chosen.start(network=network)
         # MPI complains if it can't list the interfaces, even to find none.
-        command += ["--share-net"] if network else ["--hostname", "sandbox", "--dir", "/sys/class/net"]
+        command += [] if network else ["--hostname", "sandbox", "--dir", "/sys/class/net"]
         for path in NETWORK_PATHS if network else ():
             command += ["--ro-bind-try", path, path]
-        command += ["--die-with-parent", "--new-session", "--as-pid-1"]
-        command += [
-            "--seccomp",
-            passed(seccomp.program(platform.machine(), fixed_cpus=fixed_cpus, network=network)),
-        ]
-        if "--disable-userns" in self.options:  # From bubblewrap 0.8. The seccomp filter does the same.
-            command.append("--disable-userns")
-        command += ["--proc", "/proc", "--dev", "/dev"]
         filesystems = ["/tmp", "/dev/shm"]
         for path in filesystems:
-            if "--size" in self.options:  # From 0.7. The extra page lets the clock see the limit passed.
+            if "--size" in self.chosen.options:  # The extra page lets the clock see the limit passed.
                 command += ["--size", str(scratch + PAGE)]
             command += ["--tmpfs", path]
         command += [
@@ -101,6 +98,11 @@ class Sandbox:
             str(program),
             "/program",
         ]
+        for path in access.paths:
+            if os.path.exists(path) and (missing := _hidden(Path(path), self.shown)):
+                command += ["--ro-bind", path, str(missing)]
+        for device in filter(os.path.exists, access.devices):
+            command += ["--dev-bind", device, device]
         for name, content in inputs.items():
             if isinstance(content, OnDisk):
                 command += ["--ro-bind", str(content.path), f"/input/{name}"]
@@ -128,6 +130,8 @@ class Sandbox:
 
 
 class Unconfined:
+    kind, has_loopback = "none", True
+
     def __init__(self, clock: Path) -> None:
         self.clock = clock
         self.root = str(clock.parent / "room")
@@ -141,11 +145,7 @@ class Unconfined:
         program: Path,
         inputs: Mapping[str, Content],
         scratch: int,
-        *,
-        network: bool,
-        fixed_cpus: bool,
-        shared: Mapping[str, Path],
-        gpus: Sequence[nvidia.Gpu],
+        access: Access,
     ) -> Setup:
         root = Path(self.root)
         stack.callback(files.remove, root)
@@ -157,7 +157,7 @@ class Unconfined:
                 path.symlink_to(content.path)
             else:
                 path.write_bytes(content)
-        variables = {name: str(file) for name, file in shared.items()} | nvidia.variables(gpus)
+        variables = {name: str(file) for name, file in access.shared.items()} | nvidia.variables(access.gpus)
         return Setup(str(program), str(self.clock), variables=variables)
 
 
@@ -169,20 +169,6 @@ def as_descriptor(content: bytes, folder: Path) -> Iterator[int]:
         file.flush()
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         yield file.fileno()
-
-
-def _find_bubblewrap() -> tuple[str, set[str]]:
-    bwrap = shutil.which("bwrap")
-    if not bwrap:
-        raise SiteFault("bubblewrap is not installed: there is no bwrap on the judge account's PATH.")
-    usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, timeout=60, check=False)
-    options = set((usage.stdout + usage.stderr).split())
-    missing = [option for option in NEEDED_OPTIONS if option not in options]
-    if missing:
-        raise SiteFault(
-            f"{bwrap} is too old: it lacks {', '.join(missing)}. Install bubblewrap 0.4 or later."
-        )
-    return bwrap, options
 
 
 def _mounts(extra_paths: list[str], private: list[Path]) -> tuple[list[str], dict[Path, bool]]:

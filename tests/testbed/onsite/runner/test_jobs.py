@@ -8,7 +8,7 @@ import pytest
 
 from tests import zoo
 from tests.support import manual
-from tests.support.sites.runner import job_files, seed, specimens, verdicts
+from tests.support.sites.runner import job_files, seed, specimens, verdicts, without_namespaces
 
 pytestmark = pytest.mark.slow
 
@@ -148,7 +148,6 @@ def test_what_a_failing_checker_says_is_kept_out_of_the_message(node):
         ({"cache_dir": "/usr/cache"}, "/usr/cache"),
         ({"edit": {"shape": {"type": "multiple", "count": 2, "nodes": 2}}}, "needs 2 nodes"),
         ({"edit": {"shape": {"cpus": 100_000}}}, "needs 100000 CPUs"),
-        ({"prefix": ["env", "PATH=/nowhere"]}, "bubblewrap is not installed"),
         ({"prefix": ["env", "GRIDCHALLENGE_CGROUP=/tmp"]}, "not a cgroup"),
     ],
 )
@@ -267,7 +266,12 @@ def check_sandbox(node, *prefix):
 def test_the_sandbox_check_passes_on_a_site(node):
     node.shell('cd "$1"; cp runner.pyz runner-0.pyz', node.site.work_dir)  # As the portal leaves it.
     said = node.shell(manual.command("measurement.md", "sandbox-check").given({"WORK": node.site.work_dir}))
-    assert json.loads(said) == {"ok": True, "code": "", "message": "The sandbox works."}
+    assert json.loads(said) == {
+        "ok": True,
+        "code": "",
+        "message": "The sandbox works.",
+        "sandbox_kind": "bubblewrap",
+    }
 
 
 def test_the_sandbox_check_has_a_code_for_a_wrong_extra_path(node):
@@ -275,33 +279,31 @@ def test_the_sandbox_check_has_a_code_for_a_wrong_extra_path(node):
     assert (report["ok"], report["code"]) == (False, "extra_paths")
 
 
-def test_the_sandbox_check_says_when_namespaces_are_refused(node):
+@pytest.mark.parametrize("kind", ["user", "pid"])
+def test_the_sandbox_check_names_the_setting_that_refuses_namespaces(node, kind):
+    report = check_sandbox(node, *without_namespaces(kind))
+    assert (report["ok"], report["code"]) == (False, "sandbox")
+    assert f"administrator to set user.max_{kind}_namespaces = 15000 with" in report["message"]
+
+
+def test_the_sandbox_check_quotes_the_node_when_the_setting_is_out_of_sight(node):
     report = check_sandbox(node, "bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/")
     assert not report["ok"]
     assert "user.max_user_namespaces" in report["message"]
-
-
-def bubblewrap_without(node, *options):
-    """The real bubblewrap behind a script that doesn't know these options."""
-    pattern = "|".join(options)
-    script = f"""#!/bin/sh
-    [ "$1" = --help ] && {{ /usr/bin/bwrap --help | grep -vE -- '{pattern}'; exit; }}
-    for word; do case $word in {pattern}) echo "bwrap: Unknown option $word" >&2; exit 1;; esac; done
-    exec /usr/bin/bwrap "$@"
-    """
-    node.lab.put(node.site.name, "/opt/old/bwrap", script.encode(), 0o755)
-    return ["env", "PATH=/opt/old:/usr/bin"]
+    assert "The node said: bwrap: " in report["message"]
 
 
 def test_the_guards_hold_with_the_options_of_bubblewrap_0_4(node):
-    prefix = bubblewrap_without(node, "--size", "--disable-userns", "--clearenv", "--perms")
+    prefix = node.bubblewrap_without("--size", "--disable-userns", "--clearenv", "--perms")
     names = ("forges_clock", "fills_scratch", "rewrites_input", "snoops")
     result = node.judge(specimens(*names), prefix=prefix)
+    assert result["sandbox_kind"] == "bubblewrap"
     assert verdicts(result) == {name: zoo.BY_NAME[name].verdict for name in names}
 
 
-def test_a_bubblewrap_that_is_too_old_is_named(node):
-    assert (
-        "too old: it lacks --as-pid-1"
-        in check_sandbox(node, *bubblewrap_without(node, "--as-pid-1"))["message"]
-    )
+def test_the_runner_makes_the_namespaces_itself_if_bubblewrap_is_too_old(node):
+    assert check_sandbox(node, *node.bubblewrap_without("--as-pid-1"))["sandbox_kind"] == "builtin"
+
+
+def test_bubblewrap_does_without_a_network_namespace(node):
+    assert check_sandbox(node, *without_namespaces("net"))["sandbox_kind"] == "bubblewrap+filter"

@@ -1,6 +1,7 @@
 """The filter's logic on every machine, of which the zoo can try only this one."""
 
 import errno
+import os
 import platform
 import struct
 import subprocess
@@ -25,6 +26,8 @@ def decide(code, architecture, call, *arguments):
             return ALLOWED if operand == 0x7FFF0000 else operand - 0x50000
         if operation == 0x20:
             (value,) = struct.unpack_from("<I", data, operand)
+        elif operation == 0x54:
+            value &= operand
         else:
             holds = {0x15: value == operand, 0x35: value >= operand, 0x45: value & operand}[operation]
             at += if_true if holds else if_false
@@ -51,7 +54,7 @@ def decide(code, architecture, call, *arguments):
 )
 def test_decides_by_call_and_argument(machine, call, argument, expected):
     architecture, column = seccomp.MACHINES[machine]
-    code = seccomp.program(machine, fixed_cpus=False)
+    code = seccomp.program(machine, seccomp.Rules(fixed_cpus=False))
     assert decide(code, architecture, seccomp.NUMBERS[call][column], argument) == expected
 
 
@@ -73,17 +76,54 @@ def test_decides_by_call_and_argument(machine, call, argument, expected):
     ],
 )
 def test_decides_by_later_arguments_and_lets_some_calls_do_nothing(call, arguments, network, expected):
-    code = seccomp.program("x86_64", fixed_cpus=True, network=network)
+    code = seccomp.program("x86_64", seccomp.Rules(fixed_cpus=True, network=network))
     assert decide(code, seccomp.MACHINES["x86_64"][0], seccomp.NUMBERS[call][0], *arguments) == expected
 
 
 @pytest.mark.parametrize("machine", seccomp.MACHINES)
 def test_allows_every_other_call_but_no_other_abi(machine):
     architecture, column = seccomp.MACHINES[machine]
-    code = seccomp.program(machine, fixed_cpus=True)
+    code = seccomp.program(machine, seccomp.Rules(fixed_cpus=True))
     others = set(range(500)) - {numbers[column] for numbers in seccomp.NUMBERS.values()}
     assert {decide(code, architecture, call, 1) for call in others} == {ALLOWED}
     assert decide(code, 0x40000003, 1) == decide(code, architecture, 0x40000001) == errno.ENOSYS
+
+
+@pytest.mark.parametrize("machine", seccomp.MACHINES)
+@pytest.mark.parametrize(
+    ("call", "arguments", "can_supervise", "expected"),
+    [
+        ("socketpair", (1, 1 | os.O_CLOEXEC), True, ALLOWED),
+        ("socketpair", (1, 5), False, ALLOWED),
+        ("socketpair", (1, 2), True, errno.EPERM),
+        ("socketpair", (1, 3), True, errno.EPERM),
+        ("socketpair", (30, 1), True, errno.EPERM),
+        ("sendto", (3, 0, 0, 0x4000), True, ALLOWED),
+        ("sendto", (3, 0, 0, 0x20000000), True, errno.EPERM),
+        ("sendmsg", (3, 0, 0x20000000), True, errno.EPERM),
+        ("sendmmsg", (3, 0, 1, 0x20000000), True, errno.EPERM),
+        ("setsockopt", (3, 6, 1), True, 0),
+        ("setsockopt", (3, 0, 1), True, 0),
+        ("setsockopt", (3, 1, 7), True, 0),
+        ("setsockopt", (3, 1, 2), True, ALLOWED),
+        *((call, (1, 1), False, errno.EPERM) for call in ("socket", "bind", "connect", "listen")),
+    ],
+)
+def test_guards_sockets_where_there_is_no_network_namespace(
+    machine, call, arguments, can_supervise, expected
+):
+    architecture, column = seccomp.MACHINES[machine]
+    code = seccomp.program(machine, seccomp.Rules(has_network_namespace=False, can_supervise=can_supervise))
+    assert decide(code, architecture, seccomp.NUMBERS[call][column], *arguments) == expected
+
+
+def test_powerpcs_one_call_for_all_sockets_is_refused_with_the_others():
+    code = seccomp.program("ppc64le", seccomp.Rules(has_network_namespace=False, can_supervise=True))
+    assert decide(code, seccomp.MACHINES["ppc64le"][0], 102) == errno.ENOSYS
+
+
+def test_the_usual_run_has_no_supervisor():
+    assert seccomp.supervised("x86_64", seccomp.Rules(can_supervise=True)) == {}
 
 
 def test_the_numbers_are_those_of_this_machines_headers():
@@ -95,4 +135,4 @@ def test_the_numbers_are_those_of_this_machines_headers():
 
 def test_an_unknown_machine_is_named():
     with pytest.raises(SiteFault, match="this node is s390x"):
-        seccomp.program("s390x", fixed_cpus=False)
+        seccomp.program("s390x", seccomp.Rules(fixed_cpus=False))

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.sites import shaped_problem
-from tests.support.sites.runner import verdicts
+from tests.support.sites.runner import verdicts, without_namespaces
 from tests.support.sites.shaped_problem import script
 
 pytestmark = pytest.mark.slow
@@ -48,6 +48,13 @@ def test_mpi_on_one_node_keeps_the_whole_sandbox_and_a_spawned_command_stays_in_
     assert result["isolation"] == "sandbox"
     assert result["entries"]["c"]["build"]["command"].startswith("mpicc ")
     assert node.call("test", "-e", shaped_problem.MARK).returncode == 1
+
+
+def test_mpi_on_one_node_needs_no_network_namespace(node):
+    entries = {"c": {"a.c": shaped_problem.GATHER.encode()}}
+    result = run(node, entries, without_namespaces("net"), type="mpi", count=2)
+    assert verdicts(result) == {"c": "accepted"}, result
+    assert (result["isolation"], result["sandbox_kind"]) == ("sandbox", "bubblewrap+filter")
 
 
 def test_mpiexec_never_meets_the_end_of_its_input_and_every_rank_does(node):

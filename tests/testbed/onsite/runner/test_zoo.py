@@ -3,18 +3,24 @@ import json
 import pytest
 
 from tests import zoo
-from tests.support.sites.runner import specimens, verdicts
+from tests.support.sites.runner import specimens, verdicts, without_namespaces
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def judged(node):
+@pytest.fixture(scope="module", params=["bubblewrap", "builtin+filter"])
+def judged(request, node):
     """The whole zoo in one job, so that each entry runs among the others.
 
+    The second kind differs from the first in both its tool and its network, and so stands for the mixtures.
     tests/portal/contest/judging/test_zoo_on_sites.py judges the zoo under Slurm.
     """
-    return node.judge(specimens(*zoo.BY_NAME), rounds=2)
+    tool, _, network = request.param.partition("+")
+    prefix = without_namespaces("net") if network else []
+    prefix += node.bubblewrap_without("--as-pid-1") if tool == "builtin" else []
+    result = node.judge(specimens(*zoo.BY_NAME), rounds=2, prefix=prefix)
+    assert result["sandbox_kind"] == request.param
+    return result
 
 
 @pytest.mark.parametrize("specimen", zoo.SPECIMENS, ids=lambda specimen: specimen.name)
