@@ -38,9 +38,7 @@ class Loopback:
         form, flags = kind & TYPE_BITS, kind & ~TYPE_BITS
         if family == AF_UNIX and form in (STREAM, PACKETS):
             return None
-        if family == AF_INET and form == STREAM and protocol in (0, TCP):
-            made = self.call("socket", AF_UNIX, kind)
-        elif family == AF_UNIX and form == DATAGRAM:
+        if (family, form) in ((AF_INET, STREAM), (AF_UNIX, DATAGRAM)) and protocol in (0, TCP):
             made = self.call("socket", AF_UNIX, kind)
         elif family == AF_INET and form == DATAGRAM:
             # MPI asks one of these for the interfaces. This one answers, and can't be bound or connected.

@@ -25,6 +25,8 @@ LABELS = {tool + way: TOOLS[tool] + NETWORKS[way] for tool in TOOLS for way in N
 }
 NEEDED_OPTIONS = ("--as-pid-1", "--cap-drop", "--die-with-parent", "--new-session", "--unshare-all")
 NEWER_OPTIONS = frozenset(("--size", "--disable-userns"))  # From bubblewrap 0.7 and 0.8.
+PROFILE = "deploy/apparmor/gridchallenge-bwrap"
+PROFILED_BWRAP = "/usr/local/libexec/gridchallenge/bwrap"  # The copy to which the profile applies.
 SETTINGS = Path("/proc/sys")
 TRIAL_SECONDS = 60
 
@@ -76,7 +78,7 @@ def choose(mounts: list[str], folder: Path) -> Kind:
 
 def _candidates(folder: Path) -> Iterator[Kind]:
     """bubblewrap comes first: it starts sooner, and AppArmor can let it make namespaces."""
-    if bwrap := shutil.which("bwrap"):
+    if bwrap := shutil.which(PROFILED_BWRAP) or shutil.which("bwrap"):
         yield Kind("bubblewrap", (bwrap,), NEWER_OPTIONS)
         status, usage = _call([bwrap, "--help"])
         if status:
@@ -125,9 +127,8 @@ def _request(reasons: list[str]) -> str:
     if _setting("kernel.apparmor_restrict_unprivileged_userns") not in (None, "0"):
         return (
             "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns). Ask the "
-            "site's administrator to install the bubblewrap package on the compute nodes, copy Grid "
-            "Challenge's deploy/apparmor/gridchallenge-bwrap to /etc/apparmor.d, and load it with "
-            "apparmor_parser -r."
+            f"site's administrator to copy bubblewrap to {PROFILED_BWRAP} on the compute nodes, and to load "
+            f"Grid Challenge's profile {PROFILE}, which has the commands at its top."
         )
     return (
         "Ask the site's administrator to let the judge's jobs create user, mount, PID, IPC and UTS "
