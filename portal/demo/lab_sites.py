@@ -10,6 +10,7 @@ from testbed import ssh
 from testbed.connection import client, zipapps
 from testbed.lab import Lab, LabError, LabSite
 from testbed.models import Site
+from testbed.models.sites import LAB_QUERIES_PER_MINUTE, MOST_QUERIES_PER_MINUTE
 from testbed.provisioning import agent_client
 from testbed.sites import editing
 
@@ -40,6 +41,9 @@ def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool 
     if not site.is_lab:
         raise LabError(f"The portal already has a site called {site.name} that isn't the lab's.")
     is_new = site.pk is None
+    # The campus is treated as a real site is.
+    if site.queries_per_minute == MOST_QUERIES_PER_MINUTE and not lab_site.campus:
+        site.queries_per_minute = LAB_QUERIES_PER_MINUTE
     for field in (
         "host",
         "port",

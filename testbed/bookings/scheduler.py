@@ -8,6 +8,7 @@ from accounts.core import work
 from accounts.models import Registration
 from testbed import ssh
 from testbed.bookings import capacity
+from testbed.connection import queries
 from testbed.models import Provisioning, Site, SiteAccount
 from testbed.models.bookings import Reservation, SiteCalendar
 from testbed.provisioning import agent_client, recording, replies
@@ -36,6 +37,9 @@ def run(lease: work.Lease[SiteCalendar]) -> None:
     reservations = list(live[:MAX_SENT])
     if reservations or calendar.has_reservations:
         lease.again_in(INTERVAL_SECONDS)
+    if not _has_turn(calendar, reservations):
+        lease.again_in(queries.RETRY_SECONDS)
+        return
     try:
         _reconcile(calendar, reservations)
     except ssh.SshError as error:
@@ -46,6 +50,16 @@ def run(lease: work.Lease[SiteCalendar]) -> None:
         )
     else:
         row.update(error="")
+
+
+def _has_turn(calendar: SiteCalendar, reservations: list[Reservation]) -> bool:
+    """The agent lists the reservations once, and once more if it fails to make any."""
+    if not (calendar.has_reservations or (reservations and not why_advisory(calendar.site))):
+        return True
+    states = {each.state for each in reservations}
+    cost = 1 if states <= {Reservation.State.RESERVED} else 2
+    is_new = Reservation.State.PENDING in states
+    return queries.take(calendar.site, queries.Purpose.BOOKINGS, cost, urgent=is_new)
 
 
 def _why_unsupported(site: Site) -> str:

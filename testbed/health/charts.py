@@ -19,7 +19,7 @@ SPANS = {
 COLUMNS, COLUMN_WIDTH, HEIGHT = 72, 10, 40
 BAR_HEIGHTS = {"ok": HEIGHT, "warning": 26, "down": 14, "unknown": 3}  # So that colour isn't the only sign.
 SUMS = ("checks", "down", "warnings", "answered", "load", "busy_nodes", "jobs_waiting")
-LINES = {"load": "Load on the front end", "busy_nodes": "Busy nodes", "jobs_waiting": "Jobs waiting"}
+LINES = {"load": "Load on the front end", "busy_nodes": "Busy nodes", "jobs_waiting": "Our jobs waiting"}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ from testbed.connection.untrusted import number, text
 from testbed.models.health import SANDBOX
 from testbed.onsite.frontend import Answer
 from testbed.onsite.runner import faults
-from testbed.schedulers.adapter import ClusterState, Node
+from testbed.schedulers.adapter import Node
 
 LOW_FREE_BYTES, LOW_FREE_SHARE = 1 << 30, 0.1
 MAX_LOAD_PER_CPU = 4
@@ -95,9 +95,7 @@ def sandbox(answer: Answer) -> Check:
     if report.get("ok") is True:
         return Check(SANDBOX, "ok", "A program ran in the sandbox.")
     said = text(report, "message", 500)
-    advice = (
-        "Install bubblewrap and allow unprivileged user namespaces, or declare the site's entries trusted."
-    )
+    advice = "Send the message above to the site's administrator, or declare the site's entries trusted."
     return Check(
         SANDBOX,
         "down",
@@ -109,8 +107,8 @@ def sandbox(answer: Answer) -> Check:
     )
 
 
-def queue(cluster: ClusterState) -> Check:
-    return Check("Queue", "ok", f"{count(cluster.waiting, 'job')} waiting and {cluster.running:,} running.")
+def queue(waiting: int, running: int) -> Check:
+    return Check("Queue", "ok", f"The portal has {count(waiting, 'job')} waiting and {running:,} running.")
 
 
 def probed(listed: Sequence[Node], connections: Answer) -> list[Node]:

@@ -12,19 +12,20 @@ from testbed import ssh
 from testbed.connection import client, untrusted
 from testbed.health import checks, job_types, resources, software, test_jobs
 from testbed.health.checks import Check
+from testbed.health.cluster import Cluster
 from testbed.health.discovery import steps as discovery
 from testbed.jobs import deferrals, site_scheduler
 from testbed.models import Health, Job, SiteMonitoring
 from testbed.models.health import CHECK_SECONDS, SANDBOX
+from testbed.models.monitoring import ClusterAnswer
 from testbed.onsite import agent
 from testbed.onsite.frontend import Answer
-from testbed.schedulers.adapter import Node, SchedulerError
+from testbed.schedulers.adapter import Node
 
 COMMAND_SECONDS = 20
 SOFTWARE_INTERVAL = timedelta(hours=1)
 MISSING_SOFTWARE_INTERVAL = timedelta(minutes=2)
 HOST_CERTIFICATE = "/etc/grid-security/hostcert.pem"
-MAX_NODES = 20_000
 NOT_SET_UP = "Have step 2 of the site's Connection page done, then use Test the connection there."
 # What an inspection changes in the Health row.
 FIELDS = (
@@ -42,27 +43,33 @@ class Inspection:
         self.wanted = software.wanted_on(self.site)
         self.earlier = {check["name"]: Check(**check) for check in health.checks}
         self.was_never_let_in = False
+        self.cluster: Cluster | None = None
 
     def run(self) -> list[Check]:
         """Return the checks. The FIELDS of the Health row are set, but not saved."""
         self._notice_new_settings()
+        is_thorough, probes = self.health.software_checked_at is None, self.settings.probes_nodes
+        if self.is_batch and self.adapter:
+            self.cluster = Cluster(self.site, self.adapter, probes_nodes=probes, is_thorough=is_thorough)
+        is_light = not is_thorough and self._may_be_light()
         self.health.load = self.health.jobs_waiting = None
         self.health.nodes = [node | {"state": "unknown", "note": ""} for node in self.health.nodes]
         # A site with no earlier result and no job doesn't wait for the other sites on its machine.
         defers = SANDBOX in self.earlier or self.site.jobs.filter(state__in=Job.ON_SITE).exists()
         lock = site_scheduler.machine_lock(self.site) if defers else None
-        costly = {"do": "between_runs", "lock": lock, "steps": self._costly_steps()}
+        costly = {"costly": {"do": "between_runs", "lock": lock, "steps": self._costly_steps()}}
         steps: list[client.Step] = [
             {"do": "facts"},
             client.put_runner(),
-            {"do": "together", "steps": {**self._cheap_steps(), "costly": costly}},
+            {"do": "together", "steps": self._cheap_steps() | ({} if is_light else costly)},
         ]
         asked_at = time.time()
         try:
-            facts, _, found = client.call(self.site, steps, seconds=CHECK_SECONDS, fresh=True)
+            facts, _, found = client.call(self.site, steps, seconds=CHECK_SECONDS, fresh=not is_light)
         except ssh.SshError as error:
             self.was_never_let_in = isinstance(error, ssh.LoginRefused) and not self.health.nodes
-            advice = NOT_SET_UP if self.was_never_let_in else error.advice
+            is_unexplained = self.was_never_let_in and not isinstance(error, ssh.SecondFactorNeeded)
+            advice = NOT_SET_UP if is_unexplained else error.advice
             return [Check("Login", "down", str(error), advice, error.plain)]
         self.health.load = untrusted.number(facts, "load")
         self.health.paused = facts.get("paused") is True
@@ -73,7 +80,7 @@ class Inspection:
             checks.login(facts),
             checks.disk(facts),
             *self._batch_system(facts, found),
-            self._sandbox(costly_found),
+            self.earlier[SANDBOX] if is_light else self._sandbox(costly_found),
             test_jobs.check(self.site),
             self._software(costly_found),
             *self._gatekeeper(found),
@@ -83,18 +90,26 @@ class Inspection:
         ]
         return [check for check in made if check]
 
+    def _may_be_light(self) -> bool:
+        """Between two queries of a batch system, a check needs no new login, profile or sandbox."""
+        have_passed = all(
+            name in self.earlier and self.earlier[name].state == "ok" for name in ("Login", SANDBOX)
+        )
+        return bool(self.cluster and not self.cluster.asks and have_passed)
+
     def _notice_new_settings(self) -> None:
         site = self.site
         settings = (
             *(site.host, site.judge_user, site.work_dir, site.python, site.preamble, site.extra_paths),
             *(site.scheduler, site.queue, site.project, site.qos, site.directives, site.trusts_entries),
-            self.wanted,
+            *(site.variables, site.mpi_launcher, self.wanted),
         )
         digest = hashlib.sha256(repr(settings).encode()).hexdigest()
         if digest != self.health.settings_digest:
             if self.is_batch or site.jobs.filter(is_test=True).exists():
                 test_jobs.request(site)
             job_types.forget(site)
+            ClusterAnswer.objects.filter(site=site).delete()
             self.health.settings_digest, self.health.software_checked_at = digest, None
             self.health.resources = {}
             self.earlier.pop(SANDBOX, None)
@@ -103,13 +118,7 @@ class Inspection:
         site = self.site
         steps: dict[str, client.Step] = {}
         if self.adapter:
-            for number, argv in enumerate(self.adapter.cluster_state_commands(site.queue)):
-                steps[f"cluster {number}"] = _command(argv)
-            if self.settings.probes_nodes and (daemons := self.adapter.daemons_command(site.queue)):
-                steps["knocks"] = {"do": "knock_on_daemons", "argv": daemons}
-            elif self.settings.probes_nodes and len(site.node_names) > 1:
-                steps["knocks"] = {"do": "knock", "places": {name: [name, 22] for name in site.node_names}}
-        steps |= resources.steps(site, probes_nodes=self.settings.probes_nodes)
+            steps |= self.cluster.steps(COMMAND_SECONDS) if self.cluster else self._fork_steps()
         if site.gatekeeper:
             host, port = site.gatekeeper_address
             steps["gatekeeper"] = {"do": "knock", "places": {"gatekeeper": [host, port]}}
@@ -135,23 +144,26 @@ class Inspection:
         if (unusable := site_scheduler.why_unusable(site)) or not self.adapter:
             plain = "The portal can't run jobs on this site's batch system."
             return [Check("Scheduler", "down", unusable, "Choose a scheduler that the site has.", plain)]
-        count = len(self.adapter.cluster_state_commands(site.queue))
-        outputs = [untrusted.output(untrusted.part(found, f"cluster {number}")) for number in range(count)]
-        try:
-            cluster = self.adapter.parse_cluster_state(outputs, site.queue)
-        except SchedulerError as error:
-            seen = untrusted.one_line(str(error), 500)
-            return [Check("Scheduler", "down", seen, error.advice, "The batch system isn't taking jobs.")]
-        listed = cluster.nodes[:MAX_NODES] if cluster else self._fork_nodes(facts)
+        scheduler, listed = self.cluster.read(found) if self.cluster else (None, self._fork_nodes(facts))
+        if scheduler and scheduler.state != "ok":
+            return [scheduler]
         nodes = checks.probed(listed, untrusted.part(found, "knocks"))
         self.health.nodes = [dataclasses.asdict(node) for node in nodes]
         self.health.resources = resources.measured(site, nodes, found)
-        if cluster is None:
-            self.health.jobs_waiting = site.jobs.filter(state=Job.State.QUEUED).count()
+        self.health.jobs_waiting = site.jobs.filter(state__in=(Job.State.QUEUED, Job.State.SUBMITTED)).count()
+        if scheduler is None:
             return [checks.nodes(nodes)] if "knocks" in found else []
-        self.health.jobs_waiting = cluster.waiting
-        answering = Check("Scheduler", "ok", f"{self.adapter.label} answers.")
-        return [answering, checks.nodes(nodes), checks.queue(cluster)]
+        running = site.jobs.filter(state=Job.State.RUNNING).count()
+        return [scheduler, checks.nodes(nodes), checks.queue(self.health.jobs_waiting, running)]
+
+    def _fork_steps(self) -> dict[str, client.Step]:
+        site, steps = self.site, dict[str, client.Step]()
+        probed = site.node_names if self.settings.probes_nodes and len(site.node_names) > 1 else []
+        if probed:
+            steps["knocks"] = {"do": "knock", "places": {name: [name, 22] for name in probed}}
+        if resources.lacks_addresses(site) or not self.health.software_checked_at:
+            steps["addresses"] = {"do": "addresses", "names": probed or ["localhost"], "argv": None}
+        return steps
 
     def _fork_nodes(self, facts: Answer) -> list[Node]:
         site, host = self.site, untrusted.text(facts, "host", 100)

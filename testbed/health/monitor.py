@@ -26,7 +26,7 @@ def check(lease: work.Lease[Health]) -> None:
     was_paused = health.paused
     first = inspection.Inspection(health)
     found = first.run()
-    record(health, found)
+    record(health, found, is_repeat=bool(first.cluster and first.cluster.is_unconfirmed))
     discovery.follow(health, is_let_in=not first.was_never_let_in)
     if first.was_never_let_in:
         lease.again_in(site_ssh.LOGIN_REFUSED_RETRY_SECONDS)
@@ -48,13 +48,15 @@ def check_thoroughly(site: Site) -> None:
 
 
 @transaction.atomic
-def record(health: Health, found: list[Check]) -> None:
+def record(health: Health, found: list[Check], *, is_repeat: bool = False) -> None:
+    """A check that only repeats what the scheduler has said once can't confirm it, and so alerts nobody."""
     before, took_runs = alerts.Observation.of(health), health.takes_runs
     health.seen = min((check.state for check in found), key=State.values.index)
     health.checks = [dataclasses.asdict(check) for check in found]
     health.checked_at = timezone.now()
     health.save(update_fields=["seen", "checks", "checked_at", *inspection.FIELDS])
     history.add_reading(health)
-    alerts.alert_if_changed(health, before)
+    if not is_repeat:
+        alerts.alert_if_changed(health, before)
     if health.takes_runs and not took_runs:
         editing.schedule_work(health.site)

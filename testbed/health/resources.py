@@ -6,7 +6,7 @@ import ipaddress
 from collections.abc import Sequence
 from typing import Any
 
-from testbed.connection import client, untrusted
+from testbed.connection import untrusted
 from testbed.models import Site
 from testbed.onsite.frontend import Answer
 from testbed.schedulers.adapter import Node
@@ -45,16 +45,8 @@ def contribution(site: Site) -> Contribution:
     return Contribution(site, **site.health.resources)
 
 
-def steps(site: Site, *, probes_nodes: bool) -> dict[str, client.Step]:
-    """Ask for the nodes' addresses, unless they are known and no thorough check has been requested."""
-    health, adapter = site.health, site.adapter
-    if not adapter or (contribution(site).addresses != UNKNOWN and health.software_checked_at):
-        return {}
-    if not site.is_fork:
-        names = [node["name"] for node in health.nodes]
-    else:
-        names = site.node_names if probes_nodes and len(site.node_names) > 1 else ["localhost"]
-    return {"addresses": {"do": "addresses", "names": names, "argv": adapter.daemons_command(site.queue)}}
+def lacks_addresses(site: Site) -> bool:
+    return contribution(site).addresses == UNKNOWN
 
 
 def measured(site: Site, nodes: Sequence[Node], found: Answer) -> dict[str, Any]:

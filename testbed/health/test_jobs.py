@@ -21,10 +21,13 @@ INTERVAL = timedelta(hours=1)
 RETRY = timedelta(minutes=5)
 LONG_WAIT = timedelta(hours=1)
 WALL_SECONDS = 120
+DAY = timedelta(days=1)
+# This is no fault of the site. Until such a job is pruned, test jobs take a whole node.
+REFUSED_TO_SHARE = Q(is_test=True, exclusive=False, state=Job.State.REJECTED)
 
 
 def request(site: Site) -> None:
-    Health.objects.filter(site=site).update(test_job_due_at=timezone.now())
+    Health.objects.filter(site=site).update(test_job_due_at=timezone.now(), test_job_is_routine=False)
 
 
 def passed_since(site: Site, when: datetime) -> bool:
@@ -50,7 +53,7 @@ def check(site: Site) -> Check | None:
         )
     if latest and not _passed(latest[0]):
         twice = len(latest) > 1 and not _passed(latest[1])
-        advice = "Check that the nodes have the work folder, the judge account, Python, gcc and bubblewrap."
+        advice = "Check that the nodes have the work folder, the judge account, Python and gcc."
         return Check(TEST_JOB, "down" if twice else "warning", latest[0].message, advice, plain)
     if waiting:
         seen = f"Waiting in the queue for {timesince(waiting.queued_at)}. {waiting.message}".strip()
@@ -66,12 +69,17 @@ def check(site: Site) -> Check | None:
 
 def start_if_due(site: Site) -> None:
     health, now, row = site.health, timezone.now(), Health.objects.filter(site=site)
-    due = row.values_list("test_job_due_at", flat=True).get()
+    due, is_routine = row.values_list("test_job_due_at", "test_job_is_routine").get()
     if due is None:  # A new fork site: the other checks have just tried all but the job types.
         row.update(test_job_due_at=now + RETRY)
         return
     job_types.record(site)
-    unfinished, is_due = site.jobs.filter(state__in=Job.UNFINISHED), due <= now or _is_suspect(site)
+    is_suspect = _is_suspect(site)
+    is_routine = is_routine and not is_suspect
+    if due <= now and is_routine and (shown_at := _shown_to_work_at(site)):
+        due = shown_at + INTERVAL
+        row.filter(test_job_is_routine=True).update(test_job_due_at=due)
+    unfinished, is_due = site.jobs.filter(state__in=Job.UNFINISHED), due <= now or is_suspect
     if is_due:  # A job that waits for two nodes must not delay the test that says whether the site works.
         for wide in unfinished.filter(is_test=True, node_count__gt=1).exclude(state=Job.State.RUNNING):
             runs.cancel(wide.run)
@@ -90,15 +98,29 @@ def start_if_due(site: Site) -> None:
         spec.software, spec.settings = tools, row.values_list("settings_digest", flat=True).get()
     if spec.types:  # Software changes as seldom as the job types do.
         spec.software[inventory.KEY] = inventory.command()
+    # A test that follows a change or a fault has to show that jobs like the entries' are accepted.
+    exclusive = not is_routine or site.jobs.filter(REFUSED_TO_SHARE).exists()
     with transaction.atomic():
-        runs.start([site], runs.Request(spec, WALL_SECONDS, is_test=True))
-        row.update(test_job_due_at=now + INTERVAL)
+        runs.start([site], runs.Request(spec, WALL_SECONDS, is_test=True, exclusive=exclusive))
+        row.update(test_job_due_at=now + INTERVAL, test_job_is_routine=True)
+
+
+def _shown_to_work_at(site: Site) -> datetime | None:
+    """When a real job last did what a test job would. One still goes daily, to look at the software."""
+    now, latest = timezone.now(), _latest(site)
+    if not (latest and _passed(latest[0]) and now - latest[0].queued_at < DAY):
+        return None
+    recent = site.jobs.filter(finished_at__gt=now - INTERVAL, is_test=False, result__status="done")
+    return recent.order_by("-finished_at").values_list("finished_at", flat=True).first()
 
 
 def _start_across_nodes(site: Site) -> None:
     latest = _latest(site)
     if not (latest and _passed(latest[0]) and site.health.takes_runs) or _is_booked(site, nodes=2):
         return
+    tried_at = site.health.across_nodes_tested_at
+    if not latest[0].exclusive and tried_at and timezone.now() - tried_at < DAY:
+        return  # What fails there is not worth two whole nodes every hour.
     if deferrals.why_deferred(
         Job(site=site, is_test=True, wall_seconds=job_types.WALL_SECONDS, node_count=2)
     ):
@@ -114,6 +136,8 @@ def _is_booked(site: Site, nodes: int = 1) -> bool:
 def _is_suspect(site: Site) -> bool:
     """Whether a failure, of a test job or of any job since, calls for a test job before the next is due."""
     latest = _latest(site)
+    if site.jobs.filter(REFUSED_TO_SHARE, pk__gt=latest[0].pk if latest else 0).exists():
+        return True
     if not latest or latest[0].state == Job.State.REJECTED:
         return False
     if not _passed(latest[0]):
@@ -126,7 +150,8 @@ def _is_suspect(site: Site) -> bool:
 
 
 def _latest(site: Site) -> list[Job]:
-    return list(site.jobs.filter(is_test=True, node_count=1, state__in=job_types.ENDED).order_by("-pk")[:2])
+    ended = site.jobs.filter(is_test=True, node_count=1, state__in=job_types.ENDED)
+    return list(ended.exclude(REFUSED_TO_SHARE).order_by("-pk")[:2])
 
 
 def _passed(job: Job) -> bool:

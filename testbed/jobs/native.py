@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from testbed.connection import client, disk, untrusted
+from testbed.connection import client, disk, queries, untrusted
 from testbed.jobs import records, scripts, site_scheduler
 from testbed.models import Job, Site
 from testbed.models.blocks import Block
@@ -71,12 +71,15 @@ def raise_if_failed(answer: Answer) -> None:
         raise SubmitError(said, permanent=False)
 
 
-def withdraw(row: Job | Block) -> bool:
+def withdraw(row: Job | Block, *, is_paid: bool = False) -> bool:
     """Cancel the job or block in the scheduler. If this returns False, the next round tries again."""
-    (answer,) = client.call(row.site, [withdrawal(row)], seconds=60)
+    (answer,) = client.call(row.site, [withdrawal(row, is_paid=is_paid)], seconds=60)
     return answer.get("status") == 0
 
 
-def withdrawal(row: Job | Block) -> client.Step:
-    argv = ADAPTERS[row.site.scheduler].cancel_command(NativeJob(row.name, row.native_id))
+def withdrawal(row: Job | Block, *, is_paid: bool = False) -> client.Step:
+    """Its queries are charged to the site's budget, unless the caller has taken a turn for them."""
+    adapter = ADAPTERS[row.site.scheduler]
+    queries.charge(row.site, 0 if is_paid else adapter.query_costs.cancel)
+    argv = adapter.cancel_command(NativeJob(row.name, row.native_id))
     return {"do": "command", "argv": argv, "seconds": 30}

@@ -1,4 +1,7 @@
-"""Polls all of a site's jobs and blocks in one round trip, and records what has become of each."""
+"""Polls all of a site's jobs and blocks in one round trip, and records what has become of each.
+
+Every poll reads their files. The scheduler is asked too when the site's budget of queries allows.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -7,10 +10,10 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from testbed.bookings.admission import Bookings, Need
-from testbed.connection import client, untrusted
+from testbed.connection import client, queries, untrusted
 from testbed.formats.job_results import Failure, Progress
 from testbed.formats.job_specs import DamagedResult
-from testbed.jobs import deferrals, following, native, quick_poll, records
+from testbed.jobs import deferrals, following, native, native_status, quick_poll, records
 from testbed.jobs.blocks import lifecycle, tickets
 from testbed.models import Job, Site
 from testbed.models.blocks import Block
@@ -41,14 +44,21 @@ def poll(site: Site) -> None:
     # This comes after reading the results, so that a finished job's output is fetched to its end.
     following.exchange(site, [job for job in own + packed if job.state in Job.ON_SITE])
     for job in own:
-        status, found = statuses[job.name], files[job.name]
+        status, found = statuses.get(job.name), files[job.name]
+        if status is None:
+            _observe_files(job, found, grace)
+            continue
         unreadable = f"Its folder can't be read: {untrusted.text(found, 'error')}"
         _observe(job, NativeStatus(status.state, unreadable) if "error" in found else status, found, grace)
     for block in submitted:
-        lifecycle.observe(block, statuses[block.name], files[block.name])
+        lifecycle.observe(block, statuses.get(block.name), files[block.name])
     for job in packed:
-        if job.block_id:
-            _observe_in_block(job, site.blocks.get(pk=job.block_id), files[job.name], grace)
+        if not job.block_id:
+            continue
+        block, found = site.blocks.get(pk=job.block_id), files[job.name]
+        is_doubted = block in submitted and not (statuses or files[block.name].get("unsuspended"))
+        if not ("ended" in found and is_doubted and not block.is_finished):
+            _observe_in_block(job, block, found, grace)
     # A job with no ticket was staged only in part, or its folder has been removed.
     tickets.retract(site, [job for job in packed if not job.block_id and not files[job.name].get("ticket")])
     for block in live:
@@ -59,19 +69,29 @@ def poll(site: Site) -> None:
 def _ask_site(
     site: Site, submitted: Sequence[Job | Block], packed: Sequence[Job]
 ) -> tuple[dict[str, NativeStatus], dict[str, Answer]]:
-    """What the scheduler says of its jobs, and what is in every folder, by name."""
+    """What the scheduler says of its jobs, if it is asked, and what is in every folder, by name."""
     adapter, rows = ADAPTERS[site.scheduler], [*submitted, *packed]
     names, jobs = [row.name for row in rows], [row for row in submitted if isinstance(row, Job)]
     if not rows:
         return {}, {}
     if site.is_fork and jobs == rows and (found := quick_poll.if_all_running(site, jobs)):
         return dict.fromkeys(names, NativeStatus(NativeState.RUNNING)), dict(zip(names, found, strict=True))
-    listed = [NativeJob(row.name, row.native_id) for row in submitted]
+    asks = submitted and queries.take(site, queries.Purpose.JOBS, adapter.query_costs.status)
+    listed = [NativeJob(row.name, row.native_id) for row in submitted] if asks else []
     # The scheduler first: a job that ends between the two steps then still has its result seen.
     asking = [{"do": "command", "argv": adapter.status_command(listed), "seconds": 30}] if listed else []
     found = client.call(site, [*asking, *({"do": "collect", "key": row.key.hex} for row in rows)], seconds=90)
     statuses = adapter.parse_status(untrusted.output(found.pop(0)), listed) if listed else []
     return dict(zip(names, statuses, strict=False)), dict(zip(names, found, strict=True))
+
+
+def _observe_files(job: Job, files: Answer, grace: timedelta) -> None:
+    """A result waits for the scheduler's next answer, unless the job shows that it was never suspended."""
+    if not (files.get("unsuspended") or job.missing_since):
+        files = {name: value for name, value in files.items() if name != "result"}
+    is_gone = job.missing_since is not None
+    status = NativeStatus(NativeState.GONE, job.message) if is_gone else native_status.from_files(job, files)
+    _observe(job, status, files, grace)
 
 
 def _observe_in_block(job: Job, block: Block, files: Answer, grace: timedelta) -> None:

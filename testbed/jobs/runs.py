@@ -41,6 +41,7 @@ class Request:
     timed: bool = True
     alone: bool = False
     is_test: bool = False
+    exclusive: bool = True
     minimum: int | None = None
     wait_seconds: int = WAIT_SECONDS
 
@@ -168,4 +169,5 @@ def _job(run: Run, site: Site, request: Request) -> Job:
         alone=request.alone or run.is_multi_site,
         timed=request.timed,
         is_test=request.is_test,
+        exclusive=request.exclusive,
     )

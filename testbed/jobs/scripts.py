@@ -54,6 +54,7 @@ def _describe(row: Job | Block, memory: int, shape: Shape, reservation: str) -> 
         shape=shape,
         node_cpus=_node_cpus(site, shape.gpus),
         reservation=reservation,
+        exclusive=isinstance(row, Block) or row.exclusive,
         directives=tuple(line.strip() for line in site.directives.splitlines() if line.strip()),
     )
 

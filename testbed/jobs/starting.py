@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from testbed.bookings import admission
 from testbed.connection import client
-from testbed.jobs import deferrals, native, records, scripts, waiting
+from testbed.jobs import deferrals, native, native_status, records, scripts, waiting
 from testbed.jobs.blocks import offering
 from testbed.models import Job, Site
 from testbed.schedulers.adapter import SubmitError
@@ -36,6 +36,8 @@ def start(site: Site) -> None:
 def _submit(job: Job, wall_seconds: int) -> None:
     if not (files := native.files_of(job)):
         return
+    if job.may_be_submitted:
+        native_status.take_turn_to_find(job.site)
     job.store(left_on_site=True)
     job.wall_seconds = wall_seconds  # Stored once the scheduler has the job.
     seconds = native.upload_seconds(len(files["data"]))

@@ -40,13 +40,16 @@ class Health(Work):
     resources = models.JSONField(default=dict, blank=True)
     software = models.JSONField(default=list, blank=True)  # testbed.health.software.Found, likewise.
     load = models.FloatField(null=True, blank=True)
-    jobs_waiting = models.PositiveIntegerField(null=True, blank=True)  # In the batch queue, anyone's.
+    jobs_waiting = models.PositiveIntegerField(
+        null=True, blank=True
+    )  # The portal's, here or in the batch queue.
     paused = models.BooleanField(default=False)
 
     # The slower checks are made again when they are due, or when the site's settings change.
     settings_digest = models.CharField(max_length=64, blank=True)
     software_checked_at = models.DateTimeField(null=True, blank=True)
     test_job_due_at = models.DateTimeField(null=True, blank=True)
+    test_job_is_routine = models.BooleanField(default=False)  # Only the clock makes the next one due.
     sandbox_failed_at = models.DateTimeField(null=True, blank=True)  # On a batch site's front end.
 
     # For each job type that a test job has tried: why it failed, or nothing.

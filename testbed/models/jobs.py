@@ -132,6 +132,7 @@ class Job(Storing):
     # The block whose worker claimed this job.
     block = models.ForeignKey(Block, models.SET_NULL, null=True, blank=True, related_name="jobs")
     is_test = models.BooleanField(default=False)  # It only tests whether the site works.
+    exclusive = models.BooleanField(default=True)  # It asks for whole nodes.
     cancel_requested = models.BooleanField(default=False)
     needs_withdrawal = models.BooleanField(default=False)  # It was cancelled without its site being told.
     interrupted = models.BooleanField(default=False)  # The scheduler was seen to suspend it.

@@ -1,4 +1,4 @@
-"""The settings for health checks and alerts, and the queue of webhook messages."""
+"""The settings for health checks and alerts, what is asked of schedulers, and webhooks' messages."""
 
 from django.db import models
 from django.utils import timezone
@@ -42,6 +42,32 @@ class SiteMonitoring(models.Model):
     def of(cls, site: Site) -> "SiteMonitoring":
         has_lab_nodes = site.is_lab and not site.is_fork
         return cls.objects.filter(site=site).first() or cls(site=site, probes_nodes=has_lab_nodes)
+
+
+class QueryBudget(models.Model):
+    """See testbed.connection.queries. Times are in seconds since 1970."""
+
+    site = models.OneToOneField(Site, models.CASCADE, related_name="+")
+    held_until = models.JSONField(default=list)  # One for each recent query, in order.
+    asked_at = models.JSONField(default=dict)  # By purpose.
+    line = models.JSONField(default=list)  # Who waits for a turn: purpose, cost, and when it last tried.
+
+    def __str__(self) -> str:
+        return f"Query budget of {self.site}"
+
+
+class ClusterAnswer(models.Model):
+    """What a batch system last said of the site's queue. The checks between two queries go by it."""
+
+    site = models.OneToOneField(Site, models.CASCADE, related_name="+")
+    nodes = models.JSONField(default=list)  # testbed.schedulers.adapter.Node, as dictionaries.
+    daemons = models.JSONField(default=dict)  # The host and port to probe, by node.
+    error = models.TextField(blank=True)  # Why it can't take jobs.
+    advice = models.TextField(blank=True)
+    is_news = models.BooleanField(default=False)  # It is better or worse than the answer before it.
+
+    def __str__(self) -> str:
+        return f"Cluster of {self.site}"
 
 
 class WebhookMessage(Work):

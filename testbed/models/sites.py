@@ -1,5 +1,6 @@
 import uuid
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.urls import reverse
@@ -13,6 +14,7 @@ from testbed.schedulers.registry import ADAPTERS, FORK
 
 GATEKEEPER_PORT = 2119
 MOST_QUERIES_PER_MINUTE = 12
+LAB_QUERIES_PER_MINUTE = 60_000  # A lab's scheduler serves nobody else.
 
 # These values go into ssh configurations and command lines, so none may look like an option or have a blank.
 site_name = RegexValidator(
@@ -111,7 +113,7 @@ class Site(models.Model):
     queries_per_minute = models.PositiveIntegerField(
         "scheduler queries a minute",
         default=MOST_QUERIES_PER_MINUTE,
-        validators=[MinValueValidator(1), MaxValueValidator(MOST_QUERIES_PER_MINUTE)],
+        validators=[MinValueValidator(1), MaxValueValidator(LAB_QUERIES_PER_MINUTE)],
         help_text="The most that the portal asks of the scheduler. With fewer, it notices changes later.",
     )
     nodes = models.TextField(
@@ -174,6 +176,10 @@ class Site(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("site", args=[self.name])
+
+    def clean(self) -> None:
+        if not self.is_lab and (self.queries_per_minute or 0) > MOST_QUERIES_PER_MINUTE:
+            raise ValidationError({"queries_per_minute": f"Give 1 to {MOST_QUERIES_PER_MINUTE}."})
 
     @property
     def adapter(self) -> Adapter | None:

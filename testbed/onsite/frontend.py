@@ -91,6 +91,11 @@ def facts() -> Answer:
     }
 
 
+def interpreter() -> Answer:
+    """What it takes to start this program again without the login profile and the preamble."""
+    return {"python": sys.executable, "libraries": os.environ.get("LD_LIBRARY_PATH"), "work_dir": os.getcwd()}
+
+
 def together(steps: Answer) -> Answer:
     """Do named steps at once, so that their time-outs don't add up."""
     found: Answer = {}
@@ -141,18 +146,19 @@ def knock(places: Answer, seconds: float = 3) -> Answer:
     return {"places": dict(found)}
 
 
-def knock_on_daemons(argv: list[str]) -> Answer:
-    """Try the daemons that `argv` prints as `NODE ADDRESS PORT STATE`, unless off or unresponsive."""
-    rows = [line.split() for line in command(argv, seconds=8)["stdout"].splitlines()]
-    awake = [row for row in rows if len(row) == 4 and row[2].isdigit() and row[3].rstrip("+-").isalpha()]
-    return knock({name: [address, int(port)] for name, address, port, _ in awake})
-
-
 def addresses(names: list[str], argv: list[str] | None, seconds: float = 3) -> Answer:
-    """Resolve a sample of the nodes: those that `argv` prints as `NODE ADDRESS ...`, or else `names`."""
+    """Resolve a sample of the nodes: those that `argv` prints as `NODE ADDRESS PORT STATE`, or else `names`.
+
+    Also say where the listed nodes' daemons listen, unless they are off or unresponsive.
+    """
+    daemons = {}
     if argv:
-        rows = map(str.split, command(argv, seconds=8)["stdout"].splitlines())
+        rows = [line.split() for line in command(argv, seconds=8)["stdout"].splitlines()]
         names = [row[1] for row in rows if len(row) > 1]
+        awake = [
+            row for row in rows if len(row) == 4 and row[2].isdecimal() and row[3].rstrip("+-").isalpha()
+        ]
+        daemons = {name: {"host": host, "port": int(port)} for name, host, port, _ in awake}
     own = os.environ.get("SSH_CONNECTION", "").split()[2:3]
     found: Answer = {}
 
@@ -164,7 +170,7 @@ def addresses(names: list[str], argv: list[str] | None, seconds: float = 3) -> A
 
     sample = names[:: len(names) // SAMPLED_NODES + 1]
     _in_threads(look_up, sample, time.monotonic() + seconds)
-    return {"names": dict(found)}
+    return {"names": dict(found), "daemons": daemons}
 
 
 def put(path: str, data: bytes) -> Answer:
@@ -238,13 +244,13 @@ def retract(key: str) -> Answer:
 
 
 def collect(key: str) -> Answer:
-    answer: Answer = {"started": os.path.exists(f"runs/{key}/started")}
+    answer: Answer = {}
     with contextlib.suppress(OSError):
         last = max(entry.stat().st_mtime for entry in os.scandir(f"runs/{key}"))
         answer["seconds"] = last - os.stat(f"runs/{key}/started").st_mtime
     with contextlib.suppress(OSError, ValueError):
-        names = os.listdir(f"runs/{key}")
-        answer.update(ticket="ticket" in names, taken=_taker(names))
+        names = os.listdir(f"runs/{key}")  # Unlike a look-up, this makes NFS forget that a name was missing.
+        answer.update(started="started" in names, ticket="ticket" in names, taken=_taker(names))
         nodes = [name for name in names if name.startswith("node-") and name.endswith(".json")]
         answer["nodes"] = [json.loads(_read(f"runs/{key}/{name}")) for name in nodes]
     for name in ("ended", "progress", "result"):  # In this order, an ended run's result is never missed.
@@ -254,6 +260,8 @@ def collect(key: str) -> Answer:
             pass
         except TooLarge:
             answer[name] = None  # Tells the portal that the file exists but is too large.
+    with contextlib.suppress(OSError):  # After the result, so that this covers the whole of its run.
+        answer["unsuspended"] = "unsuspended" in os.listdir(f"runs/{key}")
     with contextlib.suppress(FileNotFoundError), open(f"runs/{key}/job.log", "rb") as log:
         log.seek(max(os.fstat(log.fileno()).st_size - LOG_TAIL, 0))
         answer["log"] = _text(log.read(LOG_TAIL))
@@ -320,10 +328,10 @@ STEPS: dict[str, Any] = {
     for step in (
         command,
         facts,
+        interpreter,
         together,
         between_runs,
         knock,
-        knock_on_daemons,
         addresses,
         put,
         start,

@@ -7,8 +7,8 @@ from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Installation, Person
 from testbed import ssh
-from testbed.connection import site_ssh
-from testbed.models import Provisioning, Site, Survey
+from testbed.connection import queries, site_ssh
+from testbed.models import Provisioning, Site, SiteAccount, Survey
 from testbed.provisioning import (
     agent_client,
     desired,
@@ -22,6 +22,10 @@ from testbed.provisioning.replies import AgentError
 
 MAX_RETRY_SECONDS = 60
 PAUSED = "The site's administrator has paused the portal."
+
+
+class _NoTurnError(Exception):
+    """The site's budget of scheduler queries is spent, and nothing is waiting to be changed."""
 
 
 def notice_access_changes() -> None:
@@ -40,6 +44,8 @@ def run(lease: work.Lease[Provisioning]) -> None:
     next_window_change = desired.next_change(site)
     try:
         settled = _notify_manual_site(status) if site.is_manual else _reconcile(status)
+    except _NoTurnError:
+        lease.again_in(queries.RETRY_SECONDS)
     except ssh.SshError as error:
         status.store(failures=status.failures + 1, error=replies.clean(str(error)))
         if isinstance(error, ssh.LoginRefused) and not status.policy:
@@ -86,12 +92,18 @@ def generation_for(status: Provisioning, wanted: desired.DesiredState) -> int:
 def _reconcile(status: Provisioning) -> bool:
     """Return False if an account failed and should be retried soon."""
     wanted = _desired_state(status) if _is_routine(status) else None
+    is_approved = bool(status.approved_digest) and status.approved_digest == status.plan_digest
+    is_repeat = wanted is not None and wanted.digest == status.desired_digest and not is_approved
+    if is_repeat and not queries.take(status.site, queries.Purpose.ACCOUNTS, _query_cost(status.site)):
+        raise _NoTurnError
     try:
         # A hello precedes each new generation, or a restored portal could overtake the site's unnoticed.
         if wanted is None or wanted.digest != status.desired_digest:
             _hello(status)
         if wanted is None:
             teardown.run_waiting(status)
+        if not is_repeat:  # A revocation, above all, must not wait.
+            queries.charge(status.site, _query_cost(status.site))
         return _send(status, wanted or _desired_state(status))
     except AgentError as error:
         if error.code == "stale" and error.generation is not None:
@@ -101,6 +113,17 @@ def _reconcile(status: Provisioning) -> bool:
             status.store(policy=status.policy | {"paused": True})
             raise AgentError("paused", PAUSED) from error
         raise
+
+
+def _query_cost(site: Site) -> int:
+    """For each request, the agent may list the nodes, and the jobs of suspended accounts."""
+    if not site.adapter:
+        return 0
+    costs, has_suspended = (
+        site.adapter.query_costs,
+        site.accounts.filter(state=SiteAccount.State.SUSPENDED).exists(),
+    )
+    return (costs.cluster_state + costs.status * has_suspended) * (2 if site.mode == Site.Mode.APPROVE else 1)
 
 
 def _is_routine(status: Provisioning) -> bool:

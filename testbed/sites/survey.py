@@ -11,6 +11,7 @@ from django.utils import timezone
 from accounts.core import work
 from accounts.errors import Refused
 from testbed import ssh
+from testbed.connection import queries
 from testbed.models import Job, Provisioning, Site, SiteAccount, Survey
 from testbed.provisioning import agent_client, recording, replies
 from testbed.schedulers.registry import FORK
@@ -137,7 +138,8 @@ def _measure_usage(status: Provisioning, verbs: list[str]) -> None:
         return
     if status.usage_at and _should_wait(site, due):
         return
-    record_usage(status, agent_client.ask(site, "usage", replies.Usage, seconds=90))
+    if queries.take(site, queries.Purpose.USAGE, int(site.scheduler == "slurm")):  # For its sacct.
+        record_usage(status, agent_client.ask(site, "usage", replies.Usage, seconds=90))
 
 
 def _should_wait(site: Site, due: datetime) -> bool:

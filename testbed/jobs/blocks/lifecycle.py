@@ -8,18 +8,19 @@ from typing import Any
 
 from django.utils import timezone
 
-from testbed.connection import client, untrusted, zipapps
-from testbed.jobs import native, records, scripts
+from testbed.connection import client, queries, untrusted, zipapps
+from testbed.jobs import native, native_status, records, scripts
 from testbed.jobs.blocks import block_settings, packing
 from testbed.models import Job, Site
 from testbed.models.blocks import Block, BlockSettings
 from testbed.onsite.frontend import Answer
 from testbed.schedulers.adapter import NativeState, NativeStatus, SubmitError
+from testbed.schedulers.registry import ADAPTERS
 
 FAILURES_BEFORE_PAUSE, PAUSE = 2, timedelta(minutes=10)
 SITE_SETUP = (
     *("scheduler", "queue", "project", "qos", "directives", "python", "preamble"),
-    *("extra_paths", "machine_lock", "trusts_entries"),
+    *("extra_paths", "machine_lock", "trusts_entries", "variables", "mpi_launcher"),
 )
 
 
@@ -68,8 +69,9 @@ def create(site: Site, settings: BlockSettings, wanted: packing.Space) -> Block:
     )
 
 
-def submit(block: Block) -> None:
-    """Safe to repeat."""
+def submit(block: Block, *, is_repeat: bool) -> None:
+    if is_repeat:
+        native_status.take_turn_to_find(block.site)
     pilot = zipapps.build("pilot")
     name = f"pilot-{hashlib.sha256(pilot).hexdigest()[:16]}.pyz"
     spec = {
@@ -122,14 +124,19 @@ def close(block: Block) -> None:
 
 def release(block: Block) -> None:
     """Withdraw a block that was told to close before the last poll, once it has no job left."""
-    if not block.jobs.filter(state=Job.State.RUNNING).exists() and native.withdraw(block):
+    if not block.jobs.filter(state=Job.State.RUNNING).exists() and _withdraw_in_turn(block):
         _finish(block, Block.State.DONE, "")
 
 
-def observe(block: Block, status: NativeStatus, files: Answer) -> None:
+def observe(block: Block, status: NativeStatus | None, files: Answer) -> None:
+    """`status` is None if the scheduler wasn't asked."""
     listed = files.get("nodes")
     nodes = [node for node in listed if isinstance(node, dict)] if isinstance(listed, list) else []
     seconds = untrusted.number(files, "seconds")
+    have_left = len(nodes) == block.node_count and all(node.get("finished") for node in nodes)
+    if status is None and have_left and files.get("unsuspended"):
+        status = NativeStatus(NativeState.GONE)
+    status = status or native_status.from_files(block, files)
     if status.state is NativeState.INTERRUPTED or block.interrupted:
         records.note(block, interrupted=True, closing=True)
         if native.withdraw(block):
@@ -138,7 +145,7 @@ def observe(block: Block, status: NativeStatus, files: Answer) -> None:
         if native.withdraw(block):
             _finish(block, Block.State.FAILED, f"It could never start. {status.message}")
     elif status.state is NativeState.GONE:
-        if not native.withdraw(block):  # In case the scheduler has merely lost sight of it.
+        if not (have_left or _withdraw_in_turn(block)):  # The scheduler may have merely lost sight of it.
             return
         has_worked, log = block.jobs.exists(), untrusted.log(files)
         if block.closing or (has_worked and nodes and all(node.get("finished") for node in nodes)):
@@ -155,6 +162,12 @@ def observe(block: Block, status: NativeStatus, files: Answer) -> None:
         records.note(block, **running, registered=registered, busy=busy, message=status.message)
     else:
         records.note(block, message=status.message)
+
+
+def _withdraw_in_turn(block: Block) -> bool:
+    cost = ADAPTERS[block.site.scheduler].query_costs.cancel
+    has_turn = queries.take(block.site, queries.Purpose.RELEASING, cost)
+    return has_turn and native.withdraw(block, is_paid=True)
 
 
 def _finish(block: Block, state: Block.State, message: str, seconds: float | None = None) -> None:

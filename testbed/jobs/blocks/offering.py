@@ -56,7 +56,7 @@ def offer(site: Site, line: Sequence[Job], *, is_closed: bool) -> list[Job]:
     try:
         for block in offers:
             if block.state == Block.State.PLANNED and not block.closing:
-                lifecycle.submit(block)
+                lifecycle.submit(block, is_repeat=block in live)
         offered = {
             run.id: jobs[run.id] for block, runs in offers.items() for run in runs if not block.finished_at
         }

@@ -53,7 +53,7 @@ def test_a_session_asks_for_no_more_than_is_left_of_the_booking(grid, client, mo
     monkeypatch.setattr(timezone, "now", lambda: grid.at(9.5))
     site = client.get("/api/v1/me/sites/alpha/interactive", headers=headers).json()
     monkeypatch.setattr(session_commands, "job_plan", job_plan := Mock(wraps=session_commands.job_plan))
-    unset = dict.fromkeys(("job", "front_end", "node", "minutes", "dir", "cpus", "key"))
+    unset = dict.fromkeys(("job", "front_end", "node", "minutes", "dir", "cpus", "gpus", "key"))
     with sessions.command(site, argparse.Namespace(**unset, job_option=[], wait=30), {"argv": []}):
         asked = job_plan.call_args.args[1]
     assert (asked.reservation, asked.seconds) == ("gc-booking-1", 20 * 60)

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from accounts.models import OutgoingMail
 from testbed import ssh
+from testbed.connection import queries
 from testbed.health import checks, inspection, monitor, software
 from testbed.jobs import deferrals, runs, site_scheduler
 from testbed.lab import SiteSpec
@@ -193,6 +194,14 @@ def test_a_refused_test_job_holds_runs_until_the_settings_change(lab):
     assert health.state == "ok"
     assert "run on beta-n" in named(health, "Test job")["seen"]
     assert site.jobs.filter(node_count=1).count() == 2
+
+
+def test_a_shared_test_job_is_collected_without_a_query(lab):
+    site = rig.assume_healthy(rig.enrol(lab, "beta", queries_per_minute=1))
+    queries.charge(site, 1000)  # No turn comes before `finished` would give up.
+    job = rig.finished(rig.probe_job(site, is_test=True, exclusive=False))
+    assert job.result["status"] == "done"
+    assert "OverSubscribe=OK" in rig.root(lab, "beta", f"scontrol show job {job.native_id}")
 
 
 def test_a_job_decides_whether_a_batch_sites_sandbox_works(lab):

@@ -13,7 +13,7 @@ from testbed.onsite import frontend
 from tests.support.sites import rig
 from tests.support.sites.health import FACTS, KEY, words
 
-SINFO = "".join(f"n{number}|batch*|up|idle|16|none\n" for number in (1, 2))
+SINFO = "".join(f"n{number}|batch*|up|NO|idle|16|1000|(null)|none\n" for number in (1, 2))
 
 
 def look(monkeypatch, site, addresses=None):
@@ -72,7 +72,8 @@ def test_addresses_decide_whether_nodes_are_private(db, monkeypatch, addresses, 
 def test_a_node_that_is_the_front_end_has_the_address_that_ssh_arrived_at(monkeypatch):
     monkeypatch.setenv("SSH_CONNECTION", "192.0.2.1 50000 192.0.2.7 22")
     found = frontend.addresses([], ["printf", "n1 127.0.1.1 6818 idle\nn2 10.0.0.2 6818 idle\n"])
-    assert found == {"names": {"127.0.1.1": "192.0.2.7", "10.0.0.2": "10.0.0.2"}}
+    assert found["names"] == {"127.0.1.1": "192.0.2.7", "10.0.0.2": "10.0.0.2"}
+    assert found["daemons"]["n2"] == {"host": "10.0.0.2", "port": 6818}
 
 
 @pytest.mark.slow

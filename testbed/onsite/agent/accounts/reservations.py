@@ -5,6 +5,7 @@ Only a reservation that is in the agent's record is ever changed or deleted.
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import os
 import re
@@ -43,6 +44,7 @@ def reserve(policy: Policy, record: Record, generation: int, bookings: list[Book
         except SiteError as error:
             system.log(f"reservation {name}: failed: {error}")
             refused[booking.id] = str(error)
+    _forget_missing(record, [name for name, booking in granted.items() if booking.id in refused])
     made = {booking.id: name for name, booking in granted.items() if booking.id not in refused}
     answers = {str(b.id): {"name": made.get(b.id), "message": refused.get(b.id, "")} for b in bookings}
     return {"reservations": answers, "held": sorted(record.reservations)}
@@ -124,13 +126,16 @@ def _ensure(name: str, booking: Booking, accounts: list[str], record: Record, sh
         *([f"PartitionName={booking.partition}"] * bool(booking.partition)),
     ]
     system.log(f"reservation {name}: create: {' '.join(fields)}")
-    try:
-        _scontrol("create", "reservation", f"ReservationName={name}", *fields)
-    except SiteError:
-        if name not in _show():  # After a time-out it may exist all the same.
-            del record.reservations[name]
-            record.save()
-        raise
+    _scontrol("create", "reservation", f"ReservationName={name}", *fields)
+
+
+def _forget_missing(record: Record, failed: list[str]) -> None:
+    """After a time-out, a reservation may exist all the same. One query settles that for all of them."""
+    if recorded := set(failed) & set(record.reservations):
+        with contextlib.suppress(SiteError):
+            for name in recorded - set(_show()):
+                del record.reservations[name]
+        record.save()
 
 
 def _matches(shown: Shown, booking: Booking) -> bool:
@@ -144,7 +149,7 @@ def _matches(shown: Shown, booking: Booking) -> bool:
 
 def _delete(name: str) -> None:
     deadline = time.monotonic() + DELETE_SECONDS
-    while name in _show():
+    while True:
         system.log(f"reservation {name}: delete, with its jobs")
         # Slurm keeps a reservation that has jobs. Only our accounts and the judge can have any there.
         system.run(["scancel", f"--reservation={name}"], seconds=SECONDS)
@@ -152,6 +157,8 @@ def _delete(name: str) -> None:
             _scontrol("delete", f"ReservationName={name}")
             return
         except SiteError:
+            if name not in _show():
+                return
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)

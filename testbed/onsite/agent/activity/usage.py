@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import os
+import re
 import time
+from collections import Counter
 from typing import Any
 
-from ..core import system
+from ..core import files, system
 from ..core.policy import Policy
-from ..core.record import Entry, Record, homes_of
+from ..core.record import FOLDER, Entry, Record, homes_of
 from ..host import passwd
 from . import processes
 from .processes import Process
 
+FILE = f"{FOLDER}/usage.json"
+FIRST_LOOK_SECONDS = 365 * 86400
+SETTLING_SECONDS = 3600  # A job's end reaches Slurm's database late while that is busy.
 DISK_SECONDS = 30
 MAX_PROCESSES = 50
 REPORTED = ("pid", "command", "cpu_seconds", "memory_bytes")
@@ -50,17 +58,32 @@ def _disk_bytes(entry: Entry, deadline: float) -> int | None:
 
 
 def _batch_seconds(policy: Policy, names: list[str]) -> dict[str, int] | None:
+    """Totals of the jobs that ended a while ago are kept, so that only the latest need to be listed."""
     if policy.scheduler != "slurm" or not names:
         return None
-    argv = [
-        "sacct",
-        "-nPX",
-        "--starttime=now-365days",
-        "--format=User,CPUTimeRAW",
-        f"--user={','.join(names)}",
-    ]
-    ran = system.run(argv, seconds=20)
-    totals: dict[str, int] = {}
-    for name, _, seconds in (line.partition("|") for line in ran.output.splitlines()):
-        totals[name] = totals.get(name, 0) + (int(seconds) if seconds.isdigit() else 0)
-    return totals if ran.ok else None
+    now = int(time.time())
+    since, settled = _settled(now)
+    argv = ["sacct", "-nPX", "--format=User,End,CPUTimeRAW", f"--user={','.join(names)}"]
+    argv.append(time.strftime("--starttime=%Y-%m-%dT%H:%M:%S", time.gmtime(since - 1)))
+    ran = system.run(argv, seconds=20, env={**os.environ, "TZ": "UTC0", "SLURM_TIME_FORMAT": "%s"})
+    if not ran.ok:
+        return None
+    until = max(since, now - SETTLING_SECONDS)
+    recent: Counter[str] = Counter()
+    for name, end, seconds in re.findall(r"(?m)^([^|\n]+)\|([^|\n]*)\|([0-9]+)$", ran.output):
+        ended_at = int(end) if end.isdecimal() else until
+        if ended_at >= since:
+            (settled if ended_at < until else recent)[name] += int(seconds)
+    kept = {"until": until, "seconds": {name: settled[name] for name in names}}
+    with contextlib.suppress(OSError):  # The next call then lists more.
+        files.replace(FILE, json.dumps(kept).encode(), 0o600)
+    return settled + recent
+
+
+def _settled(now: int) -> tuple[int, Counter[str]]:
+    """A moment, and each account's seconds in the jobs that ended before it."""
+    try:
+        kept = json.loads(files.read(FILE))
+        return int(kept["until"]), Counter({name: int(used) for name, used in kept["seconds"].items()})
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return now - FIRST_LOOK_SECONDS, Counter()
