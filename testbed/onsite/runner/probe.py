@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from .building.builder import Builder
+from .building.builder import Builder, Program
+from .distributed import launchers
 from .distributed.launcher import Launcher
+from .distributed.launchers.interface import gist
 from .distributed.link import Lost
 from .faults import Fault, SiteFault, Stopped
 from .job import MB, TYPES, Job, Limits, Shape
@@ -92,40 +94,68 @@ def _ask_versions(executor: Executor, commands: dict[str, list[str]]) -> dict[st
     return found
 
 
-def check_shape(launcher: Launcher) -> None:
+def with_mpi_checked(launcher: Launcher) -> Launcher:
+    """Check the site's MPI now, and return a launcher that checks it again whenever a run fails."""
+    program = check_shape(launcher)
+    return dataclasses.replace(
+        launcher, check_mpi=lambda shape: check_shape(launcher.in_shape(shape), program)
+    )
+
+
+def check_shape(launcher: Launcher, program: Program | None = None) -> Program:
     """Raise SiteFault unless a small program of the launcher's shape runs as all of its processes.
 
     A compiler and a launcher from two different MPIs start as many worlds of one rank, with no error.
+    Returns the program, so that another check needn't build it again.
     """
     shape = launcher.shape
     name, text = RANK_PROGRAMS.get(shape.type, ("ranks.c", COPY_SOURCE))
     each = len(shape.ranks(0))
     limits = Limits(LIMITS.seconds, each * 512 * MB, MB, each * 64 * MB, each * 64)
     what = f"A small program of type {shape.type}"
-    outcome = launcher.run(
-        launcher.builder({"c": []}, 60, limits.memory).own_program(what, name, text), limits
-    )
+    program = program or launcher.builder({"c": []}, 60, limits.memory).own_program(what, name, text)
+    outcome = launcher.run(program, limits)
     if not outcome.succeeded:
-        said = " ".join((outcome.errors or outcome.output).decode(errors="replace").split())
-        raise SiteFault(f"{what} {describe(outcome, limits)}. {said[:500]}".strip())
+        said = gist(outcome.errors or outcome.output)
+        raise SiteFault(f"{what} {describe(outcome, limits)}. {said}".strip())
     lines = outcome.output.decode(errors="replace").splitlines()
     if stray := [line for line in lines if not line.isdecimal()]:  # It would spoil every answer.
         raise SiteFault(f"{what} had something added to its output: {stray[0][:300]}")
     if lines != [str(rank) for rank in range(shape.count)]:
         advice = " Check that mpicc and mpiexec are from the same MPI." if shape.type == "mpi" else ""
         raise SiteFault(f"{what} did not run as {shape.count} processes together.{advice}")
+    return program
 
 
 def _try_types(launcher: Launcher, types: list[str]) -> dict[str, str]:
     """For each job type, why it doesn't work on the job's nodes, or an empty string if it does."""
     found, nodes = {}, launcher.shape.nodes
     for name in filter(types.__contains__, TYPES):
-        shape = Shape(name, max(nodes, 2), nodes, network=name == "mpi" and nodes > 1)
-        try:
-            check_shape(dataclasses.replace(launcher, shape=Shape() if name == "single" else shape))
-            found[name] = ""
-        except (Stopped, Lost):
-            raise
-        except Fault as fault:
-            found[name] = str(fault)
+        network = name == "mpi" and (nodes > 1 or not launcher.executor.isolation.has_loopback)
+        shape = Shape() if name == "single" else Shape(name, max(nodes, 2), nodes, network)
+        shaped = dataclasses.replace(launcher, shape=shape)
+        found[name] = _why_failing(shaped)
+        if found[name] and name == "mpi" and (other := _working_launcher(shaped)):
+            found[name] = f"Choose the MPI launcher {other} in the site's settings: it works. {found[name]}"
     return found
+
+
+def _working_launcher(failed: Launcher) -> str:
+    """Another MPI launcher that does start the shape, if there is one."""
+    for name in launchers.alternatives(failed.mpi_launcher):
+        if not _why_failing(dataclasses.replace(failed, mpi_launcher=name)):
+            return name
+    return ""
+
+
+def _why_failing(launcher: Launcher) -> str:
+    try:
+        program, shape = check_shape(launcher), launcher.shape
+        if (shape.type, shape.nodes, launcher.mpi_launcher) == ("mpi", 1, launchers.SRUN_PMIX):
+            shape = dataclasses.replace(shape, network=True)
+            check_shape(dataclasses.replace(launcher, shape=shape, as_if_several_nodes=True), program)
+    except (Stopped, Lost):
+        raise
+    except Fault as fault:
+        return str(fault)
+    return ""

@@ -60,9 +60,9 @@ def on_one_site(job: Job, result: dict[str, Any], work: Callable[[Launcher], Non
             result["other_cpus"] = ", ".join(sorted({fields["cpus"] for fields in set_up}))
         if shape.network and job.sandbox:
             result["isolation"] = "network"
-        launcher = Launcher(executor, shape, others)
+        launcher = Launcher(executor, shape, others, mpi_launcher=job.mpi_launcher)
         if shape.type == "mpi":
-            probe.check_shape(launcher)
+            launcher = probe.with_mpi_checked(launcher)
         work(launcher)
 
 

@@ -15,7 +15,7 @@ from testbed.schedulers.shapes import MAX_PER_NODE, Shape
 
 SLACK = 5  # This machine may be slower than a site, or busy. Passing a time limit here is only a warning.
 PROCESSES_PER_CPU = 4  # MPI's ranks spin while they wait, so many more than this would hardly move.
-NO_MPI = "This machine has no MPICH, nor an MPI that is built on it"
+NO_MPI = "This machine has no MPICH, Open MPI or Intel MPI"
 
 
 @dataclasses.dataclass(frozen=True)

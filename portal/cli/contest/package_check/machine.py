@@ -1,14 +1,12 @@
 """What the author's machine has, and what the sandbox must show of its software."""
 
 import os
-import shutil
-import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from testbed.onsite.runner.distributed import hydra
+from testbed.onsite.runner.distributed import launchers
 from testbed.onsite.runner.faults import SiteFault
 from testbed.onsite.runner.host import cgroups, gpus
 from testbed.onsite.runner.job import MB
@@ -31,7 +29,7 @@ class Machine:
             cpus=len(os.sched_getaffinity(0)),
             memory_mb=min(memory, cgroups.allowance() or memory) // MB,
             gpus=_count_gpus(needed.gpus),
-            has_mpi=needed.type == "mpi" and _has_hydra(),
+            has_mpi=needed.type == "mpi" and bool(launchers.of_mpiexec()),
         )
 
 
@@ -60,11 +58,3 @@ def _count_gpus(most: int) -> int:
         with suppress(SiteFault):
             return len(gpus.choose_gpus(count))
     return 0
-
-
-def _has_hydra() -> bool:
-    """The runner can't start ranks with another launcher, such as Open MPI's."""
-    if not shutil.which(hydra.MPIEXEC):
-        return False
-    said = subprocess.run([hydra.MPIEXEC, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
-    return b"HYDRA" in said.stdout or b"Intel" in said.stdout

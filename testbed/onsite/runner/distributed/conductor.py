@@ -51,9 +51,12 @@ class Conductor:
         return started
 
     def require(self, condition: Callable[[], bool]) -> None:
-        """Wait for something that no entry can delay, or for the run to be called off."""
-        if not self._listen(lambda: self.is_called_off or condition(), GRACE_SECONDS):
+        if not self.wait(condition):
             raise self._silence()
+
+    def wait(self, condition: Callable[[], bool]) -> bool:
+        """Wait for something that no entry can delay, or for the run to be called off. False if in vain."""
+        return self._listen(lambda: self.is_called_off or condition(), GRACE_SECONDS)
 
     def finish(self, started: float, limits: Limits) -> Outcome:
         """Wait for the parts, and add up their outcomes. The lowest rank that failed gives the reason."""

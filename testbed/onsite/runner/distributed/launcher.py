@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import platform
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,16 +12,19 @@ from ..building.builder import Builder, Program
 from ..faults import SiteFault
 from ..host import files
 from ..host.contents import Content
-from ..job import MB, Harness, Limits, Shape
+from ..job import Harness, Limits, Shape
 from ..sandbox import disturbance
-from ..sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink, describe
-from . import finalize_fix, hydra, worker
+from ..sandbox.executor import Executor, Outcome, Sink, describe
+from . import fabric, launchers, shared_folder, worker
 from .conductor import Conductor, within_output_limit
 from .link import Link
 from .multi_site import MultiSiteRun
 from .worker import Part
 
-MPI_ADVICE = "MPI jobs need the mpiexec of MPICH, or of an MPI that is built on it."
+NO_LOOPBACK = (
+    "MPI needs the network here, even on one node: this node has no network namespaces, and can't give a"
+    " run a loopback of its own in their place. The problem can allow it with shape.network = true."
+)
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,13 @@ class Launcher:
     shape: Shape
     others: Sequence[Link] = ()  # To this site's nodes 1 and up.
     sites: MultiSiteRun | None = None
+    mpi_launcher: str = ""  # The site's setting.
+    as_if_several_nodes: bool = False  # For a test job on one node, to try the launcher for several.
+    check_mpi: Callable[[Shape], object] | None = None  # Raises SiteFault unless MPI works in that shape.
 
     @property
     def is_distributed(self) -> bool:
-        return self.shape.nodes > 1 or self.sites is not None
+        return self.shape.nodes > 1 or self.sites is not None or self.as_if_several_nodes
 
     def in_shape(self, shape: Shape) -> Launcher:
         """A launcher for a shape that fits in this one's, on the first of its nodes."""
@@ -77,36 +82,54 @@ class Launcher:
         threads = max(len(self.executor.cpus) // len(shape.ranks(0)), 1)
         variables = {"OMP_NUM_THREADS": str(threads), **(environment or {})}
         variables["GRIDCHALLENGE_SIZE"] = str(shape.count)
-        if shape.type == "mpi":
-            variables.setdefault("UCX_LOG_FILE", "stderr")  # Its warnings would go into the answer.
-            limits = dataclasses.replace(limits, processes=limits.processes + hydra.OWN_PROCESSES)
+        is_mpi, ranks = shape.type == "mpi", len(shape.ranks(0))
+        if is_mpi:
+            is_oversubscribed = ranks > len(self.executor.cpus)
+            variables = (
+                fabric.variables(network=shape.network, is_oversubscribed=is_oversubscribed) | variables
+            )
+            limits = dataclasses.replace(limits, processes=limits.processes + fabric.own_tasks(ranks))
         argv = [*program.argv, *arguments]
+        part = Part(argv, limits, [], inputs or {}, variables, shared or {}, shape.network, bool(live))
+        part = dataclasses.replace(
+            part, stdin=stdin, cpus=shape.cpus, gpus=shape.gpus, peers=shape.count * is_mpi
+        )
         if self.is_distributed:
-            tree = files.read_tree(program.folder)
-            part = Part(argv, limits, tree, inputs or {}, variables, shared or {}, shape.network, bool(live))
-            part = dataclasses.replace(part, stdin=stdin, cpus=shape.cpus, gpus=shape.gpus)
+            part = dataclasses.replace(part, tree=files.read_tree(program.folder))
             if self.sites:
                 return self.sites.run(part, self.executor, live)
-            return within_output_limit(self._across_nodes(part, live), limits)
-        is_mpi = shape.type == "mpi"
-        page_cache = self.executor.page_cache.prepare((inputs or {}).values(), limits.memory)
-        watch = disturbance.Watch(gpus=self.executor.gpus)
-        outcome = self.executor.run(
-            hydra.on_one_node(argv, shape.count) if is_mpi else argv,
-            program.folder,
-            limits,
-            inputs=inputs,
-            stdin=None if is_mpi else stdin or b"",
-            environment=variables,
-            network=shape.network,
-            gpus=self.executor.gpus,
+            outcome = within_output_limit(self._across_nodes(part, live), limits)
+        else:
+            outcome = self._on_one_node(part, program.folder, live)
+        if is_mpi and self.check_mpi and not outcome.succeeded and outcome.stopped in ("", "time"):
+            self.check_mpi(shape)  # A launcher or a fabric that has broken looks like a crash or a hang.
+        return outcome
+
+    def _on_one_node(self, part: Part, folder: Path, live: Sink | None) -> Outcome:
+        executor, argv, is_mpi = self.executor, part.argv, self.shape.type == "mpi"
+        if is_mpi:
+            if not (part.network or executor.isolation.has_loopback):
+                raise SiteFault(NO_LOOPBACK)
+            argv = launchers.mpiexec_for(self.mpi_launcher).on_one_node(argv, self.shape.count)
+        page_cache = executor.page_cache.prepare(part.inputs.values(), part.limits.memory)
+        watch = disturbance.Watch(gpus=executor.gpus)
+        outcome = executor.run(
+            argv,
+            folder,
+            part.limits,
+            inputs=part.inputs,
+            stdin=None if is_mpi else part.stdin or b"",
+            environment=part.environment,
+            network=part.network,
+            gpus=executor.gpus,
             live=live,
-            shared=shared,
+            shared=part.shared,
             copies=[{}] if is_mpi else self._copies(0),
+            **fabric.access(part.peers, network=part.network),
         )
         if is_mpi and outcome.unstarted:
-            raise SiteFault(f"{hydra.MPIEXEC} {describe(outcome, limits)}. {MPI_ADVICE}")
-        causes = watch.causes(outcome, len(self.executor.cpus))
+            raise SiteFault(f"mpiexec {describe(outcome, part.limits)}.")
+        causes = watch.causes(outcome, len(executor.cpus))
         return dataclasses.replace(outcome, causes=causes, page_cache=page_cache)
 
     def _copies(self, index: int) -> list[dict[str, str]]:
@@ -114,9 +137,15 @@ class Launcher:
 
     def _across_nodes(self, part: Part, live: Sink | None) -> Outcome:
         with worker.local(self.executor, platform.node()) as here:
+            here.slurm_name = shared_folder.slurm_name()
             links = [here, *self.others[: self.shape.nodes - 1]]
             if self.shape.type == "mpi":
-                return self._mpi(part, links, live)
+                names = {link.name: None for link in links}
+                if len(names) < len(links):
+                    raise SiteFault(f"The job's nodes are not all different machines: {', '.join(names)}.")
+                ranks = {link: self.shape.ranks(index) for index, link in enumerate(links)}
+                mpi = launchers.for_several_nodes(self.mpi_launcher)
+                return mpi.across_nodes(part, ranks, self.executor, live)
             conductor = Conductor()
             parts = {
                 link: dataclasses.replace(part, copies=self._copies(index))
@@ -124,40 +153,3 @@ class Launcher:
             }
             conductor.prepare(parts, live)
             return conductor.finish(conductor.go(), part.limits)
-
-    def _mpi(self, part: Part, links: list[Link], live: Sink | None) -> Outcome:
-        """mpiexec has a sandbox of its own, without the entry's files, and is started before the time."""
-        ranks = [(link.name, len(self.shape.ranks(index))) for index, link in enumerate(links)]
-        if len(dict(ranks)) < len(ranks):
-            raise SiteFault(f"The job's nodes are not all different machines: {', '.join(dict(ranks))}.")
-        room = part.limits.output + hydra.LAUNCH_BYTES_PER_NODE * len(links)
-        limits = Limits(
-            part.limits.seconds + 2 * GRACE_SECONDS, 512 * MB, room, MB, 16, part.limits.drops_output
-        )
-        argv = hydra.across_nodes(part.argv, ranks)
-        mpiexec = Part(argv, limits, [], {}, {}, {}, part.network, is_live=True, stdin=None)
-        inputs = {**part.inputs, finalize_fix.INPUT_NAME: finalize_fix.library(self.executor)}
-        part = dataclasses.replace(part, inputs=inputs)
-        conductor, launch = Conductor(), hydra.LaunchOutput(live)
-        work = Path(tempfile.mkdtemp(dir=self.executor.work))
-        with worker.local(self.executor.another(work), platform.node()) as launcher:
-            conductor.prepare({launcher: mpiexec}, launch)
-            conductor.go()
-            conductor.require(lambda: launch.is_complete or not conductor.running)
-            commands = launch.commands
-            is_started = launch.is_complete and len(commands) == len(links)
-            if is_started:
-                proxies = {
-                    link: dataclasses.replace(part, argv=commands[at]) for at, link in enumerate(links)
-                }
-                conductor.prepare(proxies, live)
-            else:
-                conductor.call_off()
-            outcome = conductor.finish(conductor.go(), part.limits)
-        files.remove(work)
-        if not is_started or outcome.unstarted:
-            said = " ".join(outcome.errors.decode(errors="replace").split())[:300]
-            raise SiteFault(
-                f"{hydra.MPIEXEC} on {platform.node()} started no ranks. {MPI_ADVICE} {said}".strip()
-            )
-        return dataclasses.replace(outcome, output=outcome.output.partition(hydra.LAUNCH_END)[2])

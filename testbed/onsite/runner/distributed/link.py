@@ -48,6 +48,7 @@ class Link:
     def __init__(self, connection: socket.socket, secret: str, name: str, *, leads: bool) -> None:
         """`name` is the node or site at the other end, and `leads` says whether this end is the leader's."""
         self.connection, self.secret, self.name, self.leads = connection, secret.encode(), name, leads
+        self.slurm_name = ""  # Of the node at the other end. It need not be its host name.
         self.sending = threading.Lock()
         self.sent = self.received = 0
         connection.settimeout(None)

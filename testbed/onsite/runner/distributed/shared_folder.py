@@ -22,6 +22,10 @@ ADDRESS_FILE = "leader.json"
 GATHER_SECONDS = 100
 
 
+def slurm_name() -> str:
+    return os.environ.get("SLURMD_NODENAME", "")
+
+
 @contextmanager
 def links_to_workers(folder: Path, count: int) -> Iterator[list[Link]]:
     """Node 0's links to the other nodes, in order. The port is closed again before any entry runs."""
@@ -34,7 +38,7 @@ def links_to_workers(folder: Path, count: int) -> Iterator[list[Link]]:
                     folder / ADDRESS_FILE, [host, listener.getsockname()[1], secret], durable=True
                 )
                 for link, hello in accept(listener, secret, range(1, count), GATHER_SECONDS):
-                    link.name = hello["name"]
+                    link.name, link.slurm_name = hello["name"], hello["slurm_name"]
                     links[hello["rank"]] = stack.enter_context(closing(link))
             if len(links) < count - 1:
                 raise SiteFault(
@@ -54,5 +58,5 @@ def link_to_leader(folder: Path, index: int) -> Iterator[Link]:
     )
     with socket.create_connection((host, port), GATHER_SECONDS) as connection:
         link = Link(connection, secret, host, leads=False)
-        link.send("hello", rank=index, name=platform.node())
+        link.send("hello", rank=index, name=platform.node(), slurm_name=slurm_name())
         yield link

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from ..host.gpus import describe_gpus
 from ..job import Limits
 from ..sandbox import disturbance
 from ..sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink
+from . import fabric, pmix_filter
 from .link import Link, Lost, Message
 
 FOLDER_VARIABLE = "GRIDCHALLENGE_FOLDER"
@@ -45,6 +46,8 @@ class Part:
     cpus: int = 0
     gpus: int = 0
     neighbours: Sequence[int] = ()  # The uids that run other parts on the same machine.
+    peers: int = 0  # In an MPI run, how many ranks or daemons one process may have to deal with.
+    uses_slurms_pmix: bool = False  # Each of `copies` is then a rank, with the variables that srun gave it.
 
     def send(self, link: Link) -> None:
         fields = vars(self) | {
@@ -121,7 +124,9 @@ def run(
     control, clocks_end = socket.socketpair()
 
     def execute() -> Outcome:
-        with clocks_end:
+        is_filtered = part.uses_slurms_pmix
+        filtered = pmix_filter.between(part.copies) if is_filtered else nullcontext((part.copies, 0))
+        with clocks_end, filtered as (copies, pmix_port):
             files.write_tree(folder / "program", part.tree)
             page_cache = executor.page_cache.prepare(part.inputs.values(), part.limits.memory)
             watch = disturbance.Watch(part.neighbours, executor.gpus)
@@ -136,8 +141,11 @@ def run(
                 gpus=executor.gpus,
                 live=live if part.is_live else None,
                 shared=part.shared,
-                copies=part.copies,
+                copies=copies,
                 control=clocks_end.fileno(),
+                stops_on_failure=part.uses_slurms_pmix,  # There is no mpiexec to end the other ranks.
+                closed_port=pmix_port if executor.sandbox else 0,
+                **fabric.access(part.peers, network=part.network),
             )
             causes = watch.causes(outcome, len(executor.cpus))
             # Parts that share a machine are load to each other, so there only other accounts' work counts.

@@ -33,7 +33,7 @@ RARE = ("[rare stacks]",)
 READING_LIMITS = Limits(60, BUILD_MEMORY, MB, 16 * MB, 16)
 EXECUTED = re.compile(rb"\s*(\d+) +PERF_RECORD_COMM exec: (.*):\d+/\d+")
 SAMPLE = re.compile(rb" *(\d+) *")
-STARTERS = (b"mpiexec", b"mpiexec.hydra", b"hydra_pmi_proxy")
+STARTERS = (b"mpiexec", b"mpiexec.hydra", b"hydra_pmi_proxy", b"prterun")
 
 
 class Profiler:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..building.builder import Builder
 from ..building.recipes import BUILD_FILES, USUAL, languages_of
-from ..distributed import hydra
+from ..distributed import launchers
 from ..faults import SiteFault
 from ..job import Job
 
@@ -25,5 +25,5 @@ def toolchain(job: Job, builder: Builder) -> dict[str, str]:
         with suppress(SiteFault):  # A site needn't have a compiler that no entry uses.
             found[language] = builder.version(language)
     if job.shape.type == "mpi":
-        found["mpi"] = hydra.version(builder.executor)
+        found["mpi"] = launchers.version(builder.executor)
     return found

@@ -25,9 +25,14 @@ HOMES = ("GCC_EXEC_PREFIX", "JAVA_HOME", "PYTHONHOME")
 COMPILERS = ("CC", "CXX", "FC", "MPICC", "MPICXX", "MPIFC", "CUDACXX", "RUSTC")
 SEARCH_PATHS = ("PATH", *LIBRARY_PATHS)
 CHOICES = (*HOMES, *COMPILERS, "CUDA_HOME", "CUDAHOSTCXX", "NVCC_CCBIN", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN")
-# How a site tunes its MPI, and which compilers MPICH's wrappers call.
-TUNING_PREFIXES = ("MPICH_", "MPIR_CVAR_", "UCX_", "FI_")
-WRAPPED_COMPILERS = ("MPICH_CC", "MPICH_CXX", "MPICH_FC")
+# How a site places and tunes its MPI and its fabric. Other PMIX_ variables lead to the scheduler's server.
+TUNING_PREFIXES = (
+    *("MPICH_", "MPIR_CVAR_", "MV2_", "MVP_", "I_MPI_", "OMPI_", "OPAL_", "PRTE_"),
+    *("PMIX_MCA_", "PMIX_PREFIX", "PMIX_INSTALL_PREFIX", "UCX_", "UCC_", "HCOLL_", "FI_", "PSM2_", "PSM3_"),
+)
+WRAPPED_COMPILERS = tuple(
+    f"{mpi}_{tool}" for mpi in ("MPICH", "OMPI", "I_MPI") for tool in ("CC", "CXX", "FC")
+)
 WITHHELD = {
     "it may hold a secret": r"SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|_PROXY"
     r"|(^|_)((API|ACCESS)?KEYS?|AUTH|PASS|PWD|JWT)(_|$)|^(SSH_|KRB5|X509_|AWS_|GPG_|XAUTHORITY)",

@@ -63,7 +63,9 @@ def test_mpiexec_never_meets_the_end_of_its_input_and_every_rank_does(node):
     node.lab.put(node.site.name, "/opt/watched/mpiexec", launcher.encode(), 0o755)
     entry = script("assert sys.stdin.read() == ''\nif not rank: print(0, 1)")
     prefix = ["env", "PATH=/opt/watched:/usr/bin"]
-    result = run(node, {"a": entry}, prefix, type="mpi", count=2, extra_paths=["/opt/watched"])
+    result = run(
+        node, {"a": entry}, prefix, type="mpi", count=2, extra_paths=["/opt/watched"], mpi_launcher="hydra"
+    )
     assert verdicts(result) == {"a": "accepted"}, result
 
 
@@ -78,6 +80,8 @@ def test_mpiexec_never_meets_the_end_of_its_input_and_every_rank_does(node):
 def test_mpi_never_runs_quietly_as_single_processes(node, launcher, message):
     node.lab.put(node.site.name, "/opt/other/mpiexec", f"#!/bin/sh\n{launcher}\n".encode(), 0o755)
     prefix = ["env", "PATH=/opt/other:/usr/bin"]
-    result = run(node, {"a": script("")}, prefix, type="mpi", count=2, extra_paths=["/opt/other"])
+    result = run(
+        node, {"a": script("")}, prefix, type="mpi", count=2, extra_paths=["/opt/other"], mpi_launcher="hydra"
+    )
     assert (result["entries"], result["fault"]["kind"]) == ({}, "site")
     assert message in result["fault"]["message"]

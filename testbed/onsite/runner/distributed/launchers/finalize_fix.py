@@ -8,8 +8,8 @@ Upstream removed the barrier in https://github.com/pmodels/mpich/pull/6596.
 
 from __future__ import annotations
 
-from ..building.builder import BUILD_MEMORY, Builder
-from ..sandbox.executor import Executor
+from ...building.builder import BUILD_MEMORY, Builder
+from ...sandbox.executor import Executor
 
 INPUT_NAME = ".mpi/finalize-fix.so"
 SOURCE = """#define _GNU_SOURCE
