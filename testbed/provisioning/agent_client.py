@@ -7,20 +7,28 @@ from typing import Any
 from accounts.models import Installation
 from testbed.connection import site_ssh
 from testbed.connection.client import last_words
-from testbed.models import Site
+from testbed.models import Health, Provisioning, Site
 from testbed.provisioning import replies
 
 FILE_NAME = "gridchallenge-agent.pyz"
 PROTOCOL_VERSION = 1
 
 
-def request(verb: str, **fields: Any) -> dict[str, Any]:
+def request(site: Site, verb: str, **fields: Any) -> dict[str, Any]:
     identity = str(Installation.get().identity)
-    return {"version": PROTOCOL_VERSION, "installation": identity, "verb": verb, **fields}
+    body: dict[str, Any] = {"version": PROTOCOL_VERSION, "installation": identity, "verb": verb}
+    # Only an agent that has named its record knows these two fields.
+    if record_host := Provisioning.objects.filter(site=site).values_list("record_host", flat=True).first():
+        if site.accounts.exclude(uid=None).exists():
+            body["record_host"] = record_host
+        if verb in ("plan", "apply", "teardown") or fields.get("preflight"):
+            nodes = Health.objects.filter(site=site).values_list("nodes", flat=True).first() or []
+            body["nodes"] = [] if site.is_fork else [node["name"] for node in nodes]
+    return body | fields
 
 
 def ask(site: Site, verb: str, kind: type[replies.R], *, seconds: float = 30, **fields: Any) -> replies.R:
-    body = json.dumps(request(verb, **fields), separators=(",", ":")).encode()
+    body = json.dumps(request(site, verb, **fields), separators=(",", ":")).encode()
     # The site's forced command decides what runs; this name is only for its logs.
     output = site_ssh.run(site, "agent", ["gridchallenge-agent"], body, seconds=seconds)
     if (reply := replies.find(output.stdout)) is None:

@@ -185,7 +185,7 @@ def _ask(
         status.site,
         verb,
         replies.Outcome,
-        seconds=60 + len(wanted.accounts) / 4,
+        seconds=180 + len(wanted.accounts) / 4,  # A site's hooks and caches may take a while.
         generation=generation,
         expect_plan=expected,
         **wanted.fields,

@@ -78,6 +78,7 @@ def applied(
         status.store(
             reconciled_at=now,
             agent_version=reply.agent_version,
+            record_host=reply.record_host,
             unlisted=reply.unlisted,
             waiting_since=None,
             told_of_revocation=False,

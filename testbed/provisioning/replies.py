@@ -70,6 +70,7 @@ class Policy(BaseModel):
     max_node_hours: Amount | None
     max_process_cap: Count
     max_reserved_nodes: Count
+    login_nodes: Lines = []  # Apart from the one that keeps the record.
 
 
 class Finding(TypedDict):
@@ -107,6 +108,7 @@ class Outcome(Reply):
     plan_digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     accounts: Annotated[dict[str, Answer], FailFast()]
     unlisted: Names
+    record_host: Annotated[Line, Field(max_length=253)] = ""  # From agent 1.3.
 
 
 ReservationName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,99}$")]

@@ -67,7 +67,8 @@ def make_request(site: Site, verb: str, actor: Person) -> bytes:
     old = site.manual_requests.order_by("-pk").values_list("pk", flat=True)[KEPT_REQUESTS:]
     ManualRequest.objects.filter(pk__in=list(old)).delete()
     audit.record(actor, "site.request_downloaded", f"{site} {verb}")
-    return json.dumps(agent_client.request(verb, id=str(request.key), **fields), indent=2).encode() + b"\n"
+    body = agent_client.request(site, verb, id=str(request.key), **fields)
+    return json.dumps(body, indent=2).encode() + b"\n"
 
 
 def take_reply(site: Site, content: bytes, actor: Person) -> str:

@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.core import mail, work
+from accounts.formats.credentials.host_keys import are_of_several_machines
 from testbed.formats.job_specs import ProbeSpec
 from testbed.jobs import deferrals, runs, site_scheduler
 from testbed.models import Job, Provisioning, Site, Survey
@@ -17,6 +18,10 @@ from testbed.schedulers.registry import ADAPTERS
 
 PROBE_SECONDS = 300
 RECHECK = timedelta(minutes=5)
+SEVERAL_NODES = (
+    "The confirmed host keys are those of several machines, but the agent knows of one, and would miss "
+    "sessions on the others. If a key is only an old one, remove it in step 1."
+)
 TITLES = {
     "agent": "Agent",
     "authorized_keys": "Key files",
@@ -26,6 +31,7 @@ TITLES = {
     "grid_mapfile": "Grid-mapfile",
     "scheduler": "Scheduler, as root",
     "nodes": "Accounts on nodes",
+    "login_nodes": "Login nodes",
 }
 
 
@@ -63,6 +69,7 @@ def record(status: Provisioning, findings: list[replies.Finding]) -> None:
     was_blocked = status.blocks_logins
     status.store(preflight=findings, preflight_at=now, preflight_due_at=due)
     if was_blocked and not status.blocks_logins:
+        work.schedule_now(Provisioning.objects.filter(pk=status.pk))
         recording.schedule_selftests(status.site, status.site.accounts.filter(selftest_ok=False))
 
 
@@ -92,7 +99,16 @@ def results(status: Provisioning) -> list[Result]:
             Result(TITLES.get(c["check"], c["check"]), "ok" if c["ok"] else "failed", c["seen"], c["request"])
             for c in status.preflight
         ]
+        if status.policy and not status.policy.get("login_nodes") and are_of_several_machines(site.host_key):
+            found.append(Result("Login nodes", "failed", SEVERAL_NODES, _login_nodes_request(site)))
     return [*found, _scheduler(site), job_result(site, status.probe)] if status.probe else found
+
+
+def _login_nodes_request(site: Site) -> str:
+    return (
+        f"Please download {mail.link(reverse('agent-download'))} and run this as root where the agent is "
+        f"installed, with all the login nodes' names: {agent_client.install_command(site)} --login-nodes A,B"
+    )
 
 
 def _scheduler(site: Site) -> Result:

@@ -178,15 +178,15 @@ def _login(
         message = f"{reason} {_why_pending(site)}".strip()
         is_closing = wanted is None and account.state in SiteAccount.OPEN and account.uid is not None
         return Login(site, account.name, State.PENDING, message, account, is_closing=is_closing)
+    if wanted and account.state in SiteAccount.OPEN and account.uid and site.provisioning.blocks_logins:
+        message = (
+            "The account exists, but the site's administrator has to change a setting before logins work."
+        )
+        return Login(site, account.name, State.PENDING, f"{message} {account.message}".strip(), account)
     if account.state != State.READY or wanted is None:
         # A site that calls a closed account ready has not closed it.
         answered = State.FAILED if account.state == State.READY else account.state
         return Login(site, account.name, answered, account.message or reason, account)
-    if site.provisioning.blocks_logins:
-        message = (
-            "The account exists, but the site's administrator has to change a setting before logins work."
-        )
-        return Login(site, account.name, State.PENDING, message, account)
     if account.subject_conflicts:
         return Login(site, account.name, State.CONFLICT, account.message, account, is_open=True)
     return Login(site, account.name, State.READY, account.message, account, is_open=True)

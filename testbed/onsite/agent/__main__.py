@@ -1,20 +1,21 @@
 """With no arguments, answer the portal. With any, take a command from the site's administrator."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 
-from . import request, verbs
-from .core import system
+from . import interpreter
 
 
 def main() -> int:
+    interpreter.replace_if_old()  # An old Python can't even read the other modules.
     if sys.argv[1:] or os.isatty(0):
         from . import commands
 
         return commands.main(sys.argv[1:] or ["--help"])
+    from . import request, verbs
+    from .core import system
+
     if os.geteuid() != 0:
         print("gridchallenge-agent: run this as root.", file=sys.stderr)
         return 1

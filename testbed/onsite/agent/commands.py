@@ -3,19 +3,39 @@
 from __future__ import annotations
 
 import argparse
+import datetime
+import json
 import os
+import re
 import sys
 import uuid
 
-from . import VERSION, install, request
-from .accounts import limits, reservations
+from . import VERSION, request
+from .accounts import limits, login_nodes, reservations
 from .accounts.apply import apply, note_unverified
 from .accounts.plan import Plan
 from .accounts.teardown import teardown
-from .core import files, policy, record, system
+from .core import files, keeper, policy, record, system
 from .core.errors import SiteError
 from .core.record import Record
+from .hooks import running
 from .request import Wanted
+from .setup import install
+
+SITE_OPTIONS = (
+    ("--login-nodes", "HOST,HOST", "all of them. Run install on one, and it installs itself on the others"),
+    ("--ldap-uri", "URI", "keep accounts in this directory, such as ldaps://ldap.example.org"),
+    ("--ldap-base", "DN", "such as dc=example,dc=org"),
+    ("--ldap-bind-dn", "DN", "who may add accounts and groups"),
+    ("--ldap-password-file", "PATH", "that user's password, in a file that only root can read"),
+    ("--ldap-tls", "yes|no", "whether ldap:// uses StartTLS; default yes"),
+    ("--ldap-people", "DN", "default: ou=People under the base"),
+    ("--ldap-group-base", "DN", "default: ou=Groups under the base"),
+    ("--ldap-groups", "NAME,NAME", "existing groups to join, such as the one that may log in"),
+    ("--home-server", "HOST:FOLDER", "make homes there through ssh, as root is squashed here"),
+    ("--slurm-account", "NAME", "associate each account with this Slurm account"),
+    ("--slurm-qos", "NAME,NAME", "that association's QOS"),
+)
 
 
 def main(argv: list[str]) -> int:
@@ -24,6 +44,13 @@ def main(argv: list[str]) -> int:
         if os.geteuid() != 0:
             raise SiteError("run this as root.")
         system.start_clean()
+        if args.run in (_hook, _follow):  # Whoever started these holds the lock.
+            return int(args.run(args))
+        if elsewhere := keeper.find():
+            ran = keeper.run_agent(elsewhere.shell, argv, b"", keeper.SECONDS, carry=True)
+            print(f"On {elsewhere.name}, which keeps the agent's record and policy:\n{ran.output}", end="")
+            print(ran.errors, end="", file=sys.stderr)
+            return 0 if ran.ok else 1
         if args.run is install.install:
             install.check_arguments(args)
             os.makedirs(record.FOLDER, 0o700, exist_ok=True)
@@ -60,6 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--judge", metavar="USER", help="the ordinary account that builds and runs entries")
     command.add_argument("--judge-key", type=_key, help="the key that may log in to that account")
     command.add_argument("--reset-generation", action="store_true", help="forget the last request's number")
+    command.add_argument("--replaces", metavar="HOST", help="take over from a machine whose record is lost")
     first = command.add_argument_group("for a new policy file (an existing one is kept)")
     first.add_argument("--prefix", help=f"of account names; default {policy.DEFAULTS['prefix']}")
     first.add_argument("--uid-range", metavar="FIRST-LAST", help=f"default {policy.DEFAULTS['uid_range']}")
@@ -70,6 +98,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     first.add_argument("--max-reserved-nodes", metavar="N", help="for bookings, on Slurm; default 0")
     first.add_argument("--scheduler", choices=policy.SCHEDULERS, help="default: the one that is running")
+    first.add_argument("--homes", metavar="FOLDER", help=f"default {policy.DEFAULTS['homes']}")
+    site = command.add_argument_group("how the site is built (these also fill gaps in an existing policy)")
+    for option, value, meaning in SITE_OPTIONS:
+        site.add_argument(option, metavar=value, help=meaning)
 
     command = commands.add_parser(
         "enforce",
@@ -84,7 +116,43 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--delete-accounts", action="store_true", help="also delete the accounts and their homes"
     )
+
+    command = commands.add_parser("hook", help="run one of the hooks that come with the agent")
+    command.set_defaults(run=_hook)
+    command.add_argument("hook", choices=policy.SHIPPED_HOOKS)
+    command.add_argument("name", type=_name)
+    command.add_argument("uid", type=int)
+    command.add_argument("home")
+    command.add_argument("expires", type=_day, help="the last day of access, or never")
+    commands.add_parser("follow", help="used by the agent on another login node").set_defaults(run=_follow)
     return parser
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(install.USER_NAME, text):
+        raise argparse.ArgumentTypeError("expected a user name")
+    return text
+
+
+def _day(text: str) -> str:
+    return text if text == "never" else datetime.date.fromisoformat(text).isoformat()
+
+
+def _hook(args: argparse.Namespace) -> int:
+    running.run(policy.load(), args.hook, args.name, args.uid, args.home, args.expires)
+    return 0
+
+
+def _follow(args: argparse.Namespace) -> int:
+    try:
+        message = json.load(sys.stdin)
+    except ValueError:
+        raise SiteError("this command reads a message from the agent on another login node.") from None
+    rules = policy.Policy(message["policy"])
+    os.environ.update(rules.environment)
+    follow = login_nodes.follow if message["do"] in ("update", "admit") else install.follow
+    print(json.dumps(follow(rules, message)))
+    return 0
 
 
 def _key(text: str) -> str:
@@ -114,12 +182,12 @@ def _suspend(rules: policy.Policy, known: Record, names: list[str]) -> bool:
     note_unverified(plan)
     for name, account in plan.accounts.items():
         print(f"{name}: {account.report()['state']}", *account.messages, *account.unverified, sep="\n  ")
-    return not any(account.failed for account in plan.accounts.values())
+    return not any(account.failed or account.problems for account in plan.accounts.values())
 
 
 def _uninstall(args: argparse.Namespace) -> int:
     rules, known = policy.load(), Record()
-    install.shut_portal_out(rules, known)
+    is_shut = install.shut_portal_out(rules, known)
     if args.delete_accounts:
         report = teardown(rules, known, sorted(known.accounts))
         print(f"Accounts of which nothing is left: {len(report['gone'])}.")
@@ -129,9 +197,9 @@ def _uninstall(args: argparse.Namespace) -> int:
     else:
         finished = _suspend(rules, known, sorted(known.live()))
     limits.set_cap(rules, known, None)
-    if not (_release(known) and finished):
+    if not (_release(known) and finished and is_shut):
         raise SiteError(
             "the portal is shut out, but the steps above failed. Put them right and run this again."
         )
-    install.remove_program(known)
+    install.remove_program(rules, known)
     return 0

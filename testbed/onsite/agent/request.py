@@ -53,6 +53,7 @@ class Request(NamedTuple):
     process_cap: int | None
     reservations: list[Booking]
     nodes: list[str]
+    record_host: str
 
 
 FIELDS = {"version", *Request._fields}
@@ -101,6 +102,7 @@ def parse(data: bytes) -> Request:
         process_cap=cap,
         reservations=bookings,
         nodes=nodes,
+        record_host=_field(body, "record_host", str, ""),
     )
 
 

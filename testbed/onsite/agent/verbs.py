@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
 from . import VERSION, request
-from .accounts import limits, mappings
-from .accounts.apply import apply, blaming, note_unverified
+from .accounts import login_nodes, mappings
+from .accounts.apply import apply, note_unverified
 from .accounts.plan import Plan, digest
-from .core import files, record, system
+from .activity import visits
+from .core import files, keeper, record, system
 from .core.errors import Refusal
 from .core.policy import FILE, PAUSE_FILE, Policy, load
 from .core.record import Record
@@ -22,6 +24,8 @@ def answer(data: bytes) -> dict[str, Any]:
         asked = request.parse(data)
         if asked.id:  # A reply that is carried by hand has to say what it answers.
             head.update(id=asked.id, verb=asked.verb)
+        if elsewhere := keeper.find():
+            return _relay(elsewhere, data)
         return {"ok": True, **head, **_answer(asked)}
     except Refusal as error:
         refusal = error
@@ -32,6 +36,14 @@ def answer(data: bytes) -> dict[str, Any]:
     system.log(f"refused: {refusal.code}: {refusal}")
     details = {"code": refusal.code, "message": str(refusal), **refusal.details}
     return {"ok": False, **head, "error": details, **refusal.details}
+
+
+def _relay(elsewhere: keeper.Keeper, data: bytes) -> dict[str, Any]:
+    ran = keeper.run_agent(elsewhere.shell, [], data, keeper.SECONDS)
+    if not (ran.ok and ran.output.strip().endswith("}")):
+        why = ran.errors.strip()[-300:]
+        raise Refusal("internal", f"{elsewhere.name}, which keeps the agent's record, didn't answer: {why}")
+    return dict(json.loads(ran.output.splitlines()[-1]))
 
 
 def _answer(asked: Request) -> dict[str, Any]:
@@ -46,6 +58,8 @@ def _answer(asked: Request) -> dict[str, Any]:
 def _dispatch(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
     # The rarer verbs are imported when used, to keep the periodic `apply` cheap.
     _authorise(asked, policy, known)
+    if asked.verb != "quiet":
+        visits.narrow(known, asked.nodes)
     if asked.verb == "hello":
         return _hello(asked, policy, known)
     if asked.verb == "selftest":
@@ -76,16 +90,24 @@ def _dispatch(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
     if asked.verb == "apply":
         if asked.expect_plan not in (None, plan.digest):
             raise Refusal("plan_changed", "The site or the request has changed since that plan was made.")
-        apply(plan)
-        with blaming([account for account in plan.owned if account.active]):
-            limits.set_cap(policy, known, asked.process_cap)
+        apply(plan, asked.process_cap or 0)
     note_unverified(plan)
-    return plan.report()
+    login_nodes.note_refusals(plan, is_applied=asked.verb == "apply")
+    if asked.verb == "apply":
+        known.save()
+    return {**plan.report(), "record_host": known.host}
 
 
 def _authorise(asked: Request, policy: Policy, known: Record) -> None:
     if asked.installation.lower() != known.installation:
         raise Refusal("foreign", "This agent was installed for another portal.")
+    if asked.record_host not in ("", known.host):
+        raise Refusal(
+            "other_record",
+            f"The accounts are in the record of {asked.record_host[:253]}, but {known.host} answered with "
+            "its own. If both are login nodes, run install on the first with --login-nodes. If that is gone, "
+            f"restore its {record.FILE} here, or failing that, run install with --replaces and its name.",
+        )
     if asked.verb not in policy.verbs:
         raise Refusal("forbidden", f"{FILE} doesn't allow {asked.verb}.")
     if policy.paused and asked.verb != "hello":
@@ -115,6 +137,7 @@ def _hello(asked: Request, policy: Policy, known: Record) -> dict[str, Any]:
             "max_node_hours": policy.max_node_hours,
             "max_process_cap": policy.max_process_cap,
             "max_reserved_nodes": policy.max_reserved_nodes,
+            "login_nodes": policy.login_nodes,
         },
         "generation": known.generation,
         "openssl": mappings.openssl(policy),

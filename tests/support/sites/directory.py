@@ -8,7 +8,7 @@ DIRECTORY = r"""
 static enum nss_status answer(int root, int member, struct passwd *result) {
     if (access("/run/ldap-up", F_OK)) return NSS_STATUS_UNAVAIL;
     if (root) *result = (struct passwd){"root", "x", 0, 0, "", "/root", "/bin/sh"};
-    else *result = (struct passwd){"gc-ldap", "x", UID, 100, "", "/home/gc-ldap", "/bin/sh"};
+    else *result = (struct passwd){"gc-ldap", "*", UID, 100, "", "/home/gc-ldap", "/bin/sh"};
     if (!access("/run/ldap-nologin", F_OK)) result->pw_shell = "/usr/sbin/nologin";
     return root || (member && !access("/run/ldap-member", F_OK)) ? NSS_STATUS_SUCCESS : NSS_STATUS_NOTFOUND;
 }

@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterator
 
 from ..account import Account
-from ..activity import crontabs, nodes, processes, scheduler
+from ..activity import crontabs, nodes, processes, scheduler, visits
 from ..core import system
 from ..core.errors import SiteError
 from ..host import passwd
-from . import homes, keys, mappings
+from . import homes, keys, limits, login_nodes, mappings
 from .plan import ACCOUNT_ACTIONS, PASSING_ACTIONS, Plan
 
 CANCEL_SECONDS = 10
@@ -19,7 +19,8 @@ END_ROUNDS = 5
 PROCESSES_SURVIVED = "Some processes outlived SIGKILL; they may be waiting for a disk or a file server."
 
 
-def apply(plan: Plan) -> None:
+def apply(plan: Plan, process_cap: int | None = None) -> None:
+    """With a `process_cap` of None, the cap stays as it is."""
     changing = [account for account in plan.accounts.values() if account.changes]
 
     def needing(*actions: str) -> list[Account]:
@@ -40,23 +41,68 @@ def apply(plan: Plan) -> None:
             plan.policy.run_hook("push")
             for account in to_push:
                 plan.record.accounts[account.name]["pushed"] = True
+    if process_cap is not None:
+        with blaming([account for account in plan.owned if account.active]):
+            limits.set_cap(plan.policy, plan.record, process_cap)
     # Someone can log in or submit between planning and expiry, so the newly suspended are looked at again.
     evicted = [account for account in needing("suspend_account", *PASSING_ACTIONS) if not account.active]
     _evict(plan, evicted)
     logged_out = needing("end_sessions")
     demoted = [account for account in changing if account.lost_groups]
     _end_privileged_processes(demoted)
-    if needing(*ACCOUNT_ACTIONS, *PASSING_ACTIONS, "push") or logged_out:
-        plan.nodes = nodes.end_and_inspect(
-            plan.policy, plan.nodes, plan.owned, end=evicted, log_out=logged_out, demote=demoted
-        )
+    _visit_nodes(plan, changing, evicted, logged_out, demoted)
     _log_out(plan, logged_out)
     _record_results(plan)
 
 
 def note_unverified(plan: Plan) -> None:
-    for account in plan.owned if "on_node" in plan.policy.hooks else plan.suspended:
-        account.unverified += nodes.unverified(plan.nodes, account)
+    """A silent node casts doubt only on the accounts whose revocation it has missed."""
+    has_hook = "on_node" in plan.policy.hooks
+    for account in plan.owned if has_hook else plan.suspended:
+        if account.exists or not account.active:
+            seen = [n for n in plan.nodes if not (n.fault and has_hook) or visits.is_owed(account, n.name)]
+            account.unverified += nodes.unverified(seen, account)
+            missed = [node.name for node in seen if node.fault and node.name in plan.policy.login_nodes]
+            if missed and not account.active:
+                account.problems.append(f"It may still be open on {nodes.summary(missed)}, a login node.")
+
+
+def _visit_nodes(
+    plan: Plan,
+    changing: list[Account],
+    evicted: list[Account],
+    logged_out: list[Account],
+    demoted: list[Account],
+) -> None:
+    local = passwd.Table("passwd").rows if changing else {}
+    changed = [account for account in changing if account.needs(*ACCOUNT_ACTIONS) and account.exists]
+    closed = [account for account in evicted if account.needs("suspend_account", "cancel_jobs")]
+    revoked = [*closed, *logged_out, *demoted]
+    # A directory's new account reaches the nodes by itself.
+    spreading = [
+        account for account in changed if account.name in local or not account.needs("create_account")
+    ]
+    late: dict[str, list[Account]] = {}
+    for account in (account for account in changing if account.active):
+        for name in plan.late_nodes(account):
+            late.setdefault(name, []).append(account)
+    if revoked or (spreading and "on_node" in plan.policy.hooks):
+        silent = {node.name: node for node in plan.nodes if node.fault}
+        plan.nodes = [silent.get(node.name, node) for node in plan.visits.everywhere()]
+    # Keys come first, or a session that is ended could be opened again.
+    login_nodes.update(plan, changed=changed)
+    if changed or revoked or any(account.needs(*PASSING_ACTIONS, "push") for account in changing):
+        plan.nodes = nodes.inspect(
+            plan.policy,
+            plan.nodes,
+            [account for account in plan.owned if account.exists or not account.active],
+            end=evicted,
+            log_out=logged_out,
+            demote=demoted,
+            refresh=[account for account in spreading if account.name not in local],
+            late=late,
+        )
+    plan.visits.remember(plan.nodes, [a for a in plan.owned if a.exists or not a.active], revoked)
 
 
 @contextlib.contextmanager
@@ -115,12 +161,16 @@ def _set_logins(plan: Plan, accounts: list[Account]) -> None:
                 create[account.name] = account.uid, account.home
     if not accounts:
         return
+    made = [a for a in accounts if a.needs("create_account") and a.name not in create and not a.failed]
+    passwd.wait_until_seen({account.name: account.uid for account in made})
     # A hook may have made the account with another uid, or not at all.
     ours = [a for a in accounts if a.name in create or _has_expected_uid(a, plan.database)]
     with blaming(ours):
         passwd.write(policy, create, {account.name: account.active for account in ours})
         for account in ours:
             account.exists = True
+            if account.entry and account.active and not account.failed:
+                account.entry["until"] = policy.values["end_date"]
     if drifted := [account for account in ours if account.passwd_fields or account.groups_to_leave]:
         with blaming(drifted):
             passwd.repair(
@@ -223,17 +273,16 @@ def _log_out(plan: Plan, accounts: list[Account]) -> None:
 
 
 def _record_results(plan: Plan) -> None:
-    changed = False
     for account in plan.accounts.values():
         entry = account.entry
         if entry is None:
             continue
         if account.failed:  # Remember whatever may have been mapped, to take it back if the name is lost.
             entry["subjects"] = sorted({*entry["subjects"], *account.subjects})
-            continue
-        result = account.state, account.keys, [*account.subjects]
-        if (entry["state"], entry["keys"], entry["subjects"]) != result:
-            entry["state"], entry["keys"], entry["subjects"] = result
-            changed = True
-    if changed or plan.changes:
-        plan.record.save()
+        else:
+            entry["state"], entry["keys"], entry["subjects"] = (
+                account.state,
+                account.keys,
+                [*account.subjects],
+            )
+    plan.record.save()

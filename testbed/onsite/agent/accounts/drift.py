@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import cached_property
 
 from ..account import Account
 from ..core import system
 from ..core.policy import FILE, Policy
 from ..core.record import Record
-from ..host import passwd, sshd
+from ..host import passwd
 from . import homes, keys, privileges
-from .preflight import why_login_refused
 
 NO_LOGIN = ("nologin", "false", "true")
-MAX_NAMED = 50
 
 
 class Inspector:
@@ -38,6 +35,15 @@ class Inspector:
             self._groups.inspect(account, user.gid, is_local=is_local)
             if is_local:
                 self._password(account)
+            elif account.entry and "resume_account" in self.policy.hooks:
+                last_day = self.policy.values["end_date"]
+                if account.entry.get("until", last_day) != last_day:
+                    account.change("update_account", self._until, False)
+
+    @property
+    def _until(self) -> str:
+        end_date = self.policy.end_date
+        return f"allow logins until {end_date}" if end_date else "allow logins with no end date"
 
     def inspect_home(self, account: Account) -> None:
         """Check the home of an active account."""
@@ -62,17 +68,12 @@ class Inspector:
     def inspect_together(self, accounts: list[Account]) -> None:
         """The checks of active accounts that start another program, batched for speed."""
         remote = {a.name: a for a in accounts if a.is_settled and a.name not in self.database.passwd.rows}
+        remote = {name: account for name, account in remote.items() if not account.needs("update_account")}
         if remote:  # A directory without shadow entries, as behind SSSD, prints none.
             for line in system.run(["getent", "shadow", *remote], seconds=20).output.splitlines():
                 row = line.split(":")
                 if row[0] in remote and len(row) == 9 and passwd.has_expired(row):
                     remote[row[0]].problems.append("It has expired in the site's directory.")
-        words = set(re.findall(r"[\w.-]+", sshd.configuration(self.policy))) if accounts else set()
-        # Rules for all accounts are the preflight's. Asking sshd about each of 3000 would take a minute.
-        if named := [account for account in accounts if account.name in words][:MAX_NAMED]:
-            for account in named:
-                if account.user and (why := why_login_refused(self.policy, account.name, account.gid)):
-                    account.problems.append(why)
 
     def _home_path(self, account: Account, path: str, *, is_local: bool) -> None:
         if path.startswith("/") and homes.owner(path) == account.uid:
@@ -113,6 +114,5 @@ class Inspector:
         if passwd.has_password(wanted):
             account.unverified.append("It has a password, which is left to the site's create_account hook.")
         if account.is_settled and row != wanted:
-            until = f"until {self.policy.end_date}" if self.policy.end_date else "with no end date"
             fault = passwd.shadow_fault(row, wanted)
-            account.change("update_account", fault or f"allow logins {until}", bool(fault))
+            account.change("update_account", fault or self._until, bool(fault))

@@ -49,7 +49,9 @@ def create(policy: Policy, account: Account) -> None:
         # The site's hook answers for the place that the policy names, but not for one that was followed.
         if "create_home" not in policy.hooks or account.home in account.homes[1:]:
             _require_safe_place(account)
-        if not policy.run_hook("create_home", **account.placeholders):
+        if policy.run_hook("create_home", **account.placeholders):
+            _wait_until_seen(account.home, exists=True)
+        else:
             _build(account)
     if owner(account.home) != account.uid:
         raise SiteError(f"{account.home} is missing or doesn't belong to {account.name}.")
@@ -65,11 +67,11 @@ def remove(policy: Policy, account: Account) -> None:
     if not _first_unsafe_folder(os.path.dirname(account.home)):
         _remove_tree(_staging_path(account))
     for home in dict.fromkeys(account.homes):
-        if owner(home) != account.uid or policy.run_hook(
-            "remove_home", **account.placeholders | {"home": home}
-        ):
+        if owner(home) != account.uid:
             continue
-        if home == account.homes[0]:
+        if policy.run_hook("remove_home", **account.placeholders | {"home": home}):
+            _wait_until_seen(home, exists=False)
+        elif home == account.homes[0]:
             _remove_tree(os.path.realpath(home))
             files.remove(home)
 
@@ -80,6 +82,27 @@ def relabel(path: str) -> list[str]:
         return []
     ran = system.run(["restorecon", "-R", path])
     return [] if ran.ok else [f"SELinux labels could not be restored in {path}: {ran.errors.strip()[-200:]}"]
+
+
+def _wait_until_seen(home: str, *, exists: bool) -> None:
+    """An NFS client remembers a name, or its absence, until it sees that the folder has changed.
+
+    Opening the folder makes it ask, unless the mount has `nocto`.
+    """
+    folder = os.path.dirname(home)
+
+    def is_seen() -> bool:
+        with contextlib.suppress(OSError):
+            os.close(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+        return (owner(home) is not None) == exists
+
+    if not is_seen() and _is_remote(folder):
+        system.wait_for(is_seen)
+
+
+def _is_remote(folder: str) -> bool:
+    ran = system.run(["stat", "--file-system", "--format=%T", "--", folder], seconds=20)
+    return ran.output.startswith(("nfs", "fuse"))
 
 
 def _require_safe_place(account: Account) -> None:

@@ -66,6 +66,15 @@ def write(policy: Policy, account: Account) -> None:
     account.unverified += homes.relabel(os.path.dirname(file))
 
 
+def mirror(policy: Policy, name: str, keys: list[str]) -> None:
+    """Write an account's file of root's on another login node. Only a file that we wrote is deleted."""
+    file = policy.keys_file.replace("%u", name)
+    if not _has_exactly(file, keys, 0, 0o644) and (keys or files.read(file).startswith(HEADER)):
+        os.makedirs(os.path.dirname(file), 0o755, exist_ok=True)
+        _put(file, keys, 0o644)
+        homes.relabel(file)
+
+
 def set_aside(policy: Policy, account: Account, *, unless: list[str] | None = None) -> None:
     """Rename the key files in the home, apart from one that is just as we wrote it with the keys `unless`."""
     with files.as_user(account.uid, account.gid):

@@ -23,11 +23,16 @@ def set_cap(policy: Policy, record: Record, cap: int | None) -> None:
 def write(record: Record) -> None:
     names = sorted(record.live()) if record.process_cap else []
     lines = "".join(f"{name} - nproc {record.process_cap}\n" for name in names)
-    content = (HEADER + lines).encode() if lines else b""
+    if put((HEADER + lines).encode() if lines else b""):
+        system.log(f"process cap: {record.process_cap or 'none'}, for {len(names)} accounts")
+
+
+def put(content: bytes) -> bool:
+    """Return whether the file had to change."""
     if content == files.read(FILE):
-        return
-    system.log(f"process cap: {record.process_cap or 'none'}, for {len(names)} accounts")
+        return False
     if content:
         files.rewrite(FILE, content)
     else:
         files.remove(FILE)
+    return True

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ..account import Account
-from ..activity import nodes, processes, scheduler
+from ..activity import nodes, processes, scheduler, visits
 from ..core.policy import Policy
 from ..core.record import Record
 from ..host import directory, passwd
@@ -30,6 +30,7 @@ class Plan:
         self.database = passwd.Database()
         self._inspector = drift.Inspector(policy, record, self.database)
         self.nodes: list[nodes.Node] = []
+        self.visits = visits.Visits(policy, record)
         self.can_list_jobs = True
         self._accounts_left = policy.max_accounts - len(record.live())
         self._used_uids = set(record.used_uids)
@@ -72,6 +73,12 @@ class Plan:
             "accounts": {name: account.report() for name, account in self.accounts.items()},
             "unlisted": self.unlisted,
         }
+
+    def late_nodes(self, account: Account) -> list[str]:
+        """Return the nodes that missed a revocation, and answer again."""
+        if not (account.entry and account.entry.get("unreached")):
+            return []
+        return [node.name for node in self.nodes if not node.fault and visits.is_owed(account, node.name)]
 
     def _is_present(self, name: str) -> bool:
         entry = self.record.accounts[name]
@@ -208,7 +215,12 @@ class Plan:
     def _plan_nodes(self) -> None:
         watched = self.owned if "on_node" in self.policy.hooks else self.suspended
         if watched:
-            self.nodes = nodes.inspect(self.policy, watched)
+            # A node that is asked for a new account too early would go on saying that there is none.
+            existing = [account for account in watched if account.exists or not account.active]
+            self.nodes = nodes.inspect(self.policy, self.visits.due(watched), existing)
+        for account in watched:
+            if account.active and (late := self.late_nodes(account)):
+                account.change("end_processes", f"sessions of a removed key on {nodes.summary(late)}", False)
         for account in self.owned if "push" in self.policy.hooks else []:
             lagging = [node.name for node in self.nodes if node.mismatch(account)]
             is_new = account.needs(*ACCOUNT_ACTIONS, "follow_home", "set_keys")
@@ -229,6 +241,7 @@ class Plan:
             if account.name in jobs:
                 account.change("cancel_jobs", nodes.summary(jobs[account.name]), account.is_settled)
             places = ["the front end"] if account.uid in busy else []
-            places += [node.name for node in self.nodes if str(account.uid) in node.busy]
+            late = self.late_nodes(account)
+            places += [node.name for node in self.nodes if str(account.uid) in node.busy or node.name in late]
             if places:
                 account.change("end_processes", f"on {nodes.summary(places)}", account.is_settled)

@@ -7,14 +7,18 @@ import os
 from fnmatch import fnmatchcase
 from typing import Any
 
+from .. import VERSION
 from ..account import Account
 from ..activity import nodes, scheduler
-from ..core import files
+from ..activity.visits import UNLISTED, Visits
+from ..core import files, keeper
 from ..core.errors import SiteError
 from ..core.policy import FILE, Policy
 from ..core.record import Record
-from ..host import directory, passwd, sshd
+from ..host import directory, sshd
 from . import keys
+
+SAMPLED_NODES = 8
 
 
 class CheckFailed(Exception):
@@ -27,14 +31,16 @@ def preflight(policy: Policy, record: Record) -> list[dict[str, Any]]:
     # Each account has a group of its own name, unless the site's hook decides otherwise.
     groups = None if "create_account" in policy.hooks else [example, *policy.allowed_groups]
     checks = {
-        "authorized_keys": lambda: _authorized_keys(policy, _sshd_settings(policy, example)),
-        "login_rules": lambda: _login_rules(policy, _sshd_settings(policy, example), example, groups),
+        "authorized_keys": lambda: check_key_files(policy, _sshd_settings(policy, example)),
+        "login_rules": lambda: check_login_rules(policy, _sshd_settings(policy, example), example, groups),
         "homes": lambda: _homes(policy),
         "directory": lambda: _directory(policy),
         "grid_mapfile": lambda: _grid_mapfile(policy),
         "scheduler": lambda: _scheduler(policy),
         "nodes": lambda: _nodes(policy, record),
     }
+    if policy.login_nodes:
+        checks["login_nodes"] = lambda: _login_nodes(policy)
     results = []
     for name, check in checks.items():
         try:
@@ -47,20 +53,6 @@ def preflight(policy: Policy, record: Record) -> list[dict[str, Any]]:
     return results
 
 
-def why_login_refused(policy: Policy, name: str, gid: int) -> str:
-    """Say why sshd would refuse this account's keys, if it would."""
-    groups = [group.gr_name for group in map(passwd.group, os.getgrouplist(name, gid)) if group]
-    try:
-        settings = sshd.settings(policy, name)
-        _authorized_keys(policy, settings)
-        _login_rules(policy, settings, name, groups)
-    except CheckFailed as failure:
-        return f"Logins are refused. {failure.seen}"
-    except OSError:
-        pass  # The preflight reports an sshd that can't be asked.
-    return ""
-
-
 def _sshd_settings(policy: Policy, name: str) -> dict[str, list[str]]:
     try:
         return sshd.settings(policy, name)
@@ -68,7 +60,7 @@ def _sshd_settings(policy: Policy, name: str) -> dict[str, list[str]]:
         raise CheckFailed(error, f"Please make `sshd -T` work, or set sshd_config in {FILE}.") from None
 
 
-def _authorized_keys(policy: Policy, settings: dict[str, list[str]]) -> str:
+def check_key_files(policy: Policy, settings: dict[str, list[str]]) -> str:
     read = sshd.key_files(settings)
     seen = f"sshd reads keys from {' and '.join(read) or 'no file'}; the agent writes {policy.keys_file}."
     if policy.keys_file not in read:
@@ -90,8 +82,10 @@ def _authorized_keys(policy: Policy, settings: dict[str, list[str]]) -> str:
     return seen
 
 
-def _login_rules(policy: Policy, settings: dict[str, list[str]], name: str, groups: list[str] | None) -> str:
-    pattern, where = f"{policy.prefix}*", f"in {policy.sshd_config} and reload sshd."
+def check_login_rules(
+    policy: Policy, settings: dict[str, list[str]], name: str, groups: list[str] | None, pattern: str = ""
+) -> str:
+    pattern, where = pattern or f"{policy.prefix}*", f"in {policy.sshd_config} and reload sshd."
     for keyword in ("AllowUsers", "AllowGroups", "DenyUsers", "DenyGroups"):
         names = groups if keyword.endswith("Groups") else [name]
         if names is None:
@@ -106,9 +100,9 @@ def _login_rules(policy: Policy, settings: dict[str, list[str]], name: str, grou
     methods = settings.get("authenticationmethods", ["any"])
     if settings.get("pubkeyauthentication") == ["no"] or not {"any", "publickey"} & set(methods):
         raise CheckFailed(
-            "sshd doesn't accept a key alone, and participants have no password.",
+            "sshd doesn't accept a key alone, and the account has no password or second factor.",
             f"Please add `Match User {pattern}` with `PubkeyAuthentication yes` and "
-            f"`AuthenticationMethods publickey` {where}",
+            f"`AuthenticationMethods publickey`, before any other Match block, {where}",
         )
     for file in filter(os.path.exists, ("/etc/nologin", "/run/nologin")):
         raise CheckFailed(f"{file} exists, so only root can log in.", f"Please remove {file} when you can.")
@@ -180,7 +174,11 @@ def _scheduler(policy: Policy) -> str:
 
 
 def _nodes(policy: Policy, record: Record) -> str:
-    listed = nodes.names(policy)
+    everywhere = [node for node in Visits(policy, record).everywhere() if node.name not in policy.login_nodes]
+    if everywhere and everywhere[-1].name == UNLISTED:
+        raise SiteError(everywhere[-1].fault)
+    sample = everywhere[:: len(everywhere) // SAMPLED_NODES + 1]
+    listed = [node.name for node in everywhere]
     if not listed:
         return "No compute nodes are known differing from the front end."
     where = nodes.summary(listed)
@@ -196,8 +194,9 @@ def _nodes(policy: Policy, record: Record) -> str:
     accounts = [Account(name, entry) for name, entry in record.live().items() if entry["state"] == "active"]
     for account in accounts:
         account.active = True
-    seen = nodes.inspect(policy, accounts)
-    if silent := [node for node in seen if node.fault]:
+    visited = nodes.inspect(policy, sample, accounts)
+    seen, silent = [node for node in visited if not node.fault], [node for node in visited if node.fault]
+    if not seen:
         raise CheckFailed(
             f"No answer from {nodes.summary([node.name for node in silent])}: {silent[0].fault}",
             f"Please make the on_node hook in {FILE} work for these nodes, or list the others under nodes.",
@@ -211,7 +210,21 @@ def _nodes(policy: Policy, record: Record) -> str:
         raise CheckFailed(
             f"New accounts would be missing on {nodes.summary(differing)}: /etc/passwd differs.", set_push
         )
-    return f"{where} answered, with every active account in place."
+    rest = f" No answer from {nodes.summary([node.name for node in silent])}." if silent else ""
+    return (
+        f"{nodes.summary([node.name for node in seen])} answered, with every active account in place.{rest}"
+    )
+
+
+def _login_nodes(policy: Policy) -> str:
+    for node in policy.login_nodes:
+        ran = keeper.run_agent(policy.command("on_node", node=node), ["--version"], b"", 20)
+        if ran.output.split()[-1:] != [VERSION]:
+            raise CheckFailed(
+                f"Agent {VERSION} doesn't answer on {node}. {ran.errors.strip()[-200:]}".strip(),
+                f"Please let root ssh to {node} and run install again, or correct login_nodes in {FILE}.",
+            )
+    return f"The agent also answers on {nodes.summary(policy.login_nodes)}."
 
 
 def _existing_parents(path: str) -> list[str]:

@@ -13,7 +13,7 @@ from ..core.policy import Policy
 from ..core.record import LOCK_FILE, LOCK_SECONDS, Record
 from ..host import passwd
 from ..quiet import watcher
-from . import drift, keys, preflight
+from . import drift, keys, login_nodes
 
 SECONDS = 60
 MAX_OUTPUT = 4000
@@ -33,7 +33,8 @@ TIDY = 'rm -rf "$HOME/$1"'
 def selftest(policy: Policy, names: list[str]) -> dict[str, dict[str, Any]]:
     with files.locked(LOCK_FILE, LOCK_SECONDS):  # A change that is half made would look like drift.
         accounts = _inspected(policy, Record(), names)
-    results = system.in_parallel(lambda account: _steps(policy, account), accounts, 4)
+    _ask_login_rules(policy, [account for account in accounts if not _why_unusable(account)])
+    results = system.in_parallel(_steps, accounts, 4)
     return {name: {"ok": steps[-1]["ok"], "steps": steps} for name, steps in zip(names, results)}
 
 
@@ -61,19 +62,29 @@ def _inspected(policy: Policy, record: Record, names: list[str]) -> list[Account
     return accounts
 
 
-def _why_unusable(policy: Policy, account: Account) -> str:
+def _ask_login_rules(policy: Policy, accounts: list[Account]) -> None:
+    found = login_nodes.refusals(policy, {account.name: account.keys for account in accounts}, set())
+    if refused := [account for account in accounts if found.get(account.name)]:
+        with files.locked(LOCK_FILE, LOCK_SECONDS):  # The next `apply` must not go by an older answer.
+            record = Record()
+            for account in refused:
+                account.problems.append(found[account.name])
+                record.accounts[account.name]["refusal"] = found[account.name]
+            record.save()
+
+
+def _why_unusable(account: Account) -> str:
     changes = [
         f"It needs a repair: {change['detail']}."
         for change in account.changes
         if change["drift"] and change["action"] != "follow_home"
     ]
-    found = " ".join([*account.messages, *account.problems, *changes])
-    return found or preflight.why_login_refused(policy, account.name, account.gid)
+    return " ".join([*account.messages, *account.problems, *changes])
 
 
-def _steps(policy: Policy, account: Account) -> list[dict[str, Any]]:
+def _steps(account: Account) -> list[dict[str, Any]]:
     name, user = account.name, account.user
-    if (reason := _why_unusable(policy, account)) or not user:
+    if (reason := _why_unusable(account)) or not user:
         return [{"step": "account", "ok": False, "output": reason}]
     folder = f".gridchallenge-selftest-{os.urandom(6).hex()}"
 

@@ -13,7 +13,7 @@ from ..core.policy import Policy
 from ..core.record import Record, homes_of
 from ..host import gridmap, passwd
 from ..request import Wanted
-from . import homes, keys, leftovers, limits, reservations
+from . import homes, keys, leftovers, limits, login_nodes, reservations
 from .apply import apply, blaming
 from .plan import Plan
 
@@ -41,12 +41,15 @@ def teardown(policy: Policy, record: Record, names: list[str]) -> dict[str, Any]
             homes.remove(policy, account)
     # Skip a name that the site now uses itself, since the home and crontab would be that account's.
     unused = [a for a in ours if not a.failed and (plan.database.ids(a.name) or [a.uid])[0] == a.uid]
-    searches = leftovers.clear(
-        policy, unused, plan.nodes or (nodes.inspect(policy, unused) if unused else [])
-    )
+    everywhere = plan.visits.everywhere() if ours else []
+    searches = leftovers.clear(policy, unused, nodes.inspect(policy, everywhere, unused) if unused else [])
     _delete(policy, record, [account for account in ours if account.owned and not account.failed])
     limits.write(record)
-    remains = list(_remains(policy, record, accounts, ours, searches))
+    plan.nodes = everywhere
+    login_nodes.update(plan, changed=[])
+    in_directory = [account for account in ours if account.name not in plan.database.passwd.rows]
+    seen = nodes.inspect(policy, plan.nodes, ours, refresh=in_directory)
+    remains = list(_remains(policy, record, accounts, ours, searches, seen))
     for name, why in kept.items():
         remains += [
             (user, "error", f"{name} is still reserved: {why}") for user in booked[name] if user in names
@@ -84,13 +87,13 @@ def _remains(
     accounts: list[Account],
     ours: list[Account],
     searches: list[leftovers.Search],
+    seen: list[nodes.Node],
 ) -> Iterator[tuple[str, str, str]]:
     database = passwd.Database()
     busy = processes.busy({account.uid for account in ours})
     among_homes = homes.owners(policy)
     lines = gridmap.parse(files.read(policy.grid_mapfile)) if policy.grid_mapfile else []
     mapped = {name.strip(): line.subject or "" for line in lines for name in line.accounts}
-    seen = nodes.inspect(policy, ours) if ours else []
     for account in accounts:
         name, ids = account.name, database.ids(account.name)
         if ids and ids[0] != account.uid:

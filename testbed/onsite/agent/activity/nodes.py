@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..account import Account
 from ..core import system
-from ..core.policy import Policy
+from ..core.policy import SSH_HOOK, Policy, is_this_machine
 from ..host.passwd import EXPIRED
 from . import crontabs, scheduler
 
@@ -50,7 +49,7 @@ getent shadow root {names} | cut -d: -f1,8 | sed 's/^/expiry:/'
 ps -e -o ruid= -o stat= | awk '$2 !~ /^Z[^l]*$/ {{ print "busy:" $1 ":" }}' | sort -u
 echo "file:passwd:$(sha256sum < /etc/passwd | cut -c1-64)"
 """
-SSH_HOOK = "ssh -o BatchMode=yes -o ConnectTimeout=5 {node} sh"
+REFRESH = "[ ! -S /var/lib/sss/pipes/nss ] || sss_cache {options} >/dev/null 2>&1\n"
 
 
 class Node(NamedTuple):
@@ -75,9 +74,9 @@ class Node(NamedTuple):
 
 
 def names(policy: Policy) -> list[str]:
-    here = os.uname().nodename.partition(".")[0]
+    """All the cluster's compute nodes, apart from any that is a login node."""
     listed = policy.nodes or scheduler.nodes(policy.scheduler)
-    return [name for name in listed if name.partition(".")[0] not in (here, "localhost")]
+    return [name for name in listed if not is_this_machine(name) and name not in policy.login_nodes]
 
 
 def root_can_ssh(policy: Policy) -> bool:
@@ -90,16 +89,7 @@ def root_can_ssh(policy: Policy) -> bool:
     return any(system.run(argv, stdin="id -u", seconds=15).output == "0\n" for argv in commands)
 
 
-def inspect(policy: Policy, accounts: list[Account]) -> list[Node]:
-    try:
-        listed = names(policy)
-    except OSError as error:
-        return [Node("the compute nodes", str(error), {}, {}, {})]
-    fault = "" if "on_node" in policy.hooks else "the site's policy has no on_node hook"
-    return end_and_inspect(policy, [Node(name, fault, {}, {}, {}) for name in listed], accounts)
-
-
-def end_and_inspect(
+def inspect(
     policy: Policy,
     nodes: list[Node],
     accounts: list[Account],
@@ -107,22 +97,28 @@ def end_and_inspect(
     end: Sequence[Account] = (),
     log_out: Sequence[Account] = (),
     demote: Sequence[Account] = (),
+    refresh: Sequence[Account] = (),
+    late: Mapping[str, Sequence[Account]] | None = None,
 ) -> list[Node]:
-    """On each node that answers, end the given accounts' processes or sessions, and then inspect it."""
-    script = crontabs.FUNCTION
+    """On each node that answers, end the given accounts' processes or sessions, and then inspect it.
+
+    `refresh` are dropped from its caches first. `late` are logged out of the node that they are listed under.
+    """
+    options = [f"-u {account.name}" for account in refresh] if len(refresh) <= 5 else ["-UG"]
+    script = crontabs.FUNCTION + "".join(REFRESH.format(options=each) for each in options)
     script += "".join(END_PROCESSES.format(name=account.name, uid=account.uid) for account in end)
-    daemons = "|".join(scheduler.JOB_DAEMONS)
-    script += "".join(LOG_OUT.format(name=a.name, uid=a.uid, daemons=daemons) for a in log_out)
+    script += _logging_out(log_out)
     for account in demote:
         groups = shlex.join(account.lost_groups.values())
         script += END_GROUP_PROCESSES.format(name=account.name, uid=account.uid, groups=groups)
-    script += INSPECT.format(names=" ".join(account.name for account in accounts))
+    inspection = INSPECT.format(names=" ".join(account.name for account in accounts))
 
     def visit(node: Node) -> Node:
         if node.fault:
             return node
+        whole = script + _logging_out((late or {}).get(node.name, ())) + inspection
         ran = system.run(
-            policy.command("on_node", node=node.name), stdin=script, seconds=15 + len(accounts) / 50
+            policy.command("on_node", node=node.name), stdin=whole, seconds=15 + len(accounts) / 50
         )
         facts: dict[str, dict[str, str]] = {"uid": {}, "expiry": {}, "busy": {}, "file": {}}
         for fields in (line.split(":") for line in ran.output.splitlines()):
@@ -137,12 +133,17 @@ def end_and_inspect(
     return system.in_parallel(visit, nodes, 64) if any(not node.fault for node in nodes) else nodes
 
 
+def _logging_out(accounts: Sequence[Account]) -> str:
+    daemons = "|".join(scheduler.JOB_DAEMONS)
+    return "".join(LOG_OUT.format(name=a.name, uid=a.uid, daemons=daemons) for a in accounts)
+
+
 def unverified(nodes: list[Node], account: Account, unknown: str = "") -> list[str]:
     """Return one sentence for each kind of thing that is wrong or unknown."""
     kinds: dict[str, list[str]] = {}
     for node in nodes:
         if node.fault:
-            what = unknown or ("The account" if account.active else "Expiry and processes")
+            what = unknown or ("Sessions of a removed key" if account.active else "Expiry and processes")
             kinds.setdefault(f"{what} could not be checked on \0: {node.fault}", []).append(node.name)
         if mismatch := node.mismatch(account):
             kinds.setdefault(f"The account {mismatch} on \0.", []).append(node.name)

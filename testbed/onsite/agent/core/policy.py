@@ -14,6 +14,7 @@ from . import system
 from .errors import SiteError
 
 VERBS = ("hello", "plan", "apply", "selftest", "usage", "reserve", "quiet", "teardown")
+PROGRAM = "/usr/local/sbin/gridchallenge-agent"
 FILE = "/etc/gridchallenge/policy.ini"
 PAUSE_FILE = "/etc/gridchallenge/pause"
 SCHEDULERS = ("none", "slurm", "gridengine", "condor", "pbs")
@@ -21,6 +22,14 @@ HOOKS = (
     *("create_account", "suspend_account", "resume_account", "remove_account"),
     *("create_home", "remove_home", "add_accounting", "remove_accounting", "push", "on_node"),
 )
+# The hooks that come with the agent, and the option that turns each on.
+SHIPPED_HOOKS = {
+    **dict.fromkeys(("create_account", "suspend_account", "resume_account", "remove_account"), "ldap_uri"),
+    **dict.fromkeys(("create_home", "remove_home"), "home_server"),
+    **dict.fromkeys(("add_accounting", "remove_accounting"), "slurm_account"),
+}
+SSH_HOOK = "ssh -o BatchMode=yes -o ConnectTimeout=5 {node} sh"
+ANYWHERE = "192.0.2.1"  # An address that no site has. It is only matched with rules, never contacted.
 DEFAULTS = {
     "verbs": " ".join(VERBS),
     "prefix": "gc-",
@@ -47,6 +56,20 @@ DEFAULTS = {
     "scheduler": "none",
     "nodes": "",
     "scratch": "/tmp /var/tmp /dev/shm",
+    "recheck_minutes": "60",
+    "login_nodes": "",
+    "login_from": "",
+    "ldap_uri": "",
+    "ldap_base": "",
+    "ldap_bind_dn": "",
+    "ldap_password_file": "",
+    "ldap_tls": "",
+    "ldap_people": "",
+    "ldap_group_base": "",
+    "ldap_groups": "",
+    "home_server": "",
+    "slurm_account": "",
+    "slurm_qos": "",
 }
 
 
@@ -86,7 +109,13 @@ class Policy:
         self.scheduler = self._match("scheduler", "|".join(SCHEDULERS), f"one of: {' '.join(SCHEDULERS)}")
         self.nodes = _words(self._match("nodes", r"[\w.,\s-]*", "host names, each written out"))
         self.scratch = self._match("scratch", r"(/\S+(\s+/\S+)*)?", "absolute paths").split()
-        self.hooks = {name: _command(name, line) for name, line in sections["hooks"].items() if line}
+        self.recheck_seconds = 60 * self._count("recheck_minutes")
+        listed = _words(self._match("login_nodes", r"(\w[\w.-]*([,\s]+|$))*", "host names, each written out"))
+        self.login_nodes = [name for name in listed if not is_this_machine(name)]  # The others.
+        self.login_from = self._match("login_from", r"[0-9a-fA-F.:]*", "one IP address") or ANYWHERE
+        self.ldap_groups = _words(self._match("ldap_groups", r"[\w.,\s-]*", "names of groups"))
+        self.hooks = self._shipped_hooks()
+        self.hooks |= {name: _command(name, line) for name, line in sections["hooks"].items() if line}
         self.environment = sections["environment"]
 
     @property
@@ -112,11 +141,28 @@ class Policy:
         """Run a hook if the site has set it, and say whether it has."""
         if hook not in self.hooks:
             return False
+        values = {"shell": self.shell, "expires": self.end_date or "never", **values}
         try:
-            system.check(self.command(hook, shell=self.shell, **values), seconds=120)
+            system.check(self.command(hook, **values), seconds=120)
         except SiteError as error:
             raise SiteError(f"The site's {hook} hook: {error}") from None
         return True
+
+    def _shipped_hooks(self) -> dict[str, list[str]]:
+        if self._match("ldap_uri", r"(ldap[si]?://\S*)?", "ldaps://HOST or ldap://HOST"):
+            self._match("ldap_base", r".+=.+", "a DN such as dc=example,dc=org")
+            self._match("ldap_bind_dn", r".+=.+", "the DN that may add accounts")
+            self._match("ldap_password_file", r"/.+", "the absolute path of a file that only root can read")
+        self._match("ldap_tls", r"yes|no|", "yes or no")
+        self._match("home_server", r"(\w[\w.-]*(:/.*)?)?", "HOST, or HOST:FOLDER")
+        self._match("slurm_account", r"[\w.-]*", "one account's name")
+        self._match("slurm_qos", r"[\w.,-]*", "names with commas between them")
+        hooks = {
+            hook: [PROGRAM, "hook", hook, "{name}", "{uid}", "{home}", "{expires}"]
+            for hook, option in SHIPPED_HOOKS.items()
+            if self.values[option]
+        }
+        return hooks | ({"on_node": SSH_HOOK.split()} if self.login_nodes else {})
 
     def _read(self, option: str, convert: Callable[[str], Any], expected: str) -> Any:
         try:
@@ -134,15 +180,23 @@ class Policy:
 
 def load() -> Policy:
     """Read the policy, and give its environment to every program that we start."""
+    policy = Policy(read_text())
+    os.environ.update(policy.environment)
+    return policy
+
+
+def read_text() -> str:
     with open(FILE, encoding="utf-8-sig", errors="replace") as file:
         status = os.fstat(file.fileno())
         if status.st_uid != 0 or status.st_mode & 0o022:
             raise SiteError(
                 f"{FILE} names programs that run as root, so only root may own it or write to it."
             )
-        policy = Policy(file.read())
-    os.environ.update(policy.environment)
-    return policy
+        return file.read()
+
+
+def is_this_machine(name: str) -> bool:
+    return name.partition(".")[0] in (os.uname().nodename.partition(".")[0], "localhost")
 
 
 def _sections(text: str) -> dict[str, dict[str, str]]:

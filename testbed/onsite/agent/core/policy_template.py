@@ -47,14 +47,39 @@ directory_user = {directory_user}
 sssd_domains = {sssd_domains}
 # Where a suspended account's jobs are cancelled: none, slurm, gridengine, condor or pbs.
 scheduler = {scheduler}
-# The compute nodes' host names. Empty means ask the scheduler.
+# The compute nodes' host names. Empty means those that the scheduler lists and the portal's partition has.
 nodes = {nodes}
 # Folders from which a teardown deletes the accounts' files, here and on the compute nodes.
 scratch = {scratch}
+# How often all nodes, and the login rules for each account, are looked at when nothing has changed.
+recheck_minutes = {recheck_minutes}
+# An address that participants come from, if your login rules admit only some. Empty means any address.
+login_from = {login_from}
+# All the login nodes, if there are several. Root must be able to ssh between them. This sets on_node, below.
+# After adding one, run install again.
+login_nodes = {login_nodes}
+
+# These turn on the hooks that come with the agent. A hook that you set below takes the place of that one.
+# Accounts in LDAP. Only root may read the password's file. ldap:// uses StartTLS, unless ldap_tls is no.
+ldap_uri = {ldap_uri}
+ldap_base = {ldap_base}
+ldap_bind_dn = {ldap_bind_dn}
+ldap_password_file = {ldap_password_file}
+ldap_tls = {ldap_tls}
+# Where new entries go. Empty means ou=People and ou=Groups under ldap_base.
+ldap_people = {ldap_people}
+ldap_group_base = {ldap_group_base}
+# Existing groups that an account is in while it is active, such as the one that may log in.
+ldap_groups = {ldap_groups}
+# Where root is squashed: a host that root can ssh to, and the folder that homes is there, as HOST:FOLDER.
+home_server = {home_server}
+# The Slurm account that each account is associated with, and optionally its QOS. The first is the default.
+slurm_account = {slurm_account}
+slurm_qos = {slurm_qos}
 
 [hooks]
 # Your own commands. They run as root, with no shell, for at most two minutes, and must be safe to repeat.
-# {{name}}, {{uid}}, {{home}} and {{shell}} are filled in.
+# {{name}}, {{uid}}, {{home}}, {{shell}} and {{expires}} (end_date, or never) are filled in. They also make the judge.
 
 # Instead of the agent's editing of /etc/passwd, /etc/shadow, /etc/group and /etc/gshadow:
 # create_account = useradd --no-create-home --uid {{uid}} --home-dir {{home}} --shell {{shell}} {{name}}

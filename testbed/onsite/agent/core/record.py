@@ -18,6 +18,10 @@ FORMAT = 1
 
 class _OptionalFields(TypedDict, total=False):
     moved_to: list[str]  # Where the site has moved the home since. The last is where it is now.
+    until: str  # The end date that the site's hook was last given.
+    unreached: list[str]  # Nodes that were silent when its access, or one of its keys, was taken away.
+    asked_at: int  # When the login rules were last asked about it: 1 if they have changed since.
+    refusal: str  # Why they refused it then.
 
 
 class Entry(_OptionalFields):
@@ -55,6 +59,13 @@ class Record:
         self.reservations: dict[str, list[str]] = stored.get("reservations", {})  # Accounts, by name.
         self.reserve_generation: int = stored.get("reserve_generation", 0)
         self.reserve_digest: str = stored.get("reserve_digest", "")
+        self.host: str = stored.get("host", "")  # Where the record began. It stays if the record is moved.
+        self.unfinished_logins: dict[str, int] = stored.get("unfinished_logins", {})  # A hook's uid, or -1.
+        self.rules_digest: str = stored.get("rules_digest", "")
+        self.partition: list[str] = stored.get("partition", [])  # The portal's nodes.
+        self.nodes: list[str] = stored.get("nodes", [])  # The compute nodes to visit, when last listed.
+        self.doubted_nodes: list[str] = stored.get("doubted_nodes", [])
+        self.swept_at: int = stored.get("swept_at", 0)
 
     def live(self) -> dict[str, Entry]:
         return {name: entry for name, entry in self.accounts.items() if entry["state"] != "removed"}

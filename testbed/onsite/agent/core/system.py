@@ -16,6 +16,7 @@ from .errors import SiteError
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_OUTPUT = 16_000_000
 KEPT_ERRORS = 65536
+_patience = 40.0  # The seconds that this run may still spend in `wait_for`.
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -78,6 +79,17 @@ def check(argv: Sequence[str], **options: Any) -> str:
     if not ran.ok:
         raise SiteError(f"{argv[0]} failed: {ran.output[-300:]}{ran.errors.strip()[-500:]}")
     return ran.output
+
+
+def wait_for(condition: Callable[[], object], pause: float = 0.25) -> bool:
+    """Wait for a cache to catch up. All of a run's waits share one allowance."""
+    global _patience
+    while not condition():
+        if _patience <= 0:
+            return False
+        time.sleep(pause)
+        _patience -= pause
+    return True
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from ..core import files, system
 from ..core.errors import SiteError
 from ..core.policy import FILE, Policy
+from . import directory
 
 LOCK_FILE = "/etc/.pwd.lock"
 EXPIRED = "1"  # Locking the password isn't enough: with PAM, a key still logs in.
@@ -158,7 +159,7 @@ def write(policy: Policy, create: dict[str, tuple[int, str]], active: dict[str, 
                 if name not in now.passwd.rows
             }
         )
-    _flush_caches()
+    flush_caches()
 
 
 def repair(fields: dict[str, dict[int, str]], leaving: dict[str, list[str]]) -> None:
@@ -174,7 +175,7 @@ def repair(fields: dict[str, dict[int, str]], leaving: dict[str, list[str]]) -> 
         )
         for table in (Table("group"), Table("gshadow")):
             table.write(_without(table, lambda member, group: group in leaving.get(member, ())))
-    _flush_caches()
+    flush_caches()
 
 
 def remove(names: Collection[str], uids: Collection[int]) -> None:
@@ -186,7 +187,7 @@ def remove(names: Collection[str], uids: Collection[int]) -> None:
         own = [name for name in names if name not in groups.rows or groups.rows[name][2] in gids]
         for table in (groups, Table("gshadow")):
             table.write({**_without(table, lambda member, _: member in names), **dict.fromkeys(own)})
-    _flush_caches()
+    flush_caches()
 
 
 def _without(groups: Table, leaves: Callable[[str, str], bool]) -> dict[str, list[str] | None]:
@@ -197,7 +198,24 @@ def _without(groups: Table, leaves: Callable[[str, str], bool]) -> dict[str, lis
     }
 
 
-def _flush_caches() -> None:
+def wait_until_seen(uids: dict[str, int]) -> bool:
+    """Wait until accounts that a hook has made can be looked up by name and uid. A uid of -1 is any.
+
+    Having looked for them beforehand, we have taught the caches that they don't exist.
+    """
+
+    def are_seen() -> bool:
+        database = Database()
+        users = ((database.user(name), uid) for name, uid in uids.items())
+        return all(user and (user.uid != uid or database.owner(uid)) for user, uid in users)
+
+    if are_seen():
+        return True
+    flush_caches()
+    return system.wait_for(are_seen) if directory.sources() else are_seen()
+
+
+def flush_caches() -> None:
     if os.path.exists("/var/run/nscd/socket"):
         system.run(["nscd", "-i", "passwd"], seconds=10)
         system.run(["nscd", "-i", "group"], seconds=10)

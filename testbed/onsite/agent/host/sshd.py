@@ -15,7 +15,7 @@ def settings(policy: Policy, user: str) -> dict[str, list[str]]:
     """Return the effective configuration, by lower-case keyword, with Include and Match blocks resolved."""
     if os.path.exists("/etc/debian_version"):  # Missing until a socket-activated sshd has had a connection.
         os.makedirs("/run/sshd", 0o755, exist_ok=True)
-    connection = f"user={user},host=participant.invalid,addr=192.0.2.1"  # Only matched, never contacted.
+    connection = f"user={user},host=participant.invalid,addr={policy.login_from}"
     found: dict[str, list[str]] = {}
     for line in system.check(
         ["sshd", "-T", "-f", policy.sshd_config, "-C", connection], seconds=20
@@ -34,6 +34,13 @@ def configuration(policy: Policy) -> str:
             for pattern in " ".join(re.findall(r"(?mi)^[ \t]*include[ \t=]+(.*)", texts[-1])).split():
                 paths += sorted(set(glob.glob(os.path.join("/etc/ssh", pattern.strip('"')))) - set(paths))
     return "\n".join(texts)
+
+
+def accepts(found: dict[str, list[str]], key: str) -> bool:
+    """Whether sshd takes this type of key. The keyword had another name before OpenSSH 8.5."""
+    listed = ",".join(found.get("pubkeyacceptedalgorithms") or found.get("pubkeyacceptedkeytypes", []))
+    kinds = re.sub(r"rsa-sha2-\d+", "ssh-rsa", listed).split(",")
+    return not listed or key.split()[0] in kinds
 
 
 def key_files(found: dict[str, list[str]]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Install the agent and take it away again, on each login node."""
