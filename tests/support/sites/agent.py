@@ -151,7 +151,9 @@ class Site:
         return (client or self.person).ssh(self.info, name, "id -un").stdout == f"{name}\n"
 
     def ssh_argv(self, client, user):
-        (client.folder / "pinned").write_text("".join(f"* {key}\n" for key in self.info.host_key.splitlines()))
+        (client.folder / "pinned").write_text(
+            "".join(f"* {key}\n" for key in self.info.host_key.splitlines())
+        )
         options = f"-F none -T -o BatchMode=yes -o IdentitiesOnly=yes -p {self.info.port} -l {user}".split()
         known_hosts = f"UserKnownHostsFile={shlex.quote(str(client.folder / 'pinned'))}"
         return ["ssh", *options, "-o", known_hosts, "-i", str(client.folder / "key"), self.info.host]

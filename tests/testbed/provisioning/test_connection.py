@@ -314,3 +314,16 @@ def test_the_page_has_the_request_while_a_second_factor_is_asked_for(bed, boss, 
     configure("")
     as_judge(bed, "true")
     assert "Match User" not in text_of(boss.get("/sites/alpha/connect/"))
+
+
+def test_a_login_node_with_a_record_of_its_own_cannot_answer_for_a_revocation(bed):
+    site, alice, beta = bed.enrol(), bed.join(), bed.lab_site("beta")
+    bed.settle()
+    bed.lab.put("beta", AGENT_PATH, zipapps.build("agent"))
+    bed.sh("beta", agent_client.install_command(site))
+    Site.objects.update(port=beta.port, host_key=f"{site.host_key}\n{beta.host_key}")
+    assert "Login nodes" in [result.title for result in preflight.results(bed.site().provisioning)]
+    site.suspensions.create(person=alice, reason="Test", by_organiser=True)
+    bed.later()
+    assert "in the record of alpha, but beta answered" in bed.site().provisioning.error
+    assert bed.login(alice).label == "Not closed yet"

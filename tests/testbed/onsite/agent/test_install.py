@@ -1,12 +1,17 @@
 """Installing, upgrading and removing the agent, and what the portal's key can do."""
 
+import ast
 import json
+import shlex
 import subprocess
 
 import pytest
 
+from testbed.onsite.agent import VERSION
 from tests.support import manual
-from tests.support.sites.agent import INSTALLATION, POLICY, PROGRAM, account, bare, states
+from tests.support.paths import CHECKOUT
+from tests.support.sites.agent import INSTALLATION, POLICY, PROGRAM, PYZ, account, bare, states
+from tests.support.sites.directory import join_directory
 
 pytestmark = pytest.mark.slow
 
@@ -130,3 +135,41 @@ def test_uninstall_suspends_first_and_can_then_leave_no_trace(new_site):
     site.sh(delete)
     assert sorted(site.sh(listing).splitlines()) == before
     assert site.command("uninstall") == (0, "The agent is not installed.\n")
+
+
+def test_an_old_python_hands_over_to_a_new_one_that_only_root_can_change(new_site):
+    """The old Python is a stand-in: it gives 3.6 as its version, and the first modules have 3.6's grammar."""
+    for name in ("__init__", "__main__", "interpreter"):
+        source = (CHECKOUT / f"testbed/onsite/agent/{name}.py").read_text()
+        ast.parse(source, feature_version=(3, 6))
+        assert "__future__" not in source
+    start = (
+        f"import sys; sys.path.insert(0, '{PYZ}'); from agent import __main__, interpreter;"
+        f"sys.version_info, sys.argv = (3, 6), ['{PYZ}', '--version']; {{}}; __main__.main()"
+    )
+    assert new_site.sh(shlex.join(["python3", "-c", start.format("pass")])) == VERSION
+    new_site.put("/tmp/python3.12", "#!/bin/sh\n", 0o755)
+    only_in_tmp = start.format("import os; interpreter.FOLDERS = os.environ['PATH'] = '/tmp'")
+    assert b"no Python 3.9 or later" in new_site.lab.run(new_site.name, ["python3", "-c", only_in_tmp]).stderr
+
+
+def test_the_judge_is_made_by_the_sites_hooks_and_a_failed_step_is_finished_later(site):
+    judge = "--judge", "referee", "--judge-key", site.person.public_key
+    join_directory(site, site.info.uid_range[0])
+    status, output = site.try_install(*judge)
+    assert (status, "would be missing on the nodes" in output) == (1, True)
+
+    site.sh("touch /run/ldap-up")
+    site.set_policy(
+        directory_user="root",
+        end_date="2100-01-01",
+        create_account="sh -c 'id {name} || useradd -M -u {uid} -c {expires} {name}'",
+        create_home="install -d -m 710 -o {uid} {home}",
+        add_accounting="touch /root/slurm/{name}",
+    )
+    assert "add_accounting hook" in site.try_install(*judge)[1]
+    site.sh("mkdir /root/slurm")
+    site.install(*judge)
+    assert site.can_log_in("referee")
+    made = site.sh("getent passwd referee | cut -d: -f3,5; stat -c %a /home/referee; ls /root/slurm")
+    assert made.split() == [f"{site.info.uid_range[1]}:never", "710", "referee"]

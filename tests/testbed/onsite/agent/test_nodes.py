@@ -95,3 +95,34 @@ def test_the_templates_accounting_hooks_work_with_enforced_associations(start_si
     until(lambda: site.ask("usage")["usage"]["gc-ada"]["batch_cpu_seconds"])
     until(lambda: site.teardown("gc-ada")["gone"])
     assert site.sh("sacctmgr -nP show user gc-ada") == ""
+
+
+def test_only_the_partition_is_visited_when_needed_and_a_dead_node_is_owed_what_it_missed(site):
+    """The nodes are stand-ins: each is the front end, through a hook that notes the visit and its script."""
+    site.put("/usr/local/bin/sinfo", "#!/bin/sh\necho sinfo >> /root/calls; printf 'n%s\\n' 1 2 3 4\n", 0o755)
+    site.put("/usr/local/bin/squeue", "#!/bin/sh\n", 0o755)
+    visit = "#!/bin/sh\necho $1 >> /root/calls; ! test -e /root/$1.dead && tee -a /root/$1.log | sh\n"
+    site.put("/root/visit", visit, 0o755)
+    site.set_policy(scheduler="slurm", on_node="/root/visit {node}")
+
+    def apply(*wish):
+        site.sh("rm -f n?.log; : > calls")
+        answers = site.apply(*wish, nodes=["n1", "n2.example.org", "elsewhere"])["accounts"]
+        return set(site.sh("cat calls").split()), {name for name in answers if answers[name]["unverified"]}
+
+    a, b, c = map(account, ("gc-a", "gc-b", "gc-c"))
+    assert apply(a, b, c) == ({"sinfo", "n1", "n2"}, set())
+    assert apply(a, b, c) == (set(), set())
+
+    site.sh("touch n2.dead")
+    wish = account("gc-a", "suspended"), account("gc-b", keys=[]), c
+    for _ in range(2):  # The run after a revocation looks again.
+        assert apply(*wish) == ({"sinfo", "n1", "n2"}, {"gc-a", "gc-b"})
+    assert apply(*wish) == ({"n2"}, {"gc-a", "gc-b"})
+    assert site.preflight()["nodes"]["ok"]
+    site.sh("rm n2.dead")
+    assert apply(*wish) == ({"n2"}, set())
+    assert site.sh("grep -o 'set_aside gc-.' n2.log | cut -d' ' -f2").split() == ["gc-a", "gc-b"]
+    assert apply(*wish) == (set(), set())
+    site.set_policy(recheck_minutes=0)
+    assert apply(*wish) == ({"sinfo", "n1", "n2"}, set())
