@@ -61,4 +61,5 @@ class Findings(BaseModel):
     # The lines that discovery has put in each of the site's settings. It never removes any other.
     written: dict[str, list[str]] = {}
     needs: Needs = Needs()
+    declined: list[str] = []  # Paths, variables and launchers that are offered no more.
     failed: list[str] = []  # The Pythons, work folders and launchers with which a job has failed.

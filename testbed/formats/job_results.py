@@ -163,7 +163,7 @@ class Needs(BaseModel):
     paths: list[str] = []
     withheld: list[str] = []  # Needed too, but they hold private files.
     variables: list[str] = []
-    mpi_launcher: str = Field(default="", max_length=16)  # The one that a job would use by itself.
+    mpi_launcher: str = Field(default="", max_length=16)  # The one that the job used.
 
     @field_validator("paths", "withheld")
     @classmethod

@@ -158,6 +158,7 @@ class ProbeSpec(JobSpec):
     software: dict[str, list[str]] = {}  # Commands whose answers to report, by name.
     settings: str = ""  # A digest of the site's settings when the job was made.
     finds_needs: bool = False  # Whether to report what the node's toolchain needs, even after a fault.
+    chooses_launcher: bool = False  # Whether to try the MPI launcher that suits the node, not the site's.
 
 
 _KINDS: dict[str, type[JobSpec]] = {"judge": JudgeSpec, "practice": PracticeSpec, "probe": ProbeSpec}

@@ -139,7 +139,7 @@ def _request_for(site: Site, job: Job, seen: str) -> str:
     judge, said = site.judge_user, f"The job said: {seen}"
     if job.fault.code == faults.EXTRA_PATHS:  # Discovery offers them.
         return ""
-    if job.fault.code == "sandbox":  # The runner has written what to ask for.
+    if job.fault.code == faults.NO_SANDBOX:  # The runner has written what to ask for.
         return seen
     if job.state == Job.State.DONE:
         return f"Please make sure that jobs of {judge} can build and run a C program in a sandbox. {said}"

@@ -43,6 +43,7 @@ def look_again(request: HttpRequest, name: str) -> HttpResponse:
 def confirm(request: HttpRequest, name: str) -> HttpResponse:
     site = managed_site(request, name)
     with refusals(request, success=f"The settings of {site} are confirmed."):
-        decisions.confirm(site, person_of(request), request.POST.get("digest", ""))
+        seen, with_additions = request.POST.get("digest", ""), "decline" not in request.POST
+        decisions.confirm(site, person_of(request), seen, with_additions=with_additions)
         return redirect(site)
     return redirect("site-discovery", site.name)

@@ -40,6 +40,7 @@ class DiscoveryChoice(Body):
 
 class DiscoveryConfirmation(Body):
     digest: str
+    with_additions: bool = True
 
 
 @router.get("sites/{name}/discovery", response=SiteDiscovery)
@@ -67,8 +68,9 @@ def try_site_settings(request: HttpRequest, name: str, body: DiscoveryChoice) ->
 
 @router.post("sites/{name}/discovery/confirm", response=SiteDiscovery)
 def confirm_site_settings(request: HttpRequest, name: str, body: DiscoveryConfirmation) -> dict[str, Any]:
-    """Refused if the proposal no longer has this `digest`."""
-    decisions.confirm(managed_site(request, name), person_of(request), body.digest)
+    """Refused if the proposal no longer has this `digest`. Declined additions aren't offered again."""
+    site = managed_site(request, name)
+    decisions.confirm(site, person_of(request), body.digest, with_additions=body.with_additions)
     return _discovery(request, name)
 
 

@@ -37,7 +37,7 @@ def look_again(site: Site) -> None:
         raise Refused(f"{site} isn't contacted until it is enabled and its host key is confirmed.")
     if not (site.adapter or site_scheduler.is_unknown(site)):
         raise Refused(f"{site_scheduler.why_unusable(site)} Choose a scheduler under Edit.")
-    _ask(site, Discovery.State.LOOKING, findings(site))
+    _ask(site, Discovery.State.LOOKING, findings(site).model_copy(update={"declined": []}))
 
 
 @transaction.atomic
@@ -54,7 +54,7 @@ def choose(site: Site, choice: Choice, actor: Person) -> None:
 
 
 @transaction.atomic
-def confirm(site: Site, actor: Person | None, seen: str) -> None:
+def confirm(site: Site, actor: Person | None, seen: str, *, with_additions: bool = True) -> None:
     """Put the proposed settings into use. `seen` is the `digest` of those that the person was shown."""
     site = Site.objects.select_for_update().get(pk=site.pk)
     found = findings(site)
@@ -63,6 +63,10 @@ def confirm(site: Site, actor: Person | None, seen: str) -> None:
     if seen != digest(site, found) or found.choice:
         raise Refused("The proposal has changed, so nothing was confirmed. Read it again.")
     offered = {setting: lines for setting, lines in steps.lacking(site, found).items() if lines}
+    if not with_additions:
+        found.declined += [line for lines in offered.values() for line in lines]
+        Discovery.objects.filter(site=site).update(found=found.model_dump())
+        offered = {}
     for setting, lines in offered.items():
         setattr(site, setting, "\n".join([*getattr(site, setting).splitlines(), *lines]))
         found.written[setting] = [*found.written.get(setting, []), *lines]

@@ -27,19 +27,19 @@ class ChoiceForm(forms.Form):
             "toolchain": {one.key: one.label for one in found.toolchains},
             "python": {one.path: f"{one.path}: {one.version}" for one in found.pythons},
             "work_dir": {one: one for one in found.work_dirs},
-            "mpi_launcher": {"auto": "Recognised in each job", **dict(Site.MpiLauncher.choices)},
+            "mpi_launcher": {"auto": "The MPI's own mpiexec", **dict(Site.MpiLauncher.choices)},
         }
         is_loaded = found.toolchain and set(found.toolchain.lines) <= set(site.preamble.splitlines())
         current = {
             "placement": placing.of(site).key,
             "toolchain": found.toolchain.key if found.toolchain and is_loaded else "",
-            "python": site.python,
+            "python": next(iter(self.options["python"]), "") if site.python == "python3" else site.python,
             "work_dir": site.work_dir,
             "mpi_launcher": site.mpi_launcher or "auto",
         }
         for name, options in self.options.items():
             self.initial[name] = current[name] if current[name] in options else KEEP
-            kept = [(KEEP, "As it is")] if self.initial[name] == KEEP else []
+            kept = [(KEEP, "Leave as it is")] if self.initial[name] == KEEP else []
             self.fields[name] = forms.ChoiceField(
                 label=self.fields[name].label, choices=[*kept, *options.items()], required=bool(options)
             )

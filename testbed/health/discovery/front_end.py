@@ -27,18 +27,18 @@ then [ -e "/var/lib/systemd/linger/$(id -un)" ] || echo reaper:logind; fi"""
 
 
 def pythons(site: Site) -> list[Python]:
-    """Those that are new enough after the site's preamble, its own first. Modules are the last resort."""
+    """Those that are new enough after the site's preamble: its own, those on the PATH, then modules'."""
     printed, listed = shell.run_each(site, [_try([site.python, *PYTHONS]), modules.LIST])
-    if found := _read(printed):
-        return found
-    before = modules.Listing.read(listed)
-    names = before.named(modules.PYTHON, newest=4)[:8]
+    found, before = _read(printed), modules.Listing.read(listed)
+    names = before.named(modules.PYTHON, newest=3)[:6]
     scripts = [f"{modules.load(name)}{modules.LOADED}\n{_try(['python3'])}" for name in names]
+    on_path = {one.path for one in found if one.path != site.python}
     for name, printed in zip(names, shell.run_each(site, scripts), strict=True):
         loaded = modules.loaded_in(printed)
         kept = [one for one in before.loaded if not modules.is_named(one, modules.PYTHON)]
-        if set(kept) <= set(loaded) and (module := modules.in_full(name, loaded)):
-            found += _read(printed, module)
+        module = modules.in_full(name, loaded)
+        if set(kept) <= set(loaded) and module and module not in before.loaded:
+            found += [one for one in _read(printed, module) if one.path not in on_path]
     return list({one.path: one for one in found}.values())
 
 

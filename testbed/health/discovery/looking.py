@@ -12,6 +12,9 @@ from testbed.health.discovery import front_end, modules, placing, scheduler_dete
 from testbed.models import Site
 from testbed.onsite.runner.sandbox import needs
 
+SYSTEM_PYTHONS = ("/usr/bin/python3", "/bin/python3")
+SYSTEM_FOLDERS = ("/usr/bin/", "/bin/", "/usr/libexec/")
+
 
 class Blocked(Exception):
     """Nothing more can be found until somebody acts."""
@@ -30,13 +33,16 @@ def look(site: Site, found: Findings, *, is_new: bool) -> None:
     found.obstacles, found.work_dirs = [], front_end.work_dirs(folders)
     found.toolchains = modules.toolchains(bare, top)
     if is_new:
-        if site.work_dir == front_end.DEFAULT_WORK_DIR and found.work_dirs:
+        is_free = site.work_dir == front_end.DEFAULT_WORK_DIR and found.work_dirs
+        if is_free and site.work_dir not in found.work_dirs:  # The home can't be written to.
             site.work_dir = found.work_dirs[0]
         # A preamble that a person wrote is their choice of toolchain.
         own = [one for one in found.toolchains if not one.modules] if bare.preamble.strip() else []
         found.toolchain = next(iter([*own, *found.toolchains]), None)
         _set_environment(site, found)
         _find_scheduler(site, top.named(modules.SCHEDULER))
+        if is_free and not site.is_fork:
+            site.work_dir = found.work_dirs[0]
     else:
         found.pythons = front_end.pythons(site)
     if not found.toolchains:
@@ -58,7 +64,10 @@ def take(site: Site, found: Findings, choice: Choice) -> None:
         site.queue, site.project, site.qos = place.queue, place.project, place.qos
     site.work_dir = choice.work_dir or site.work_dir
     if choice.mpi_launcher is not None:
-        site.mpi_launcher = choice.mpi_launcher
+        site.mpi_launcher, found.written["mpi_launcher"] = choice.mpi_launcher, []
+        found.declined.append(Site.MpiLauncher.SRUN_PMIX.value)
+    elif choice.toolchain:  # The launcher that was found was for the other MPI.
+        write(site, found, "mpi_launcher", [])
     if choice.toolchain or choice.python:
         found.toolchain, site.python = choice.toolchain or found.toolchain, choice.python or site.python
         _set_environment(site, found)
@@ -88,7 +97,7 @@ def write(site: Site, found: Findings, setting: str, lines: Sequence[str]) -> No
 
 def _set_environment(site: Site, found: Findings) -> None:
     """Write the toolchain's lines, and find a Python that works after them."""
-    lines = (found.toolchain or Toolchain()).lines
+    lines, had_preamble = (found.toolchain or Toolchain()).lines, bool(site.preamble.strip())
     write(site, found, "preamble", lines)
     found.pythons = front_end.pythons(site)
     if not found.pythons:
@@ -99,12 +108,12 @@ def _set_environment(site: Site, found: Findings) -> None:
             "On RHEL 8, dnf install python39 adds one beside the system's.",
         )
     python = next((one for one in found.pythons if one.path == site.python), found.pythons[0])
-    lines = [*lines, *modules.load(python.module).splitlines()]
-    if not (site.python == "python3" and python.path in ("/usr/bin/python3", "/bin/python3")):
+    if not (site.python == "python3" and python.path in SYSTEM_PYTHONS):
         site.python = python.path
-        is_systems = python.path.startswith(("/usr/bin/", "/bin/", "/usr/libexec/"))
-        lines = lines or ([] if is_systems or site.preamble.strip() else [shell.LOG_IN])
-    write(site, found, "preamble", lines)
+    write(site, found, "preamble", [*lines, *modules.load(python.module).splitlines()])
+    # The scheduler's commands, or this Python's libraries, may come from the login's profile.
+    if not site.preamble.strip() and (had_preamble or not python.path.startswith(SYSTEM_FOLDERS)):
+        write(site, found, "preamble", [shell.LOG_IN])
 
 
 def _find_scheduler(site: Site, its_modules: list[str]) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 
 from django.core.exceptions import ValidationError
 
-from testbed.connection import client, untrusted
+from testbed.connection import client, queries, untrusted
 from testbed.formats.findings import Obstacle
 from testbed.jobs import scripts
 from testbed.models import Site
@@ -24,6 +24,7 @@ def of(site: Site) -> Placement:
 def find(site: Site, adapter: Adapter, *, is_new: bool) -> tuple[list[Placement], Obstacle | None]:
     """The accepted placements, the best first, or else what to ask for. A new site's typed names are kept."""
     steps = [_command(list(argv)) for argv in adapter.placement_commands]
+    queries.charge(site, len(steps))
     outputs = map(untrusted.output, client.call(site, steps, seconds=30 + SECONDS * len(steps)))
     listed = adapter.parse_placements([output.stdout if output.status == 0 else "" for output in outputs])
     unlisted = [name for name in NAMES if not any(getattr(one, name) for one in listed)]

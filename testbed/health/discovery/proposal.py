@@ -11,6 +11,7 @@ from testbed.health.discovery.forms import ChoiceForm
 from testbed.jobs import site_scheduler, support
 from testbed.models import Discovery, Job, Site
 from testbed.models.health import SANDBOX, TEST_JOB
+from testbed.onsite.runner.sandbox import kinds
 from testbed.sites import preflight
 from testbed.sites.preflight import Result
 
@@ -93,17 +94,18 @@ def _results(site: Site, row: Discovery | None, found: Findings, *, is_tried: bo
         for check in site.health.problems:
             if check["state"] == "down" and check["name"] not in (SANDBOX, TEST_JOB, *told):
                 yield Result(check["name"], "failed", f"{check['seen']} {check['advice']}")
-    if job:
-        yield preflight.job_result(site, job)
     if job and job.report:
         yield from _on_the_node(site, job, found)
+    elif job:
+        yield dataclasses.replace(preflight.job_result(site, job), title=TEST_JOB)
     if site.adapter and site.health.nodes and is_tried:
         yield from _nodes(site, found)
 
 
 def _on_the_node(site: Site, job: Job, found: Findings) -> Iterator[Result]:
     assert job.report
-    yield Result("Sandbox", "ok", _sandbox(job))
+    yield Result(TEST_JOB, "ok", f"It built and ran a program on {untrusted.one_line(job.report.node, 100)}.")
+    yield Result(SANDBOX, "ok", f"In use: {_sandbox(job)}.")
     listed = untrusted.output(untrusted.part(job.report.probe.software, inventory.KEY)).stdout
     tools = inventory.read(listed, job.queued_at).tools
     if names := [
@@ -139,4 +141,4 @@ def _nodes(site: Site, found: Findings) -> Iterator[Result]:
 
 def _sandbox(job: Job) -> str:
     code = job.report.sandbox_kind if job.report else ""
-    return untrusted.one_line(code)
+    return kinds.LABELS.get(code, untrusted.one_line(code))

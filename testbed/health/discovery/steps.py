@@ -5,6 +5,7 @@ provisional, taking test jobs alone, until a person confirms. A site in use is o
 """
 
 import copy
+import re
 from datetime import timedelta
 
 from django.db import transaction
@@ -30,7 +31,9 @@ SETTINGS = (
 )
 MOST_TRIES = 5
 RETRY = timedelta(minutes=5)
-OTHER_LAUNCHER = {"srun-pmix": "openmpi", "openmpi": "srun-pmix"}
+# In the log of a job whose node lacks the Python, or has an older one under that name.
+PYTHON_FAILED = re.compile(r"python|SyntaxError|runner\.pyz")
+SRUN = Site.MpiLauncher.SRUN_PMIX.value  # The one launcher that is used only if the site names it.
 State = Discovery.State
 
 
@@ -89,10 +92,11 @@ def advance(lease: work.Lease[Discovery]) -> None:
 
 def lacking(site: Site, found: Findings) -> dict[str, list[str]]:
     """The lines that the toolchain needs, and that these two of the site's settings don't have."""
-    return {
+    needed = {
         "extra_paths": found.needs.paths_beyond(site.extra_path_list),
         "variables": found.needs.variables_beyond(site.variable_list),
     }
+    return {name: [line for line in lines if line not in found.declined] for name, lines in needed.items()}
 
 
 def _prepare(row: Discovery, site: Site, found: Findings) -> str:
@@ -131,18 +135,18 @@ def _alternative(site: Site, found: Findings, job: Job) -> Choice | None:
         found.failed.append(current)
         return next((one for one in options if one not in found.failed), "")
 
-    if job.state == Job.State.LOST and site.python in job.message:  # The nodes lack it.
+    if job.state == Job.State.LOST and PYTHON_FAILED.search(job.message):
+        found.failed += looking.SYSTEM_PYTHONS if site.python == "python3" else ()
         python = other(site.python, [one.path for one in found.pythons])
         return Choice(python=python) if python else None
     if job.state == Job.State.LOST and site.work_dir in found.work_dirs and not site.is_fork:
         folder = other(site.work_dir, found.work_dirs)  # A job that can't see its folder leaves no trace.
         return Choice(work_dir=folder) if folder else None
-    if not (job.report and job.report.probe.types.get("mpi") and site.scheduler == "slurm"):
-        return None
-    if site.mpi_launcher:  # If this was the second that was tried, neither works.
-        return Choice(mpi_launcher="") if OTHER_LAUNCHER.get(site.mpi_launcher) in found.failed else None
-    if (used := found.needs.mpi_launcher) in OTHER_LAUNCHER and used not in found.failed:
-        return Choice(mpi_launcher=other(used, [OTHER_LAUNCHER[used]]))
+    if job.report and found.needs.mpi_launcher == SRUN and not site.mpi_launcher:
+        if job.report.probe.types.get("mpi"):
+            found.failed.append(SRUN)
+            return Choice()  # The MPI's own mpiexec may work.
+        site.mpi_launcher, found.written["mpi_launcher"] = SRUN, [SRUN]
     return None
 
 
@@ -166,15 +170,17 @@ def _store(row: Discovery, draft: Site, found: Findings, state: str) -> bool:
         audit.record(None, "site.settings_found", f"{draft} {', '.join(changed)}")
         editing.schedule_checks(draft)
     if state == State.TRYING:
-        _start_job(row, draft)
+        _start_job(row, draft, found)
     return True
 
 
-def _start_job(row: Discovery, site: Site) -> None:
+def _start_job(row: Discovery, site: Site, found: Findings) -> None:
     """It stands for the preflight's job too. An earlier test job has the earlier settings."""
     for earlier in site.jobs.filter(is_test=True, state__in=Job.UNFINISHED):
         runs.cancel(earlier.run)
     spec = ProbeSpec(types=list(TYPES), software={inventory.KEY: inventory.command()}, finds_needs=True)
+    is_free = site.is_provisional and not site.mpi_launcher
+    spec.chooses_launcher = is_free and SRUN not in (*found.failed, *found.declined)
     run = runs.start([site], runs.Request(spec, preflight.PROBE_SECONDS, is_test=True))
     assert run
     Discovery.objects.filter(pk=row.pk).update(run=run, tries=row.tries + 1)

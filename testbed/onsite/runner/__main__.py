@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import json
 import os
 import platform
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from . import practice, probe, startup
+from .distributed import launchers
 from .distributed.launcher import Launcher
 from .faults import Fault, SiteFault, Stopped
 from .host import files, machine
@@ -107,8 +109,11 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
     result["cpu"] = machine.cpu_model()
     job = read_job(folder)
     result["isolation"] = "sandbox" if job.sandbox else "none"
+    if job.data.get("chooses_launcher"):
+        job = dataclasses.replace(job, mpi_launcher=launchers.recognise())
     if job.data.get("finds_needs"):
-        result["needs"] = needs.report(job.cache_dir.parent if job.cache_dir else folder, job.variables)
+        found = needs.report(job.cache_dir.parent if job.cache_dir else folder, job.variables)
+        result["needs"] = {**found, "mpi_launcher": job.mpi_launcher or launchers.of_mpiexec()}
     progress("waiting", 0, 1)
     start = startup.on_several_sites if job.plan else startup.on_one_site
     start(job, result, lambda launcher: result.update(_do(job, launcher, progress)))

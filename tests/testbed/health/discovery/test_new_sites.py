@@ -1,8 +1,9 @@
-"""A site that is added with the visible fields alone gets the batch system that it has."""
+"""A site that is added with the visible fields alone gets the batch system and toolchain that it has."""
 
 import pytest
 
 from testbed import tasks
+from testbed.health.discovery import proposal
 from testbed.jobs import deferrals
 from testbed.lab import SiteSpec
 from testbed.models import Discovery, Site
@@ -13,6 +14,8 @@ from tests.support.sites.provisioned import text_of
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
+APPS = "/work/apps"
+COMPILER = b'#!/bin/sh\n[ "$1" = --version ] && exec echo "gcc (Module) 99.1.0"\nexec /usr/bin/gcc "$@"\n'
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +86,48 @@ def test_a_lone_machine_runs_jobs_itself_and_says_so_unless_a_login_has_sbatch(l
     looked_at(site)
     assert rig.fresh(site).scheduler == "fork"
     assert "On the front end itself" in text_of(client.get("/sites/desk/connect/"))
+
+
+def test_modules_are_proposed_and_a_new_preamble_brings_an_offer(lab, add, client, worker):
+    for name, variable in (("gcc", "GCC_HOME"), ("mkl", "MKLROOT")):
+        lines = f"prepend-path PATH {APPS}/{name}/bin\nsetenv {variable} {APPS}/{name}\nsetenv {name}_TOKEN x"
+        lab.put("desk", f"{APPS}/modules/{name}/99", f"#%Module\n{lines}\n".encode(), 0o644)
+    lab.put("desk", f"{APPS}/gcc/bin/gcc", COMPILER, 0o755)
+    lab.put("desk", f"{APPS}/gcc/bin/javac", b"#!/bin/false\n", 0o755)  # It spares the job a slow start.
+    lab.put("desk", f"{APPS}/mkl/include/mkl.h", b"", 0o644)
+    profile = f". /usr/share/modules/init/bash; module use {APPS}/modules"
+    rig.root(lab, "desk", f"echo '{profile}' > ~judge/.bash_profile")
+    site = add("desk")
+
+    def page_once(state):
+        worker.run_until(lambda: proposal.of(rig.fresh(site)).state == state)
+        return client.get("/sites/desk/discovery/")
+
+    def confirm(page):
+        client.post("/sites/desk/discovery/confirm/", {"digest": page.context["proposal"].digest})
+        return rig.fresh(site)
+
+    try:
+        page = page_once("proposed")
+        assert "C: gcc 99.1.0" in text_of(page), page.context["proposal"].results
+        assert not rig.fresh(site).health.takes_runs
+        site = confirm(page)
+        assert (site.preamble, site.extra_paths, site.variables) == (
+            "module load gcc/99",
+            f"{APPS}/gcc",
+            "GCC_HOME",
+        )
+        assert site.health.takes_runs
+
+        site.preamble += "\nmodule load mkl"
+        editing.save(site, None)
+        page = page_once("proposed")
+        assert page.context["proposal"].additions == {
+            "extra_paths": [f"{APPS}/mkl"],
+            "variables": ["MKLROOT"],
+        }
+        assert rig.fresh(site).variables == "GCC_HOME"
+        assert "needs folders or variables" in text_of(client.get("/sites/desk/"))
+        assert confirm(page).variable_list == ["GCC_HOME", "MKLROOT"]
+    finally:
+        rig.root(lab, "desk", "rm ~judge/.bash_profile")
