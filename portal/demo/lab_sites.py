@@ -26,58 +26,67 @@ def enrol_all(lab: Lab, running: list[LabSite], event: Event) -> None:
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(enrol_in_thread, running))
+    disable_all_but(running)
+
+
+def disable_all_but(running: list[LabSite]) -> None:
     Site.objects.filter(is_lab=True).exclude(name__in=[site.name for site in running]).update(enabled=False)
 
 
 def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool = False) -> Site:
     """Record the site, pin its host key, authorise the judge and install the agent. Safe to repeat."""
-    site = Site.objects.filter(name=lab_site.name).first() or Site(
-        name=lab_site.name,
-        is_lab=True,
-        tolerates_load=True,
-        institution="Lab site on the portal's machine" + ("" if lab_site.isolated else ", not isolated"),
-        agent_user="root" if lab_site.isolated and not judge_only else "",
-    )
-    if not site.is_lab:
-        raise LabError(f"The portal already has a site called {site.name} that isn't the lab's.")
-    is_new = site.pk is None
-    # The campus is treated as a real site is.
-    if site.queries_per_minute == MOST_QUERIES_PER_MINUTE and not lab_site.campus:
+    site = with_login(lab, lab_site)
+    if is_new := site.pk is None:
+        site.agent_user = "root" if lab_site.isolated and not judge_only else ""
+    if site.queries_per_minute == MOST_QUERIES_PER_MINUTE:
         site.queries_per_minute = LAB_QUERIES_PER_MINUTE
-    for field in (
-        "host",
-        "port",
-        "judge_user",
-        "work_dir",
-        "python",
-        "scheduler",
-        "cpus_per_node",
-        "machine_lock",
-    ):
+    for field in ("work_dir", "python", "scheduler", "cpus_per_node"):
         setattr(site, field, getattr(lab_site, field))
     site.gatekeeper = lab_site.gatekeeper or ""
-    site.nodes, site.enabled, site.host_key = "\n".join(lab_site.nodes), True, lab_site.host_key
-    lab.authorize_judge(site.name, site.portal_key("judge"))
+    site.nodes = "\n".join(lab_site.nodes)
     if not lab_site.isolated:
         site.agent_user = ""
         site.trusts_entries = not _sandbox_works(site)
     if not site.is_judge_only:
         install_agent(lab, lab_site, site)
     with transaction.atomic():
-        editing.save(site, None)
-        Site.objects.filter(pk=site.pk).update(host_key=lab_site.host_key)  # A new port clears it.
+        save(site, lab_site)
         if event and is_new:
             site.events.add(event)
     return Site.objects.get(pk=site.pk)
 
 
-def install_agent(lab: Lab, lab_site: LabSite, site: Site) -> None:
+def with_login(lab: Lab, lab_site: LabSite) -> Site:
+    """The site's record, new or not, with a judge's login that works. It is not saved."""
+    site = Site.objects.filter(name=lab_site.name).first() or Site(
+        name=lab_site.name,
+        is_lab=True,
+        tolerates_load=True,
+        institution="Lab site on the portal's machine" + ("" if lab_site.isolated else ", not isolated"),
+    )
+    if not site.is_lab:
+        raise LabError(f"The portal already has a site called {site.name} that isn't the lab's.")
+    for field in ("host", "port", "host_key", "judge_user", "machine_lock"):
+        setattr(site, field, getattr(lab_site, field))
+    site.enabled = True
+    lab.authorize_judge(site.name, site.portal_key("judge"))
+    return site
+
+
+@transaction.atomic
+def save(site: Site, lab_site: LabSite) -> None:
+    editing.save(site, None)
+    Site.objects.filter(pk=site.pk).update(host_key=lab_site.host_key)  # A new port clears it.
+
+
+def install_agent(lab: Lab, lab_site: LabSite, site: Site, *further_options: str) -> None:
     lab.put(site.name, AGENT_PATH, zipapps.build("agent"))
     options = [
         "--uid-range",
         "{}-{}".format(*lab_site.uid_range),
         "--grid-mapfile",
         "/etc/grid-security/grid-mapfile",
+        *further_options,
     ]
     if lab_site.scheduler == "slurm":
         options += ["--max-reserved-nodes", str(len(lab_site.nodes))]
@@ -86,8 +95,8 @@ def install_agent(lab: Lab, lab_site: LabSite, site: Site) -> None:
         raise LabError(f"The agent didn't install on {site.name}: {done.stderr.decode(errors='replace')}")
 
 
-def enabled_count() -> int:
-    return Site.objects.filter(is_lab=True, enabled=True).count()
+def enabled_names() -> list[str]:
+    return list(Site.objects.filter(is_lab=True, enabled=True).values_list("name", flat=True))
 
 
 def have_answered() -> bool:

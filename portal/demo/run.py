@@ -15,8 +15,9 @@ from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect, site_names
 
 DEFAULT_SITES = 3
 SLURM_NODES = 2
+CAMPUS = SiteSpec("campus", campus=True)
 FIRST_CHECK_SECONDS = 5
-VALIDATION_POLL_SECONDS = 1
+POLL_SECONDS = 1
 
 
 def run(
@@ -27,6 +28,7 @@ def run(
     *,
     sudo: bool,
     slurm: Sequence[str] = (),
+    campus: bool = False,
     samples: bool = True,
     people: int = 0,
     problems: Sequence[str] = (),
@@ -36,22 +38,33 @@ def run(
         demo_json.unlink(missing_ok=True)  # Scripts wait for this file, so an old one would mislead them.
         server.migrate()
         server.start()
-        from portal.demo import further_problems, lab_sites, sample_event
+        from portal.demo import campus_site, further_problems, lab_sites, sample_event
 
         logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json", people)
         if site_count is None:
-            site_count = lab_sites.enabled_count() or DEFAULT_SITES
+            last_time = lab_sites.enabled_names()
+            campus = campus or (last_time == [CAMPUS.name] and not slurm)
+            site_count = len(last_time) or DEFAULT_SITES
         try:
-            specs = site_specs(site_count, slurm, Lab(server.data_dir / "lab").specs())
+            specs = (
+                [CAMPUS] if campus else site_specs(site_count, slurm, Lab(server.data_dir / "lab").specs())
+            )
             sudo = bool(specs) and _explain_support(sudo=sudo)
         except LabError as error:
             raise CommandError(str(error)) from error
         lab = stack.enter_context(Lab(server.data_dir / "lab", sudo=sudo))
         running: list[LabSite] = []
         try:
-            running = lab.up(specs) if specs and (sudo or detect().mode != "none") else []
-            lab_sites.enrol_all(lab, running, sample_event.event())
+            if campus:
+                running = lab.up(specs)
+                print("The campus is up. The portal is running jobs there to find its settings.", flush=True)
+                campus_site.join(lab, running[0], sample_event.event(), lambda: _pause(server))
+            else:
+                running = lab.up(specs) if specs and (sudo or detect().mode != "none") else []
+                lab_sites.enrol_all(lab, running, sample_event.event())
         except LabError as error:
+            if campus:
+                raise CommandError(str(error)) from error
             running = []
             print(f"The lab didn't start, so the portal runs alone: {error}", file=sys.stderr)
         server.wait_until_answering()
@@ -62,9 +75,13 @@ def run(
         _announce(server, logins, running)
         waiting = further_problems.add(problems, sample_event.event())
         while waiting:
-            server.wait_for(lambda: False, VALIDATION_POLL_SECONDS)
+            _pause(server)
             waiting = further_problems.open_validated(waiting, samples=samples)
         server.run_until_stopped()
+
+
+def _pause(server: Server) -> None:
+    server.wait_for(lambda: False, POLL_SECONDS)
 
 
 def site_specs(count: int, slurm: Sequence[str], earlier: Sequence[SiteSpec]) -> list[SiteSpec]:

@@ -16,15 +16,19 @@ DEMO_PACKAGES=(
     openssh-server:sshd passwd:useradd procps:ps python3:/usr/bin/python3 redis-server:redis-server sudo:sudo
     uidmap:newuidmap util-linux:unshare
 )
+# The rest of the campus's software is never installed: see testbed/lab/campus/software.py.
+CAMPUS_PACKAGES=(
+    mariadb-server:mariadbd munge:munged openssl:openssl slurm-client:sbatch slurmctld:slurmctld slurmd:slurmd
+    slurmdbd:slurmdbd
+)
 # shellcheck disable=SC2034  # The scripts that source this file use it.
 TEST_PACKAGES=(
-    "${DEMO_PACKAGES[@]}"
+    "${DEMO_PACKAGES[@]}" "${CAMPUS_PACKAGES[@]}"
     chromium-headless-shell fonts-dejavu-core fonts-liberation git:git hyperfine:hyperfine
     default-jdk-headless:javac gfortran:gfortran libmpich-dev mpich environment-modules libomp5
     age:age cargo cmake:cmake linux-perf rustc
     gdb:gdb gdbserver:gdbserver gridengine-client gridengine-exec gridengine-master nginx:nginx postgresql
     systemd:systemd-analyze
-    mariadb-server:mariadbd munge:munged slurm-client:sbatch slurmctld:slurmctld slurmd:slurmd slurmdbd:slurmdbd
     globus-gatekeeper globus-gram-client-tools globus-gram-job-manager globus-gram-job-manager-fork-setup-poll
     globus-gsi-cert-utils-progs globus-proxy-utils libglobus-gss-assist3
 )

@@ -175,3 +175,17 @@ def test_the_demo_asks_for_cmake_and_mpi_only_when_a_problem_needs_them(checkout
     said = checkout.run("demo", "--problems", "matmul,particles", GRIDCHALLENGE_INSTALL="no").stderr
     assert "missing:\n    cmake libmpich-dev mpich\n" in said
     assert checkout.calls == ["gridchallenge demo --problems matmul,particles"]
+
+
+def test_only_the_campus_demo_asks_for_slurm_and_it_brings_its_own_mpi(checkout):
+    checkout.program("bin/dpkg-query", "#!/bin/sh\n")
+    with (checkout.root / "scripts/lib/setup.sh").open("a") as setup:
+        setup.write("has() { [[ $1 != slurmdbd ]] && [[ $1 != cmake ]]; }\n")
+    assert checkout.run("demo").stderr == ""
+    checkout.run("demo", "--campus", "--problems", "hailstones")
+    assert checkout.calls == [
+        "install-packages slurmdbd",
+        "gridchallenge demo --campus --problems hailstones",
+    ]
+    checkout.run("demo", "--problems", "particles", "--campus")
+    assert checkout.calls[0] == "install-packages slurmdbd cmake"

@@ -92,7 +92,7 @@ class RunningPortal:
             self.process = subprocess.Popen(
                 argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env, cwd=self.folder
             )
-        until(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 240, "the portal to start")
+        until(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 600, "the portal to start")
         assert self.process.poll() is None, self.output
         self.url = re.search(r"is at (http://[\d.:]+)", self.output)[1]
         return self

@@ -27,6 +27,11 @@ def register(commands: Commands) -> None:
         "--slurm", action="append", default=[], metavar="SITE", help="give this site Slurm and two nodes"
     )
     demo.add_argument(
+        "--campus",
+        action="store_true",
+        help="use one site: a campus cluster with LDAP, Lmod, Slurm and Open MPI",
+    )
+    demo.add_argument(
         "--sudo", action="store_true", help="run the lab's sites, and nothing else, through sudo"
     )
     demo.add_argument("--no-samples", action="store_true", help="start with an empty leaderboard")
@@ -80,6 +85,8 @@ def _serve(args: argparse.Namespace) -> None:
 def _demo(args: argparse.Namespace) -> None:
     from portal.demo.run import run
 
+    if args.campus and (args.sites is not None or args.slurm):
+        raise CommandError("With --campus the campus is the only site, so leave out --sites and --slurm.")
     run(
         args.data,
         args.bind,
@@ -87,6 +94,7 @@ def _demo(args: argparse.Namespace) -> None:
         args.sites,
         sudo=args.sudo,
         slurm=args.slurm,
+        campus=args.campus,
         samples=not args.no_samples,
         people=args.people,
         problems=args.problems,
