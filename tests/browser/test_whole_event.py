@@ -181,4 +181,5 @@ def publish(page, visitor, portal, folder):
         portal.json("leaderboard")["rows"],
     )
     assert len(verified) == 2
-    assert verified == [{name: row[name] for name in ("rank", "team", "seconds", "tied")} for row in shown]
+    fields = ("rank", "team", "seconds", "score", "tied")
+    assert verified == [{name: row[name] for name in fields} for row in shown]
