@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from testbed.schedulers import directives, launching
+from testbed.schedulers import directives, launching, listings
 from testbed.schedulers.adapter import (
     Adapter,
     ClusterState,
@@ -22,6 +22,7 @@ from testbed.schedulers.adapter import (
     SessionCommands,
     SessionRequest,
     SubmitError,
+    leading_number,
 )
 
 MARKER = "#CONDOR"
@@ -39,8 +40,31 @@ SESSION = """\
 job=$(printf '%s\\n' {description} | condor_submit -terse -) || exit
 exec condor_ssh_to_job -auto-retry -ssh 'ssh {terminal}' "${{job%% *}}" bash "$1"
 """
-JOB_ATTRIBUTES = "JobBatchName,JobStatus,HoldReason,NumJobStarts,TotalSuspensions"
-SLOT_ATTRIBUTES = "Machine,State,SlotType,TotalCpus,TotalSlotCpus,TotalGPUs,TotalMemory"
+JOB_ATTRIBUTES = "JobBatchName,JobStatus,HoldReason,HoldReasonCode,NumJobStarts,TotalSuspensions"
+# A dynamic slot is a running job's share of a partitionable one, which tells all that is needed.
+SLOTS = """condor_status -constraint 'SlotType =!= "Dynamic"' -af"""
+SLOT_ATTRIBUTES = "Machine TotalCpus TotalGPUs TotalMemory State TotalSlotCpus Cpus"
+# Prints `MACHINE,MACHINE|CPUS|GPUS|MEMORY|HAS A SLOT WITH ALL CPUS|THE STATES OF ITS SLOTS`.
+MACHINES = f"""{listings.GROUPS}
+{{ size_of[$1] = "|" $2 "|" $3 "|" $4; if ($2 + 0 > 0 && $6 + 0 >= $2 + 0) is_spanned[$1] = "yes"
+  state = $5 == "Unclaimed" && $7 + 0 < $6 + 0 ? "Claimed" : $5
+  if (!seen[$1, state]++) states[$1] = states[$1] " " state }}
+END {{ for (name in size_of) group(name, size_of[name] "|" is_spanned[name] "|" states[name])
+  for (n = 1; n <= group_count; n++) print_group(groups[n]) }}"""
+# HTCondor leaves a job that matches no machine idle for ever. $1 is what the job needs of a machine. A pool
+# that lists none, or doesn't answer, proves nothing.
+REFUSE_IF_NO_MACHINE = f"""\
+needs=$(printf %s "$1" | sed "s/@DOMAIN@/$(condor_config_val FILESYSTEM_DOMAIN)/")
+if [ "$({SLOTS} "($needs) =?= true" 2>/dev/null | sort -u)" = false ]; then
+  echo "No machine in the pool has what the job needs: $needs" >&2; exit 1
+fi
+"""
+# A requirement that has one of these depends on the job or on the moment, so the machines alone don't decide.
+CHANGEABLE = re.compile(
+    r"MY\.|\$|\b(Request\w+|Owner|\w*LoadAvg|\w+Idle|Memory|[CG]pus|Disk|State|Activity|Clock\w+|\w*Time\w*)\b",
+    re.IGNORECASE,
+)
+CANNOT_START = (6, 7, 8, 14)  # Codes of holds: its program, output, input or folder can't be used.
 TRANSIENT_ERROR = re.compile(
     r"failed to connect|can't find address|CEDAR|SECMAN|AUTHENTICATE|timed out|MAX_JOBS_|try again",
     re.IGNORECASE,
@@ -94,7 +118,8 @@ class Condor(Adapter):
         return launching.as_node(index, job, command)
 
     def submit_command(self, job: JobDescription) -> list[str]:
-        return ["sh", "-c", COMPILE + SUBMIT if _universe(job) == "java" else SUBMIT]
+        submit = COMPILE + SUBMIT if _universe(job) == "java" else SUBMIT
+        return ["sh", "-c", REFUSE_IF_NO_MACHINE + submit, "sh", " && ".join(_needs(job))]
 
     def find_command(self, job: JobDescription) -> list[str]:
         return ["sh", "-c", FIND, "sh", job.name]
@@ -115,28 +140,20 @@ class Condor(Adapter):
         return ["sh", "-c", CANCEL, "sh", job.name]
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
-        return [
-            ["condor_status", "-json", "-attributes", SLOT_ATTRIBUTES],
-            ["condor_q", "-allusers", "-af", "JobStatus"],
-        ]
+        return [listings.reduced(f"{SLOTS} {SLOT_ATTRIBUTES}", MACHINES)]
 
     def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
-        if (slots := _ads(outputs[0])) is None or outputs[1].status != 0:
-            advice = "Check that the collector and schedd are running, and condor_q is on the judge's PATH."
-            raise SchedulerError(outputs[0 if slots is None else 1].message, advice)
-        machines: dict[str, list[Ad]] = {}
-        for slot in slots:
-            machines.setdefault(str(slot.get("Machine", ""))[:100], []).append(slot)
-        if not machines:
+        if outputs[0].status != 0:
+            advice = "Check that the collector is running, and that condor_status is on the judge's PATH."
+            raise SchedulerError(outputs[0].message, advice)
+        if not (rows := listings.rows(outputs[0].stdout, 6)):
             raise SchedulerError("HTCondor lists no machines.", "Check that condor_startd runs on the nodes.")
-        if not any(map(_spans_machine, slots)):
+        if not any(row[4] for row in rows):
             raise SchedulerError(
                 "HTCondor here can't give a job a machine to itself: no slot has all of a machine's CPUs.",
                 "Its administrator has to set `use FEATURE : PartitionableSlot` on the machines to be used.",
             )
-        states = outputs[1].stdout.split()
-        nodes = [_node(name, machines[name]) for name in sorted(machines)]
-        return ClusterState(nodes, waiting=states.count("1"), running=states.count("2"))
+        return ClusterState(listings.in_order(listings.named((row[0], _node(*row[1:])) for row in rows)))
 
     def session_commands(self, job: SessionRequest) -> SessionCommands:
         description = [
@@ -183,6 +200,23 @@ def _commands(job: JobDescription, requirements: list[str]) -> dict[str, object]
     return commands
 
 
+def _needs(job: JobDescription) -> list[str]:
+    """What a machine must have, whatever runs on it."""
+    theirs = {key.lower(): value for key, value in filter(None, map(_command, job.directives))}
+    wanted = theirs.get("requirements", "")
+    is_fixed = not (CHANGEABLE.search(wanted) or any(key.startswith(("+", "my.")) for key in theirs))
+    needs = {
+        f"TotalCpus >= {job.shape.per_node}": True,
+        f"TotalMemory >= {job.memory_mb}": job.memory_mb and "request_memory" not in theirs,
+        f"TotalGPUs >= {job.shape.gpus}": job.shape.gpus,
+        "HasJava": _universe(job) == "java",
+        "DedicatedScheduler =!= undefined": _universe(job) == "parallel",
+        'FileSystemDomain == "@DOMAIN@"': "filesystemdomain" not in str(theirs).lower(),
+        re.sub(r"(?i)\bTARGET\.", "", f"({wanted})"): wanted and is_fixed,
+    }
+    return [need for need, applies in needs.items() if applies]
+
+
 def _command(line: str) -> tuple[str, str] | None:
     """A submit command as people paste it. None for a comment."""
     text = directives.tidy(line).removeprefix(MARKER).strip()
@@ -217,6 +251,7 @@ def _status(ad: Ad) -> NativeStatus:
         state, reported = NativeState.INTERRUPTED, "Suspended (and later resumed)"
     elif code == HELD:
         reported = f"Held ({str(ad.get('HoldReason', 'no reason given'))[:300]})"
+        state = NativeState.IMPOSSIBLE if _count(ad, "HoldReasonCode") in CANNOT_START else state
     if state is NativeState.WAITING and _count(ad, "NumJobStarts"):
         # The script runs only once, so a restart of the job would do nothing.
         state, reported = NativeState.INTERRUPTED, f"{reported}, after it was evicted"
@@ -224,20 +259,13 @@ def _status(ad: Ad) -> NativeStatus:
     return NativeStatus(state, "" if is_running else f"HTCondor says {reported}.")
 
 
-def _spans_machine(slot: Ad) -> bool:
-    return _count(slot, "TotalSlotCpus") >= _count(slot, "TotalCpus") > 0
+def _node(cpus: str, gpus: str, memory: str, is_spanned: str, states: str) -> Node:
+    state, note = _node_state(bool(is_spanned), set(states.split()))
+    return Node("", state, leading_number(cpus), note, leading_number(gpus), leading_number(memory, 9))
 
 
-def _node(name: str, slots: list[Ad]) -> Node:
-    first, (state, note) = slots[0], _node_state(slots)
-    # This attribute is spelt as the machine's configuration spells the resource.
-    gpus = max((_count(first, key) for key in first if key.lower() == "totalgpus"), default=0)
-    return Node(name, state, _count(first, "TotalCpus"), note, gpus, _count(first, "TotalMemory"))
-
-
-def _node_state(slots: list[Ad]) -> tuple[NodeState, str]:
-    reported = {str(slot.get("State")) for slot in slots}
-    if not any(map(_spans_machine, slots)):
+def _node_state(is_spanned: bool, reported: set[str]) -> tuple[NodeState, str]:
+    if not is_spanned:
         return "drained", "No slot has all its CPUs, so it can't take a timed job"
     if "Drained" in reported:
         return "drained", ""

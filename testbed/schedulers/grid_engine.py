@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from testbed.schedulers import directives, launching, placements
+from testbed.schedulers import directives, launching, listings, placements
 from testbed.schedulers.adapter import (
     Adapter,
     ClusterState,
@@ -39,13 +39,45 @@ all=$({LIST}) || exit
 printf '%s\\n' "$all"
 printf '%s\\n' "$all" | awk -F '[<>]' '$2 == "JB_job_number" {{ id = $3 }} $2 == "state" && $3 ~ /E/ {{ print id }}' |
 while read -r id; do qstat -j "$id" </dev/null | sed -n "s/^error reason[ 0-9]*: */$id /p" >&2; done"""  # noqa: E501
-# Prints `HOST COUNT` for the complex whose name or shortcut is gpu. qstat and qhost show only what is free.
-GPUS = """\
-export SGE_SINGLE_LINE=1
-name=$(qconf -sc | awk '$1 == "gpu" || $2 == "gpu" { print $1; exit }')
-[ -z "$name" ] || for host in $(qconf -sobjl exechost complex_values "*$name=*"); do
-  qconf -se "$host" | sed -n "s/^complex_values.*[ ,]$name=\\([0-9][0-9]*\\).*/$host \\1/p"
-done"""
+# Verification supposes an empty cluster, but for exclusive jobs, and knows no load values. So a refusal for
+# either of those proves nothing.
+VERIFY = """\
+said=$({qsub} 2>&1) || case $said in
+  *"already in use"*|*"requests unknown resource"*) ;;
+  *) printf '%s\\n' "$said" | tail -n 5 >&2; exit 1;;
+esac"""
+# Prints `HOST,HOST|SLOTS|IN USE|STATE|HAS EXCLUSIVE`, and `gpu NAME` if a complex has that name or shortcut.
+QUEUE_INSTANCES = f"""{listings.GROUPS}
+BEGIN {{ FS = "[<>]" }}
+$2 == "Queue-List" {{ split("", about) }}
+$2 ~ /^(name|slots_total|slots_used|state)$/ && !("job" in about) {{ about[$2] = $3 }}
+$2 ~ /^job_list/ {{ about["job"] }}
+$2 ~ /^resource / {{ split($2, word, "\\"")
+  if (word[2] !~ /excl/) gpu = word[2]; else if (word[4] ~ /c/) about["exclusive"] = "yes" }}
+$2 == "/Queue-List" {{ host = about["name"]; sub(/.*@/, "", host)
+  slots = about["slots_total"] "|" (about["slots_used"] > 0)
+  group(host, "|" slots "|" about["state"] "|" about["exclusive"]) }}
+END {{ for (n = 1; n <= group_count; n++) print_group(groups[n]); if (gpu != "") print "gpu " gpu }}"""
+QSTAT = 'qstat -f -xml -F exclusive,gpu -s r -u "$(id -un)" ${1:+-q "$1"}'
+# Adds `gpus COUNT HOST,HOST`. qstat shows only the GPUs that are free, so qconf is asked about each count
+# that some host has. Its answers are kept for an hour.
+WITH_GPUS = """\
+listing=$("$@") || exit
+printf '%s\\n' "$listing"
+name=$(printf '%s\\n' "$listing" | sed -n 's/^gpu //p')
+[ -n "$name" ] || exit 0
+if [ -z "$(find gpus.txt -mmin -60 2>/dev/null)" ]; then
+  having() { qconf -sobjl exechost complex_values "*$name=$1"; }
+  left=$(having '*') || exit
+  while host=$(echo "$left" | head -n 1); [ -n "$host" ]; do
+    about=$(SGE_SINGLE_LINE=1 qconf -se "$host") || exit
+    count=$(echo "$about" | sed -n "s/^complex_values.*[ ,]$name=\\([0-9][0-9]*\\).*/\\1/p")
+    same=$(echo "$host"; having "$count"; having "$count,*")
+    echo "gpus ${count:-0} $(echo "$same" | paste -sd , -)"
+    left=$(printf '%s\\n' "$same" "" "$left" | awk '!NF { rest = 1 } !rest { done[$0] } NF && !($0 in done)')
+  done >gpus.new && mv gpus.new gpus.txt
+fi
+cat gpus.txt"""
 TRANSIENT_ERROR = re.compile(
     r"commlib|unable to (send|contact)|failed receiving|timeout|timed out|jobs are allowed|try again",
     re.IGNORECASE,
@@ -65,6 +97,7 @@ SUBMIT_ADVICE = {
     'unknown resource "exclusive"': NEEDS_EXCLUSIVE,
     'unknown resource "gpu"': NEEDS_GPU,
     "parallel environment": NEEDS_ENVIRONMENT,
+    "no suitable queues": "No host could ever run it. Compare the site's settings with qconf -sq QUEUE.",
 }
 # The first row that has one of a job's letters decides.
 JOB_STATES = (
@@ -93,7 +126,7 @@ class GridEngine(Adapter):
     submit_program = "qsub"
     job_variables = ("SGE_", "PE_HOSTFILE")
     kills_only_process_group = True
-    query_costs = QueryCosts(status=1, cluster_state=2)
+    query_costs = QueryCosts(status=1, cluster_state=1)
     placement_commands = placements.GRID_ENGINE_COMMANDS
 
     def directives(self, job: JobDescription) -> list[str]:
@@ -111,11 +144,10 @@ class GridEngine(Adapter):
         return launching.on_listed_hosts(job, command, hosts, 'qrsh -inherit -nostdin "$host"')
 
     def submit_command(self, job: JobDescription) -> list[str]:
-        return _qsub(job, "n")
+        return ["sh", "-c", f"{VERIFY.format(qsub=_qsub(job, 'v'))}\nexec {_qsub(job, 'n')}"]
 
     def trial_command(self, job: JobDescription) -> list[str] | None:
-        # Verification refuses an exclusive job whenever the hosts are busy.
-        return _qsub(dataclasses.replace(job, exclusive=False), "v")
+        return ["sh", "-c", VERIFY.format(qsub=_qsub(job, "v"))]
 
     def parse_placements(self, listings: Sequence[str]) -> list[placements.Placement]:
         return placements.of_grid_engine(listings)
@@ -146,39 +178,29 @@ class GridEngine(Adapter):
         return ["sh", "-c", CANCEL, "sh", job.name]
 
     def cluster_state_commands(self, queue: str) -> list[list[str]]:
-        chosen = ["-q", queue] if queue else []
-        return [
-            ["qstat", "-f", "-xml", "-s", "prs", "-u", "*", *chosen],
-            ["qconf", "-sc"],
-            ["sh", "-c", GPUS],
-        ]
+        return [["sh", "-c", WITH_GPUS, "sh", *listings.reduced(QSTAT, QUEUE_INSTANCES, queue)]]
 
     def parse_cluster_state(self, outputs: Sequence[CommandOutput], queue: str) -> ClusterState | None:
-        if (listing := _listing(outputs[0])) is None or outputs[1].status != 0:
+        if outputs[0].status != 0:
             raise SchedulerError(
-                outputs[0 if listing is None else 1].message,
+                outputs[0].message,
                 "Check that sge_qmaster is running, that the site's queue exists, and that the preamble "
                 "sets SGE_ROOT and puts qstat on the judge's PATH.",
             )
-        complexes = [line.split() for line in outputs[1].stdout.splitlines()]
-        if not any("exclusive" in row[:2] and row[3:4] == ["EXCL"] for row in complexes):
-            raise SchedulerError("Grid Engine here can't give a job a node to itself.", NEEDS_EXCLUSIVE)
-        nodes: dict[str, Node] = {}
-        instances = [_node(instance) for instance in listing.iter("Queue-List")]
-        gpus = dict(re.findall(r"(?m)^(\S+) ([0-9]{1,6})$", "".join(output.stdout for output in outputs[2:])))
-        for node in sorted(instances, key=lambda node: BEST_FIRST.index(node.state)):
-            # A host may be in several queues.
-            nodes.setdefault(node.name, dataclasses.replace(node, gpus=int(gpus.get(node.name, 0))))
-        if not nodes:
+        if not (rows := listings.rows(outputs[0].stdout, 5)):
             raise SchedulerError(
                 f"Grid Engine lists no hosts in the queue {queue}." if queue else "Grid Engine has no hosts.",
                 "Correct the site's queue. qconf -sql lists them.",
             )
-        jobs = {job.findtext("JB_job_number"): job.get("state") for job in listing.iter("job_list")}
-        states = list(jobs.values())
-        return ClusterState(
-            [nodes[name] for name in sorted(nodes)], states.count("pending"), states.count("running")
-        )
+        if not any(has_exclusive for *_, has_exclusive in rows):
+            raise SchedulerError("Grid Engine here can't give a job a node to itself.", NEEDS_EXCLUSIVE)
+        counts = re.findall(r"(?m)^gpus ([0-9]{1,6}) (\S+)$", outputs[0].stdout)
+        gpus = {host: int(count) for count, hosts in counts for host in hosts.split(",")}
+        instances = listings.named((row[0], _node(*row[1:])) for row in rows)
+        # A host may be in several queues, and its best state counts.
+        instances.sort(key=lambda node: BEST_FIRST.index(node.state), reverse=True)
+        nodes = (dataclasses.replace(node, gpus=gpus.get(node.name, 0)) for node in instances)
+        return ClusterState(listings.in_order(nodes))
 
     def session_commands(self, job: SessionRequest) -> SessionCommands:
         host = job.node and f"h={job.node}"
@@ -191,11 +213,11 @@ class GridEngine(Adapter):
         return SessionCommands(f'exec {shlex.join(argv)} bash "$1"', f"qdel {job.name}")
 
 
-def _qsub(job: JobDescription, verification: str) -> list[str]:
+def _qsub(job: JobDescription, verification: str) -> str:
     # No h_vmem: it limits address space, which stops a JVM, and the job has its nodes alone.
     chosen = {"-q": job.queue, "-P": job.project, "-ar": job.reservation}
     environment = next(filter(None, map(_environment, job.directives)), DEFAULT_ENVIRONMENT)
-    return [
+    argv = [
         *("qsub", "-terse", "-N", job.name, "-S", "/bin/bash", "-cwd", "-j", "y", "-o", "job.log"),
         *("-r", "n", "-w", verification, "-hard", "-l", f"h_rt={job.wall_seconds}"),
         *(["-l", "exclusive=true"] if job.exclusive else []),
@@ -204,6 +226,7 @@ def _qsub(job: JobDescription, verification: str) -> list[str]:
         *directives.pairs(chosen),
         "job.sh",
     ]
+    return shlex.join(argv)
 
 
 def _gpu_request(count: int) -> list[str]:
@@ -234,10 +257,11 @@ def _status(letters: str, reason: str) -> NativeStatus:
     return NativeStatus(state, f"Grid Engine says {letters[:20]}{f' ({detail[:300]})' if detail else ''}.")
 
 
-def _node(instance: ElementTree.Element) -> Node:
-    name, letters = instance.findtext("name", "").rpartition("@")[2][:100], instance.findtext("state", "")
-    cpus = leading_number(instance.findtext("slots_total", ""))
+def _node(slots: str, is_used: str, letters: str, has_exclusive: str) -> Node:
+    cpus = leading_number(slots)
+    if not has_exclusive:
+        return Node("", "drained", cpus, "It lacks exclusive=true, so it can't take a timed job")
     for theirs, state, note in QUEUE_STATES:
         if set(theirs) & set(letters):
-            return Node(name, state, cpus, note)
-    return Node(name, "idle" if instance.findtext("slots_used", "0") == "0" else "busy", cpus)
+            return Node("", state, cpus, note)
+    return Node("", "busy" if is_used == "1" else "idle", cpus)

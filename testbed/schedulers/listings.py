@@ -1,12 +1,13 @@
 """Listings that are cut down on the front end, so that a reply doesn't grow with the cluster."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable
 
 from testbed.schedulers.adapter import Node
 
-MAX_NODES = 20_000
+MAX_NODES = 100_000  # So that a damaged listing can't make millions.
 # For awk programs. Nodes of which the same is said are printed together, as NAME,NAME and then that text.
 GROUPS = """
 function group(name, said) {
@@ -26,11 +27,21 @@ def reduced(script: str, awk: str, *arguments: str) -> list[str]:
     return ["bash", "--norc", "-o", "pipefail", "-c", line, "bash", awk, *arguments]
 
 
-def named(names: str, node: Node) -> list[Node]:
-    """A copy of `node` for each name in a group."""
-    return [dataclasses.replace(node, name=name[:100]) for name in names.split(",", MAX_NODES)[:MAX_NODES]]
+def rows(text: str, width: int) -> list[list[str]]:
+    """The lines that have this many cells between bars. The last cell may have bars of its own."""
+    lines = ([cell.strip() for cell in line.split("|", width - 1)] for line in text.splitlines())
+    return [row for row in lines if len(row) == width]
+
+
+def named(groups: Iterable[tuple[str, Node]]) -> list[Node]:
+    """A copy of each group's node for each of its names."""
+    nodes = (
+        dataclasses.replace(node, name=name[:100]) for names, node in groups for name in names.split(",")
+    )
+    return list(itertools.islice(nodes, MAX_NODES))
 
 
 def in_order(nodes: Iterable[Node]) -> list[Node]:
-    """By name, with node9 before node10."""
-    return sorted(nodes, key=lambda node: re.sub("[0-9]+", lambda digits: digits[0].zfill(12), node.name))
+    """The last node of each name, with node9 before node10."""
+    last = {node.name: node for node in nodes}
+    return sorted(last.values(), key=lambda node: re.sub("[0-9]+", lambda run: run[0].zfill(12), node.name))

@@ -77,9 +77,7 @@ def nodes(text: str, queue: str) -> list[Node]:
         )
     if not groups:
         raise SchedulerError("PBS lists no nodes for the site's queue.", "Compare it with pbsnodes -a.")
-    return listings.in_order(
-        node for names, each in groups.items() for node in listings.named(names, _node(each))
-    )
+    return listings.in_order(listings.named((names, _node(each)) for names, each in groups.items()))
 
 
 def _is_open(queue: Record) -> bool:

@@ -175,7 +175,7 @@ class Slurm(Adapter):
     def parse_status(self, output: CommandOutput, jobs: Sequence[NativeJob]) -> list[NativeStatus]:
         if output.status != 0:
             return [NativeStatus(NativeState.UNKNOWN, output.message) for _ in jobs]
-        rows = [Listed(*row) for row in _rows(output, len(Listed._fields))]
+        rows = [Listed(*row) for row in listings.rows(output.stdout, len(Listed._fields))]
         # A job that has just ended counts, since Slurm is slow to renew the reasons of those that wait.
         is_judge_active = any(row.nodes for row in rows)
         listed = {row.name: _status(row, is_judge_active) for row in rows}
@@ -194,7 +194,7 @@ class Slurm(Adapter):
         if outputs[0].status != 0:
             advice = "Check that slurmctld and munged are running, and that sinfo is on the judge's PATH."
             raise SchedulerError(outputs[0].message, advice)
-        if not (rows := _rows(outputs[0], 9)):
+        if not (rows := listings.rows(outputs[0].stdout, 9)):
             raise SchedulerError(
                 f"Slurm lists no nodes in the partition {queue}." if queue else "Slurm lists no nodes.",
                 "Correct the site's queue. sinfo --summarize lists the partitions.",
@@ -210,8 +210,7 @@ class Slurm(Adapter):
                     f"The partition {partition[:100]} makes jobs share nodes, so none can be timed.",
                     "OverSubscribe=FORCE overrides --exclusive. Choose another partition, or set it to NO.",
                 )
-        nodes = {node.name: node for row in rows for node in listings.named(row[0], _node(*row[4:]))}
-        return ClusterState(listings.in_order(nodes.values()))
+        return ClusterState(listings.in_order(listings.named((row[0], _node(*row[4:])) for row in rows)))
 
     def daemons_command(self, queue: str) -> list[str] | None:
         columns = "--Format=NodeList:100,NodeAddr:260,Port:10,StateLong:40"
@@ -254,6 +253,10 @@ def _gres(job: JobDescription) -> str:
 
 
 def _options(job: JobDescription) -> list[str]:
+    for line in job.directives:
+        if re.match(r"(#\s?SBATCH )?(--clusters?\b|-M)", directives.tidy(line)):
+            advice = "Put export SLURM_CLUSTERS=NAME in the preamble instead, so that queries go there too"
+            raise directives.refusal(line, f"names a cluster. {advice}")
     return directives.options(
         job.directives,
         marker=r"SBATCH\b",
@@ -261,11 +264,6 @@ def _options(job: JobDescription) -> list[str]:
         example="--constraint=skylake",
         reserved=RESERVED_OPTION,
     )
-
-
-def _rows(output: CommandOutput, width: int) -> list[list[str]]:
-    rows = ([cell.strip() for cell in line.split("|", width - 1)] for line in output.stdout.splitlines())
-    return [row for row in rows if len(row) == width]
 
 
 def _status(job: Listed, is_judge_active: bool) -> NativeStatus:

@@ -20,7 +20,6 @@ from tests.support.paths import INPUTS
 
 RECORDS = INPUTS / "schedulers"
 SGE, CONDOR = ADAPTERS["sge"], ADAPTERS["condor"]
-EXCLUSIVE = CommandOutput(0, "#name shortcut type relop\nexclusive excl BOOL EXCL YES YES 0 1000\n", "")
 
 
 def recorded(file, command):
@@ -130,12 +129,14 @@ def test_grid_engine_takes_the_sites_parallel_environment():
 
 
 @pytest.mark.parametrize(("file", "state"), [("healthy.txt", "idle"), ("execd-killed.txt", "down")])
-def test_grid_engines_survey(file, state):
-    listing = recorded(f"sge/{file}", "qstat -f -xml")
-    [node] = SGE.parse_cluster_state([listing, EXCLUSIVE], "").nodes
+def test_grid_engines_survey(stand_ins, file, state):
+    listing = recorded(f"sge/{file}", "qstat -f -xml").stdout
+    exclusive = '<resource name="exclusive" type="hc">1.000000</resource>\n</Queue-List>'
+    qstat = stand_ins.printing(listing.replace("</Queue-List>", exclusive))
+    [node] = stand_ins.cluster_state("sge", "", qstat=qstat).nodes
     assert (node.name, node.state, node.cpus) == ("sge", state, 2)
     with pytest.raises(SchedulerError, match="a node to itself") as failure:
-        SGE.parse_cluster_state([listing, said("slots s INT <= YES YES 1 1000")], "")
+        stand_ins.cluster_state("sge", "", qstat=stand_ins.printing(listing))
     assert "qconf -mc" in failure.value.advice
 
 
@@ -161,6 +162,7 @@ def test_htcondors_universes_keep_the_sites_requirements(shape, universe):
     [
         ('"JobStatus": 1', "waiting"),
         ('"JobStatus": 5, "HoldReason": "by user"', "waiting"),
+        ('"JobStatus": 5, "HoldReasonCode": 14', "impossible"),
         ('"JobStatus": 1, "NumJobStarts": 1', "interrupted"),
         ('"JobStatus": 2, "NumJobStarts": 1', "running"),
         ('"JobStatus": 2, "TotalSuspensions": 1', "interrupted"),
@@ -172,21 +174,15 @@ def test_htcondors_states(ad, state):
     assert status(CONDOR, said(f'[{{"JobBatchName": "gc-1", {ad}}}]')).state.value == state
 
 
-def test_htcondors_survey():
-    slot = '{{"Machine": "{}", "State": "{}", "TotalCpus": 2.0, "TotalSlotCpus": {}}}'.format
-    slots = [
-        slot("a", "Unclaimed", 2),
-        slot("a", "Claimed", 1),
-        slot("b", "Unclaimed", 2),
-        slot("c", "Unclaimed", 1),
-    ]
-    survey = CONDOR.parse_cluster_state([said(f"[{','.join(slots)}]"), said("1\n1\n2\n5\n")], "")
+def test_htcondors_survey(stand_ins):
+    slots = ["a 2.0 0 900 Unclaimed 2 1", "b 2.0 0 900 Unclaimed 2 2", "c 2.0 0 900 Unclaimed 1 1"]
+    survey = stand_ins.cluster_state("condor", "", condor_status=stand_ins.printing("\n".join(slots)))
     assert [node.state for node in survey.nodes] == ["busy", "idle", "drained"]
-    assert (survey.waiting, survey.running) == (2, 1)
+    with pytest.raises(SchedulerError, match="a machine to itself"):
+        stand_ins.cluster_state("condor", "", condor_status=f"echo {slots[-1]}")
     for output, message in [
-        (said(f"[{slots[-1]}]"), "a machine to itself"),
         (recorded("htcondor/daemons-killed.txt", "condor_status -af"), "no machines"),
         (recorded("htcondor/all-daemons-killed.txt", "condor_status"), "communication error"),
     ]:
         with pytest.raises(SchedulerError, match=message):
-            CONDOR.parse_cluster_state([output, said("")], "")
+            CONDOR.parse_cluster_state([output], "")

@@ -50,6 +50,8 @@ class Manager:
     controller: str = ""
     reserve: str = ""  # Prints the reservation's name.
     unreserve: str = ""
+    impossible: str = ""  # A directive that no node can meet.
+    reason: str = ""  # Part of what the scheduler then says.
 
 
 FORKED = "ps -u judge -o pid=,args= | awk '$3 == \"job.sh\" && $4 ~ /{name}/ {{ print $1 }}'"
@@ -72,6 +74,8 @@ MANAGERS = {
         reserve="scontrol create reservation=booked starttime=now duration=20 users=judge nodes=ALL "
         "flags=ignore_jobs >&2; echo booked",
         unreserve="scontrol delete reservation={name}",
+        impossible="--mincpus=9999",
+        reason="node configuration is not available",
     ),
     "sge": Manager(
         ids="qstat -u judge -r | awk '/^ *[0-9]+ / {{ id = $1 }} /Full jobname: *{name}/ {{ print id }}'",
@@ -85,6 +89,8 @@ MANAGERS = {
         controller="sge_qmaster",
         reserve="qrsub -u judge -d 1200 -pe gridchallenge 2 -l exclusive=true | tr -dc 0-9",
         unreserve="qrdel {name}",
+        impossible="-l arch=vax",
+        reason="offers only",
     ),
     "condor": Manager(
         ids="condor_q -allusers -constraint 'JobBatchName == \"{name}\" && JobStatus != 3' -af ClusterId",
@@ -96,6 +102,8 @@ MANAGERS = {
         resume="condor_continue {id}",
         evict="condor_vacate_job -fast {id}",
         controller="condor",
+        impossible='requirements = TARGET.Arch == "VAX"',
+        reason='Arch == "VAX"',
     ),
 }
 NAMES = [name for name in MANAGERS if name != "condor" or os.environ.get(CONDOR_TREE_VARIABLE)]
@@ -201,6 +209,15 @@ def test_a_healthy_site_judges_a_real_entry(cluster, worker):
     worker.run_until(lambda: sent.refresh_from_db() or sent.verdict)
     assert (sent.verdict, sent.report["isolation"]) == ("accepted", "sandbox")
     assert sent.report["node"] in site.node_names
+
+
+@on_batch_systems
+def test_a_job_that_no_node_could_take_is_rejected_with_the_reason(cluster):
+    until(lambda: {node.state for node in cluster.cluster_state().nodes} == {"idle"})
+    job = rig.finished(rig.probe_job(cluster.site(directives=cluster.manager.impossible)))
+    assert job.state == State.REJECTED
+    assert cluster.manager.reason in job.message
+    cluster.wait_until_gone(job)
 
 
 @on_batch_systems
@@ -327,6 +344,15 @@ def test_a_command_runs_once_on_each_node(cluster, kind):
             (f"{n}/{nodes}", "it's") for n in range(nodes)
         ], log
         assert len({host for _, host, _ in seen}) == nodes
+
+
+@pytest.mark.parametrize("name", ["slurm"])
+def test_each_copy_is_given_all_of_its_nodes_cpus(cluster):
+    """From Slurm 23.11, srun would take sbatch's --cpus-per-task for its own."""
+    job = JobDescription("gc-whole", 60, shape=Shape("mpi", 4, 2))
+    command = 'echo "$SLURM_CPUS_ON_NODE ${SLURM_CPUS_PER_TASK:-all}"'
+    cpus = cluster.cluster_state().nodes[0].cpus
+    assert cluster.log_at_end(cluster.submit(job, command)).splitlines() == [f"{cpus} all"] * 2
 
 
 @on_batch_systems

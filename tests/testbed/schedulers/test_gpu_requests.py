@@ -72,9 +72,8 @@ def test_the_nodes_of_both_families_of_pbs():
 
 
 def test_htcondors_nodes():
-    slot = '{{"Machine": "{}", "TotalCpus": 2.0, "TotalSlotCpus": 2, {}}}'.format
-    slots = [slot("a", '"TotalGPUs": 4'), slot("b", '"TotalGpus": 1'), slot("c", '"TotalMemory": 1031000')]
-    assert nodes("condor", f"[{','.join(slots)}]", "") == [(4, 0), (1, 0), (0, 1031000)]
+    machines = "a|2.0|4|undefined|yes| Unclaimed\nb|2.0|undefined|1031000|yes| Unclaimed\n"
+    assert nodes("condor", machines) == [(4, 0), (0, 1031000)]
 
 
 def test_other_nodes_are_not_told_the_first_nodes_gpus(tmp_path):

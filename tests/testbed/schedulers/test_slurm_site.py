@@ -84,11 +84,19 @@ def test_a_rejected_job_keeps_the_schedulers_message(lab, site, settings, messag
     assert slurm_ids(lab, job) == []
 
 
-def test_a_job_that_can_never_start_is_withdrawn(lab, site):
-    rig.root(lab, "beta", "scontrol create partitionname=short nodes=beta-n1 maxtime=1")
-    job = rig.finished(rig.probe_job(site(queue="short")))
+@pytest.mark.parametrize(
+    ("name", "rule", "reason"),
+    [
+        ("short", "maxtime=1", "PENDING (Partition"),
+        ("theirs", "denyaccounts=contest", "account not permitted to use this partition|Invalid account"),
+        ("narrow", "minnodes=2", "PENDING (Partition"),
+    ],
+)
+def test_a_job_that_can_never_start_is_withdrawn(lab, site, name, rule, reason):
+    rig.root(lab, "beta", f"scontrol create partitionname={name} nodes=beta-n1 {rule}")
+    job = rig.finished(rig.probe_job(site(queue=name)))
     assert job.state == State.REJECTED
-    assert "PENDING (Partition" in job.message
+    assert any(words in job.message for words in reason.split("|")), job.message
     assert rig.root(lab, "beta", f"squeue -h -n {job.name}") == ""
 
 

@@ -6,6 +6,7 @@ The agent runs as root and takes no commands from the portal, so it can't use th
 from __future__ import annotations
 
 import os
+import pwd
 import re
 from typing import NamedTuple
 
@@ -13,17 +14,18 @@ from ..account import Account
 from ..core import system
 
 SECONDS = 20
+FEW = 10
 NODE = r"^\w[\w.-]*\s*$"
 
 JOB_DAEMONS = ("slurmstepd", "sge_shepherd", "condor_starter", "pbs_mom")  # Jobs descend from these.
 
 
 class Commands(NamedTuple):
-    jobs: str
+    jobs: str  # Lists the jobs of {owners}.
     job_pattern: str
     cancel: str
     nodes: str
-    job_lines: str = ""  # The lines that matter, where a large cluster's whole listing is too long to keep.
+    job_lines: str = ""  # The lines that matter, where a listing is too long to keep.
 
 
 COMMANDS = {
@@ -34,25 +36,19 @@ COMMANDS = {
         "sinfo -ahN -o %N",
     ),
     "gridengine": Commands(  # Only the XML has whole user names.
-        "qstat -u * -xml",
+        "qstat -xml -u {owners}",
         r"(?s)<JB_job_number>(?P<id>\d+)<.*?<JB_owner>(?P<owner>[^<]+)<",
         "qdel",
         "qconf -sel",
         "<JB_job_number>|<JB_owner>",
     ),
     "condor": Commands(
-        "condor_q -allusers -af ClusterId Owner",
+        'condor_q -allusers -constraint stringListMember(Owner,"{owners}") -af ClusterId Owner',
         r"(?m)^(?P<id>\d+) (?P<owner>\S+)",
         "condor_rm",
-        "condor_status -af Machine",
+        'condor_status -constraint SlotType=!="Dynamic" -af Machine',
     ),
-    "pbs": Commands(
-        "qstat -f",
-        r"(?ms)^Job Id: (?P<id>\d\S*)$.*?^ +Job_Owner = (?P<owner>[^@\s]+)",
-        "qdel",
-        "pbsnodes -a",
-        "^Job Id: |^ +Job_Owner = ",
-    ),
+    "pbs": Commands("qselect -u {owners}", r"(?m)^(?P<id>\d\S*)$", "qdel", "pbsnodes -a"),
 }
 
 
@@ -72,14 +68,30 @@ def jobs(scheduler: str, accounts: list[Account]) -> dict[str, list[str]]:
     """Return the ids of these accounts' jobs, by account."""
     if scheduler == "none" or not accounts:
         return {}
-    names = {key: account.name for account in accounts for key in (account.name, str(account.uid))}
     commands = COMMANDS[scheduler]
+    names = {key: account.name for account in accounts for key in (account.name, str(account.uid))}
+    owners = ",".join(account.name for account in accounts)
+    queries = [commands.jobs.format(owners=owners).split()]
+    # Slurm's controller filters only for a single user, and squeue lists nothing for one that was deleted.
+    if scheduler == "slurm" and len(accounts) <= FEW and all(map(_is_known, accounts)):
+        queries = [[*queries[0], f"--user={account.uid}"] for account in accounts]
+    listing = "".join(system.check(argv, seconds=SECONDS, keep=commands.job_lines) for argv in queries)
     found: dict[str, set[str]] = {}
-    listing = system.check(commands.jobs.split(), seconds=SECONDS, keep=commands.job_lines)
     for job in re.finditer(commands.job_pattern, listing):
-        if job["owner"] in names:
-            found.setdefault(names[job["owner"]], set()).add(job["id"])
+        owner = job.groupdict().get("owner", owners)
+        if "," in owner:  # qselect doesn't say whose a job is.
+            half = len(accounts) // 2
+            return {**jobs(scheduler, accounts[:half]), **jobs(scheduler, accounts[half:])}
+        if owner in names:
+            found.setdefault(names[owner], set()).add(job["id"])
     return {name: sorted(ids) for name, ids in found.items()}
+
+
+def _is_known(account: Account) -> bool:
+    try:
+        return bool(pwd.getpwuid(account.uid))
+    except KeyError:
+        return False
 
 
 def cancel(scheduler: str, ids: list[str]) -> None:

@@ -50,11 +50,24 @@ def test_a_program_that_is_late_has_failed_whatever_it_printed():
     assert (ran.ok, ran.errors) == (False, "Stopped after 0.2 s.")
 
 
-def test_a_job_at_the_end_of_a_large_clusters_listing_is_found(program):
-    job = "Job Id: %d.fe\\n    Job_Owner = %s@fe\\n    Variable_List = " + "x" * 1800 + "\\n"
-    listing = f'for n in range(10001): print("{job}" % (n, "bob" if n < 10000 else "gc-ada"))'
-    program("qstat", f"{sys.executable} -c '{listing}'")
-    assert scheduler.jobs("pbs", [Account("gc-ada", None)]) == {"gc-ada": ["10000.fe"]}
+def test_pbs_is_asked_only_for_these_peoples_jobs(program):
+    program(
+        "qselect",
+        '[ "$1" = -u ] || exit 1; case $2 in *gc-ada*) echo 8.fe;; esac; case $2 in *bob*) echo 7.fe;; esac',
+    )
+    accounts = [Account(name, None) for name in ("bob", "gc-cy", "gc-ada")]
+    assert scheduler.jobs("pbs", accounts) == {"bob": ["7.fe"], "gc-ada": ["8.fe"]}
+
+
+def test_slurm_is_asked_for_one_users_jobs_unless_it_cannot_look_that_user_up(program):
+    program(
+        "squeue",
+        'case "$*" in *--user=0) echo 7:0;; *--user=*) ;; *) seq -f %g:1000 100000; echo 8:777777;; esac',
+    )
+    known, deleted = Account("root", None), Account("gc-ada", None)
+    known.uid, deleted.uid = 0, 777777
+    assert scheduler.jobs("slurm", [known]) == {"root": ["7"]}
+    assert scheduler.jobs("slurm", [deleted]) == {"gc-ada": ["8"]}
 
 
 def test_a_large_clusters_nodes_are_all_listed(program):
@@ -90,15 +103,12 @@ def test_a_missing_program_is_named():
             "<JB_owner>gc-ada</JB_owner></job_list>",
         ),
         ("condor", "7 bob\n8 gc-ada\n"),
-        (
-            "pbs",
-            "Job Id: 7\n    Job_Name = a\n    Job_Owner = bob@fe\n\n"
-            "Job Id: 8\n    Job_Name = Job_Owner = bob\n    Job_Owner = gc-ada@fe\n",
-        ),
     ],
 )
 def test_each_job_is_paired_with_its_own_owner(program, name, output):
-    program(scheduler.COMMANDS[name].jobs.split()[0], f"printf %s '{output}'")
+    program(
+        scheduler.COMMANDS[name].jobs.split()[0], f"echo \"$*\" | grep -q bob,gc-ada && printf %s '{output}'"
+    )
     assert scheduler.jobs(name, [Account("bob", None), Account("gc-ada", None)]) == {
         "bob": ["7"],
         "gc-ada": ["8"],
