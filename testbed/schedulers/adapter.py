@@ -124,8 +124,6 @@ class ClusterState:
     """The nodes of the site's queue. Other people's jobs are never asked about."""
 
     nodes: list[Node]
-    waiting: int = 0
-    running: int = 0
 
 
 class QueryCosts(NamedTuple):

@@ -27,7 +27,7 @@ from testbed.schedulers.adapter import (
 # A login profile's filters would hide our jobs, which would then look lost. With one user, and only then,
 # the controller does the filtering.
 OWN_JOBS = 'unset "${!SQUEUE_@}"; exec "$@" --user="$(id -u)"'
-SQUEUE = ("squeue", "--noheader", "--all", "--sort=i")  # The usual order needs a query for partitions.
+SQUEUE = ("squeue", "--noheader", "--all")
 # With any filter, scancel would fetch every job of the cluster.
 CANCEL = 'unset "${!SCANCEL_@}"; ids=$("$@") || exit; [ -z "$ids" ] || scancel --quiet $ids'
 JOB_FORMAT = "%j|%T|%S|%e|%M|%P|%q|%N|%r"  # The fields of Listed.
