@@ -12,8 +12,12 @@ END_IF_RESUMED = (
 )
 # While this file exists the job has not been resumed, so its result counts with no word from the scheduler.
 UNSUSPENDED = ": >unsuspended"
-# Slurm also sends SIGCONT before it ends a job, so this helper only takes the file away.
-NOTE_IF_RESUMED = "exec 9> >(exec sh -c 'trap \"rm -f unsuspended\" CONT; read -r _')"
+# Slurm also sends SIGCONT before it ends a job, so that only takes the file away. It sends SIGTSTP for a
+# suspension alone, which may be too short to show in its times.
+NOTE_IF_RESUMED = (
+    'exec 9> >(exec sh -c \'trap ": >suspended; rm -f unsuspended" TSTP; '
+    'trap "rm -f unsuspended" CONT; read -r _\')'
+)
 OWN_TO_A_NODE = "HOSTNAME TMPDIR TMP CUDA_VISIBLE_DEVICES SGE_HGR_gpu SGE_HGR_GPU"
 
 

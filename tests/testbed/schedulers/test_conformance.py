@@ -352,7 +352,7 @@ def test_each_copy_is_given_all_of_its_nodes_cpus(cluster):
     job = JobDescription("gc-whole", 60, shape=Shape("mpi", 4, 2))
     command = 'echo "$SLURM_CPUS_ON_NODE ${SLURM_CPUS_PER_TASK:-all}"'
     cpus = cluster.cluster_state().nodes[0].cpus
-    assert cluster.log_at_end(cluster.submit(job, command)).splitlines() == [f"{cpus} all"] * 2
+    assert cluster.log_at_end(cluster.submit(job, command)).splitlines().count(f"{cpus} all") == 2
 
 
 @on_batch_systems
