@@ -22,7 +22,9 @@ TOOLS = {
     "Make": "make --version",
     "CMake": "cmake --version",
     "Cargo": "cargo --version",
-    "MPI": "command -v ${MPICC:-mpicc} >/dev/null && { mpichversion || ompi_info --version; }",
+    # A module's MPI leaves the system's tools on the PATH, so only those beside the wrapper are asked.
+    "MPI": 'bin=$(command -v ${MPICC:-mpicc}) && bin=${bin%/*} && { "$bin/mpichversion" || '
+    '"$bin/ompi_info" --version || "$bin/mpiexec" --version; } 2>/dev/null',
 }
 # A library counts if the compiler finds its header and the linker takes its options.
 LIBRARIES = {

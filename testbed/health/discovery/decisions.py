@@ -8,7 +8,6 @@ from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
 from testbed.formats.findings import Choice, Findings
-from testbed.health import job_types, test_jobs
 from testbed.health.discovery import steps
 from testbed.jobs import site_scheduler
 from testbed.models import Discovery, Job, Site
@@ -75,8 +74,6 @@ def confirm(site: Site, actor: Person | None, seen: str, *, with_additions: bool
     audit.record(actor, "site.settings_confirmed", site.name)
     if offered:
         _ask(site, Discovery.State.EXAMINING, found)
-    job_types.request(site)
-    test_jobs.request(site)
     editing.schedule_checks(site)
 
 

@@ -90,7 +90,8 @@ def _results(site: Site, row: Discovery | None, found: Findings, *, is_tried: bo
         yield Result("Hidden folders", "failed", seen)
     job = row.run.leader if row and row.run else None
     if not (job and job.report) and is_tried:  # A check that is down keeps the job from starting.
-        told = ("Scheduler", "Login") if found.obstacles or (row and row.due_at) else ()
+        told = ["Login"] if found.obstacles or (row and row.due_at) else []
+        told += ["Scheduler"] if told or site_scheduler.is_unknown(site) else []
         for check in site.health.problems:
             if check["state"] == "down" and check["name"] not in (SANDBOX, TEST_JOB, *told):
                 yield Result(check["name"], "failed", f"{check['seen']} {check['advice']}")

@@ -20,7 +20,7 @@ def check_an_organiser_adds_the_campus_from_a_login(campus, portal):
             found = page.locator("table").inner_text()
             assert page.locator("table .badge.bad").count() == 0, found
             assert "C: gcc 11." in found
-            assert "started by srun --mpi=pmix" in found
+            assert "Open MPI 4.1.4 works, started by srun --mpi=pmix" in found
             press(page, "Confirm these settings")
             expect(page.get_by_text("Sandbox in use:")).to_contain_text("seccomp")
             expect(page.get_by_text("Entries wait until they are confirmed")).to_have_count(0)

@@ -7,6 +7,7 @@ from testbed.health.discovery import proposal
 from testbed.jobs import deferrals
 from testbed.lab import SiteSpec
 from testbed.models import Discovery, Site
+from testbed.models.sites import LAB_QUERIES_PER_MINUTE
 from testbed.sites import editing
 from tests.support.sites import rig
 from tests.support.sites.lab import require_sites
@@ -37,6 +38,7 @@ def add(lab, client, organiser, worker, settings, tmp_path):
         shown = {field.name: field.value() for field in form if field.value() not in (None, False)}
         typed = {"name": name, "host": there.host, "port": there.port, "judge_user": there.judge_user}
         client.post("/add-site/?judge-only", shown | typed | fields)
+        Site.objects.update(is_lab=True, queries_per_minute=LAB_QUERIES_PER_MINUTE)
         site = Site.objects.get(name=name)
         lab.authorize_judge(name, site.portal_key("judge"))
         editing.pin_host_key(site, there.host_key, organiser)
