@@ -12,6 +12,8 @@ from testbed.health.discovery import front_end, modules, placing, scheduler_dete
 from testbed.models import Site
 from testbed.onsite.runner.sandbox import needs
 
+# The obstacles that stop a step, and so are gone once it gets through.
+BLOCKING = FRONT_END, TOOLCHAIN, PYTHON = "Front end", "Toolchain", "Python"
 SYSTEM_PYTHONS = ("/usr/bin/python3", "/bin/python3")
 SYSTEM_FOLDERS = ("/usr/bin/", "/bin/", "/usr/libexec/")
 
@@ -83,7 +85,7 @@ def examine(site: Site) -> Needs:
         return Needs.model_validate_json(output.stdout)
     except ValidationError as error:
         seen = f"What the toolchain needs can't be found: {untrusted.one_line(output.message)}"
-        raise Blocked("Toolchain", seen) from error
+        raise Blocked(TOOLCHAIN, seen) from error
 
 
 def write(site: Site, found: Findings, setting: str, lines: Sequence[str]) -> None:
@@ -102,7 +104,7 @@ def _set_environment(site: Site, found: Findings) -> None:
     found.pythons = front_end.pythons(site)
     if not found.pythons:
         raise Blocked(
-            "Python",
+            PYTHON,
             "There is no Python of 3.9 or later, on the PATH or as a module that suits the compiler's.",
             f"Please install Python 3.9 or later on {site.host} and its nodes, or tell us its module. "
             "On RHEL 8, dnf install python39 adds one beside the system's.",

@@ -72,9 +72,9 @@ def _refusals(site: Site, adapter: Adapter, placements: list[Placement]) -> dict
 
 
 def _can_be_stored(placement: Placement) -> bool:
+    others = [field.name for field in Site._meta.fields if field.name not in NAMES]
     try:
-        for name in NAMES:
-            Site._meta.get_field(name).run_validators(getattr(placement, name))
+        Site(queue=placement.queue, project=placement.project, qos=placement.qos).clean_fields(others)
     except ValidationError:
         return False
     return True

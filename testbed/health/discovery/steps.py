@@ -42,9 +42,10 @@ def follow(health: Health, *, is_let_in: bool) -> None:
     site, now = health.site, timezone.now()
     if not is_let_in:
         return
-    if site_scheduler.is_unknown(site):
-        row, _ = Discovery.objects.get_or_create(site=site)
-    elif not (row := Discovery.objects.filter(site=site).first()) or row.state == State.DONE:
+    row = Discovery.objects.filter(site=site).first()
+    if site_scheduler.is_unknown(site) and (not row or row.state == State.DONE):
+        row, _ = Discovery.objects.update_or_create(site=site, defaults={"state": State.LOOKING, "tries": 0})
+    elif not row or row.state == State.DONE:
         if not _lacks_paths(site, row):
             return
         row, _ = Discovery.objects.update_or_create(
@@ -80,8 +81,10 @@ def advance(lease: work.Lease[Discovery]) -> None:
     try:
         state = _conclude(row, draft, found, job) if job else _prepare(row, draft, found)
     except (looking.Blocked, client.FrontEndError) as error:
-        is_own = isinstance(error, looking.Blocked)
-        obstacle = error.obstacle if is_own else Obstacle(title="Front end", seen=f"{error} {error.advice}")
+        if isinstance(error, looking.Blocked):
+            obstacle = error.obstacle
+        else:
+            obstacle = Obstacle(title=looking.FRONT_END, seen=f"{error} {error.advice}")
         found = row.findings.model_copy(update={"obstacles": [obstacle], "choice": None})
         draft, state = row.site, State.LOOKING if site_scheduler.is_unknown(row.site) else State.DONE
     except ssh.SshError:
@@ -103,6 +106,8 @@ def _prepare(row: Discovery, site: Site, found: Findings) -> str:
     is_new = site_scheduler.is_unknown(site)
     if is_new or row.state == State.LOOKING:
         looking.look(site, found, is_new=is_new)
+    else:
+        found.obstacles = [one for one in found.obstacles if one.title not in looking.BLOCKING]
     if found.choice:
         looking.take(site, found, found.choice)
     is_chosen, found.choice = is_new or bool(found.choice), None
