@@ -8,7 +8,7 @@ from testbed.connection import client as front_end
 from testbed.formats.findings import Python
 from testbed.formats.job_results import Needs
 from testbed.health.discovery import decisions, looking, modules, placing, scheduler_detection, shell, steps
-from testbed.models import Discovery, Site
+from testbed.models import Discovery, Health, Site
 from testbed.schedulers.placements import Placement
 from tests.support.sites import rig
 from tests.support.sites.health import KEY, words
@@ -142,6 +142,15 @@ def test_a_site_in_use_is_only_made_an_offer_which_can_be_declined(site, client)
     assert (site.queue, site.variables, site.health.takes_runs) == ("debug", "", True)
     assert post(client, "/confirm", digest=shown["digest"], with_additions=False).json()["state"] == "in_use"
     assert rig.fresh(site).variables == ""
+
+
+def test_a_test_job_that_meets_a_hidden_tool_brings_an_offer(site, client):
+    Site.objects.update(scheduler="slurm")
+    Health.objects.update(seen="down")
+    fault = {"status": "fault", "fault": {"code": "extra_paths", "message": "Add /apps/gcc."}}
+    rig.recorded_job(site, is_test=True, state="done", result=fault)
+    assert advance(site).extra_paths == ""
+    assert client.get(URL).json()["additions"]["extra_paths"] == ["/apps/gcc"]
 
 
 def test_an_edit_during_the_look_is_not_overwritten(site, monkeypatch):
