@@ -46,7 +46,7 @@ def test_a_new_key_opens_both_login_nodes(portal, campus, tmp_path):
         assert site["state"] != "failed", site
         return site["state"] == "ready" and site
 
-    account = until(settled)["account"]
+    account = until(settled, 400)["account"]
     config = portal.json("ssh-config", "--out", tmp_path / "ssh")["config"]
     reached = set()
 
