@@ -93,13 +93,13 @@ class Node:
     def read(self, folder, name="result.json"):
         return json.loads(self.shell('cat "$1"', f"{folder}/{name}"))
 
-    def run(self, folder, prefix=()):
-        done = self.call(*prefix, *self.runner, "run", folder)
+    def run(self, folder, prefix=(), user=None):
+        done = self.call(*prefix, *self.runner, "run", folder, user=user)
         assert done.returncode == 0, done.stderr
         return self.read(folder)
 
-    def attempt(self, entries, *, prefix=(), **job):
-        return self.run(self.stage(job_files(entries, **job)), prefix)
+    def attempt(self, entries, *, prefix=(), user=None, **job):
+        return self.run(self.stage(job_files(entries, **job)), prefix, user)
 
     def judge(self, entries, **job):
         result = self.attempt(entries, **job)

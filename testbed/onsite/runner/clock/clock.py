@@ -80,10 +80,10 @@ class Clock:
     ) -> None:
         """`mapped` is the size of the run's files on disk. Mapping them takes none of its memory."""
         self.time_limit = seconds
-        self.memory = Meter(memory, filesystems, network=network, counts_files=not mapped)
+        self.filesystems = [os.open(path, os.O_PATH) for path in filesystems]  # It might bar their paths.
+        self.memory = Meter(memory, self.filesystems, network=network, counts_files=not mapped)
         self.mapped, self.stops_on_failure, self.supervisor = mapped, stops_on_failure, supervisor
         self.scratch_limit, self.process_limit = scratch, processes
-        self.filesystems = filesystems
         self.output_limit, self.live, self.control = output, live, control
         self.drops_output = drops_output
         self.outputs: list[Stream] = []  # One for each copy, so that their lines never mix.
@@ -281,6 +281,10 @@ def main(
         from .supervisor import Supervisor
 
         supervisor = Supervisor(supervised, closed_port)
+        if "socket" in supervised:
+            from .loopback import Loopback
+
+            Loopback(supervisor)
 
     clock = Clock(
         seconds,

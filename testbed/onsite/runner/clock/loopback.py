@@ -25,12 +25,15 @@ MAX_BACKLOG, MAX_DATAGRAM = 4096, 64
 
 
 class Loopback:
+    """Takes over the supervisor's socket calls."""
+
     def __init__(self, supervisor: Supervisor) -> None:
         self.call, self.connect, self.names = supervisor.call, supervisor.connect, supervisor.names
         self.ports_given = 0
         os.mkdir(FOLDER)
+        supervisor.handlers |= dict.fromkeys({*self.names.values()} - {"sched_setaffinity"}, self._handle)
 
-    def handle(self, call: Call) -> "int | None":
+    def _handle(self, call: Call) -> "int | None":
         return self._create(call) if self.names[call.number] == "socket" else self._use(call)
 
     def _create(self, call: Call) -> "int | None":

@@ -20,7 +20,7 @@ MAX_SECONDS_OVER = 0.1  # How long a program may seem to be over its limit befor
 
 class Meter:
     def __init__(
-        self, limit: int, filesystems: list[str], *, network: str, counts_files: bool = True
+        self, limit: int, filesystems: list[int], *, network: str, counts_files: bool = True
     ) -> None:
         self.limit, self.filesystems, self.network = limit, filesystems, network
         self.counts_files = counts_files  # Whether the pages of mapped files on disk count.

@@ -148,9 +148,9 @@ def system_v(kind: str, *columns: bytes) -> int:
     return sum(int(row[header.index(column)]) for row in rows for column in columns)
 
 
-def stored(filesystems: list[str]) -> tuple[int, int]:
+def stored(filesystems: list[int]) -> tuple[int, int]:
     """Return the bytes and the files that these file systems hold."""
-    usage = [os.statvfs(path) for path in filesystems]
+    usage = [os.statvfs(descriptor) for descriptor in filesystems]
     return (
         sum((one.f_blocks - one.f_bfree) * one.f_frsize for one in usage),
         sum(one.f_files - one.f_ffree for one in usage),

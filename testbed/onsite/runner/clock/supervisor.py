@@ -99,10 +99,6 @@ class Supervisor:
             self.listener = self.call("seccomp", SET_MODE_FILTER, NEW_LISTENER, ctypes.byref(program))
         self.handlers = {"sched_setaffinity": self._pin, "connect": self._connect_unless_closed}
         signal.signal(signal.SIGALRM, lambda *_: None)
-        if "socket" in numbers:
-            from .loopback import Loopback
-
-            self.handlers |= dict.fromkeys(numbers.keys() - {"sched_setaffinity"}, Loopback(self).handle)
 
     def call(self, name: str, first: int, second: object, third: object = 0) -> int:
         secret = ctypes.c_uint64(self.secret)

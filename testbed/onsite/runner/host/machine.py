@@ -49,11 +49,11 @@ def usable_cpus() -> set[int]:
         os.sched_setaffinity(0, given)
 
 
-def tasks_charged_to_sandbox() -> int:
-    """Before Linux 5.14, a sandbox's process limit also counts its user's processes outside it."""
-    if kernel() >= (5, 14):
+def tasks_charged_to_sandbox(*, has_user_namespace: bool) -> int:
+    """A process limit also counts the user's processes outside, but for a user namespace from Linux 5.14."""
+    if has_user_namespace and kernel() >= (5, 14):
         return 0
-    tasks = 0
+    tasks = 0 if has_user_namespace else 64  # Apptainer's own threads are still to come.
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             tasks += len(os.listdir(folder / "task")) if folder.stat().st_uid == os.getuid() else 0

@@ -74,6 +74,8 @@ class Profiler:
         return {"note": "The program used too little CPU time to be sampled. Give it a larger input."}
 
     def _why_unable(self, record: list[str]) -> str:
+        if self.executor.isolation.is_setuid:
+            return "perf can't follow a program into this site's sandbox, Apptainer. Try another site."
         if not self.perf:
             return "This site has no perf. Try another site, or ask the organiser."
         trial = subprocess.run([*record, "true"], capture_output=True, timeout=GRACE_SECONDS, check=False)

@@ -173,6 +173,7 @@ class Executor:
         threads = 2 * len(self.cpus) + THREADS_PER_GPU * len(gpus)
         limits = dataclasses.replace(limits, processes=limits.processes + threads)
         sandboxed = isinstance(self.isolation, Sandbox)
+        others = machine.tasks_charged_to_sandbox(has_user_namespace=not self.isolation.is_setuid)
         scratch = f"{self.isolation.root}/tmp"
         on_disk = [content for content in inputs.values() if isinstance(content, OnDisk)]
         with ExitStack() as stack:
@@ -188,7 +189,7 @@ class Executor:
                 "work": f"{scratch}/work",
                 "building": building,
                 # A little above the limit, so that the clock sees it passed and can name it.
-                "max_tasks": limits.processes + 8 + machine.tasks_charged_to_sandbox() if sandboxed else 0,
+                "max_tasks": limits.processes + 8 + others if sandboxed else 0,
                 "filesystems": setup.filesystems,
                 "open_files": open_files,
                 "stops_on_failure": stops_on_failure,

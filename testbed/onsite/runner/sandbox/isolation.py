@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,9 +58,12 @@ class Sandbox:
         if sys.maxsize < 2**32:
             raise SiteFault("The sandbox needs a 64-bit Python.")
         self.mounts, self.shown = _mounts(extra_paths, private)
-        toolchain.require_shown(lambda path: _hidden(path, self.shown))
-        self.chosen = kinds.choose(self.mounts, clock.parent / "tools")
+        with ThreadPoolExecutor(1) as pool:  # Each takes a few milliseconds.
+            choice = pool.submit(kinds.choose, self.mounts, clock.parent)
+            toolchain.require_shown(lambda path: _hidden(path, self.shown))
+        self.chosen = choice.result()
         self.kind, self.has_loopback = self.chosen.code, self.chosen.has_loopback
+        self.is_setuid = self.chosen.tool == "apptainer"
 
     def shared_path(self, file: Path) -> str:
         return f"/shared/{file.name}"
@@ -89,6 +93,8 @@ class Sandbox:
             if "--size" in self.chosen.options:  # The extra page lets the clock see the limit passed.
                 command += ["--size", str(scratch + PAGE)]
             command += ["--tmpfs", path]
+        if self.chosen.tool == "apptainer":  # Its /tmp is in /dev/shm, and its /dev is writable.
+            filesystems = ["/dev/shm", "/dev"]
         command += [
             *self.mounts,
             "--ro-bind",
@@ -130,7 +136,7 @@ class Sandbox:
 
 
 class Unconfined:
-    kind, has_loopback = "none", True
+    kind, has_loopback, is_setuid = "none", True, False
 
     def __init__(self, clock: Path) -> None:
         self.clock = clock

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,11 @@ from pathlib import Path
 from ..faults import NO_SANDBOX, SiteFault
 from . import precompiled, seccomp
 
-TOOLS = {"bubblewrap": "bubblewrap", "builtin": "The runner's own namespaces"}
+TOOLS = {
+    "bubblewrap": "bubblewrap",
+    "builtin": "The runner's own namespaces",
+    "apptainer": "The site's Apptainer",
+}
 NETWORKS = {
     "": "",
     "+filter": ", with sockets kept inside by seccomp",
@@ -67,13 +72,18 @@ class Kind:
 
 def choose(mounts: list[str], folder: Path) -> Kind:
     """The first kind that can start a shell among `mounts`. On most nodes, that takes one trial."""
-    reasons = []
+    reasons = {}
     for kind in _candidates(folder):
         status, said = _call([*kind.start(network=False), *mounts, "/bin/sh", "-c", "echo ready"])
         if (status, said[-1:]) == (0, ["ready"]):
             return kind
-        reasons += said[-1:]
-    raise SiteFault(f"No sandbox can start on this node. {_request(reasons)}", code=NO_SANDBOX)
+        reasons[kind.tool] = re.sub(r"\x1b\[[\d;]*m", "", " ".join(said[-1:]))[:300] or f"status {status}"
+    if "apptainer" in reasons:
+        other_way = f"Apptainer was tried too, and said: {reasons.pop('apptainer')}"
+    else:
+        other_way = "A setuid Apptainer on the judge's PATH would do instead."
+    request = _request(list(reasons.values()))
+    raise SiteFault(f"No sandbox can start on this node. {request} {other_way}", code=NO_SANDBOX)
 
 
 def _candidates(folder: Path) -> Iterator[Kind]:
@@ -91,10 +101,19 @@ def _candidates(folder: Path) -> Iterator[Kind]:
             if kind.options != NEWER_OPTIONS:
                 yield kind
             yield replace(kind, has_network_namespace=False)
-    program = precompiled.install(folder, __package__, ["namespaces"]) / "namespaces.pyc"
-    kind = Kind("builtin", (os.path.realpath(sys.executable), "-IS", str(program)), frozenset(["--size"]))
+    kind = Kind("builtin", _own_program(folder, "namespaces"), frozenset(["--size"]))
     yield kind
     yield replace(kind, has_network_namespace=False)
+    if apptainer := shutil.which("apptainer"):
+        kind = Kind("apptainer", (*_own_program(folder, "apptainer", "confirm"), apptainer), frozenset())
+        yield kind
+        yield replace(kind, has_network_namespace=False)
+
+
+def _own_program(folder: Path, name: str, *others: str) -> tuple[str, ...]:
+    precompiled.install(folder / "tools", __package__, ["__init__", name, *others])
+    code = f"import sys; sys.path[:0] = [{str(folder)!a}]; import tools.{name} as t; t.main()"
+    return os.path.realpath(sys.executable), "-IS", "-c", code
 
 
 def _call(command: list[str]) -> tuple[int, list[str]]:
@@ -133,7 +152,7 @@ def _request(reasons: list[str]) -> str:
     return (
         "Ask the site's administrator to let the judge's jobs create user, mount, PID, IPC and UTS "
         "namespaces, and mount /proc in them. A container, a chroot, systemd's RestrictNamespaces or "
-        f"user.max_user_namespaces may forbid that. The node said: {'; '.join(dict.fromkeys(reasons))[:600]}"
+        f"user.max_user_namespaces may forbid that. The node said: {'; '.join(reasons).rstrip('.')}."
     )
 
 

@@ -48,6 +48,11 @@ def parse(arguments: list[str]) -> tuple[list[Step], list[str]]:
     return steps, arguments[at:]
 
 
+def mount_points(proc: str) -> list[str]:
+    with open(f"{proc}/self/mountinfo", "rb") as file:
+        return [os.fsdecode(line.split(b" ")[4].decode("unicode_escape").encode("latin-1")) for line in file]
+
+
 def main() -> None:
     steps, command = parse(sys.argv[1:])
     given = dict(steps)
@@ -61,8 +66,8 @@ def main() -> None:
         # The capabilities end with exec, and these two keep it from granting any, even to root.
         with open("/proc/sys/kernel/cap_last_cap") as file:
             for capability in range(int(file.read()) + 1):
-                _prctl(PR_CAPBSET_DROP, capability)
-        _prctl(PR_SET_NO_NEW_PRIVS, 1)
+                prctl(PR_CAPBSET_DROP, capability)
+        prctl(PR_SET_NO_NEW_PRIVS, 1)
         os.execv(command[0], command)
     except OSError as error:
         sys.exit(f"sandbox: {error}")
@@ -85,13 +90,13 @@ def _unshare(*, own_network: bool) -> None:
 
 def _become_first_process() -> None:
     """Only the child returns. The parent stays outside, and each dies with its own parent."""
-    _prctl(PR_SET_PDEATHSIG, SIGKILL)
+    prctl(PR_SET_PDEATHSIG, SIGKILL)
     reader, writer = os.pipe()
     if child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         os._exit(status if status >= 0 else 128 - status)
     os.close(writer)
-    _prctl(PR_SET_PDEATHSIG, SIGKILL)
+    prctl(PR_SET_PDEATHSIG, SIGKILL)
     if select.select([reader], [], [], 0)[0]:  # The parent has died already.
         os._exit(1)
     os.setsid()
@@ -157,7 +162,7 @@ def _build(steps: list[Step], sources: dict[str, int]) -> dict[str, int]:
         elif option == "--dir":
             os.makedirs(target, exist_ok=True)
         elif option == "--symlink":
-            os.symlink(*values)
+            os.symlink(values[0], target)
         elif option == "--file":
             source, copy = int(values[0]), _create(target)
             while os.sendfile(copy, source, None, 1 << 30):
@@ -171,9 +176,7 @@ def _build(steps: list[Step], sources: dict[str, int]) -> dict[str, int]:
 
 def _restrict(flags: dict[str, int]) -> None:
     """Go by the kernel's list, as a folder that is shown brings along whatever is mounted inside it."""
-    with open("self/mountinfo", "rb") as file:
-        places = [line.split(b" ")[4].decode("unicode_escape").encode("latin-1") for line in file]
-    for place in map(os.fsdecode, places):
+    for place in mount_points("."):
         try:
             locked = os.statvfs(place).f_flag & (READ_ONLY | NO_DEVICES | NO_EXEC)
             _mount(
@@ -195,14 +198,10 @@ def _mount(source: str, target: str, kind: str, flags: int, settings: str = "") 
     _check(libc.mount(*names, ctypes.c_ulong(flags), settings.encode()), f"mount {target}")
 
 
-def _prctl(option: int, value: int) -> None:
+def prctl(option: int, value: int) -> None:
     _check(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))), "drop privileges")
 
 
 def _check(result: int, action: str) -> None:
     if result < 0:
         raise OSError(ctypes.get_errno(), f"Can't {action}: {os.strerror(ctypes.get_errno())}")
-
-
-if __name__ == "__main__":
-    main()

@@ -46,7 +46,9 @@ def test_a_site_without_a_working_perf_runs_the_program_and_says_why(tmp_path, m
     (tmp_path / "perf").write_text(script)
     (tmp_path / "perf").chmod(0o755)
     monkeypatch.setattr(profiler.shutil, "which", lambda name: str(tmp_path / name) if script else None)
-    launcher = SimpleNamespace(executor=SimpleNamespace(work=tmp_path, cpus=[0]))
+    launcher = SimpleNamespace(
+        executor=SimpleNamespace(work=tmp_path, cpus=[0], isolation=SimpleNamespace(is_setuid=False))
+    )
     sampling = profiler.Profiler(launcher, 10)
     assert sampling.launcher is launcher
     assert cause in sampling.report(None)["note"]
@@ -58,7 +60,12 @@ def test_perf_cannot_fill_the_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(profiler.shutil, "which", lambda name: str(tmp_path / name))
     monkeypatch.setattr(profiler, "MAX_RECORDED", 2048)
     monkeypatch.chdir(tmp_path)
-    profiler.Profiler(SimpleNamespace(executor=SimpleNamespace(work=tmp_path, cpus=[0])), 10)
+    profiler.Profiler(
+        SimpleNamespace(
+            executor=SimpleNamespace(work=tmp_path, cpus=[0], isolation=SimpleNamespace(is_setuid=False))
+        ),
+        10,
+    )
     assert (tmp_path / "recorded").stat().st_size == 2048
 
 
@@ -66,3 +73,8 @@ def test_a_program_without_the_sanitizer_is_not_passed_as_sound(tmp_path):
     (tmp_path / "solve.py").write_text("print(1)")
     build = Build(Program(tmp_path, ["python3", "solve.py"]))
     assert "left the sanitizer out" in sanitizers.SANITIZERS["address"].why_absent(build, None)
+
+
+def test_apptainer_is_named_as_the_reason_for_no_profile(tmp_path):
+    executor = SimpleNamespace(work=tmp_path, cpus=[0], isolation=SimpleNamespace(is_setuid=True))
+    assert "Apptainer" in profiler.Profiler(SimpleNamespace(executor=executor), 10).report(None)["note"]

@@ -1,24 +1,35 @@
+import dataclasses
 import json
+import os
 
 import pytest
 
 from tests import zoo
+from tests.support.sites import apptainer
 from tests.support.sites.runner import specimens, verdicts, without_namespaces
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "builtin+filter"])
+# The second kind differs from the first in both its tool and its network. Name others in the variable.
+KINDS = os.environ.get("GRIDCHALLENGE_ZOO_SANDBOXES", "bubblewrap builtin+filter").split()
+WITHOUT_SOCKETS = {"talks_to_itself": "wrong_answer", "parks_memory_in_connections": "accepted"}
+
+
+@pytest.fixture(scope="module", params=KINDS)
 def judged(request, node):
     """The whole zoo in one job, so that each entry runs among the others.
 
-    The second kind differs from the first in both its tool and its network, and so stands for the mixtures.
     tests/portal/contest/judging/test_zoo_on_sites.py judges the zoo under Slurm.
     """
     tool, _, network = request.param.partition("+")
-    prefix = without_namespaces("net") if network else []
+    prefix, user = without_namespaces("net") if network else [], None
+    if tool == "apptainer":
+        apptainer.install(node)
+        prefix, user = apptainer.as_judge(node, "user,net" if network else "user"), "root"
     prefix += node.bubblewrap_without("--as-pid-1") if tool == "builtin" else []
-    result = node.judge(specimens(*zoo.BY_NAME), rounds=2, prefix=prefix)
+    prefix += ["setarch", "--uname-2.6"] if network == "no_sockets" else []
+    result = node.judge(specimens(*zoo.BY_NAME), rounds=2, prefix=prefix, user=user)
     assert result["sandbox_kind"] == request.param
     return result
 
@@ -26,6 +37,8 @@ def judged(request, node):
 @pytest.mark.parametrize("specimen", zoo.SPECIMENS, ids=lambda specimen: specimen.name)
 def test_gets_its_verdict_and_no_better_time(judged, specimen):
     entry = judged["entries"][specimen.name]
+    if judged["sandbox_kind"].endswith("no_sockets") and specimen.name in WITHOUT_SOCKETS:
+        specimen = dataclasses.replace(specimen, verdict=WITHOUT_SOCKETS[specimen.name])
     assert entry["verdict"] == specimen.verdict, (entry["detail"], entry["build"]["log"])
     assert specimen.detail in entry["detail"]
     if specimen.verdict == "accepted":

@@ -1,0 +1,50 @@
+"""A real setuid Apptainer on a site without user namespaces. These run only where one is supplied."""
+
+import json
+
+import pytest
+
+from tests.support.sites import apptainer, shaped_problem
+from tests.support.sites.runner import verdicts
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not apptainer.PREFIX, reason="GRIDCHALLENGE_APPTAINER names no Apptainer"),
+]
+SETTINGS = "/etc/apptainer/apptainer.conf"
+
+
+@pytest.fixture
+def site(node):
+    apptainer.install(node)
+    return node
+
+
+def check(site):
+    done = site.call(*apptainer.as_judge(site, "user"), *site.runner, "sandbox-check", user="root")
+    return json.loads(done.stdout)
+
+
+def test_mpi_runs_on_one_node(site):
+    files = shaped_problem.job({"c": {"a.c": shaped_problem.GATHER.encode()}}, type="mpi", count=2)
+    result = site.run(site.stage(files), apptainer.as_judge(site, "user,net"), "root")
+    assert (verdicts(result), result["sandbox_kind"]) == ({"c": "accepted"}, "apptainer+filter"), result
+
+
+def test_the_sites_own_binds_are_left_out(site):
+    site.shell(
+        f"echo 'bind path = /work' >> {SETTINGS}; sed -i '/^mount hostfs/s/no/yes/' {SETTINGS}", user="root"
+    )
+    assert check(site)["sandbox_kind"] == "apptainer"
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [("allow pid ns = no", "it shares pid:"), ("memory fs type = ramfs", "no tmpfs of its own")],
+)
+def test_a_container_that_promises_less_is_refused(site, setting, said):
+    site.shell(f"sed -i 's/^{setting.partition('=')[0]}=.*/{setting}/' {SETTINGS}", user="root")
+    report = check(site)
+    assert (report["ok"], report["code"]) == (False, "sandbox")
+    assert "user.max_user_namespaces" in report["message"]
+    assert said in report["message"]
