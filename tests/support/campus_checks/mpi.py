@@ -64,15 +64,6 @@ int main(int argc, char **argv) {
     return MPI_Finalize();
 }
 """
-ABORTS = b"""#include <mpi.h>
-int main(int argc, char **argv) {
-    int rank;
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 7);
-    return MPI_Barrier(MPI_COMM_WORLD);
-}
-"""
 
 
 def run(campus, entries, *, nodes=2, setup=MODULES, **job):
@@ -96,17 +87,21 @@ def run(campus, entries, *, nodes=2, setup=MODULES, **job):
 
 
 def _run_guarded(campus, launcher, others):
-    kept = campus.as_judge(f"mktemp -p {campus.info.work_dir}")
+    kept = "/var/tmp/of-the-judge"  # On each node's own disk, where Slurm's root is not squashed.
+    for node in campus.nodes:
+        campus.sh(f"touch {kept}", user="judge", node=node)
     guarded = {"solve.c": GUARDED.replace("KEPT", kept).encode(), "Makefile": MAKEFILE.encode()}
     result = run(campus, {"guarded": guarded, **others}, mpi_launcher=launcher)
     assert verdicts(result).get("guarded") == "accepted", result
-    assert (result["isolation"], result["toolchain"]["mpi"]) == ("network", "Open MPI 4.1.4")
-    campus.as_judge(f"rm {kept}")
+    assert result["isolation"] == "network"
+    assert result["toolchain"]["mpi"] == "Open MPI 4.1.4" + (", by srun" if launcher else "")
+    for node in campus.nodes:
+        campus.sh(f"rm {kept}", user="judge", node=node)
     return result
 
 
 def check_ranks_under_srun_gain_neither_slurm_nor_the_judges_files(campus):
-    result = _run_guarded(campus, "srun-pmix", {"aborts": {"a.c": ABORTS}})
+    result = _run_guarded(campus, "srun-pmix", {"aborts": {"a.c": shaped_problem.ABORTS.encode()}})
     assert verdicts(result)["aborts"] == "crashed"
     assert "status 7" in result["entries"]["aborts"]["detail"]
 

@@ -32,6 +32,15 @@ int main(int argc, char **argv) {
     return MPI_Finalize();
 }
 """
+ABORTS = """#include <mpi.h>
+int main(int argc, char **argv) {
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 7);
+    return MPI_Barrier(MPI_COMM_WORLD);
+}
+"""
 
 
 def script(text):

@@ -22,7 +22,7 @@ SHARED_MEMORY_ONLY = {
     "OMPI_MCA_osc": "^ucx",
     "I_MPI_FABRICS": "shm",
 }
-IF_SET_WITHOUT_NETWORK = {"UCX_TLS": "self,sm", "UCX_NET_DEVICES": "all", "FI_PROVIDER": ""}
+IF_SET_WITHOUT_NETWORK = {"UCX_TLS": "self,sm", "UCX_NET_DEVICES": "all", "FI_PROVIDER": "tcp"}
 
 
 class Access(TypedDict, total=False):

@@ -82,18 +82,11 @@ class Launcher:
         threads = max(len(self.executor.cpus) // len(shape.ranks(0)), 1)
         variables = {"OMP_NUM_THREADS": str(threads), **(environment or {})}
         variables["GRIDCHALLENGE_SIZE"] = str(shape.count)
-        is_mpi, ranks = shape.type == "mpi", len(shape.ranks(0))
-        if is_mpi:
-            is_oversubscribed = ranks > len(self.executor.cpus)
-            variables = (
-                fabric.variables(network=shape.network, is_oversubscribed=is_oversubscribed) | variables
-            )
-            limits = dataclasses.replace(limits, processes=limits.processes + fabric.own_tasks(ranks))
-        argv = [*program.argv, *arguments]
+        argv, is_mpi = [*program.argv, *arguments], shape.type == "mpi"
         part = Part(argv, limits, [], inputs or {}, variables, shared or {}, shape.network, bool(live))
-        part = dataclasses.replace(
-            part, stdin=stdin, cpus=shape.cpus, gpus=shape.gpus, peers=shape.count * is_mpi
-        )
+        part = dataclasses.replace(part, stdin=stdin, cpus=shape.cpus, gpus=shape.gpus)
+        if is_mpi:
+            part = self._with_room_for_mpi(part)
         if self.is_distributed:
             part = dataclasses.replace(part, tree=files.read_tree(program.folder))
             if self.sites:
@@ -104,6 +97,18 @@ class Launcher:
         if is_mpi and self.check_mpi and not outcome.succeeded and outcome.stopped in ("", "time"):
             self.check_mpi(shape)  # A launcher or a fabric that has broken looks like a crash or a hang.
         return outcome
+
+    def _with_room_for_mpi(self, part: Part) -> Part:
+        """MPI's own processes, threads and files come on top of the limits. Its memory does not."""
+        mpi, ranks = launchers.mpiexec_for(self.mpi_launcher), len(self.shape.ranks(0))
+        limits = dataclasses.replace(
+            part.limits,
+            processes=part.limits.processes + fabric.own_tasks(ranks),
+            scratch=part.limits.scratch + mpi.shared_bytes(ranks),
+        )
+        variables = fabric.variables(network=part.network, is_oversubscribed=ranks > len(self.executor.cpus))
+        environment = {**variables, **mpi.variables(), **part.environment}
+        return dataclasses.replace(part, limits=limits, environment=environment, peers=self.shape.count)
 
     def _on_one_node(self, part: Part, folder: Path, live: Sink | None) -> Outcome:
         executor, argv, is_mpi = self.executor, part.argv, self.shape.type == "mpi"

@@ -26,4 +26,6 @@ def toolchain(job: Job, builder: Builder) -> dict[str, str]:
             found[language] = builder.version(language)
     if job.shape.type == "mpi":
         found["mpi"] = launchers.version(builder.executor)
+        if job.shape.nodes > 1 and job.mpi_launcher == launchers.SRUN_PMIX:  # It keeps more out of the time.
+            found["mpi"] += ", by srun"
     return found

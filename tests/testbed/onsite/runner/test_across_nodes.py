@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import os
 import shlex
+import subprocess
 
 import pytest
 from django.urls import reverse
@@ -19,6 +21,8 @@ from tests.support.sites.shaped_problem import script
 
 pytestmark = pytest.mark.slow
 NODES = ("beta-n1", "beta-n2")
+# Outside CI: the folders of MPIs that Debian lacks, such as Open MPI 5 and Intel's, separated by colons.
+OTHER_MPIS = [prefix for prefix in os.environ.get("GRIDCHALLENGE_MPI_PREFIXES", "").split(":") if prefix]
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +35,9 @@ def run(node, entries, **job):
     return run_files(node, shaped_problem.job(entries, nodes=2, machine_lock=node.site.machine_lock, **job))
 
 
-def run_files(node, files):
+def run_files(node, files, prefix=()):
     folder = node.stage(files)
-    runner = shlex.join([*node.runner, "run", folder])
+    runner = shlex.join([*prefix, *node.runner, "run", folder])
     place = "GRIDCHALLENGE_NODE_INDEX=$SLURM_PROCID GRIDCHALLENGE_NODE_COUNT=2"
     copy = f"{place} GRIDCHALLENGE_PORTS=20000-20099 exec {runner}"
     node.call("srun", "--nodes=2", "--ntasks=2", "--mpi=none", "--exclusive", "sh", "-c", copy)
@@ -94,6 +98,25 @@ def test_mpi_spans_the_nodes_and_a_spawn_request_starts_nothing(node):
     for name in ("beta", *NODES):
         assert node.call("test", "-e", shaped_problem.MARK, node=name).returncode == 1
         assert not {"python3", "hydra_pmi_proxy", "mpiexec", "bwrap"} & set(node.programs(name))
+
+
+if OTHER_MPIS:
+
+    @pytest.mark.parametrize("prefix", OTHER_MPIS)
+    def test_another_mpi_runs_on_one_node_and_on_two(node, prefix):
+        archive = subprocess.run(["tar", "-cP", prefix], capture_output=True, check=True).stdout
+        for name in NODES:
+            node.shell("tar -xP", input=archive, user="root", node=name)
+        module = [f"PATH={prefix}/bin:/usr/bin", f"LD_LIBRARY_PATH={prefix}/lib", "OMPI_CC=gcc"]
+        module += [f"I_MPI_ROOT={prefix}", f"FI_PROVIDER_PATH={prefix}/lib"]
+        sources = {"gathers": shaped_problem.GATHER, "aborts": shaped_problem.ABORTS}
+        entries = {label: {"a.c": source.encode()} for label, source in sources.items()}
+        for nodes in (1, 2):
+            shape = {"type": "mpi", "count": 3, "nodes": nodes, "network": nodes > 1}
+            result = run_files(
+                node, shaped_problem.job(entries, extra_paths=[prefix], **shape), ["env", *module]
+            )
+            assert verdicts(result) == {"gathers": "accepted", "aborts": "crashed"}, result
 
 
 def test_mpi_across_nodes_is_not_given_the_network_unasked(node):

@@ -85,3 +85,25 @@ def test_mpi_never_runs_quietly_as_single_processes(node, launcher, message):
     )
     assert (result["entries"], result["fault"]["kind"]) == ({}, "site")
     assert message in result["fault"]["message"]
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_the_fabric_comes_with_the_network_and_only_with_it(node, network):
+    """A file stands in for the device."""
+    device = "/dev/infiniband/uverbs0"
+    node.shell(f"install -D -m 666 /dev/null {device}; mkdir -p /etc/libibverbs.d", user="root")
+    entry = script(
+        f"assert os.access('{device}', os.W_OK) == os.path.isdir('/etc/libibverbs.d') == {network}\n"
+        "import resource; soft, hard = resource.getrlimit(resource.RLIMIT_MEMLOCK)\n"
+        f"assert (soft == hard) == {network}\nprint(0)"
+    )
+    try:
+        result = run(node, {"a": entry}, ["prlimit", "--memlock=4096:"], type="mpi", count=1, network=network)
+    finally:
+        node.shell("rm -r /dev/infiniband", user="root")
+    assert (verdicts(result), result["isolation"]) == ({"a": "accepted"}, "network" if network else "sandbox")
+
+
+def test_the_test_job_names_a_launcher_that_works(node):
+    job = {"type": "single", "count": 1, "kind": "probe", "types": ["mpi"], "mpi_launcher": "openmpi"}
+    assert run(node, {}, **job)["probe"]["types"]["mpi"].startswith("Choose the MPI launcher hydra ")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from ...job import MB
 from ...sandbox.executor import Executor, Outcome, Sink
 from ..link import Link
 from ..worker import FOLDER_VARIABLE, Part
@@ -47,6 +48,13 @@ class Hydra(Mpiexec):
 
 class IntelHydra(Mpiexec):
     """It has no manual launcher."""
+
+    def variables(self) -> dict[str, str]:
+        """Each of these pools would add a gigabyte to its file of shared memory."""
+        return {"I_MPI_SHM_HEAP_VSIZE": "0", "I_MPI_SHM_CELL_EXT_NUM_TOTAL": "0"}
+
+    def shared_bytes(self, ranks: int) -> int:
+        return 64 * MB * ranks
 
     def on_one_node(self, argv: list[str], count: int) -> list[str]:
         return Hydra().on_one_node(argv, count)

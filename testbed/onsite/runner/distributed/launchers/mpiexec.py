@@ -23,7 +23,7 @@ from ...faults import SiteFault
 from ...host import files
 from ...job import MB, Limits
 from ...sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink, describe
-from .. import worker
+from .. import fabric, worker
 from ..conductor import Conductor
 from ..link import Link
 from ..worker import FOLDER_VARIABLE, Part
@@ -38,7 +38,7 @@ AGENT_SCRIPT = b"""#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
 printf 'GRIDCHALLENGE_LAUNCH %s\\n' "$*" >"/proc/$GRIDCHALLENGE_MPIEXEC/fd/1"
 """
-REPORT = re.compile(rb"^GRIDCHALLENGE_LAUNCH gridchallenge-node-(\d+) (.*)\n", re.MULTILINE)
+REPORT = re.compile(rb"GRIDCHALLENGE_LAUNCH gridchallenge-node-(\d+) (.*)\n")
 
 
 class Mpiexec(ABC):
@@ -49,6 +49,14 @@ class Mpiexec(ABC):
     @abstractmethod
     def head(self, argv: list[str], ranks: Sequence[tuple[str, int]]) -> list[str]:
         """The mpiexec that reports a daemon's command for each node, given with its number of ranks."""
+
+    def variables(self) -> dict[str, str]:
+        """What its ranks need in a sandbox, however they are started."""
+        return {}
+
+    def shared_bytes(self, ranks: int) -> int:
+        """The size of the files through which a node's ranks share memory. They use little of it."""
+        return 0
 
     def daemons(self, printed: bytes, count: int) -> tuple[list[list[str]], int] | None:
         """The `count` nodes' commands and where their report ends, once mpiexec has `printed` all of it."""
@@ -68,7 +76,10 @@ class Mpiexec(ABC):
         argv = self.head(part.argv, [(link.name, len(own)) for link, own in ranks.items()])
         argv = ["/bin/sh", "-c", 'GRIDCHALLENGE_MPIEXEC=$$ exec "$@"', "sh", *argv]
         tree = [(Path(AGENT).name, stat.S_IFREG | 0o755, AGENT_SCRIPT)]
-        head = Part(argv, limits, tree, {}, {}, {}, part.network, is_live=True, stdin=None, peers=len(ranks))
+        variables = fabric.variables(network=True, is_oversubscribed=False)
+        head = Part(
+            argv, limits, tree, {}, variables, {}, part.network, is_live=True, stdin=None, peers=len(ranks)
+        )
         conductor, report = Conductor(), _Report(self, len(ranks), live)
         work = Path(tempfile.mkdtemp(dir=executor.work))
         with worker.local(executor.another(work), platform.node()) as launcher:

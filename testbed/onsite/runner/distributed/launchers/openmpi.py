@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...job import MB
 from .interface import rank_command
 from .mpiexec import AGENT, ENTER_FOLDER, MPIEXEC, Mpiexec, unknown_hosts
 
@@ -17,6 +18,9 @@ PLACEMENT = ("--map-by", "slot:OVERSUBSCRIBE", "--bind-to", "none")
 class OpenMpi(Mpiexec):
     def __init__(self, major: int) -> None:
         self.prefix, self.shell = ("PRTE_MCA_", "ssh") if major >= 5 else ("OMPI_MCA_", "rsh")
+
+    def shared_bytes(self, ranks: int) -> int:
+        return 16 * MB + MB * ranks  # Each rank wants room for its whole file, and fills little of it.
 
     def on_one_node(self, argv: list[str], count: int) -> list[str]:
         return [
