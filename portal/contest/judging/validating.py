@@ -1,8 +1,7 @@
 """Validates a problem's package: a run with no entries, which shows that it can tell right from wrong."""
 
 from accounts.core import work
-from portal.contest.formats import ranking
-from portal.contest.formats.problems import advice
+from portal.contest.formats import advice, ranking
 from portal.contest.judging import measuring
 from portal.contest.models import ProblemVersion, Validation
 from testbed.models import Site

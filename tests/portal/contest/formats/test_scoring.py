@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portal.contest.formats import ranking
-from portal.contest.formats.problems import advice
+from portal.contest.formats import advice, ranking
 from portal.contest.formats.scoring import Case, Scoring
 from tests.support import cases
 
