@@ -133,6 +133,8 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
             result = job.request.read_result(files["result"])
         except DamagedResult as error:
             damage = untrusted.one_line(str(error))
+    if result and files.get("suspended"):  # The scheduler doesn't show a very short suspension.
+        status = NativeStatus(NativeState.INTERRUPTED, "It was later resumed.")
     if status.state is NativeState.INTERRUPTED or job.interrupted:
         records.note(job, interrupted=True)
         if native.withdraw(job):

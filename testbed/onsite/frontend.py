@@ -261,7 +261,8 @@ def collect(key: str) -> Answer:
         except TooLarge:
             answer[name] = None  # Tells the portal that the file exists but is too large.
     with contextlib.suppress(OSError):  # After the result, so that this covers the whole of its run.
-        answer["unsuspended"] = "unsuspended" in os.listdir(f"runs/{key}")
+        names = os.listdir(f"runs/{key}")
+        answer["unsuspended"], answer["suspended"] = "unsuspended" in names, "suspended" in names
     with contextlib.suppress(FileNotFoundError), open(f"runs/{key}/job.log", "rb") as log:
         log.seek(max(os.fstat(log.fileno()).st_size - LOG_TAIL, 0))
         answer["log"] = _text(log.read(LOG_TAIL))
