@@ -17,13 +17,14 @@ PROTOCOL_VERSION = 1
 def request(site: Site, verb: str, **fields: Any) -> dict[str, Any]:
     identity = str(Installation.get().identity)
     body: dict[str, Any] = {"version": PROTOCOL_VERSION, "installation": identity, "verb": verb}
-    # Only an agent that has named its record knows these two fields.
-    if record_host := Provisioning.objects.filter(site=site).values_list("record_host", flat=True).first():
-        if site.accounts.exclude(uid=None).exists():
-            body["record_host"] = record_host
-        if verb in ("plan", "apply", "teardown") or fields.get("preflight"):
-            nodes = Health.objects.filter(site=site).values_list("nodes", flat=True).first() or []
-            body["nodes"] = [] if site.is_fork else [node["name"] for node in nodes]
+    known = Provisioning.objects.filter(site=site).values_list("agent_version", "record_host").first()
+    version, record_host = known or ("", "")
+    if record_host and site.accounts.exclude(uid=None).exists():
+        body["record_host"] = record_host
+    visits_nodes = verb in ("plan", "apply", "teardown") or fields.get("preflight")
+    if visits_nodes and version and not (is_outdated(version) or site.is_fork):
+        nodes = Health.objects.filter(site=site).values_list("nodes", flat=True).first() or []
+        body["nodes"] = [node["name"] for node in nodes]
     return body | fields
 
 

@@ -21,6 +21,7 @@ from testbed.provisioning import (
 from testbed.provisioning.replies import AgentError
 
 MAX_RETRY_SECONDS = 60
+HOOK_SECONDS = 2  # What a site's hooks may take for each new account.
 PAUSED = "The site's administrator has paused the portal."
 
 
@@ -181,11 +182,12 @@ def _ask(
     generation: int,
     expected: str | None = None,
 ) -> replies.Outcome:
+    unmade = status.site.accounts.filter(uid=None, state=SiteAccount.State.PENDING).count()
     return agent_client.ask(
         status.site,
         verb,
         replies.Outcome,
-        seconds=180 + len(wanted.accounts) / 4,  # A site's hooks and caches may take a while.
+        seconds=120 + len(wanted.accounts) / 4 + HOOK_SECONDS * min(unmade, 500),
         generation=generation,
         expect_plan=expected,
         **wanted.fields,

@@ -141,7 +141,7 @@ def test_the_preflight_gives_the_request_for_each_refusal(bed, boss):
         assert failed == {"Login rules", "Sandbox in a job"}
         page = text_of(boss.get("/sites/alpha/connect/"))
         assert "Please add `gc-*` to AllowGroups" in page
-        assert "can run gcc and bubblewrap on the nodes" in page
+        assert "Mend it or remove it" in page
         assert (bed.login(alice).state, bed.can_log_in(alice)) == ("pending", False)
     finally:
         bed.sh("alpha", undo)
