@@ -95,6 +95,8 @@ def _reconcile(status: Provisioning) -> bool:
     wanted = _desired_state(status) if _is_routine(status) else None
     is_approved = bool(status.approved_digest) and status.approved_digest == status.plan_digest
     is_repeat = wanted is not None and wanted.digest == status.desired_digest and not is_approved
+    # Someone whose self-test was refused is waiting to hear why.
+    is_repeat = is_repeat and not status.site.accounts.filter(answered_digest="", selftest_ok=False).exists()
     if is_repeat and not queries.take(status.site, queries.Purpose.ACCOUNTS, _query_cost(status.site)):
         raise _NoTurnError
     try:

@@ -1,9 +1,11 @@
 """The agent and its LDAP hooks, against slapd, SSSD, slurmdbd and two login nodes."""
 
+import json
+
 import requests
 
 from testbed.lab.campus import config
-from tests.support.sites.agent import PROGRAM
+from tests.support.sites.agent import PROGRAM, RECORD
 from tests.support.waiting import until
 
 
@@ -35,8 +37,9 @@ def check_access_follows_the_directory_and_ends_on_both_login_nodes(campus, port
 
     campus.change_directory(f"dn: {group}\nchangetype: modify\ndelete: memberUid\nmemberUid: {name}\n")
     campus.sh("sss_cache -UG")
-    api("POST", f"accounts/{row['id']}/selftest")
-    assert f"Ask the site's administrator to let {name} log in" in once("failed")["login"]["message"]
+    installation = json.loads(campus.sh(f"cat {RECORD}"))["installation"]
+    test = json.dumps({"version": 1, "installation": installation, "verb": "selftest", "names": [name]})
+    until(lambda: f"to let {name} log in" in campus.sh(PROGRAM, input=test.encode(), node=second))
 
     suspension = api("POST", f"accounts/{row['id']}/suspend", reason="Test")
     once("suspended")
