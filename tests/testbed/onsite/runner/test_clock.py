@@ -79,7 +79,7 @@ def test_children_that_nobody_collects_are_counted(run):
     outcome = run(
         "signal.signal(signal.SIGCHLD, signal.SIG_IGN); reader, writer = os.pipe()\n"
         "if os.fork(): os.close(writer); os.read(reader, 1); time.sleep(0.1)\n"
-        "else: spin(0.3)"
+        "else: spin(0.3); time.sleep(0.5)"  # It stays until the clock has sampled it.
     )
     assert outcome.cpu_seconds > 0.2
 
