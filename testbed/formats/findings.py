@@ -54,6 +54,7 @@ class Findings(BaseModel):
     toolchains: list[Toolchain] = []
     pythons: list[Python] = []
     work_dirs: list[str] = []
+    sandbox_modules: list[str] = []  # To load only if no sandbox works without them.
     obstacles: list[Obstacle] = []
 
     choice: Choice | None = None

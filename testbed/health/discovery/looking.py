@@ -33,7 +33,7 @@ def look(site: Site, found: Findings, *, is_new: bool) -> None:
     listed, folders, reaper = shell.run_each(bare, [modules.LIST, front_end.FOLDERS, front_end.REAPER])
     top = modules.Listing.read(listed)
     found.obstacles, found.work_dirs = [], front_end.work_dirs(folders)
-    found.toolchains = modules.toolchains(bare, top)
+    found.toolchains, found.sandbox_modules = modules.toolchains(bare, top), top.named(modules.SANDBOX)[:2]
     if is_new:
         is_free = site.work_dir == front_end.DEFAULT_WORK_DIR and found.work_dirs
         if is_free and site.work_dir not in found.work_dirs:  # The home can't be written to.

@@ -24,6 +24,7 @@ MPIS = (r"open-?mpi[0-9]*(-\w+)?", r"mpich[0-9]*(-\w+)?", r"impi|intel-?(oneapi-
 CUDA = r"cuda(-?toolkit)?|cuda[0-9.]+"
 PYTHON = r"(cray-)?python3?|(ana|mini)conda3?|miniforge3?"
 SCHEDULER = r"slurm|(open)?pbs(pro)?|torque|[su]ge|gridengine|(ht)?condor"
+SANDBOX = r"apptainer|bubblewrap"
 MOST_COMPILERS, MOST_MPIS = 6, 3
 # A name goes into the preamble as it is, so one that would need quoting is ignored.
 NAME = re.compile(r"(?a)(\w[\w.+@/-]{0,150}?)/?(?:\([^)]*\))?(?: +<[^>]*>)?")

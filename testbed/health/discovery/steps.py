@@ -18,7 +18,7 @@ from testbed.formats.findings import Choice, Findings, Obstacle
 from testbed.formats.job_specs import ProbeSpec
 from testbed.health import inventory
 from testbed.health.checks import Check
-from testbed.health.discovery import looking, placing
+from testbed.health.discovery import looking, modules, placing
 from testbed.jobs import runs, site_scheduler
 from testbed.models import Discovery, Health, Job, Provisioning, Site
 from testbed.onsite.runner import faults
@@ -147,6 +147,9 @@ def _alternative(site: Site, found: Findings, job: Job) -> Choice | None:
     if job.state == Job.State.LOST and site.work_dir in found.work_dirs and not site.is_fork:
         folder = other(site.work_dir, found.work_dirs)  # A job that can't see its folder leaves no trace.
         return Choice(work_dir=folder) if folder else None
+    if job.fault.code == faults.NO_SANDBOX and found.sandbox_modules:
+        site.preamble = modules.load(found.sandbox_modules.pop(0)) + site.preamble
+        return Choice()
     if job.report and found.needs.mpi_launcher == SRUN and not site.mpi_launcher:
         if job.report.probe.types.get("mpi"):
             found.failed.append(SRUN)

@@ -40,7 +40,7 @@ def site(client, organiser, monkeypatch, settings, tmp_path):
     folders = "folder:nfs /home/j\nfolder:lustre /scratch/j\nhome:/home/j"
     pythons = [Python(path=f"/usr/bin/python3{minor}", version="3.9") for minor in ("", ".12")]
     monkeypatch.setattr(front_end, "call", lambda site, steps, **_: list(map(answer, steps)))
-    monkeypatch.setattr(shell, "run_each", lambda site, scripts: ["", folders, ""])
+    monkeypatch.setattr(shell, "run_each", lambda site, scripts: ["apptainer/1.4", folders, ""])
     monkeypatch.setattr(modules, "toolchains", lambda *_: [])
     monkeypatch.setattr(looking.front_end, "pythons", lambda site: pythons)
     monkeypatch.setattr(scheduler_detection, "detect", lambda *_: ("slurm", []))
@@ -148,9 +148,17 @@ def test_a_test_job_that_meets_a_hidden_tool_brings_an_offer(site, client):
     Site.objects.update(scheduler="slurm")
     Health.objects.update(seen="down")
     fault = {"status": "fault", "fault": {"code": "extra_paths", "message": "Add /apps/gcc."}}
-    rig.recorded_job(site, is_test=True, state="done", result=fault)
+    rig.recorded_job(site, is_test=True, state="done", wall_seconds=60, result=fault)
     assert advance(site).extra_paths == ""
     assert client.get(URL).json()["additions"]["extra_paths"] == ["/apps/gcc"]
+
+
+def test_apptainers_module_is_loaded_only_if_no_sandbox_works_without_it(site, client):
+    fault = {"status": "fault", "fault": {"code": "sandbox", "message": "Please allow user namespaces."}}
+    assert advance(site).preamble == ""
+    assert job_ends(site, result=fault).preamble.split() == ["module", "load", "apptainer"]
+    job_ends(site, result=fault)
+    assert "Please allow user namespaces." in [one["request"] for one in client.get(URL).json()["results"]]
 
 
 def test_an_edit_during_the_look_is_not_overwritten(site, monkeypatch):
