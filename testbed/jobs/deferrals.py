@@ -67,6 +67,8 @@ def why_closed(site: Site, *, is_test: bool) -> str:
         return f"{site} is closed for maintenance."
     if site.health.state == State.UNKNOWN:
         return f"Waiting for the first check of {site}."
+    if site.is_provisional and not is_test:
+        return f"Waiting for an organiser to confirm the settings of {site}."
     if not (site.health.takes_test_jobs if is_test else site.health.takes_runs):
         return f"Waiting for {site} to recover. Nothing is lost."
     return ""

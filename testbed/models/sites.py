@@ -149,7 +149,7 @@ class Site(models.Model):
         max_length=16,
         blank=True,
         choices=MpiLauncher,
-        help_text="If none is chosen, each job uses the MPI's own mpiexec.",
+        help_text="If none is chosen, each job recognises the MPI by its mpiexec.",
     )
     machine_lock = models.CharField(
         max_length=255, blank=True, help_text="Fork sites on one machine take turns by naming the same file."

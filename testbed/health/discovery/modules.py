@@ -57,9 +57,8 @@ class Listing:
 
 
 def loaded_in(printed: str, line: str = "loaded") -> list[str]:
-    return [
-        name for name in shell.value(printed, line).split(":") if NAME.fullmatch(name) and "(" not in name
-    ]
+    names = shell.value(printed, line).split(":")
+    return [name for name in names if (found := NAME.fullmatch(name)) and found[1] == name]
 
 
 def is_named(module: str, pattern: str) -> bool:

@@ -187,7 +187,8 @@ def _start_job(row: Discovery, site: Site, found: Findings) -> None:
     for earlier in site.jobs.filter(is_test=True, state__in=Job.UNFINISHED):
         runs.cancel(earlier.run)
     spec = ProbeSpec(types=list(TYPES), software={inventory.KEY: inventory.command()}, finds_needs=True)
-    is_free = site.is_provisional and not site.mpi_launcher
+    # Another launcher would be another platform to a board that has times from the site.
+    is_free = site.is_provisional and not site.mpi_launcher and not site.jobs.filter(is_test=False).exists()
     spec.chooses_launcher = is_free and SRUN not in (*found.failed, *found.declined)
     run = runs.start([site], runs.Request(spec, preflight.PROBE_SECONDS, is_test=True))
     assert run

@@ -74,7 +74,7 @@ def test_crays_wrappers_are_named(home):
 
 
 def test_listings_of_both_systems_are_read_and_odd_names_are_not():
-    printed = "loaded:a/1:b;c\n/opt/mf:\ngcc/\ngcc/9.1\ngcc/12.2(default) <L>\n"
+    printed = "loaded:a/1:b;c:d <e;f>\n/opt/mf:\ngcc/\ngcc/9.1\ngcc/12.2(default) <L>\n"
     printed += "gcc/13;echo\n-v\nmpi/openmpi-x86_64"
     listing = modules.Listing.read(printed)
     assert listing.loaded == ["a/1"]

@@ -8,6 +8,7 @@ from testbed.connection import client as front_end
 from testbed.formats.findings import Python
 from testbed.formats.job_results import Needs
 from testbed.health.discovery import decisions, looking, modules, placing, scheduler_detection, shell, steps
+from testbed.jobs import deferrals
 from testbed.models import Discovery, Health, Site
 from testbed.schedulers.placements import Placement
 from tests.support.sites import rig
@@ -80,6 +81,7 @@ def test_the_roomy_queue_is_proposed_and_entries_wait_for_the_confirmation(site,
         "queue debug, account contest, QOS short (1 node, 15 min)",
     ]
     assert (site.health.takes_runs, site.health.takes_test_jobs) == (False, True)
+    assert "confirm the settings" in deferrals.why_closed(site, is_test=False)
 
     fault = {"status": "fault", "fault": {"code": "extra_paths", "message": "Add /node/gcc."}}
     site = job_ends(site, result=fault | {"needs": {"paths": ["/node/gcc", "relative", "/a\n/etc"]}})
@@ -130,6 +132,11 @@ def test_srun_is_kept_only_if_it_works(site, failure, launcher, choosing):
         launcher,
         choosing,
     )
+
+
+def test_a_site_that_has_run_entries_keeps_its_launcher(site):
+    rig.recorded_job(site, state="done", wall_seconds=60)
+    assert not advance(site).jobs.get(is_test=True).request.chooses_launcher
 
 
 def test_a_site_in_use_is_only_made_an_offer_which_can_be_declined(site, client):
