@@ -20,7 +20,11 @@ PROBE_SECONDS = 300
 RECHECK = timedelta(minutes=5)
 SEVERAL_NODES = (
     "The confirmed host keys are those of several machines, but the agent knows of one, and would miss "
-    "sessions on the others. If a key is only an old one, remove it in step 1."
+    "sessions on the others. If a key was replaced instead, remove the old one in step 1."
+)
+SEVERAL_FORK_NODES = (
+    "With no batch system, jobs run on the machine that answers, and the confirmed host keys are those of "
+    "several. Give the name of one machine, and remove the other keys in step 1."
 )
 TITLES = {
     "agent": "Agent",
@@ -115,6 +119,8 @@ def _scheduler(site: Site) -> Result:
     title = "Where jobs run"
     if unusable := site_scheduler.why_unusable(site):
         return Result(title, "waiting" if site_scheduler.is_unknown(site) else "failed", unusable)
+    if site.is_fork and are_of_several_machines(site.host_key):
+        return Result(title, "failed", SEVERAL_FORK_NODES)
     if site.is_fork:
         return Result(
             title, "ok", "On the front end itself, with no batch system. Edit the site if it has one."

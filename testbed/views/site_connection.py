@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from accounts.core import exports
 from accounts.errors import Refused
 from accounts.formats.credentials import host_keys
+from accounts.formats.credentials.private import holds_private_key
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from testbed import ssh
@@ -85,6 +86,10 @@ def confirm_host_key(request: HttpRequest, name: str) -> HttpResponse:
             jump = any(is_jump for is_jump, _ in chosen)
             lines = [line for is_jump, line in chosen if is_jump == jump]
             host_trust.confirm(site, lines, person_of(request), jump=jump)
+            if set(host_keys.lines(site.jump_host_key if jump else site.host_key)) - set(lines):
+                messages.warning(
+                    request, "The earlier keys are still trusted. Remove any that has been replaced."
+                )
     return redirect("site-connect", site.name)
 
 
@@ -117,7 +122,10 @@ def _offers(site: Site, *, jump: bool, pasted: str | None = None) -> dict[str, A
             host_trust.look(site, jump=jump) if pasted is None else host_trust.read(site, pasted, jump=jump)
         )
     except Refused as refusal:
-        return {"error": str(refusal)}
+        return {
+            "error": str(refusal),
+            "pasted": "" if holds_private_key((pasted or "").encode(errors="replace")) else pasted,
+        }
     return {
         "offers": [(key, signing.dumps([jump, key.line], salt=_salt(site))) for key in keys],
         "offering_host": site.jump_host if jump else site.host,

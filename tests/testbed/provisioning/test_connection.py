@@ -254,7 +254,9 @@ def test_login_nodes_keys_are_confirmed_together_and_removed_one_by_one(bed, bos
             [as_judge(bed, "true") for _ in range(2)]
         assert (bed.site().host_key, bed.site().changed_host_key) == (alpha.host_key, beta.host_key)
         pasted = boss.post("/sites/alpha/connect/", {"action": "paste", "keys": f"beta {beta.host_key}"})
-        boss.post("/sites/alpha/host-key/", {"offer": offers(pasted)})
+        page = boss.post("/sites/alpha/host-key/", {"offer": offers(pasted)}, follow=True)
+        assert "The earlier keys are still trusted" in text_of(page)
+        assert "jobs run on the machine that answers" in text_of(page)
         assert {as_judge(bed, "hostname") for _ in range(2)} == {"alpha", "beta"}
 
 

@@ -90,7 +90,7 @@ def _visit_nodes(
         silent = {node.name: node for node in plan.nodes if node.fault}
         plan.nodes = [silent.get(node.name, node) for node in plan.visits.everywhere()]
     # Keys come first, or a session that is ended could be opened again.
-    login_nodes.update(plan, changed=changed)
+    behind = login_nodes.update(plan, changed=changed)
     if changed or revoked or any(account.needs(*PASSING_ACTIONS, "push") for account in changing):
         plan.nodes = nodes.inspect(
             plan.policy,
@@ -102,6 +102,8 @@ def _visit_nodes(
             refresh=[account for account in spreading if account.name not in local],
             late=late,
         )
+    # Sessions can be ended even where the agent is missing, but such a node is still owed the rest.
+    plan.nodes = [behind.get(node.name, node) for node in plan.nodes]
     plan.visits.remember(plan.nodes, [a for a in plan.owned if a.exists or not a.active], revoked)
 
 

@@ -30,25 +30,27 @@ def tell(policy: Policy, node: str, message: dict[str, Any], *, carry: bool = Fa
         raise SiteError(ran.errors.strip()[-300:] or "The agent there gave no answer.") from None
 
 
-def update(plan: Plan, *, changed: list[Account]) -> None:
-    """Bring each one that answers up to date. One that fails counts as silent for the rest of the run."""
+def update(plan: Plan, *, changed: list[Account]) -> dict[str, nodes.Node]:
+    """Bring each one that answers up to date. Return those that failed, as silent nodes."""
     policy = plan.policy
     if not policy.login_nodes:
-        return
+        return {}
     message = _state(policy, plan.record)
     if keys.is_central(policy):
         message["keys"] |= {a.name: [a.uid, a.keys] for a in plan.accounts.values() if a.entry}
     message["changed"] = {account.name: account.uid for account in changed}
 
-    def visit(node: nodes.Node) -> nodes.Node:
-        try:
-            if node.name in policy.login_nodes and not node.fault:
-                tell(policy, node.name, message)
-        except SiteError as error:
-            return nodes.Node(node.name, str(error), {}, {}, {})
-        return node
+    failed = {}
 
-    plan.nodes = system.in_parallel(visit, plan.nodes, 16)
+    def visit(node: str) -> None:
+        try:
+            tell(policy, node, message)
+        except SiteError as error:
+            failed[node] = nodes.Node(node, str(error), {}, {}, {})
+
+    answering = [node.name for node in plan.nodes if node.name in policy.login_nodes and not node.fault]
+    system.in_parallel(visit, answering, 16)
+    return failed
 
 
 def refusals(policy: Policy, asked: dict[str, list[str]], silent: set[str]) -> dict[str, str]:

@@ -46,9 +46,10 @@ def teardown(policy: Policy, record: Record, names: list[str]) -> dict[str, Any]
     _delete(policy, record, [account for account in ours if account.owned and not account.failed])
     limits.write(record)
     plan.nodes = everywhere
-    login_nodes.update(plan, changed=[])
+    behind = login_nodes.update(plan, changed=[])
     in_directory = [account for account in ours if account.name not in plan.database.passwd.rows]
     seen = nodes.inspect(policy, plan.nodes, ours, refresh=in_directory)
+    seen = [behind.get(node.name, node) for node in seen]
     remains = list(_remains(policy, record, accounts, ours, searches, seen))
     for name, why in kept.items():
         remains += [

@@ -126,3 +126,17 @@ def test_only_the_partition_is_visited_when_needed_and_a_dead_node_is_owed_what_
     assert apply(*wish) == (set(), set())
     site.set_policy(recheck_minutes=0)
     assert apply(*wish) == ({"sinfo", "n1", "n2"}, set())
+
+
+def test_a_login_node_that_has_lost_its_agent_still_has_sessions_ended(site):
+    site.apply(site.ada())
+    visit = "#!/bin/sh\ntee -a /root/visits | sed 's,/usr/local/sbin/,/missing/,' | sh\n"
+    site.put("/root/visit", visit, 0o755)
+    site.set_policy(login_nodes="alpha login2", on_node="/root/visit {node}")
+    result = site.apply(site.ada("suspended"))["accounts"]["gc-ada"]
+    assert (result["state"], result["messages"]) == (
+        "failed",
+        ["It may still be open on login2, a login node."],
+    )
+    assert f"pkill -KILL -U {result['uid']}" in site.read("/root/visits").decode()
+    assert "login2" in site.preflight()["login_nodes"]["request"]
