@@ -15,6 +15,7 @@ Mode = Literal["root", "rootless", "plain", "none"]
 MODES: tuple[Mode, ...] = ("root", "rootless", "plain", "none")  # Strongest first.
 MODE_VARIABLE = "GRIDCHALLENGE_LAB_MODE"
 CONDOR_TREE_VARIABLE = "GRIDCHALLENGE_CONDOR_TREE"
+SLURM_TREE_VARIABLE = "GRIDCHALLENGE_SLURM_TREE"
 AS_SUBORDINATE_ROOT = ["unshare", "--user", "--map-auto", "--map-root-user"]
 CAP_SYS_ADMIN = 21
 
@@ -121,13 +122,21 @@ def require_campus_support(privilege: str) -> None:
 
 def system_tree(spec: SiteSpec) -> str:
     """The tree that gives such a site its programs."""
-    if spec.scheduler != "condor":
+    if spec.scheduler == "condor":
+        variable, label, program = CONDOR_TREE_VARIABLE, "HTCondor", "condor_master"
+    elif (
+        spec.scheduler == "slurm"
+        and os.environ.get(SLURM_TREE_VARIABLE)
+        and not (spec.campus or spec.gatekeeper)
+    ):
+        variable, label, program = SLURM_TREE_VARIABLE, "Slurm", "slurmctld"
+    else:
         return "/"
-    tree = os.environ.get(CONDOR_TREE_VARIABLE, "")
-    if not (tree and Path(tree, "usr/sbin/condor_master").exists()):
+    tree = os.environ.get(variable, "")
+    if not (tree and Path(tree, "usr/sbin", program).exists()):
         raise LabError(
-            f"An HTCondor site needs a Debian 13 tree{f', and {tree} has no HTCondor' if tree else ''}. "
-            f"Build one with scripts/build-condor-tree DIR, and set {CONDOR_TREE_VARIABLE} to DIR."
+            f"This {label} site needs a Debian 13 tree{f', and {tree} has no {label}' if tree else ''}. "
+            f"Build one with scripts/build-debian-tree DIR, and set {variable} to DIR."
         )
     return str(Path(tree).resolve())
 

@@ -19,8 +19,9 @@ NOT_RUN = {
     "editor": "It needs a person.",
     "systemctl": "The tests boot no systemd. They run the units' commands themselves.",
     "certbot": "It needs a public name and a real CA.",
-    "scripts/build-condor-tree": "It downloads a whole Debian.",
+    "scripts/build-debian-tree": "It downloads a whole Debian.",
     "GRIDCHALLENGE_CONDOR_TREE=": "It needs that tree, and is itself a run of tests.",
+    "GRIDCHALLENGE_SLURM_TREE=": "It needs that tree, and is itself a run of tests.",
 }
 SOURCE_FOLDERS = ("accounts", "deploy", "portal", "scripts", "templates", "testbed", "tests")
 SOURCE_PATH = rf"(?:{'|'.join(SOURCE_FOLDERS)})/[\w./*-]*"

@@ -64,7 +64,8 @@ def files(record: state.SiteRecord) -> Files:
         texts |= batch_config.grid_engine(record)
     if record.spec.scheduler == "condor":
         texts |= batch_config.condor(record)
-        # That tree's newer sshd bans an address after failed logins, and all clients have the relay's.
+    if record.system != "/":
+        # The tree's newer sshd bans an address after failed logins, and all clients have the relay's.
         texts["etc/ssh/sshd_config.d/relay.conf"] = "PerSourcePenalties no\n"
     found = {name: (text, 0o644) for name, text in texts.items()} | {"etc/sudoers": (SUDOERS, 0o440)}
     if record.spec.scheduler == "slurm":
