@@ -52,7 +52,13 @@ STATUS_OF_ALL = f'ids=$({OURS}) || exit; [ -z "$ids" ] || qstat -f $ids'
 JOB_ID = r"[0-9]{1,20}(?:\.[\w.-]+)?"
 HAS_GONE = re.compile(r"qstat: .*(Unknown Job Id|Job has finished).*")
 NEVER_STARTS = re.compile(r"can never run|job held, too many failed attempts", re.IGNORECASE)
-TRIAL = 'id=$("$@") && qdel "$(echo "$id" | grep "^[0-9]" | tail -n 1)"'
+WITH_ID = 'said=$("$@") || exit; echo "$said"; id=$(echo "$said" | grep "^[0-9]" | tail -n 1)'
+TRIAL = f'{WITH_ID}; qdel "$id"'
+# OpenPBS accepts a job that every destination of a routing queue refuses, and then drops it at once.
+SUBMIT_AND_LOOK = f"""{WITH_ID}
+if qstat "$id" 2>&1 | grep -q "Unknown Job Id" && ! ls | grep -qx started; then
+  echo "PBS dropped the job at once: no queue that it is routed to takes its size, time or owner." >&2; exit 1
+fi"""
 # OpenPBS copies a job's output to the submit host with scp, even to /dev/null, and the job holds its nodes
 # while that fails. -R spares a job that succeeds, and localhost any other.
 NO_OUTPUT = ("-j", "oe", "-R", "oe", "-o", "localhost:/dev/null")
@@ -124,7 +130,7 @@ class Pbs(Adapter):
         return [REFUSE_TO_SHARE, *copies] if job.exclusive else copies
 
     def submit_command(self, job: JobDescription) -> list[str]:
-        return _submit(job)
+        return ["sh", "-c", SUBMIT_AND_LOOK, "sh", *_submit(job)]
 
     def trial_command(self, job: JobDescription) -> list[str] | None:
         return ["sh", "-c", TRIAL, "sh", *_submit(job, "-h")]
@@ -278,5 +284,6 @@ def _status(record: pbs_listings.Record) -> NativeStatus:
     state = JOB_STATES.get(letter, NativeState.UNKNOWN)
     if state is NativeState.WAITING and NEVER_STARTS.match(comment):
         state = NativeState.IMPOSSIBLE
+    comment = comment or ("held" if letter == "H" else "")
     reported = f"{letter[:20]} ({comment[:300]})" if comment else letter[:20]
     return NativeStatus(state, "" if letter == "R" else f"PBS says {reported or 'nothing of its state'}.")

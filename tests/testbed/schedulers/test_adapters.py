@@ -16,17 +16,9 @@ from testbed.schedulers.adapter import (
 )
 from testbed.schedulers.registry import ADAPTERS, render
 from testbed.schedulers.shapes import TYPES, Shape
-from tests.support.paths import INPUTS
+from tests.support.recordings import RECORDS, recorded
 
-RECORDS = INPUTS / "schedulers"
 SGE, CONDOR = ADAPTERS["sge"], ADAPTERS["condor"]
-
-
-def recorded(file, command):
-    pattern = rf"^\$ [^\n]*{re.escape(command)}[^\n]*\n(.*?)^\[rc=(\d+)"
-    text, status = re.search(pattern, (RECORDS / file).read_text(), re.MULTILINE | re.DOTALL).groups()
-    stdout, _, stderr = text.partition("[stderr] ")
-    return CommandOutput(int(status), stdout, stderr.replace("[stderr] ", ""))
 
 
 def said(text):

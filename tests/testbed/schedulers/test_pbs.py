@@ -1,4 +1,4 @@
-"""PBS, with no live server: its commands are stand-ins, and their output follows the documented formats."""
+"""Both families of PBS, with stand-ins for their commands whose output follows the documented formats."""
 
 import dataclasses
 import os

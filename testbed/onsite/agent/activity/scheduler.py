@@ -14,7 +14,6 @@ from ..account import Account
 from ..core import system
 
 SECONDS = 20
-FEW = 10
 NODE = r"^\w[\w.-]*\s*$"
 
 JOB_DAEMONS = ("slurmstepd", "sge_shepherd", "condor_starter", "pbs_mom")  # Jobs descend from these.
@@ -71,11 +70,10 @@ def jobs(scheduler: str, accounts: list[Account]) -> dict[str, list[str]]:
     commands = COMMANDS[scheduler]
     names = {key: account.name for account in accounts for key in (account.name, str(account.uid))}
     owners = ",".join(account.name for account in accounts)
-    queries = [commands.jobs.format(owners=owners).split()]
-    # Slurm's controller filters only for a single user, and squeue lists nothing for one that was deleted.
-    if scheduler == "slurm" and len(accounts) <= FEW and all(map(_is_known, accounts)):
-        queries = [[*queries[0], f"--user={account.uid}"] for account in accounts]
-    listing = "".join(system.check(argv, seconds=SECONDS, keep=commands.job_lines) for argv in queries)
+    argv = commands.jobs.format(owners=owners).split()
+    if scheduler == "slurm" and all(map(_is_known, accounts)):  # squeue lists nothing for a deleted user.
+        argv.append("--user=" + ",".join(str(account.uid) for account in accounts))
+    listing = system.check(argv, seconds=SECONDS, keep=commands.job_lines)
     found: dict[str, set[str]] = {}
     for job in re.finditer(commands.job_pattern, listing):
         owner = job.groupdict().get("owner", owners)
