@@ -51,7 +51,6 @@ GROUPS = {
 ORGANISERS_ONLY = [
     *("name", "events", "enabled", "trusts_entries", "tolerates_load"),
     *("host", "port", "judge_user", "agent_user", "jump_host", "jump_port", "jump_user"),
-    "key_type",
 ]
 KEPT_IF_LEFT_OUT = ("mode", "key_type", "queries_per_minute")
 

@@ -35,6 +35,7 @@ def test_an_administrator_changes_only_what_is_theirs(admin, olga):
     assert "absolute path" in admin("PATCH sites/alpha", 422, extra_paths="opt")
     assert admin("PATCH sites/alpha", slots=3, events=before["events"]) == before | {"slots": 3}
     assert olga("GET audit?action=site.changed")["entries"][0]["detail"] == "alpha slots"
+    assert admin("PATCH sites/alpha", key_type="ecdsa")["key_type"] == "ecdsa"
     assert olga("PATCH sites/alpha", 422, events=["none"]) == "events: none can't be chosen."
     assert olga("PATCH sites/alpha", host="127.0.0.2", events=[])["events"] == []
     assert admin("GET sites/alpha/connection")["host_key"] is None
