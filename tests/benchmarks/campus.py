@@ -54,9 +54,11 @@ def queries(types):
     return sum(count for name, count in types.items() if not NOT_QUERIES.fullmatch(name))
 
 
-def watch(campus, name, seconds):
-    samples, start = [], time.monotonic()
-    while not samples or samples[-1][0] - samples[0][0] < seconds:
+def watch(campus, name, seconds, begin=lambda: None):
+    start = time.monotonic()
+    samples = [(start, *counters(campus))]
+    begin()
+    while samples[-1][0] - start < seconds:
         time.sleep(-(time.monotonic() - start) % SAMPLE_SECONDS)
         samples.append((time.monotonic(), *counters(campus)))
     (began, types, users), (ended, last_types, last_users) = samples[0], samples[-1]
@@ -84,7 +86,9 @@ def take_part(portal, number, stop):
     while not stop.is_set():
         if number % 3:
             source.write_text(TALKER)
-            assert "working" in own.run("run", source, "--no-input", "--seconds", "20", role=None).stdout
+            shape = ["--type", "multiple", "--count", "2"] if number == 1 else []  # Never packed in a block.
+            ran = own.run("run", source, "--no-input", "--seconds", "20", *shape, role=None)
+            assert "working" in ran.stdout, ran.stderr
         else:
             source.write_bytes(TUNED.read_bytes() + f"// {number} {done}\n".encode())
             assert own.json("submit", source, "--wait", role=None)["verdict"] == "accepted"
@@ -99,9 +103,10 @@ def measure(portal, seconds):
     until(lambda: not campus.sh("squeue --noheader"), 600, "the site to fall idle")
     figures = watch(campus, "idle", seconds)
     with ThreadPoolExecutor(PEOPLE) as pool:
-        people = [pool.submit(take_part, portal, number, stop) for number in range(PEOPLE)]
+        people = []
+        starting = (pool.submit(take_part, portal, number, stop) for number in range(PEOPLE))
         try:
-            figures |= watch(campus, "busy", seconds)
+            figures |= watch(campus, "busy", seconds, lambda: people.extend(starting))
         finally:
             stop.set()
     return figures | {"runs": sum(person.result() for person in people)}
