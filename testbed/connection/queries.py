@@ -55,9 +55,12 @@ def take(site: Site, purpose: Purpose, cost: int, *, early: bool = False, urgent
     with _locked(site) as budget:
         ahead = list(itertools.takewhile(lambda waiter: waiter[0] != purpose, budget.line))
         taken = len(budget.held_until) + sum(waiter[1] for waiter in ahead)
+        since = next((waiter[3] for waiter in budget.line if waiter[0] == purpose), _now())
+        # Only charges that keep coming can stop every turn for this long. They must not blind the portal.
+        is_overdue = not ahead and _now() - max([since, *budget.asked_at.values()]) > MAX_DEBT_SECONDS
         # What costs more than the whole limit goes alone, and holds the budget for longer.
-        if taken and taken + cost > limit:
-            budget.line[len(ahead) : len(ahead) + 1] = [(purpose, cost, _now())]
+        if taken and taken + cost > limit and not is_overdue:
+            budget.line[len(ahead) : len(ahead) + 1] = [(purpose, cost, _now(), since)]
             return False
         del budget.line[len(ahead) : len(ahead) + 1]
         budget.asked_at[purpose] = _now()

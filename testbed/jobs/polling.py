@@ -90,6 +90,8 @@ def _observe_files(job: Job, files: Answer, grace: timedelta) -> None:
     if not (files.get("unsuspended") or job.missing_since):
         files = {name: value for name, value in files.items() if name != "result"}
     is_gone = job.missing_since is not None
+    if is_gone and "result" not in files:
+        return  # It is lost only if the scheduler says so again.
     status = NativeStatus(NativeState.GONE, job.message) if is_gone else native_status.from_files(job, files)
     _observe(job, status, files, grace)
 

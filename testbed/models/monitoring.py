@@ -50,7 +50,7 @@ class QueryBudget(models.Model):
     site = models.OneToOneField(Site, models.CASCADE, related_name="+")
     held_until = models.JSONField(default=list)  # One for each recent query, in order.
     asked_at = models.JSONField(default=dict)  # By purpose.
-    line = models.JSONField(default=list)  # Who waits for a turn: purpose, cost, and when it last tried.
+    line = models.JSONField(default=list)  # Who waits for a turn: purpose, cost, last try and first try.
 
     def __str__(self) -> str:
         return f"Query budget of {self.site}"

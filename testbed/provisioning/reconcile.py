@@ -122,10 +122,8 @@ def _query_cost(site: Site) -> int:
     """For each request, the agent may list the nodes, and the jobs of suspended accounts."""
     if not site.adapter:
         return 0
-    costs, has_suspended = (
-        site.adapter.query_costs,
-        site.accounts.filter(state=SiteAccount.State.SUSPENDED).exists(),
-    )
+    costs = site.adapter.query_costs
+    has_suspended = site.accounts.filter(state=SiteAccount.State.SUSPENDED).exists()
     return (costs.cluster_state + costs.status * has_suspended) * (2 if site.mode == Site.Mode.APPROVE else 1)
 
 

@@ -59,6 +59,14 @@ def test_what_costs_more_than_the_limit_or_cannot_wait_is_made_up_for(monkeypatc
     assert 300 < next_turn(1) - 210 <= queries.MAX_DEBT_SECONDS
 
 
+def test_charges_that_keep_coming_leave_some_turns(monkeypatch):
+    clock, site, served = Clock(monkeypatch), rig.record(), []
+    for clock.seconds in range(0, 1000, 30):
+        queries.charge(site, 12)
+        served += [clock.seconds] * queries.take(site, Purpose.CLUSTER, 2)
+    assert served == [390, 900]
+
+
 def test_only_a_lab_site_may_have_a_larger_budget():
     Site(queries_per_minute=13, is_lab=True).clean()
     with pytest.raises(ValidationError, match="Give 1 to 12"):
@@ -92,7 +100,7 @@ def test_what_only_the_scheduler_knows_is_still_noticed(simulated, ending, state
     place = simulated()
     place.fate = lambda _: Fate(ending, 0, 12)
     job = rig.probe_job(place.site)
-    place.run(180, step=20)
+    place.run(240, step=20)
     job.refresh_from_db()
     assert (job.state, job.result) == (state, None)
     assert message in job.message
