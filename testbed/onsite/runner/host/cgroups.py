@@ -13,6 +13,7 @@ from ..job import MB
 
 VARIABLE = "GRIDCHALLENGE_CGROUP"
 MOUNT = Path("/sys/fs/cgroup")
+LEAF = "gridchallenge-runner"  # Where the processes go that were in a delegated cgroup of version 2.
 
 
 class Group:
@@ -36,8 +37,12 @@ class Group:
         return int(path.read_text()) if path.exists() else None  # memory.peak came with Linux 5.19.
 
     def ran_out(self) -> bool:
-        events = (self.folder / ("memory.events" if self.unified else "memory.oom_control")).read_text()
-        return dict(line.split() for line in events.splitlines()).get("oom_kill", "0") != "0"
+        text = (self.folder / ("memory.events" if self.unified else "memory.oom_control")).read_text()
+        events = {name: int(count) for name, count in map(str.split, text.splitlines())}
+        # Kills count whichever limit caused them. Only version 2 also says whether this one was reached.
+        if events.get("oom_kill") and events.get("oom") == 0:
+            raise SiteFault("The job or its node ran out of memory, and a run within its limit was killed.")
+        return bool(events.get("oom_kill"))
 
 
 @contextmanager
@@ -65,6 +70,8 @@ def delegated() -> Path | None:
         except OSError as error:
             raise SiteFault(f"{VARIABLE} names {named}, where memory can't be limited: {error}.") from error
     own = _own()
+    if own and own.name == LEAF:
+        own = own.parent
     with suppress(OSError):
         # Root owns every cgroup, so owning one says nothing about having been given it.
         if own and own.stat().st_uid == os.getuid() != 0:
@@ -108,10 +115,11 @@ def _prepared(parent: Path) -> Path:
         raise OSError("it is not a cgroup")
     control = parent / "cgroup.subtree_control"
     if control.exists() and "memory" not in control.read_text().split():
-        # In version 2, a cgroup that limits its children may hold no process itself.
-        if (parent / "cgroup.procs").read_text().split() == [str(os.getpid())]:
-            (parent / "runner").mkdir(exist_ok=True)
-            Group(parent / "runner").join()
+        if "memory" not in (parent / "cgroup.controllers").read_text().split():
+            raise OSError("its parent doesn't give it the memory controller")
+        if not os.access(control, os.W_OK):  # Slurm gives a task's user the folder, but none of its files.
+            raise OSError(f"this account can't write its {control.name}")
+        _vacate(parent)
         control.write_text("+memory")
     with limited(parent, 1 << 30) as group:
         child = os.fork()
@@ -122,5 +130,18 @@ def _prepared(parent: Path) -> Path:
             finally:
                 os._exit(1)
         if os.waitpid(child, 0)[1]:
-            raise OSError("this account can't move its processes there")
+            advice = " (in version 2, jobs have to start in it or below it)" if group.unified else ""
+            raise OSError(f"this account can't move its processes there{advice}")
     return parent
+
+
+def _vacate(folder: Path) -> None:
+    """In version 2, a cgroup that limits its children may hold no process, not even the job's shell."""
+    members = (folder / "cgroup.procs").read_text().split()
+    # Below the top of a delegated tree, such as a desktop's, somebody else is in charge of the others.
+    if {*members} - {str(os.getpid())} and folder.parent.stat().st_uid == os.getuid():
+        raise OSError("other processes are in it")
+    for pid in members:
+        (folder / LEAF).mkdir(exist_ok=True)
+        with suppress(ProcessLookupError):
+            (folder / LEAF / "cgroup.procs").write_text(pid)

@@ -1,4 +1,7 @@
-"""The kernel's file formats, in plain folders: the lab has no cgroup to delegate."""
+"""The kernel's file formats, in plain folders: the lab has no cgroup to delegate. tests/kernel has one."""
+
+import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -22,6 +25,62 @@ def test_version_2(tmp_path, kills):
     assert (group.ran_out(), group.peak()) == (kills > 0, None)
     (tmp_path / "memory.peak").write_text("8192\n")
     assert group.peak() == 8192
+
+
+def test_a_kill_by_an_outer_limit_is_not_the_runs_doing(tmp_path):
+    group = group_with(tmp_path, {"cgroup.controllers": "", "memory.events": "max 0\noom 0\noom_kill 1\n"})
+    with pytest.raises(SiteFault, match="a run within its limit was killed"):
+        group.ran_out()
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """A version 2 cgroup that belongs to the judge, and has the job's shell in it."""
+    (job := tmp_path / "job").mkdir()
+    group_with(job, {"cgroup.controllers": "memory", "cgroup.subtree_control": "", "cgroup.procs": "4242\n"})
+    stat = cgroups.Path.stat
+
+    def owned(path, **options):
+        found = list(stat(path, **options))
+        return os.stat_result([*found[:4], 1000 if path.is_relative_to(job) else 0, *found[5:]])
+
+    monkeypatch.setattr(cgroups.Path, "stat", owned)
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
+    monkeypatch.setattr(cgroups, "_own", lambda: job)
+    monkeypatch.setattr(cgroups, "limited", lambda *_: nullcontext(cgroups.Group(tmp_path)))
+    monkeypatch.delenv(cgroups.VARIABLE, raising=False)
+    return job
+
+
+def test_the_jobs_shell_is_moved_aside_and_the_cgroup_is_found_again_from_there(job, monkeypatch):
+    assert cgroups.delegated() == job
+    assert (job / cgroups.LEAF / "cgroup.procs").read_text() == "4242"
+    assert (job / "cgroup.subtree_control").read_text() == "+memory"
+    (job / "cgroup.subtree_control").write_text("memory")
+    monkeypatch.setattr(cgroups, "_own", lambda: job / cgroups.LEAF)
+    assert cgroups.delegated() == job
+
+
+def test_a_terminals_processes_are_left_where_they_are(job, monkeypatch):
+    (terminal := job / "terminal").mkdir()
+    group_with(terminal, {path.name: path.read_text() for path in job.glob("cgroup.*")})
+    monkeypatch.setattr(cgroups, "_own", lambda: terminal)
+    assert cgroups.delegated() is None
+    assert not (terminal / cgroups.LEAF).exists()
+
+
+def test_nothing_is_left_in_a_folder_that_slurm_only_lends(job, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, _: path == job)
+    assert cgroups.delegated() is None
+    assert not (job / cgroups.LEAF).exists()
+
+
+def test_nothing_is_moved_without_the_memory_controller(job, monkeypatch):
+    (job / "cgroup.controllers").write_text("pids")
+    monkeypatch.setenv(cgroups.VARIABLE, str(job))
+    with pytest.raises(SiteFault, match="its parent doesn't give it the memory controller"):
+        cgroups.delegated()
+    assert not (job / cgroups.LEAF).exists()
 
 
 @pytest.mark.parametrize("kills", [0, 2])
