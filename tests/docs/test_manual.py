@@ -20,7 +20,6 @@ NOT_RUN = {
     "systemctl": "The tests boot no systemd. They run the units' commands themselves.",
     "certbot": "It needs a public name and a real CA.",
     "scripts/build-debian-tree": "It downloads a whole Debian.",
-    "scripts/build-condor-tree": "It downloads a whole Debian.",
     "scripts/real-kernel": "It boots a virtual machine, and is itself a run of tests.",
     "GRIDCHALLENGE_CONDOR_TREE=": "It needs that tree, and is itself a run of tests.",
     "GRIDCHALLENGE_SLURM_TREE=": "It needs that tree, and is itself a run of tests.",
