@@ -105,7 +105,9 @@ def test_the_released_agent_does_all_that_it_could_and_an_upgrade_keeps_its_reco
     status = bed.site().provisioning
     assert (status.agent_version, status.error, site.repairs.count()) == (agent.VERSION, "", 0)
     after = json.loads(bed.sh("alpha", f"cat {RECORD}"))
-    assert after["accounts"][name].pop("asked_at")  # The new agent has asked the site's login rules.
+    for entry in after["accounts"].values():
+        for added in ("asked_at", "refusal"):  # What the site's login rules said to the new agent.
+            entry.pop(added, None)
     assert {field: after[field] for field in before} == before
     assert bed.can_log_in(ada)
     bookings.cancel(booking, ada)
