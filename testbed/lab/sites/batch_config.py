@@ -30,6 +30,10 @@ def grid_engine(record: state.SiteRecord) -> dict[str, str]:
 
 def condor(record: state.SiteRecord) -> dict[str, str]:
     # CLAIMTOBE believes any user name, which is safe only because nothing else can reach this network.
+    # A node reports a claim a second after it is made. A negotiation before then offers the same claim
+    # again, the node refuses it, and the dedicated scheduler forgets the one that it has, so the node stays
+    # claimed and idle. NEGOTIATOR_CYCLE_DELAY leaves time for the report. UNUSED_CLAIM_TIMEOUT spans two
+    # negotiations, so that a parallel job keeps its first node while it waits for the next.
     return {
         "etc/condor/config.d/lab.conf": f"""\
 CONDOR_HOST = {state.FRONT_END_ADDRESS}
@@ -53,7 +57,7 @@ RUNBENCHMARKS = False
 MAIL = /bin/true
 NEGOTIATOR_INTERVAL = 2
 SCHEDD_INTERVAL = 2
-NEGOTIATOR_CYCLE_DELAY = 1
+NEGOTIATOR_CYCLE_DELAY = 4
 NEGOTIATOR_MIN_INTERVAL = 1
 SCHEDD_MIN_INTERVAL = 1
 PERIODIC_EXPR_INTERVAL = 2
@@ -63,7 +67,7 @@ NUM_CPUS = {state.cpu_count()}
 use FEATURE : PartitionableSlot
 DedicatedScheduler = "DedicatedScheduler@{record.full_name}"
 STARTD_ATTRS = DedicatedScheduler
-UNUSED_CLAIM_TIMEOUT = 2
+UNUSED_CLAIM_TIMEOUT = 10
 JAVA = /usr/bin/java
 JAVA_CLASSPATH_DEFAULT = /usr/lib/condor /usr/share/condor .
 """
