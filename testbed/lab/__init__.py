@@ -2,7 +2,7 @@
 
 from testbed.lab.control import Lab
 from testbed.lab.detection import detect, missing_packages
-from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec, site_names
+from testbed.lab.model import MAX_SITES, LabError, LabSite, SiteSpec, grid_specs, site_names
 
 __all__ = [
     "MAX_SITES",
@@ -11,6 +11,7 @@ __all__ = [
     "LabSite",
     "SiteSpec",
     "detect",
+    "grid_specs",
     "missing_packages",
     "site_names",
 ]

@@ -324,6 +324,8 @@ class Lab:
             gatekeeper=site.full_name if site.spec.gatekeeper else None,
             campus=site.spec.campus,
             own_ports=site.own_ports,
+            wan=site.spec.wan,
+            wan_address=site.wan_addresses.get(site.name, ""),
         )
 
 

@@ -100,7 +100,7 @@ def missing_packages(spec: SiteSpec) -> list[str]:
         programs |= SLURM_PROGRAMS
     if spec.scheduler == "sge":
         programs |= GRID_ENGINE_PROGRAMS
-    if spec.scheduler == "condor":
+    if spec.scheduler == "condor" or spec.wan:
         programs |= {"ip": "iproute2"}
     if spec.accounting:
         programs |= ACCOUNTING_PROGRAMS

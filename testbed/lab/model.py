@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu".split()  # noqa: SIM905
 MAX_SITES = len(NAMES)  # Their uid ranges have to fit in one allotment of 65,536 subuids.
 MAX_NODES = MAX_GPUS = 8
 SCHEDULERS = ("fork", "slurm", "sge", "condor")
 Scheduler = Literal["fork", "slurm", "sge", "condor"]
+Wan = Literal["", "public", "private"]
+MAX_DELAY_MS = 1000
+GRID_SITES, GRID_PUBLIC_SITES = 9, 4
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -30,8 +33,13 @@ class SiteSpec:
     """Stand-in GPUs on each node. They are listed and given out like real ones, and compute nothing."""
     campus: bool = False
     """A university's cluster. It implies Slurm with accounting, and at least two nodes."""
+    wan: Wan = ""
+    """Join the network between the sites: with every host, or if private with only the front end."""
+    wan_delay_ms: int = 0
+    """Added to all that the site sends there, if the kernel has netem."""
 
     def __post_init__(self) -> None:
+        self._check_wan()
         if self.campus:
             if self.scheduler not in ("fork", "slurm") or self.gatekeeper:
                 raise LabError("A campus runs Slurm, and has no gatekeeper.")
@@ -60,6 +68,16 @@ class SiteSpec:
         if self.work_tmpfs_mb is not None and self.work_tmpfs_mb < 1:
             raise LabError(f"A work disk needs at least 1 MB, not {self.work_tmpfs_mb}.")
 
+    def _check_wan(self) -> None:
+        if self.wan not in get_args(Wan):
+            raise LabError(f"A site is public or private on the lab's network, not {self.wan!r}.")
+        if self.wan and self.campus:
+            raise LabError("A campus can't join the network between the sites.")
+        if self.wan == "private" and self.scheduler == "fork":
+            raise LabError("A private site needs back-end nodes: use Slurm, Grid Engine or HTCondor.")
+        if not 0 <= self.wan_delay_ms <= (MAX_DELAY_MS if self.wan else 0):
+            raise LabError(f"Only a public or private site has a delay, of 0 to {MAX_DELAY_MS} ms.")
+
 
 @dataclass(frozen=True)
 class LabSite:
@@ -83,6 +101,22 @@ class LabSite:
     campus: bool = False
     own_ports: dict[str, int] = field(default_factory=dict)
     """On a campus, `port` leads to each login node in turn. Each of these leads to one host."""
+    wan: str = ""
+    wan_address: str = ""
+    """The front end's, on the network between the sites."""
+
+
+def grid_specs() -> list[SiteSpec]:
+    """The shape of the 2005 testbed: nine clusters, five with private nodes. The delays are made up."""
+    return [
+        SiteSpec(
+            name,
+            "slurm",
+            wan="public" if index < GRID_PUBLIC_SITES else "private",
+            wan_delay_ms=1 + index % 4,
+        )
+        for index, name in enumerate(site_names(GRID_SITES))
+    ]
 
 
 def site_names(count: int) -> list[str]:

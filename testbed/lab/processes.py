@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import socket
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -82,3 +83,12 @@ def listen_on_loopback(port: int) -> socket.socket:
 def shut(connection: socket.socket, how: int = socket.SHUT_RDWR) -> None:
     with contextlib.suppress(OSError):
         connection.shutdown(how)
+
+
+def check(command: list[str], label: str) -> None:
+    try:
+        result = subprocess.run(command, capture_output=True, timeout=START_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise LabError(f"`{label}` took over {START_SECONDS} s") from error
+    if result.returncode:
+        raise LabError(f"`{label}` said: {(result.stdout + result.stderr).decode(errors='replace').strip()}")

@@ -91,7 +91,13 @@ class SiteRecord:
     @property
     def has_own_network(self) -> bool:
         """Schedulers and Globus listen on every address, so they never get the machine's network."""
-        return self.spec.scheduler != "fork" or self.spec.gatekeeper
+        return self.spec.scheduler != "fork" or self.spec.gatekeeper or bool(self.spec.wan)
+
+    @property
+    def wan_addresses(self) -> dict[str, str]:
+        """Of the hosts on the network between the sites. RFC 2544 keeps these addresses for tests."""
+        hosts = {"": [], "private": [self.name], "public": list(self.addresses)}[self.spec.wan]
+        return {host: f"198.18.{self.index + 1}.{self.addresses[host].rpartition('.')[2]}" for host in hosts}
 
 
 @dataclass

@@ -32,7 +32,9 @@ def register(commands: Commands) -> None:
         return parser
 
     up = add("up", _up, "start the sites, and leave them running", json=True)
-    up.add_argument("--sites", type=int, metavar="N", help=f"default: the lab's own, or {DEFAULT_SITES}")
+    size = up.add_mutually_exclusive_group()
+    size.add_argument("--grid", action="store_true", help="nine joined Slurm sites, five with private nodes")
+    size.add_argument("--sites", type=int, metavar="N", help=f"default: the lab's own, or {DEFAULT_SITES}")
     for flag, text in {
         "--slurm": "make this new site a Slurm cluster",
         "--accounting": "make this new site a Slurm cluster that enforces associations",
@@ -40,6 +42,8 @@ def register(commands: Commands) -> None:
         "--condor": "make this new site an HTCondor pool (needs GRIDCHALLENGE_CONDOR_TREE)",
         "--campus": "make this new site a campus cluster, with LDAP, Lmod, Open MPI and two login nodes",
         "--gatekeeper": "give this new site a Globus gatekeeper",
+        "--public": "join this new site, with its nodes, to the network between the sites",
+        "--private": "join only this new cluster's front end to that network",
     }.items():
         up.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
     up.add_argument("--sudo", action="store_true", help="run the lab, and nothing else, through sudo")
@@ -98,8 +102,15 @@ def _up(lab: Lab, args: argparse.Namespace) -> None:
 
 
 def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
-    from testbed.lab import MAX_SITES, SiteSpec, site_names
+    from testbed.lab import MAX_SITES, SiteSpec, grid_specs, site_names
 
+    if args.grid:
+        kinds = ("slurm", "accounting", "sge", "condor", "campus", "gatekeeper", "public", "private")
+        if given := [kind for kind in kinds if getattr(args, kind)]:
+            raise CommandError(f"--grid sets every site's kind, so it can't go with --{given[0]}.")
+        return grid_specs()
+    if both := set(args.public) & set(args.private):
+        raise CommandError(f"{min(both)} can't be both public and private.")
     existing = {spec.name: spec for spec in lab.specs()}
     if args.sites is None:
         names = list(existing) or ([] if args.campus else site_names(DEFAULT_SITES))
@@ -118,7 +129,7 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
         for name in chosen:
             if schedulers.setdefault(name, scheduler) != scheduler:
                 raise CommandError(f"{name} can't have both {schedulers[name]} and {scheduler}.")
-    special = [*schedulers, *args.gatekeeper]
+    special = [*schedulers, *args.gatekeeper, *args.public, *args.private]
     if unknown := [name for name in special if name not in names]:
         raise CommandError(f"The lab has no site {unknown[0]!r}; it has {', '.join(names)}.")
     return [
@@ -130,6 +141,7 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
             gatekeeper=name in args.gatekeeper,
             accounting=name in args.accounting,
             campus=name in args.campus,
+            wan="public" if name in args.public else "private" if name in args.private else "",
         )
         for name in names
     ]
@@ -178,5 +190,7 @@ def _row(site: LabSite) -> tuple[str, ...]:
     notes = f"gatekeeper {site.gatekeeper}" if site.gatekeeper else "" if site.isolated else "not isolated"
     if site.campus:
         notes = "campus; " + ", ".join(f"{host} on port {port}" for host, port in site.own_ports.items())
+    if site.wan:
+        notes = "; ".join(filter(None, [notes, f"{site.wan}, at {site.wan_address}"]))
     state = "running" if site.running else "stopped"
     return site.name, state, f"{site.host}:{site.port}", site.scheduler, ",".join(site.nodes), notes

@@ -8,8 +8,9 @@ from pathlib import Path
 from testbed.lab import state
 from testbed.lab.campus import config
 from testbed.lab.model import LabError
+from testbed.lab.processes import check
 from testbed.lab.sites import rootfs
-from testbed.lab.sites.cluster import Cluster, Host, check
+from testbed.lab.sites.cluster import Cluster, Host
 from testbed.lab.sites.relay import Relay
 
 FROM_PACKAGES = ("ldap/schema", "lmod")

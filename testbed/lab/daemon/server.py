@@ -18,6 +18,7 @@ from testbed.lab.model import LabError
 from testbed.lab.processes import kill_descendants, readable
 from testbed.lab.sites.cluster import Cluster
 from testbed.lab.sites.single_sshd import SingleSshd
+from testbed.lab.sites.wan import Wan
 
 
 class Server:
@@ -28,6 +29,7 @@ class Server:
         self._owners = {launcher}  # pidfds. The lab ends when any of these processes does.
         self._sites: dict[str, Cluster | SingleSshd] = {}
         self._locks: dict[str, threading.Lock] = {}
+        self._wan = Wan()
 
     def serve(self) -> None:
         signal.signal(signal.SIGTERM, self._end)
@@ -111,8 +113,11 @@ class Server:
             if record is None or name not in record.sites:
                 raise LabError(f"The lab has no site {name!r}.")
             site = record.sites[name]
-            kind = SingleSshd if record.privilege == "plain" else Campus if site.spec.campus else Cluster
-            self._sites.setdefault(name, kind(self._folder, site))
+            if record.privilege == "plain":
+                self._sites.setdefault(name, SingleSshd(self._folder, site))
+            else:
+                kind = Campus if site.spec.campus else Cluster
+                self._sites.setdefault(name, kind(self._folder, site, self._wan))
         return self._sites[name]
 
 

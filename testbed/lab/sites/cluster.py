@@ -7,10 +7,11 @@ from pathlib import Path
 
 from testbed.lab import state
 from testbed.lab.model import SYSTEM_PATH, LabError
-from testbed.lab.processes import START_SECONDS, descendants, listen_on_loopback
+from testbed.lab.processes import check, descendants, listen_on_loopback
 from testbed.lab.sites import rootfs
 from testbed.lab.sites.relay import Relay
 from testbed.lab.sites.syslog import Syslog
+from testbed.lab.sites.wan import Wan
 
 # Each scheduler's service on the front end, and on a node.
 DAEMONS = {
@@ -104,8 +105,9 @@ class Host:
 
 
 class Cluster:
-    def __init__(self, folder: Path, record: state.SiteRecord) -> None:
+    def __init__(self, folder: Path, record: state.SiteRecord, wan: Wan) -> None:
         self._folder = folder
+        self._wan = wan
         self._record = record
         self._hosts: dict[str, Host] = {}
         self._relays: list[Relay] = []
@@ -135,6 +137,8 @@ class Cluster:
             self._hosts[name].check("lab-gpus", "install")
         if record.has_own_network:
             self._connect_hosts()
+        for name, address in record.wan_addresses.items():
+            self._wan.connect(self._hosts[name].pid, address, record.spec.wan_delay_ms)
         self._start_services()
         if record.has_own_network:
             self._open_ports()
@@ -206,12 +210,3 @@ class Cluster:
 def _raise_link(host: Host, address: str) -> None:
     host.check("ip", "address", "add", f"{address}/24", "dev", "eth0")
     host.check("ip", "link", "set", "eth0", "up")
-
-
-def check(command: list[str], label: str) -> None:
-    try:
-        result = subprocess.run(command, capture_output=True, timeout=START_SECONDS)
-    except subprocess.TimeoutExpired as error:
-        raise LabError(f"`{label}` took over {START_SECONDS} s") from error
-    if result.returncode:
-        raise LabError(f"`{label}` said: {(result.stdout + result.stderr).decode(errors='replace').strip()}")

@@ -25,6 +25,10 @@ def test_a_name_has_to_suit_a_host_and_a_folder(name):
         ({"accounting": True}, "Only a Slurm site"),
         ({"scheduler": "slurm", "node_count": 0}, "1 to 8 nodes"),
         ({"campus": True, "scheduler": "sge"}, "A campus runs Slurm"),
+        ({"wan": "open"}, "public or private"),
+        ({"wan": "private"}, "needs back-end nodes"),
+        ({"wan": "public", "campus": True}, "A campus can't join"),
+        ({"wan_delay_ms": 5}, "Only a public or private site has a delay"),
         ({"work_tmpfs_mb": 0}, "at least 1 MB"),
     ],
 )
