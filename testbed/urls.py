@@ -18,6 +18,7 @@ from testbed.views import (
 urlpatterns = [
     # Status and health.
     path("status/", status.status, name="status"),
+    path("status/routes/", status.routes_between_sites, name="routes"),
     path("status/resources.csv", status.resources_csv, name="resources-csv"),
     path("sites/", status.overview, name="site-overview"),
     path("sites.xml", catalogues.export, name="catalogue-export"),

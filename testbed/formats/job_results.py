@@ -3,11 +3,13 @@
 import enum
 import re
 from fnmatch import fnmatchcase
+from ipaddress import IPv4Address
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from testbed.onsite.runner.job import MAX_ADDRESSES
 from testbed.onsite.runner.sandbox import toolchain
 
 MOST_NEEDS = 500
@@ -152,6 +154,23 @@ class RankReport(BaseModel):
     seconds: Seconds
 
 
+class Listener(BaseModel):
+    """What a site reports of a node or a relay, cut down to what the other sites may be told."""
+
+    addresses: list[IPv4Address] = Field(min_length=1, max_length=MAX_ADDRESSES)
+    port: int = Field(ge=1024, le=65535)
+    machine: str = Field(default="", max_length=200)
+
+
+class RouteReport(BaseModel):
+    origin: str
+    target: str
+    kind: Literal["direct", "reversed", "relayed"]
+    via: list[str] = Field(max_length=3)
+    round_trip_seconds: Seconds
+    bytes_per_second: float = Field(ge=0, lt=1e15)
+
+
 class ProbeReport(BaseModel):
     software: dict[str, dict[str, Any]] = {}  # What each tool answered, as a front end would give it.
     types: dict[str, str] = {}  # For each job type that was tried: why it failed, or nothing.
@@ -207,6 +226,7 @@ class Report(BaseModel):
 
     practice: PracticeReport | None = None
     ranks: list[RankReport] = []  # Of a multi-site practice run.
+    routes: list[RouteReport] = Field(default=[], max_length=1000)  # Between a multi-site run's sites.
     probe: ProbeReport = ProbeReport()
     needs: Needs | None = None
 

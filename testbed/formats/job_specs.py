@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from testbed.formats.job_results import Failure, Report, Verdict
+from testbed.onsite.runner.job import GATHER_SECONDS
 from testbed.schedulers.shapes import Shape
 
 _RESULT: TypeAdapter[Report | Failure] = TypeAdapter(
@@ -27,6 +28,10 @@ class MultiSitePlan(BaseModel):
     wait_seconds: int
     secret: str
     loopback: bool
+    host: str = ""
+    has_relay: bool = False
+    measures: bool = False
+    gather_seconds: float = GATHER_SECONDS
 
 
 class ShapeSpec(BaseModel):

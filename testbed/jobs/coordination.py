@@ -1,7 +1,7 @@
 """Starts a multi-site run's jobs together, and watches them. It reads and writes rows, and calls no site.
 
 The jobs are queued once all their sites are free. Each job then reports its nodes at a barrier, and when
-enough sites have done so, every job is sent the list of all the nodes, which tells it to start.
+enough sites have done so, every job is sent the list of all the nodes and relays, which tells it to start.
 """
 
 import json
@@ -11,15 +11,16 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from accounts.core import work
 from testbed.bookings import admission
+from testbed.formats.job_results import Listener
 from testbed.formats.job_specs import MultiSitePlan
-from testbed.jobs import deferrals, following, records
+from testbed.jobs import deferrals, following, records, routes
 from testbed.models import Job, JobQueue, Run
 from testbed.onsite.runner.faults import PUBLIC_CODES
-from testbed.onsite.runner.job import GO, READY
+from testbed.onsite.runner.job import GATHER_SECONDS, GO, READY
 
 State = Run.State
 RECHECK_SECONDS = {State.WAITING: 2, State.GATHERING: 0.5, State.RUNNING: 1}
@@ -30,14 +31,6 @@ SILENCE_SECONDS = 120
 POLL_OVERDUE = timedelta(seconds=30)
 SHORTEST_WAIT_SECONDS = 30
 SUBMITTING_SECONDS = 30  # A job must still fit in its booking when it reaches the scheduler.
-
-
-class Listener(BaseModel):
-    """What a site reports of one of its nodes, cut down to what the other sites may be told."""
-
-    address: str = Field(max_length=200)
-    port: int
-    machine: str = Field(max_length=200)
 
 
 _LISTENERS = TypeAdapter(list[Listener])
@@ -96,6 +89,7 @@ def _take_turn(run: Run, jobs: list[Job]) -> None:
         if _is_behind(run, jobs):  # Another run took its turn before the queues were locked.
             return
         now, secret = timezone.now(), secrets.token_hex(32)
+        measures = routes.are_due(jobs, wait)
         for job in jobs:
             if job in unavailable:
                 _drop(job, f"{job.site} could not take the run.")
@@ -109,7 +103,11 @@ def _take_turn(run: Run, jobs: list[Job]) -> None:
                 minimum=run.minimum,
                 wait_seconds=wait + BARRIER_SLACK_SECONDS,
                 secret=secret,
-                loopback=job.site.is_lab,
+                loopback=job.site.is_lab and job.site.is_fork,  # Other lab sites have networks of their own.
+                host=job.site.host,
+                has_relay=not job.site.is_fork,
+                measures=measures,
+                gather_seconds=GATHER_SECONDS,
             )
             job.store(
                 state=Job.State.QUEUED, queued_at=now, spec=spec.stored(), wall_seconds=job.wall_seconds
@@ -151,7 +149,7 @@ def _gather(run: Run, jobs: list[Job]) -> None:
     assert run.gathering_since
     is_late = timezone.now() > run.gathering_since + timedelta(seconds=run.wait_seconds)
     silent = set(JobQueue.objects.exclude(error="").values_list("site", flat=True))
-    ready = [job for job in active if job.members and job.site_id not in silent]
+    ready = [job for job in active if _is_at_barrier(job) and job.site_id not in silent]
     needed = run.minimum or len(jobs)
     if done:  # Only a failed build lets a job finish its work before the start.
         _finish(run, State.DONE, f"The program did not build on {_names(done)}.")
@@ -165,10 +163,15 @@ def _gather(run: Run, jobs: list[Job]) -> None:
             if len(ready) < needed:
                 _finish(run, State.FAILED, _losses(jobs))
                 return
-            order = json.dumps({"members": [member for job in ready for member in job.members]})
+            relays = [{"site": job.site.name, **job.relay} for job in ready if "port" in job.relay]
+            order = json.dumps({"members": [one for job in ready for one in job.members], "relays": relays})
             for job in ready:
                 following.send(job, GO, order.encode())
             run.store(state=State.RUNNING, started_at=timezone.now())
+
+
+def _is_at_barrier(job: Job) -> bool:
+    return bool(job.members and (job.relay or job.site.is_fork))
 
 
 def _members(job: Job) -> list[dict[str, object]]:
@@ -177,7 +180,10 @@ def _members(job: Job) -> list[dict[str, object]]:
         nodes = _LISTENERS.validate_json(following.read(job, READY))
     except ValidationError:  # The file has not arrived, or only in part.
         return []
-    members = [{"site": job.site.name, "node": index, **vars(node)} for index, node in enumerate(nodes)]
+    members = [
+        {"site": job.site.name, "node": index, **node.model_dump(mode="json")}
+        for index, node in enumerate(nodes)
+    ]
     return members if len(members) == job.node_count else []
 
 
@@ -198,6 +204,7 @@ def _watch(run: Run, jobs: list[Job]) -> None:
         _finish(run, State.FAILED, _losses(jobs))
     elif not running:
         lost = [job for job in jobs if job.loss]
+        routes.record(jobs)
         _finish(run, State.DONE, f"Ran without {_names(lost)}. {_losses(jobs)}" if lost else "")
 
 

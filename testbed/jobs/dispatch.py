@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts.core import work
 from testbed import ssh
 from testbed.connection import client
-from testbed.jobs import following, native, polling, records, starting
+from testbed.jobs import following, native, polling, records, relays, starting
 from testbed.jobs.blocks import tickets
 from testbed.models import Job, JobQueue, Site
 from testbed.models.blocks import Block
@@ -36,6 +36,7 @@ def advance(lease: work.Lease[JobQueue]) -> None:
     try:
         _cancel(site)
         polling.poll(site)
+        relays.start(site)
         quiet.renew(site)
         try:
             starting.start(site)

@@ -124,10 +124,14 @@ def fault(run: Run) -> Fault:
         return run.leader.fault
     lost = {job: job.fault for job in run.jobs.exclude(loss="").select_related("site")}
     kinds = {fault.kind for fault in lost.values()}
+    log = [f"{job.site}: {job.message} {fault.log}".strip() for job, fault in lost.items()]
+    log += [
+        f"{job.site} had no relay: {job.relay['error']}" for job in run.jobs.all() if "error" in job.relay
+    ]
     return Fault(
         kind=next((kind for kind in ("problem", "disturbed") if kind in kinds), "site"),
         message=run.message or run.get_state_display(),
-        log="\n".join(f"{job.site}: {job.message} {fault.log}".strip() for job, fault in lost.items()),
+        log="\n".join(log),
     )
 
 

@@ -14,6 +14,7 @@ from testbed.models.provisioning import (
     Survey,
     Teardown,
 )
+from testbed.models.routes import Route
 from testbed.models.sites import Site
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Provisioning",
     "Reading",
     "Repair",
+    "Route",
     "Run",
     "Site",
     "SiteAccount",

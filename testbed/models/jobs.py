@@ -150,6 +150,7 @@ class Job(Storing):
 
     # In a multi-site run only.
     members = models.JSONField(default=list, blank=True)  # Where its nodes listen, once they are ready.
+    relay = models.JSONField(default=dict, blank=True)  # Where its relay listens, or its `error`.
     loss = models.TextField(blank=True)  # Why the run dropped this site, if it did. Participants may read it.
 
     class Meta:

@@ -12,7 +12,7 @@ from django.shortcuts import render
 from accounts.core import exports
 from accounts.people.permissions import person_of, visitor
 from testbed.health import history, resources
-from testbed.jobs import deferrals, site_scheduler
+from testbed.jobs import deferrals, routes, site_scheduler
 from testbed.models import Job, MaintenanceWindow, Site, WebhookMessage
 from testbed.models.health import State
 
@@ -42,6 +42,11 @@ def status(request: HttpRequest) -> HttpResponse:
         "total_cpus": sum(one.cpus or 0 for one in contributions),
     }
     return render(request, "testbed/status/status.html", context)
+
+
+def routes_between_sites(request: HttpRequest) -> HttpResponse:
+    context = {"routes": routes.listed(), "fresh_hours": routes.FRESH // timedelta(hours=1)}
+    return render(request, "testbed/status/routes.html", context)
 
 
 def resources_csv(request: HttpRequest) -> HttpResponse:

@@ -43,6 +43,11 @@ def main() -> int:
     check = commands.add_parser("sandbox-check", help="say, as JSON, whether the sandbox works here")
     check.add_argument("extra_paths", nargs="*", metavar="EXTRA_PATH", help="also show this in the sandbox")
     commands.add_parser("needs", help="say, as JSON, what the toolchain needs. Run it in the work folder")
+    relay = commands.add_parser(
+        "relay", help="on a front end: start RUN's relay, and say where it is, as JSON"
+    )
+    relay.add_argument("RUN", type=Path)
+    relay.add_argument("SECONDS", type=float, help="it ends with the run, or at the latest after this time")
     arguments = parser.parse_args()
     os.umask(0o077)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If inherited as ignored, no child could be waited for.
@@ -53,6 +58,8 @@ def main() -> int:
         return 0
     if not arguments.RUN.is_dir():
         parser.error(f"{arguments.RUN} is not a folder")
+    if arguments.command == "relay":
+        return start_relay(arguments.RUN.resolve(), arguments.SECONDS)
     return run(arguments.RUN.resolve())
 
 
@@ -84,6 +91,17 @@ def run(folder: Path) -> int:
         files.write_json(folder / "result.json", result, durable=True)
     except OSError as error:
         print(f"The result can't be written: {error}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def start_relay(folder: Path, seconds: float) -> int:
+    from .distributed.network import relay
+
+    try:
+        print(relay.start(folder, seconds))
+    except (Fault, OSError) as error:
+        print(error, file=sys.stderr)
         return 1
     return 0
 

@@ -19,6 +19,8 @@ MPI_LAUNCHERS = ("hydra", "openmpi", "srun-pmix")
 MAX_PER_NODE = 256  # A clock keeps a pipe for each process, among its 1,024 files.
 # The barrier of a multi-site run: each site lists its nodes in READY, and the portal answers with GO.
 READY, GO = "ready.json", "go.json"
+GATHER_SECONDS = 90  # For the nodes to meet after that. Each site hears from the portal at its own next poll.
+MAX_ADDRESSES = 8  # That one node or relay offers.
 Progress = Callable[[str, int, int], None]  # Reports a stage, the steps done, and the steps in all.
 
 
@@ -116,6 +118,10 @@ class Plan:
     wait_seconds: float
     secret: str
     loopback: bool
+    host: str = ""  # The front end's name, as the portal knows it.
+    has_relay: bool = False  # Whether the portal starts one on the front end.
+    measures: bool = False  # Whether to report the routes between the sites.
+    gather_seconds: float = GATHER_SECONDS
 
 
 @dataclass(frozen=True)
@@ -179,7 +185,7 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
     return Job(
         folder=folder,
         problem=problem,
-        plan=Plan(**{one.name: plan[one.name] for one in fields(Plan)}) if plan else None,
+        plan=Plan(**{one.name: plan[one.name] for one in fields(Plan) if one.name in plan}) if plan else None,
         problem_hash=_name(data["problem_hash"]) if judging else "",
         cache_dir=_path(folder, data.get("cache_dir")),
         machine_lock=_path(folder, data.get("machine_lock")),

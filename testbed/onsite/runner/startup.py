@@ -28,6 +28,10 @@ from .sandbox.executor import GRACE_SECONDS, Executor
 
 WORK_PREFIX = "gridchallenge-runner-"
 ABANDONED_SECONDS = 7 * 24 * 3600  # Far longer than any job.
+NO_PEERS = (
+    "A run across sites needs the whole network here: this node has no network namespaces, and can't give a"
+    " run a loopback of its own in their place. The problem can allow it with shape.network = true."
+)
 
 
 def position() -> tuple[int, int]:
@@ -69,19 +73,28 @@ def on_one_site(job: Job, result: dict[str, Any], work: Callable[[Launcher], Non
 def on_several_sites(job: Job, result: dict[str, Any], work: Callable[[Launcher], None]) -> None:
     """Every node does `work`, and a fault on one is passed to the nodes that it has links to."""
     assert job.plan
-    if job.sandbox:
-        result["isolation"] = "network"
     with ExitStack() as stack:
         peers = Peers(job, job.plan, position()[0], stack)
         try:
             peers.lock_machine()
             executor = stack.enter_context(_workspace(job))
             _describe(result, executor)
+            peers.is_confined = job.sandbox and executor.isolation.has_loopback
+            if job.sandbox and not (peers.is_confined or _allows_network(job)):
+                raise SiteFault(NO_PEERS)
             work(Launcher(executor, job.shape, sites=MultiSiteRun(peers)))
+            if job.sandbox and not all(member["is_confined"] for member in peers.members):
+                result["isolation"] = "network"
+            result["routes"] = peers.routes
         except Fault as fault:
             for link in peers.links.values():
                 link.send_fault(fault)
             raise
+
+
+def _allows_network(job: Job) -> bool:
+    request = job.data if job.is_practice else job.data.get("problem", {})
+    return request.get("shape", {}).get("network") is True
 
 
 def _describe(result: dict[str, Any], executor: Executor, gpus_of_others: Sequence[str] = ()) -> None:

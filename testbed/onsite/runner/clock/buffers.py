@@ -17,6 +17,7 @@ RECEIVED, SENT, QUEUED = 0, 2, 5  # In SO_MEMINFO's answer.
 TERMINALS = os.makedev(5, 2)  # /dev/ptmx
 
 listeners: dict[int, bytes] = {}  # The private loopback notes each one's path here, by its inode.
+runners_sockets = 0  # Listeners on the sandbox's loopback that are not the program's.
 
 
 def unread_bytes(processes: list[procfs.Process], network: str) -> int:
@@ -103,7 +104,7 @@ def _abandoned(socket: int) -> int:
 def _without_descriptors(sockets: dict[int, int]) -> int:
     """A socket holds data before it is accepted, after it is closed, and while it is being passed on."""
     words = procfs.read_if_there("/proc/net/sockstat").split()  # It starts: sockets: used N
-    count = int(words[2]) - len(sockets) if words else 0
+    count = int(words[2]) - len(sockets) - runners_sockets if words else 0
     if count <= 0:
         return 0
     total = count * ASSUMED_BYTES

@@ -22,6 +22,7 @@ from .procfs import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .gate import Gate
     from .supervisor import Supervisor
 
 SAMPLE_EVERY = 0.02
@@ -77,6 +78,7 @@ class Clock:
         mapped: int = 0,
         stops_on_failure: bool = False,
         supervisor: "Supervisor | None" = None,
+        gate: "Gate | None" = None,
     ) -> None:
         """`mapped` is the size of the run's files on disk. Mapping them takes none of its memory."""
         self.time_limit = seconds
@@ -85,7 +87,7 @@ class Clock:
         self.mapped, self.stops_on_failure, self.supervisor = mapped, stops_on_failure, supervisor
         self.scratch_limit, self.process_limit = scratch, processes
         self.output_limit, self.live, self.control = output, live, control
-        self.drops_output = drops_output
+        self.drops_output, self.gate = drops_output, gate
         self.outputs: list[Stream] = []  # One for each copy, so that their lines never mix.
         self.errors = Stream(MAX_ERRORS, live)
         self.started: set[int] = set()
@@ -109,6 +111,7 @@ class Clock:
         streams = {stream.reader: stream for stream in (wakeups, *self.outputs, self.errors)}
         watched = [*streams, self.control] if self.control else list(streams)
         watched += [self.supervisor.listener] if self.supervisor else []
+        watched += [self.gate.descriptor] if self.gate else []
         environments, defaults = [{**os.environ, **variables} for variables in copies], range(1, 32)
         if self.control:
             os.write(self.control, READY)
@@ -143,7 +146,7 @@ class Clock:
                         streams[reader].read()
                     elif self.supervisor and reader == self.supervisor.listener:
                         self.supervisor.receive()
-                    else:
+                    elif not (self.gate and reader == self.gate.descriptor and self.gate.answer()):
                         self._stop("called_off")
             self._check(now - start)
             if self.memory.seems_over:
@@ -253,6 +256,7 @@ def main(
     seccomp: bytes,
     supervised: dict[str, int],
     closed_port: int,
+    peers: list[int],
 ) -> None:
     for descriptor in filter(None, (live, control, stdout)):
         os.set_inheritable(descriptor, False)
@@ -272,7 +276,11 @@ def main(
     if max_tasks:
         _limit(resource.RLIMIT_NPROC, max_tasks)
     _protect()
-    supervisor = None
+    supervisor = gate = None
+    if peers:
+        from .gate import Gate
+
+        gate = Gate(*peers, is_unix=network == "unix")
     if seccomp:
         prctl(PR_SET_NO_NEW_PRIVS, 1)
         rules = procfs.Filter(seccomp)
@@ -285,6 +293,8 @@ def main(
             from .loopback import Loopback
 
             Loopback(supervisor)
+        if gate:
+            gate.supervisor = supervisor
 
     clock = Clock(
         seconds,
@@ -300,6 +310,7 @@ def main(
         mapped,
         stops_on_failure,
         supervisor,
+        gate,
     )
     _send([b"started"])
     unstarted = 0

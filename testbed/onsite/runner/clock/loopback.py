@@ -30,7 +30,7 @@ class Loopback:
     def __init__(self, supervisor: Supervisor) -> None:
         self.call, self.connect, self.names = supervisor.call, supervisor.connect, supervisor.names
         self.ports_given = 0
-        os.mkdir(FOLDER)
+        os.makedirs(FOLDER, exist_ok=True)
         supervisor.handlers |= dict.fromkeys({*self.names.values()} - {"sched_setaffinity"}, self._handle)
 
     def _handle(self, call: Call) -> "int | None":

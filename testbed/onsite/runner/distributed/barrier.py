@@ -5,19 +5,18 @@ from __future__ import annotations
 import json
 import os
 import platform
-import socket
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from ..faults import SITES_UNREACHABLE, Fault, SiteFault, Stopped
+from ..faults import Fault, Stopped
 from ..host import files, machine, quiet
-from ..job import GO, READY, Job, Plan
-from .link import CONNECT_SECONDS, Link, accept, listen
+from ..job import GATHER_SECONDS, GO, READY, Job, Plan
+from .link import Link, accept
 
-GATHER_SECONDS = 90  # Each site hears from the portal at its own next poll.
-# A node's site, its number there (`node`), `address`, `port` and `machine`. The leader adds `name` and `uid`.
+# A node's `site`, its number there (`node`), `addresses`, `port` and `machine`.
+# The leader adds `name`, `uid` and `is_confined`.
 Member = dict[str, Any]
 
 
@@ -26,8 +25,12 @@ class Peers:
 
     def __init__(self, job: Job, plan: Plan, index: int, stack: ExitStack) -> None:
         """`index` is this node's number on its site. Links and locks are kept until `stack` is closed."""
+        from .network.node import Network
+
         self.job, self.plan, self.index, self.stack = job, plan, index, stack
-        self.address = _own_address(loopback=plan.loopback)
+        self.network = stack.enter_context(closing(Network(plan, index)))
+        self.is_confined = False  # Whether programs on this node can reach only their peers.
+        self.routes: list[dict[str, Any]] = []  # Between the sites, if this node leads and they are measured.
         self.members: list[Member] = []  # In the order of their ranks.
         self.rank = 0
         self.links: dict[int, Link] = {}  # By the rank at the other end.
@@ -43,15 +46,21 @@ class Peers:
     def gather(self) -> None:
         """Return once every node has the same list of members, and the run has its machines to itself."""
         self.lock.close()  # Another site of this run may need the same machine for its build.
-        with listen(self.address) as listener:
-            self._set_members(self._await_barrier(listener.getsockname()[1]))
-            if self.rank == 0:
-                self._accept_workers(listener)
-            else:
-                self._join_leader()
+        order = self._await_barrier()
+        self._set_members(order["members"])
+        self.network.survey(self.members, order.get("relays", []))
+        if self.rank == 0:
+            self._accept_workers()
+        else:
+            self._join_leader()
+        # Entries connect any node to any other, so a missing route is found now.
+        others = [one for rank, one in enumerate(self.members) if rank != self.rank]
+        self.network.find_routes(others, needs_all=self.needs_all)
         self._lock_machines()
         if self.job.problem and not self.job.is_trial:
             self.stack.enter_context(quiet.pause_requested())
+        if self.plan.measures:
+            self._measure_routes()
 
     def broadcast(self, kind: str, /, **fields: Any) -> None:
         for link in self.links.values():
@@ -68,30 +77,23 @@ class Peers:
         self.members = members
         self.rank = [(one["site"], one["node"]) for one in members].index((self.plan.site, self.index))
 
-    def _await_barrier(self, port: int) -> list[Member]:
+    def _await_barrier(self) -> dict[str, list[Member]]:
         folder, deadline = self.job.folder, time.monotonic() + self.plan.wait_seconds
-        place = {"address": self.address, "port": port, "machine": _machine(self.job.machine_lock)}
-        files.write_json(
-            folder / f"node-{self.index}.json", {"site": self.plan.site, "node": self.index, **place}
-        )
+        place = {**self.network.place, "machine": _machine(self.job.machine_lock)}
+        files.write_json(folder / f"node-{self.index}.json", place)
         if self.index == 0:
             nodes = [_await(folder / f"node-{index}.json", deadline) for index in range(self.plan.nodes)]
             with (folder / READY).open("a") as file:
                 print(json.dumps(nodes), file=file)
-        members: list[Member] = _await(folder / GO, deadline)["members"]
-        return members
+        order: dict[str, list[Member]] = _await(folder / GO, deadline)
+        return order
 
-    def _accept_workers(self, listener: socket.socket) -> None:
-        members, expected = self.members, set(range(1, len(self.members)))
-        for rank in self._first_ranks_of_other_sites():
-            try:
-                self._connect(members[rank]).close()
-            except SiteFault as fault:
-                if not self.survives(fault):
-                    raise
-                expected -= set(range(rank, rank + self.plan.nodes))
-        members[0].update(_identity())
-        for link, hello in accept(listener, self.plan.secret, expected, GATHER_SECONDS):
+    def _accept_workers(self) -> None:
+        members, plan = self.members, self.plan
+        members[0].update(self._identity())
+        for link, hello in accept(
+            self.network.next_caller, plan.secret, range(1, len(members)), plan.gather_seconds
+        ):
             rank = hello.pop("rank")
             members[rank].update(hello)
             link.name = members[rank]["site"]
@@ -100,7 +102,7 @@ class Peers:
         kept = [rank for rank, one in enumerate(members) if one["site"] not in absent]
         least = len(members) if self.plan.minimum is None else self.plan.minimum * self.plan.nodes
         if absent and (self.plan.site in absent or len(kept) < least):
-            raise _unreachable(", ".join(sorted(absent)), self.plan.site)
+            raise self.network.unreachable(list(absent))
         for rank in set(self.links) - set(kept):
             self.links[rank].close()
         self.members = [members[rank] for rank in kept]
@@ -109,29 +111,27 @@ class Peers:
 
     def _join_leader(self) -> None:
         leader = self.members[0]
-        link = Link(self._connect(leader), self.plan.secret, leader["site"], leads=False)
+        link = Link(self.network.call(leader), self.plan.secret, leader["site"], leads=False)
         self.links[0] = self.stack.enter_context(closing(link))
-        if self.needs_all:  # Entries connect any site to any other, so a missing route is found now.
-            for rank in filter(None, self._first_ranks_of_other_sites()):
-                self._connect(self.members[rank]).close()
-        link.send("hello", rank=self.rank, **_identity())
-        self._set_members(link.receive(2 * GATHER_SECONDS).fields["members"])
+        link.send("hello", rank=self.rank, **self._identity())
+        self._set_members(link.receive(self.plan.gather_seconds + GATHER_SECONDS).fields["members"])
 
-    def _first_ranks_of_other_sites(self) -> list[int]:
-        return [
-            rank for rank, one in enumerate(self.members) if not one["node"] and one["site"] != self.plan.site
-        ]
+    def _identity(self) -> dict[str, Any]:
+        return {"name": platform.node(), "uid": os.getuid(), "is_confined": self.is_confined}
 
-    def _connect(self, target: Member) -> socket.socket:
-        try:
-            return socket.create_connection((target["address"], target["port"]), CONNECT_SECONDS)
-        except OSError as error:
-            log = (
-                f"{self.address} to {target['address']}:{target['port']}: {error.strerror or error}."
-                " A run across sites needs TCP between the nodes: see GRIDCHALLENGE_ADDRESS and"
-                " GRIDCHALLENGE_PORTS in the guide to runs across sites."
-            )
-            raise _unreachable(self.plan.site, target["site"], log) from error
+    def _measure_routes(self) -> None:
+        """Each site's first node measures its routes to the later sites. They take turns, and all wait."""
+        firsts = [rank for rank, one in enumerate(self.members) if not one["node"]]
+        later = [self.members[rank] for rank in firsts if rank > self.rank]
+        if self.rank == 0:
+            self.routes = self.network.measure(later)
+            for rank in firsts[1:-1]:
+                self.links[rank].send("measure")
+                self.routes += self.links[rank].receive().fields["routes"]
+            self.broadcast("measured")
+        else:
+            while self.links[0].receive().kind == "measure":
+                self.links[0].send("routes", routes=self.network.measure(later))
 
     def _lock_machines(self) -> None:
         """Each machine's lowest rank takes its lock. All runs lock in the same order, so none deadlock."""
@@ -147,24 +147,6 @@ class Peers:
                 self.links[rank].receive()
             else:
                 self.lock_machine()
-
-
-def _identity() -> dict[str, Any]:
-    return {"name": platform.node(), "uid": os.getuid()}
-
-
-def _unreachable(origin: str, target: str, log: str = "") -> SiteFault:
-    return SiteFault(f"The nodes of {origin} can't reach those of {target}.", code=SITES_UNREACHABLE, log=log)
-
-
-def _own_address(*, loopback: bool) -> str:
-    name = os.environ.get("GRIDCHALLENGE_ADDRESS") or ("127.0.0.1" if loopback else socket.gethostname())
-    try:
-        return socket.gethostbyname(name)
-    except (OSError, UnicodeError) as error:
-        raise SiteFault(
-            f"{name} has no IPv4 address. Set GRIDCHALLENGE_ADDRESS in the site's preamble."
-        ) from error
 
 
 def _await(path: Path, deadline: float) -> Any:

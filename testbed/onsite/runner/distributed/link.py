@@ -12,7 +12,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -52,10 +52,7 @@ class Link:
         self.sending = threading.Lock()
         self.sent = self.received = 0
         connection.settimeout(None)
-        if connection.family != socket.AF_UNIX:
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option, value in TCP_OPTIONS.items():
-                connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+        tune(connection)
 
     def fileno(self) -> int:
         return self.connection.fileno()
@@ -114,6 +111,13 @@ class Link:
         return hmac.digest(self.secret, b"%d %d %s" % (from_leader, number, header), "sha256")
 
 
+def tune(connection: socket.socket) -> None:
+    if connection.family != socket.AF_UNIX:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for option, value in TCP_OPTIONS.items():
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+
+
 def listen(address: str = "") -> socket.socket:
     """Listen on a free port, within the range that the site's firewall lets through if it names one."""
     ports, reason = [0], ""
@@ -129,7 +133,7 @@ def listen(address: str = "") -> socket.socket:
         try:
             if is_dual_stack:
                 listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
-            listener.bind((address, port))  # Without SO_REUSEADDR, which an entry may not set either.
+            listener.bind((address, port))
             listener.listen(1024)
         except OSError as error:
             listener.close()
@@ -140,14 +144,20 @@ def listen(address: str = "") -> socket.socket:
 
 
 def accept(
-    listener: socket.socket, secret: str, ranks: Collection[int], seconds: float
+    source: socket.socket | Callable[[float], socket.socket],
+    secret: str,
+    ranks: Collection[int],
+    seconds: float,
 ) -> Iterator[tuple[Link, dict[str, Any]]]:
-    """Yield each caller's link and its "hello", until all of `ranks` have called or the time is up."""
+    """Yield each caller's link and its "hello", until all of `ranks` have called or the time is up.
+
+    `source` is a listener, or a function that waits so many seconds for a caller.
+    """
     missing, deadline = set(ranks), time.monotonic() + seconds
     while missing and (left := deadline - time.monotonic()) > 0:
-        listener.settimeout(left)
         try:
-            link = Link(listener.accept()[0], secret, "another node", leads=True)
+            connection = source(left) if callable(source) else _next_caller(source, left)
+            link = Link(connection, secret, "another node", leads=True)
             hello = link.receive(CONNECT_SECONDS).fields
         except (socket.timeout, ConnectionError):
             continue
@@ -156,3 +166,8 @@ def accept(
             continue
         missing.discard(hello["rank"])
         yield link, hello
+
+
+def _next_caller(listener: socket.socket, seconds: float) -> socket.socket:
+    listener.settimeout(seconds)
+    return listener.accept()[0]

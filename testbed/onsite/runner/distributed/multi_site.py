@@ -1,7 +1,8 @@
 """Run a program on every node of a multi-site run.
 
 Sites don't trust each other as the nodes of one site do. So each node makes its own part from its own files,
-and only signals and figures cross the links: no command, path, input or output.
+and only signals and figures cross the links: no command, path, input or output. The program has no network:
+the runners carry its connections to its peers.
 """
 
 from __future__ import annotations
@@ -13,7 +14,6 @@ from ..sandbox.executor import Executor, Outcome, Sink
 from . import worker
 from .barrier import Peers
 from .conductor import CALLED_OFF, Conductor
-from .link import listen
 from .worker import Part
 
 
@@ -24,9 +24,17 @@ class MultiSiteRun:
 
     def run(self, part: Part, executor: Executor, live: Sink | None) -> Outcome:
         """Every node calls this together. The leader gets the whole outcome, and the others their own."""
-        peers, part = self.peers, self._placed(part)
+        peers = self.peers
+        with peers.network.forwarding(peers.members, peers.rank, is_confined=peers.is_confined) as forwarder:
+            return self._run(
+                self._placed(part, forwarder.ports, forwarder.clocks_end.fileno()), executor, live
+            )
+
+    def _run(self, part: Part, executor: Executor, live: Sink | None) -> Outcome:
+        peers = self.peers
         if peers.rank:
             outcome = worker.run(part, peers.links[0], executor, live, outlives_leader=not peers.needs_all)
+            self._rule_out_the_network(outcome)
             peers.links[0].send("outcome", [b"", b""], **worker.figures(outcome))
             self.outcomes = {peers.rank: outcome}
             return outcome
@@ -37,6 +45,7 @@ class MultiSiteRun:
         with worker.local(executor, peers.plan.site) as here:
             conductor.prepare({here: part, **dict.fromkeys(peers.links.values())}, live)
             outcome = conductor.finish(conductor.go(), part.limits)
+        self._rule_out_the_network(outcome)
         links = {0: here, **peers.links}
         self.outcomes = {
             rank: conductor.outcomes[link] for rank, link in links.items() if link in conductor.outcomes
@@ -63,33 +72,26 @@ class MultiSiteRun:
         self.outcomes = {rank: _out_of_time(one) for rank, one in self.outcomes.items()}
         return _out_of_time(outcome)
 
-    def _placed(self, part: Part) -> Part:
+    def _rule_out_the_network(self, outcome: Outcome) -> None:
+        if self.peers.needs_all and not outcome.succeeded:
+            self.peers.network.require_routes()
+
+    def _placed(self, part: Part, ports: list[int], gate: int) -> Part:
         """Add what the part must know of the others."""
         members, rank = self.peers.members, self.peers.rank
-        addresses = [f"{one['address']}:{port}" for one, port in zip(members, self._exchange_ports())]
         environment = {
             **part.environment,
             "GRIDCHALLENGE_RANK": str(rank),
             "GRIDCHALLENGE_SIZE": str(len(members)),
-            "GRIDCHALLENGE_PEERS": ",".join(addresses),
+            "GRIDCHALLENGE_PEERS": ",".join(f"127.0.0.1:{port}" for port in ports),
             "GRIDCHALLENGE_SITES": ",".join(one["site"] for one in members),
         }
         me = members[rank]
         neighbours = [one["uid"] for one in members if one is not me and one["machine"] == me["machine"]]
-        return dataclasses.replace(part, environment=environment, network=True, neighbours=neighbours)
-
-    def _exchange_ports(self) -> list[int]:
-        """Each run gets new ports, as the last run's connections keep theirs for a while."""
-        peers = self.peers
-        with listen(peers.address) as listener:  # Kept open meanwhile, so no neighbour picks the same port.
-            ports: list[int] = [listener.getsockname()[1]]
-            if peers.rank:
-                peers.links[0].send("port", port=ports[0])
-                ports = peers.links[0].receive().fields["ports"]
-            else:
-                ports += [reply["port"] for reply in peers.replies()]
-                peers.broadcast("ports", ports=ports)
-        return ports
+        part = dataclasses.replace(part, environment=environment, neighbours=neighbours)
+        if self.peers.is_confined:
+            return dataclasses.replace(part, network=False, gate=[gate, rank, len(members)])
+        return dataclasses.replace(part, network=True)
 
 
 def _out_of_time(outcome: Outcome) -> Outcome:

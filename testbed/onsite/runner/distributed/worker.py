@@ -48,6 +48,7 @@ class Part:
     neighbours: Sequence[int] = ()  # The uids that run other parts on the same machine.
     peers: int = 0  # In an MPI run, how many ranks or daemons one process may have to deal with.
     uses_slurms_pmix: bool = False  # Each of `copies` is then a rank, with the variables that srun gave it.
+    gate: Sequence[int] = ()  # Across sites. It has a descriptor, so the part can't leave this process.
 
     def send(self, link: Link) -> None:
         fields = vars(self) | {
@@ -145,6 +146,7 @@ def run(
                 control=clocks_end.fileno(),
                 stops_on_failure=part.uses_slurms_pmix,  # There is no mpiexec to end the other ranks.
                 closed_port=pmix_port if executor.sandbox else 0,
+                gate=part.gate,
                 **fabric.access(part.peers, network=part.network),
             )
             causes = watch.causes(outcome, len(executor.cpus))

@@ -30,6 +30,7 @@ from .isolation import Access, Sandbox, Unconfined, as_descriptor
 
 CLOCK_MODULES = ("__init__", "clock", "procfs", "memory", "buffers")
 SUPERVISOR_MODULES = ("supervisor", "loopback")
+GATE_MODULES = (*SUPERVISOR_MODULES, "gate")
 CLOCK_MEMORY = 16 * MB
 GRACE_SECONDS = 60  # For starting the sandbox and reporting, on a node that is struggling.
 OUTPUT_VARIABLE = "GRIDCHALLENGE_OUTPUT"  # Of the shared file to which a program writes its answer.
@@ -150,6 +151,7 @@ class Executor:
         open_files: int = 1024,
         stops_on_failure: bool = False,
         closed_port: int = 0,
+        gate: Sequence[int] = (),
     ) -> Outcome:
         """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
 
@@ -160,12 +162,15 @@ class Executor:
         Of the executor's GPUs, the program gets only `gpus`.
 
         Those of `paths` and `devices` that exist are shown too. With `stops_on_failure`, a copy that fails
-        ends the others. With the `network`, no connection can be made to `closed_port`.
+        ends the others. With the `network`, no connection can be made to `closed_port`. Without it, `gate`
+        gives a way to peers: the socket over which the clock hands their ports out, the rank, and the size.
         """
         if closed_port and not self.can_close_ports:
             raise SiteFault(
                 "Closing a port needs the sandbox, Linux 5.9 and kernel.yama.ptrace_scope below 2."
             )
+        if gate:
+            precompiled.install(self.isolation.clock / "inside", clock.__name__, GATE_MODULES)
         inputs, shared = inputs or {}, shared or {}
         for file in shared.values():
             file.touch()
@@ -198,6 +203,7 @@ class Executor:
                 "copies": [{**(environment or {}), **setup.variables, **own} for own in copies],
                 "live": live_pipe,
                 "control": control,
+                "peers": list(gate),
                 "stdin": self.input_path(stdin) if isinstance(stdin, str) else "",
                 "stdout": output_pipe,
                 "mapped": sum(one.size for one in on_disk)
@@ -215,7 +221,7 @@ class Executor:
             report, stderr = self._communicate(
                 [*self.wrapper, *setup.launcher, os.path.realpath(sys.executable), "-IS", "-c", code],
                 stdin=stack.enter_context(_open_pipe() if typed is None else as_descriptor(typed, self.work)),
-                descriptors=[*setup.descriptors, *filter(None, (live_pipe, output_pipe, control))],
+                descriptors=[*setup.descriptors, *filter(None, (live_pipe, output_pipe, control, *gate[:1]))],
                 seconds=limits.seconds + GRACE_SECONDS,
                 join=group.join if group else None,
             )

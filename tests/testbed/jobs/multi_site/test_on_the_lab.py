@@ -1,9 +1,7 @@
-"""Runs across real lab sites: alpha and beta share this machine's network, and each island has its own."""
+"""Runs across real lab sites: alpha and beta share this machine's network, and the others have their own."""
 
 import io
 import json
-import os
-import subprocess
 
 import pytest
 from django.urls import reverse
@@ -17,7 +15,7 @@ from portal.contest.organising import problems, site_choice
 from testbed.formats.job_specs import PracticeSpec, ShapeSpec
 from testbed.jobs import coordination, following, runs
 from testbed.lab import SiteSpec
-from testbed.models import Job, Run, Site
+from testbed.models import Job, Route, Run, Site
 from testbed.schedulers.shapes import Shape
 from tests.support import factories
 from tests.support.sites import rig
@@ -52,7 +50,13 @@ time.sleep(600)
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    specs = SiteSpec("alpha"), SiteSpec("beta"), SiteSpec("island", "slurm"), SiteSpec("isle", "sge")
+    specs = (
+        SiteSpec("alpha"),
+        SiteSpec("beta"),
+        SiteSpec("port", wan="public"),
+        SiteSpec("island", "slurm", wan="private"),
+        SiteSpec("isle", "sge", wan="private"),
+    )
     with rig.running_lab(tmp_path_factory.mktemp("spanning"), *specs) as lab:
         yield lab
 
@@ -142,9 +146,8 @@ def test_the_sample_is_ranked_and_measured_in_a_final(worker, lab, event, sites,
     }
     board = client.get(reverse("leaderboard", args=[event.slug, problem.name])).text
     assert right.team.name in board
-    assert "Weaker isolation" in board
     assert "Entries run across alpha, beta" in board
-    assert (right.is_isolated, right.report["isolation"]) == (False, "network")
+    assert (right.is_isolated, right.report["isolation"]) == (True, "sandbox")
 
     monkeypatch.setattr(ranking, "FINAL_ROUNDS", 1)
     final = problem.runoffs.create(stage="final", site=sites[0], wall_seconds=600)
@@ -219,7 +222,8 @@ def test_nodes_leave_the_barrier_if_the_portal_dies(worker, lab, sites, monkeypa
     assert_nothing_is_left(worker, lab)
 
 
-def test_nodes_that_cannot_reach_one_another_are_the_sites_fault(worker, lab, event, sites):
+def test_nodes_that_cannot_reach_one_another_are_the_sites_fault(worker, lab, event, sites, monkeypatch):
+    monkeypatch.setattr(coordination, "GATHER_SECONDS", 1)
     island = rig.assume_healthy(rig.enrol(lab, "island", event))
     problem = problems.add(event, packages.bundled()["objects-across-sites"], None)
     site_choice.choose(problem, [sites[0], island], factories.person("Olga Organiser", organiser=True))
@@ -235,32 +239,20 @@ def test_nodes_that_cannot_reach_one_another_are_the_sites_fault(worker, lab, ev
     assert_nothing_is_left(worker, lab, ("alpha", "island"))
 
 
-def lay_cable(lab, addresses):
-    """Join the nodes of two sites that have networks of their own."""
-    nodes = {site.name: site.nodes[0] for site in lab.sites() if site.name in addresses}
-    pids = []
-    for name, node in nodes.items():
-        network = rig.root(lab, name, "stat -L -c %i /proc/self/ns/net", node=node).strip()
-        listed = subprocess.check_output(["lsns", "--noheadings", "--type=net", "--output=NS,PID"], text=True)
-        pids.append(dict(map(str.split, listed.splitlines()))[network])
-    is_ours = os.path.samefile(f"/proc/{pids[0]}/ns/user", "/proc/self/ns/user")
-    enter = ["nsenter", f"--target={pids[0]}", "--net", *([] if is_ours else ["--user"])]
-    subprocess.run([*enter, *f"ip link add wan type veth peer name wan netns {pids[1]}".split()], check=True)
-    for name, node in nodes.items():
-        rig.root(lab, name, f"ip address add {addresses[name]}/24 dev wan; ip link set wan up", node=node)
-
-
-def test_a_run_spans_a_slurm_site_and_a_grid_engine_site(worker, lab, event):
-    addresses = {"island": "10.78.0.1", "isle": "10.78.0.2"}
-    lay_cable(lab, addresses)
-    sites = [
-        rig.assume_healthy(rig.enrol(lab, name, event, preamble=f"export GRIDCHALLENGE_ADDRESS={address}"))
-        for name, address in addresses.items()
-    ]
+def test_a_run_spans_a_public_site_and_two_private_ones(worker, lab, event, client):
+    names = ("island", "isle", "port")
+    sites = [rig.assume_healthy(rig.enrol(lab, name, event)) for name in names]
     run = start(sites)
     finish(worker, run)
     assert succeeded(run), str([job.result for job in run.jobs.all()])
-    leader, follower = outputs(run)
-    assert leader.startswith("rank 0 of 2 says hi\nheard hello\n")
-    assert follower.startswith("rank 1 of 2 says hi\n")
-    assert_nothing_is_left(worker, lab, addresses)
+    leader, *followers = outputs(run)
+    assert leader.startswith("rank 0 of 3 says hi\nheard hello\nheard hello\n")
+    assert [text.splitlines()[0] for text in followers] == ["rank 1 of 3 says hi", "rank 2 of 3 says hi"]
+    assert {job.report.isolation for job in run.jobs.all()} == {"sandbox"}
+    assert {str(route): route.via for route in Route.objects.all()} == {
+        "island to isle": ["island", "isle"],
+        "island to port": ["island"],
+        "isle to port": ["isle"],
+    }
+    assert "Through the front ends of island and isle" in client.get(reverse("routes")).text
+    assert_nothing_is_left(worker, lab, names)  # A relay is a runner too.

@@ -1,6 +1,7 @@
 """The runners' side alone, as processes on this machine, with the test in the portal's place."""
 
 import json
+import select
 import signal
 import socket
 import subprocess
@@ -10,7 +11,8 @@ import pytest
 
 from testbed.connection import zipapps
 from tests.support.sites import shaped_problem
-from tests.support.sites.runner import SYSTEM, verdicts
+from tests.support.sites.peers import EXCHANGING, practice
+from tests.support.sites.runner import SYSTEM, verdicts, without_namespaces
 from tests.support.sites.shaped_problem import script
 from tests.support.waiting import until
 
@@ -21,13 +23,7 @@ print("started", flush=True)
 while not os.path.getsize(os.environ["GRIDCHALLENGE_TASKS"]):
     time.sleep(0.05)
 """
-LIMITS = {"seconds": 100, "memory_mb": 256, "build_seconds": 100}
-UNADORNED = {"arguments": [], "environment": {}, "input": None}
-
-
-def practice(**limits):
-    limits = LIMITS | {"processes": 128, "scratch_mb": 256} | limits
-    return {"kind": "practice", "practice": UNADORNED | {"build": {}, "limits": limits}}
+OLD_KERNEL = [*without_namespaces("net"), "setarch", "--uname-2.6"]
 
 
 @pytest.fixture
@@ -43,12 +39,12 @@ def runners():
 def start(tmp_path, runners):
     (tmp_path / "runner.pyz").write_bytes(zipapps.build("runner"))
 
-    def start(site, nodes=1, minimum=None, source=TELLING, fields=None, files=None):
+    def start(site, nodes=1, minimum=None, source=TELLING, fields=None, files=None, prefix=(), **plan):
         folder = tmp_path / site / "run"
         for name, content in (files or {"entries/program/main.py": source.encode()}).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        plan = {"site": site, "nodes": nodes, "minimum": minimum, "wait_seconds": 300, "secret": "s"}
+        plan |= {"site": site, "nodes": nodes, "minimum": minimum, "wait_seconds": 300, "secret": "s"}
         job = {
             "version": 1,
             "machine_lock": str(tmp_path / "lock"),
@@ -58,7 +54,7 @@ def start(tmp_path, runners):
         (folder / "job.json").write_text(json.dumps(job))
         for index in range(nodes):
             place = {"GRIDCHALLENGE_NODE_INDEX": str(index), "GRIDCHALLENGE_NODE_COUNT": str(nodes)}
-            command = [sys.executable, tmp_path / "runner.pyz", "run", folder]
+            command = [*prefix, sys.executable, tmp_path / "runner.pyz", "run", folder]
             runners.append(subprocess.Popen(command, env=SYSTEM | place | {"TMPDIR": str(tmp_path)}))
         return folder
 
@@ -71,6 +67,12 @@ def read(path):
 
 
 def release(*folders):
+    until(
+        lambda: all(
+            (folder / "ready.json").exists() or (folder / "result.json").exists() for folder in folders
+        )
+    )
+    assert [read(path) for folder in folders for path in folder.glob("result.json")] == []
     members = [node for folder in folders for node in read(folder / "ready.json")]
     for folder in folders:
         (folder / "go.json").write_text(json.dumps({"members": members}))
@@ -95,7 +97,7 @@ def test_a_kind_of_job_that_the_runner_lacks_is_the_sites_fault_and_so_is_retrie
 
 
 def test_a_site_that_cannot_be_reached_has_a_code(start):
-    alpha = start("alpha")
+    alpha = start("alpha", gather_seconds=1)
     (first,) = read(alpha / "ready.json")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -107,7 +109,7 @@ def test_a_site_that_cannot_be_reached_has_a_code(start):
 
 
 def test_ranks_follow_sites_and_nodes_and_a_site_that_went_after_the_barrier_is_dropped(start):
-    alpha, beta = start("alpha", 2, minimum=2), start("beta", 2, minimum=2)
+    alpha, beta = (start(name, 2, minimum=2, gather_seconds=10) for name in ("alpha", "beta"))
     first, last = read(alpha / "ready.json"), read(beta / "ready.json")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -171,3 +173,39 @@ def test_entries_are_judged_on_inputs_that_each_site_makes(start):
     assert list(verdicts(leader).values()) == ["accepted", "wrong_answer", "crashed"]
     assert leader["entries"]["right"]["rounds"][0]["seconds"] > 0.5
     assert (leader["sites"], list(leader["other_sites"])) == (["alpha", "beta"], ["rank 1"])
+
+
+def without_bubblewrap(folder):
+    folder.mkdir()
+    (folder / "bwrap").write_text('#!/bin/sh\n[ "$1" = --help ]\n')  # It knows none of the options.
+    (folder / "bwrap").chmod(0o755)
+    return ["env", f"PATH={folder}:{SYSTEM['PATH']}"]
+
+
+def test_under_each_sandbox_a_program_reaches_its_peers_and_nothing_else(start, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as shell:
+        source = f"{EXCHANGING}print('refused', bool(socket.socket().connect_ex({shell.getsockname()})))"
+        kinds = {
+            "alpha": [],
+            "beta": without_namespaces("net"),
+            "gamma": without_bubblewrap(tmp_path / "bin"),
+        }
+        sites = [start(name, source=source, prefix=prefix) for name, prefix in kinds.items()]
+        release(*sites)
+        ended = results(*sites)
+        assert not select.select([shell], [], [], 0)[0]
+    assert [(one["fault"], one["isolation"]) for one in ended] == [(None, "sandbox")] * 3
+    assert [one["sandbox_kind"] for one in ended] == ["bubblewrap", "bubblewrap+filter", "builtin"]
+    for folder, heard in zip(sites, ("1 2", "0 2", "0 1"), strict=True):
+        assert (folder / "output.log").read_text().startswith(f"heard {heard}\nrefused True\n")
+
+
+def test_a_node_with_no_loopback_to_give_needs_the_network_and_every_result_says_so(start):
+    fault = read(start("refusing", prefix=OLD_KERNEL) / "result.json")["fault"]
+    assert (fault["kind"], "shape.network = true" in fault["message"]) == ("site", True)
+    allowed = {"source": EXCHANGING, "fields": practice() | {"shape": {"network": True}}}
+    alpha, beta = start("alpha", **allowed), start("beta", prefix=OLD_KERNEL, **allowed)
+    release(alpha, beta)
+    for result in results(alpha, beta):
+        assert (result["isolation"], result["practice"]["state"]) == ("network", "done")
+    assert (beta / "output.log").read_text().startswith("heard 0\n")
