@@ -60,11 +60,24 @@ def test_a_session(command, new_lab, tmp_path):
     assert not new_lab.folder.exists()
 
 
+def test_only_the_front_end_of_a_private_site_reaches_the_others_even_after_a_restart(command, new_lab):
+    require_sites(SiteSpec("beta", scheduler="slurm"))
+    kinds = ["--public", "alpha", "--slurm", "beta", "--private", "beta"]
+    assert "private, at 198.18.2.1" in command("up", "--sites", "2", *kinds, "--data", "DIR").stdout
+    new_lab.stop("alpha")
+    new_lab.start("alpha")
+    call = ["python3", "-c", "import socket; socket.create_connection(('198.18.1.1', 22))"]
+    assert new_lab.run("beta", call).returncode == 0
+    assert b"Network is unreachable" in new_lab.run("beta", call, node="beta-n1").stderr
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         (["up", "--sites", "0"], "--sites takes 1 to 12, not 0."),
         (["up", "--slurm", "omega"], "The lab has no site 'omega'; it has alpha, beta, gamma."),
+        (["up", "--grid", "--sge", "beta"], "--grid sets every site's kind, so it can't go with --sge."),
+        (["up", "--public", "beta", "--private", "beta"], "beta can't be both public and private."),
         (["stop", "alpha"], "There is no lab in"),
         (["shell", "alpha"], "is not up"),
     ],
