@@ -80,7 +80,8 @@ def forget_file_names(owned: Sequence[QuerySet[Any]]) -> None:
             if field.related_model is Run:
                 _blank_logs(Job.objects.filter(run__in=rows.values(field.name)))
         if rows.model is RunoffEntry:  # Each team keeps its own copy of its log.
-            _blank_logs(Job.objects.filter(run__in=rows.values("runoff__run")))
+            parties = [runoff.party for runoff in Runoff.objects.filter(pk__in=rows.values("runoff"))]
+            _blank_logs(Job.objects.filter(party__in=parties))
 
 
 def _plain_name(key: int, old: str, digest: str) -> str:

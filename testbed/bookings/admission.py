@@ -164,7 +164,7 @@ class Bookings:
 
 
 def party(team_id: int) -> str:
-    """Whose turn and bookings a team's jobs use. The portal's own jobs have the empty party."""
+    """Whose turn and bookings a team's jobs use. The portal's own jobs use no booking."""
     return f"team:{team_id}"
 
 

@@ -107,18 +107,28 @@ class Feedback(Record):
         return "\n\n".join([outcome, *(f"{heading}:\n{text.rstrip()}" for heading, text in self.parts)])
 
 
+class Spent(BaseModel):
+    """What a program cost its job, with the sandboxes, and with the checker or the generator."""
+
+    gates: Seconds
+    rounds: Seconds
+
+
 class EntryReport(Record):
     verdict: Verdict
     build: Build = Build()
     feedback: Feedback | None = None
     gates: list[Gate] = []
     rounds: list[Round]
+    spent: Spent | None = None
 
 
 class ReferenceReport(BaseModel):
     gates: list[Gate] = []
     rounds: list[Round] = []
     has_one_answer: bool = False
+    spent: Spent | None = None
+    yardstick: dict[str, list[Seconds]] = {}  # By case.
 
 
 class Stack(BaseModel):

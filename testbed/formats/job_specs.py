@@ -89,6 +89,8 @@ class JudgeSpec(JobSpec):
     order_seed: str = ""
     remeasure: int = 0  # How many disturbed rounds of an entry may be measured again.
     gives_feedback: bool = False  # Whether entries first run on the starter kit's sample.
+    rounds_before: int = 0  # How many rounds of the same measurement other jobs have, before this one's.
+    yardstick_seed: str = ""  # Of an input on which all those jobs time the reference.
 
     @property
     def labels(self) -> list[str]:
@@ -109,6 +111,8 @@ class JudgeSpec(JobSpec):
             # Only validation runs the reference on a data set whose answer is stored.
             cases = [case for case, is_stored in has_answer.items() if not (is_stored and self.entries)]
             timed["the reference"] = (report.reference.rounds, cases)
+            if self.yardstick_seed and not all(map(report.reference.yardstick.get, cases)):
+                return "the reference lacks a time on the yardstick"
         for name, (rounds, cases) in timed.items():
             expected = Counter(dict.fromkeys(cases, len(self.seeds)))
             if Counter(one.case for one in rounds) != expected or not all(one.seconds for one in rounds):

@@ -13,6 +13,7 @@ from testbed.schedulers.adapter import Adapter
 from testbed.schedulers.registry import ADAPTERS, FORK
 
 GATEKEEPER_PORT = 2119
+LONGEST_JOB_MINUTES = 30
 MOST_QUERIES_PER_MINUTE = 12
 LAB_QUERIES_PER_MINUTE = 60_000  # A lab's scheduler serves nobody else.
 
@@ -115,6 +116,12 @@ class Site(models.Model):
         default=MOST_QUERIES_PER_MINUTE,
         validators=[MinValueValidator(1), MaxValueValidator(LAB_QUERIES_PER_MINUTE)],
         help_text="The most that the portal asks of the scheduler. With fewer, it notices changes later.",
+    )
+    longest_job_minutes = models.PositiveIntegerField(
+        "longest job of a final, in minutes",
+        default=LONGEST_JOB_MINUTES,
+        validators=[MinValueValidator(2), MaxValueValidator(7 * 24 * 60)],
+        help_text="A promotion or final is cut into jobs that ask for no more than this.",
     )
     nodes = models.TextField(
         blank=True, help_text="Compute nodes' names, one on each line, or as node[01-16]."

@@ -36,6 +36,7 @@ GROUPS = {
         "directives",
         "slots",
         "queries_per_minute",
+        "longest_job_minutes",
         "nodes",
         "cpus_per_node",
         "private_nodes",
@@ -52,7 +53,7 @@ ORGANISERS_ONLY = [
     *("name", "events", "enabled", "trusts_entries", "tolerates_load"),
     *("host", "port", "judge_user", "agent_user", "jump_host", "jump_port", "jump_user"),
 ]
-KEPT_IF_LEFT_OUT = ("mode", "key_type", "queries_per_minute")
+KEPT_IF_LEFT_OUT = ("mode", "key_type", "queries_per_minute", "longest_job_minutes")
 
 
 class SiteForm(SharedForm, forms.ModelForm[Site]):

@@ -116,6 +116,8 @@ def measure(page, stage, *, closed=False):
     page.get_by_role("link", name=f"Measure the {stage}").click()
     expect(page.get_by_text("node-hours")).to_be_visible()
     page.get_by_label("Close the site").set_checked(closed)
+    if stage == "promotion":
+        page.get_by_label("How many teams will go on").fill("2")
     look(page, f"plan-{stage}")
     page.get_by_role("button", name=f"Start the {stage}").click()
     expect(page.locator("#state")).not_to_have_text("Running", timeout=900_000)
@@ -181,5 +183,5 @@ def publish(page, visitor, portal, folder):
         portal.json("leaderboard")["rows"],
     )
     assert len(verified) == 2
-    fields = ("rank", "team", "seconds", "score", "tied")
+    fields = ("rank", "team", "seconds", "score", "tied", "contender")
     assert verified == [{name: row[name] for name in fields} for row in shown]

@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts.core import work
 from portal.contest import tasks
 from portal.contest.judging import runoffs, submissions
-from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff
+from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff, RunoffPiece
 from portal.contest.organising import problems
 from portal.contest.rules import phases
 from testbed.models import Site, SiteClosure
@@ -19,6 +19,12 @@ from tests.support import factories
 from tests.support.sites import rig
 
 INTRUDER = "account gcmallory used 0.40 s of CPU"
+TASKS = {
+    Judging: tasks.judge,
+    RejudgedEntry: tasks.rejudge,
+    Runoff: tasks.run_off,
+    RunoffPiece: tasks.measure_piece,
+}
 _numbers = itertools.count()
 
 
@@ -26,11 +32,15 @@ def hours(count):
     return timezone.now() + timedelta(hours=count)
 
 
-def result(job, outcomes):
+def result(job, outcomes, further=None):
     """`outcomes` gives each entry's number a time, a time for each round, or a failing verdict.
 
-    For a problem with cases, it may give a dictionary that has one of those for each case.
+    For a problem with cases, it may give a dictionary that has one of those for each case. A list is
+    repeated in a final's further rounds, unless `further` has other outcomes for those.
     """
+    before = job.spec.get("rounds_before", 0)
+    if further and before >= job.spec["problem"]["rounds"]["final"]:
+        outcomes = outcomes | further
     seeds, problem = job.spec["seeds"], job.spec.get("problem", {})
     cases = {case["name"]: case["data"] for case in problem.get("case", [])} or {"": ""}
     answered = {one["name"] for one in problem.get("data", []) if one["answer"]}
@@ -40,10 +50,12 @@ def result(job, outcomes):
         return [one | {"case": name} for one in made] if name else made
 
     def rounds(times):
-        times = times if isinstance(times, list) else [times] * len(seeds)
+        times = itertools.islice(
+            itertools.cycle(times if isinstance(times, list) else [times]), before, before + len(seeds)
+        )
         return [
             {
-                "round": index + 1,
+                "round": before + index + 1,
                 "seed": seed,
                 "input_sha256": seed[::-1] * 2,
                 "verdict": "accepted",
@@ -79,7 +91,8 @@ def result(job, outcomes):
         "cpus": 2,
         "isolation": "sandbox",
         "reference": {
-            "rounds": [one for name in cases if cases[name] not in answered for one in of_case(name, 0.2)]
+            "rounds": [one for name in cases if cases[name] not in answered for one in of_case(name, 0.2)],
+            "yardstick": {name: [0.2] for name in cases if job.spec.get("yardstick_seed")},
         },
         "entries": {each["label"]: entry(outcomes[int(each["label"])]) for each in job.spec["entries"]},
     }
@@ -126,15 +139,28 @@ class Contest:
     def step(self, row):
         rows = type(row).objects.filter(pk=row.pk)
         work.schedule_now(rows)
-        {Judging: tasks.judge, RejudgedEntry: tasks.rejudge, Runoff: tasks.run_off}[type(row)](row.pk)
-        return rows.get()
+        TASKS[type(row)](row.pk)
+        if isinstance(row, Runoff):
+            for piece in row.pieces.exclude(due_at=None):
+                self.step(piece)
+        return rows.first()
 
-    def end(self, row, outcomes=None, **job_fields):
+    def end(self, row, outcomes=None, further=None, **job_fields):
+        """A runoff's jobs all end in this way, until it is over. With `job_fields`, only its first does."""
         row = self.step(row)
         if SiteClosure.objects.filter(confirmed_at=None).update(confirmed_at=timezone.now()):
             row = self.step(row)  # The agent would have confirmed it.
+        if isinstance(row, Runoff):
+            while row.state == "running" and not row.held:
+                piece = row.pieces.filter(findings__isnull=True, held=False).first()
+                if piece and self.step(piece):
+                    self.end(piece, outcomes, further, **job_fields)
+                row = self.step(row)
+                if job_fields:
+                    break
+            return row
         job = row.run.leader
-        rig.end_job(job, **job_fields or {"result": result(job, outcomes)})
+        rig.end_job(job, **job_fields or {"result": result(job, outcomes, further)})
         return self.step(row)
 
     def enter(self, person, outcome, **upload):
@@ -143,6 +169,7 @@ class Contest:
         entry.refresh_from_db()
         return entry
 
-    def measure(self, stage, outcomes):
-        runoff = runoffs.start(self.problem, stage, self.organiser)
-        return self.end(runoff, {entry.pk: outcome for entry, outcome in outcomes.items()})
+    def measure(self, stage, outcomes, further=None, **options):
+        runoff = runoffs.start(self.problem, stage, self.organiser, **options)
+        by_number = ({entry.pk: one for entry, one in each.items()} for each in (outcomes, further or {}))
+        return self.end(runoff, *by_number)

@@ -101,11 +101,18 @@ class RunoffRow(Output):
     seconds: float | None = at("result.seconds")
     score: float | None
     finalist: bool = at("is_finalist")
+    contender: bool = at("result.is_contender")
+    first_seconds: float | None = at("result.first_seconds")
+    reason: str
 
 
 class RunoffResult(Output):
     runoff: RunoffSummary
     progress: str
+    jobs: int  # So far. Those of the further rounds are added when the contenders are known.
+    jobs_done: int
+    seconds_left: float | None
+    faults: list[str]
     rows: list[RunoffRow]
 
 
@@ -114,6 +121,10 @@ class RunoffPlan(Output):
     nodes: int
     likely_seconds: float
     longest_seconds: int
+    jobs: int
+    job_seconds: int = at("room.job_seconds")
+    at_once: int = at("room.at_once")
+    elapsed_seconds: float
     held: int
     obstacle: str = at("why_cannot_start")
 
@@ -244,9 +255,15 @@ def _preview(rejudge: Rejudge) -> dict[str, Any]:
 
 def _result(request: HttpRequest, runoff: Runoff) -> dict[str, Any]:
     board = boards.of_runoff(runoff, Audience.of(person_of(request), runoff.problem.event))
+    progress = runoffs.progress(runoff)
+    faults = [runoff.fault_message, *(f"{piece}: {piece.fault}" for piece in progress.troubled)]
     return {
         "runoff": runoff,
-        "progress": runoffs.progress(runoff) if runoff.state == Runoff.State.RUNNING else "",
+        "progress": progress.text,
+        "jobs": len(progress.pieces),
+        "jobs_done": progress.done,
+        "seconds_left": progress.seconds_left,
+        "faults": list(filter(None, faults)),
         "rows": [
             SimpleNamespace(**vars(row), score=board.scoring.score(row.result.seconds))
             for row in [*board.rows, *board.unranked]

@@ -95,6 +95,9 @@ class BoardRow(Output):
     sample: bool
     isolated: bool
     verdict: str
+    contender: bool  # Its figures are of further rounds, and compare only with other contenders'.
+    first_seconds: float | None  # A contender's time in the rounds that all entries had.
+    reason: str  # In a promotion or final: why it ties with the rank above, or doesn't.
 
 
 class Board(Output):

@@ -118,13 +118,19 @@ def _leaderboard(args: argparse.Namespace) -> None:
     if rows or frozen:
         standing = ", provisional" if reply["provisional"] else ""
         print(printable(f"The {reply['stage']} board of {reply['problem']}{standing}.{frozen}"))
+    if any(row.get("contender") for row in reply["rows"]):
+        print(scores.CONTENDERS)
     if reply.get("clock") == "harness":
         print("It is timed by the problem's harness, which trusts entries more than the portal's clock does.")
 
 
 def _board_notes(row: dict[str, Any]) -> str:
-    labels = row | {"not isolated": not row["isolated"], row["verdict"]: row["rank"] is None}
-    return _notes(labels, row["verdict"], "tied", "finalist", "sample", "not isolated")
+    labels = (
+        {"contender": False}
+        | row
+        | {"not isolated": not row["isolated"], row["verdict"]: row["rank"] is None}
+    )
+    return _notes(labels, row["verdict"], "tied", "contender", "finalist", "sample", "not isolated")
 
 
 def _notes(row: dict[str, Any], *flags: str) -> str:

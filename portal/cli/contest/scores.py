@@ -5,6 +5,9 @@ from typing import Any
 
 from portal.cli import output
 
+CONTENDERS = (
+    "Contenders' times are from further rounds, which alone order them. They don't compare with others'."
+)
 COLUMN = "SCORE"
 
 

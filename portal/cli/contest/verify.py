@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from portal.cli.contest import scores
 from portal.cli.options import Commands, add_command
@@ -15,6 +16,10 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--fingerprint", metavar="SHA256", help="fail unless it has the one that the portal shows"
     )
+
+
+def _notes(row: dict[str, Any]) -> str:
+    return ", ".join(flag for flag in ("tied", "contender") if row[flag])
 
 
 def _verify(args: argparse.Namespace) -> None:
@@ -38,11 +43,12 @@ def _verify(args: argparse.Namespace) -> None:
     for board in found["boards"]:
         print(printable(f"\n{board['problem']}: {board['stage']}"))
         rows = [
-            (row["rank"], row["team"], row["seconds"], row["score"], "tied" if row["tied"] else "")
-            for row in board["rows"]
+            (row["rank"], row["team"], row["seconds"], row["score"], _notes(row)) for row in board["rows"]
         ]
         headings = ["RANK", "TEAM", "SECONDS", scores.COLUMN, "NOTES"]
         scores.print_table(headings, rows, board["unit"], empty="Nobody is ranked.")
+        if any(row["contender"] for row in board["rows"]):
+            print(scores.CONTENDERS)
     print(f"\nVerified: the samples give exactly these boards.\nFingerprint: {found['fingerprint']}")
     if not args.fingerprint:
         print("Compare it with the portal's, to be sure that the samples are the published ones.")

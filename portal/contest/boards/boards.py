@@ -7,10 +7,10 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from accounts.errors import Refused
-from portal.contest.boards import caching, nominations
+from portal.contest.boards import caching, nominations, reasons
 from portal.contest.formats import ranking
 from portal.contest.formats.scoring import Scoring
-from portal.contest.models import Problem, Result, Runoff, Stage, Submission
+from portal.contest.models import Problem, Result, Runoff, RunoffEntry, Stage, Submission
 from portal.contest.rules.visibility import Audience
 from testbed.formats.job_results import Verdict
 
@@ -30,6 +30,8 @@ class Row:
     is_finalist: bool
     submission: Submission
     result: Result
+    first: ranking.Timed | None = None  # A contender's times before the further rounds, which `result` has.
+    reason: str = ""  # In a runoff: why it ties with the rank above, or doesn't.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Board:
         return self.memo.get(
             ("load", self.frozen_at), lambda: any(row.result.tolerated_load for row in self.rows)
         )
+
+    @property
+    def contenders(self) -> list[Row]:
+        return [row for row in self.rows if row.first]
 
     @property
     def uses_network(self) -> bool:
@@ -134,20 +140,29 @@ def live(problem: Problem, audience: Audience) -> Board:
 def of_runoff(runoff: Runoff, audience: Audience) -> Board:
     """Ranks are worked out on each reading, so a disqualified team takes nobody's place."""
     standing = runoff.entries.filter(submission__team__disqualification=None).exclude(verdict="")
-    light = standing.select_related("submission__team").defer("report", "submission__report")
+    light = standing.select_related("submission__team").defer("report", "first_report", "submission__report")
     entries = {entry.pk: entry for entry in light}
-    accepted = {key: entry.times for key, entry in entries.items() if entry.verdict == Verdict.ACCEPTED}
-    seconds = {key: entries[key].seconds or 0 for key in accepted}
+    accepted = {key: entry for key, entry in entries.items() if entry.verdict == Verdict.ACCEPTED}
+    further = {key: entry.timed for key, entry in accepted.items() if entry.is_contender}
+    places = ranking.interleaved(
+        {key: entry.first_timed for key, entry in accepted.items()}, further, runoff.rules
+    )
+    ranked = [(place.rank, accepted[place.key]) for place in places]
+    said = reasons.of(runoff, [(rank, audience.name(entry.submission.team), entry) for rank, entry in ranked])
     finalists = _finalists(runoff.problem, audience)
+
+    def row(place: ranking.Place[int] | None, entry: RunoffEntry, reason: str) -> Row:
+        plain = _row(place, entry.submission, entry, audience, finalists)
+        return dataclasses.replace(
+            plain, first=entry.first_timed if entry.is_contender else None, reason=reason
+        )
+
     return Board(
         runoff.problem,
         runoff.stage,
-        rows=[
-            _row(place, entries[place.key].submission, entries[place.key], audience, finalists)
-            for place in ranking.interleaved(accepted, runoff.rules, seconds)
-        ],
+        rows=[row(place, accepted[place.key], reason) for place, reason in zip(places, said, strict=True)],
         unranked=[
-            _row(None, entry.submission, entry, audience, finalists)
+            row(None, entry, reasons.FAILED_FURTHER if entry.is_contender else "")
             for key, entry in entries.items()
             if key not in accepted
         ],

@@ -5,6 +5,7 @@ from __future__ import annotations  # A starter kit carries this module, for Pyt
 import bisect
 import functools
 import itertools
+import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -14,17 +15,40 @@ from typing import Generic, NamedTuple, TypeVar
 K = TypeVar("K", bound=Hashable)
 
 # The version of these rules. Results that were published under an earlier version keep their ranks.
-RULES = 2
+RULES = 3
 LIVE_ROUNDS = 5
 CONFIRM_UNDER_PERCENT = 10  # A smaller gain on a team's best may be luck.
 NOMINEE_PERCENT = 5  # How much slower than a team's best its latest entry may be, and still be its nominee.
 FINAL_ROUNDS = 10
-WINS_NEEDED = 9
+FURTHER_ROUNDS = 40
+PLACES = 3  # The places that matter, unless a promotion says how many teams go on.
+MOST_CONTENDERS = 10
+CLEAR_PERCENT = 10  # A lead that needs no further rounds.
+CHANCE_PER_MILLE = 11  # How seldom chance may give an entry the wins that beat its equal.
 MARGIN_PERCENT = 2
 TIE_PERCENT = 5
 TICKS_PER_SECOND = 10**9  # A harness may report nanoseconds. Whole numbers keep the 2% boundary exact.
 
 Ticks = tuple[int, ...]
+
+
+class Timed(NamedTuple):
+    seconds: float  # With several cases this combines their medians, so it isn't the median of `times`.
+    times: Sequence[float]  # In the rounds' order.
+
+
+class Lead(NamedTuple):
+    """How an entry compares with one that is no faster, in the same rounds."""
+
+    percent: float  # How much lower its time is.
+    wins: int
+    is_wide: bool  # That alone parts them.
+    has_margin: bool
+    has_wins: bool
+
+    @property
+    def is_tie(self) -> bool:
+        return not (self.is_wide or (self.has_margin and self.has_wins))
 
 
 class Measured(NamedTuple):
@@ -55,17 +79,59 @@ def needs_confirming(seconds: float, best: float | None) -> bool:
     return (100 - CONFIRM_UNDER_PERCENT) * theirs < 100 * ours < 100 * theirs
 
 
-def interleaved(
-    times: Mapping[K, Sequence[float]], rules: int = RULES, seconds: Mapping[K, float] | None = None
-) -> list[Place[K]]:
-    """Rank a promotion or final. Each entry's times are in the rounds' order.
+@functools.lru_cache
+def wins_needed(rounds: int) -> int:
+    """9 of 10, or 28 of 40. With under 7 rounds, it is more than there are."""
+    outcomes = itertools.accumulate(math.comb(rounds, losses) for losses in range(rounds + 1))
+    return rounds + 1 - sum(1000 * count <= CHANCE_PER_MILLE * 2**rounds for count in outcomes)
 
-    `seconds` orders the entries. With several cases it combines their medians, so it isn't that of `times`.
-    """
-    rounds = {key: _all_rounds(own) for key, own in times.items()}
-    seconds = seconds or {key: median(own) for key, own in times.items()}
-    ranks = _RANKS[rules](tuple(Measured(_half_ticks(seconds[key]), rounds[key]) for key in times))
-    return _places(dict(zip(times, ranks, strict=True)), seconds)
+
+def lead(ours: Timed, theirs: Timed) -> Lead:
+    return _lead(_measured(ours), _measured(theirs))
+
+
+def contenders(first: Mapping[K, Timed], promoted: int | None = None) -> list[K]:
+    """Who gets further rounds: a stretch of the order around the places that matter, if one is in doubt."""
+    order = sorted(first, key=lambda key: first[key].seconds)
+    entries, count = [_measured(first[key]) for key in order], len(order)
+    cuts = [promoted] if promoted else range(1, PLACES + 1)
+    doubts = [
+        (above, below)
+        for cut in cuts
+        for above in range(max(0, cut - MOST_CONTENDERS + 1), cut)
+        for below in range(cut, min(count, above + MOST_CONTENDERS))
+        if not _is_clear(entries[above], entries[below])
+    ]
+    if not doubts:
+        return []
+    start, end = min(above for above, _ in doubts), max(below for _, below in doubts) + 1
+    while end - start > MOST_CONTENDERS:
+        start, end = (start + 1, end) if cuts[0] - start > end - cuts[0] else (start, end - 1)
+    # Equal times are in or out together, so that their order in the input decides nothing.
+    while start < end < count and entries[end - 1].time == entries[end].time:
+        end -= 1
+    while 0 < start < end and entries[start - 1].time == entries[start].time:
+        start += 1
+    return order[start:end] if any(start < cut < end for cut in cuts) else []
+
+
+def interleaved(
+    first: Mapping[K, Timed], further: Mapping[K, Timed] | None = None, rules: int = RULES
+) -> list[Place[K]]:
+    """Rank a promotion or final. The contenders keep their stretch of the order, and `further` orders it."""
+    further = further or {}
+    edge = min((first[key].seconds for key in further), default=math.inf)
+    ahead = {key: one for key, one in first.items() if one.seconds < edge}
+    behind = {key: one for key, one in first.items() if key not in ahead and key not in further}
+    ranks: dict[K, int] = {}
+    for part in (ahead, further, behind):
+        if len({len(one.times) for one in part.values()}) > 1:
+            raise ValueError("entries have different numbers of rounds")
+        own, before = _RANKS[rules](tuple(map(_measured, part.values()))), len(ranks)
+        ranks |= {key: before + rank for key, rank in zip(part, own, strict=True)}
+    return _places(
+        {key: ranks[key] for key in first}, {key: further.get(key, first[key]).seconds for key in first}
+    )
 
 
 def by_time(seconds: Mapping[K, float]) -> list[Place[K]]:
@@ -88,7 +154,7 @@ def _by_median(entries: tuple[Measured, ...]) -> tuple[int, ...]:
     # Entries with equal medians are ranked together, so that their order in the input decides nothing.
     for _, group in itertools.groupby(sorted(entries), key=lambda entry: entry.time):
         equals = list(group)
-        if not (leaders and all(_is_tie(leader, one) for leader in set(leaders) for one in set(equals))):
+        if not (leaders and all(_lead(leader, one).is_tie for leader in set(leaders) for one in set(equals))):
             leaders, rank = equals, ahead + 1
         ranks |= dict.fromkeys(equals, rank)
         ahead += len(equals)
@@ -101,27 +167,43 @@ def _by_defeats(entries: tuple[Measured, ...]) -> tuple[int, ...]:
     return tuple(1 + sum(_beats(theirs, ours) for theirs in entries) for ours in entries)
 
 
-_RANKS: dict[int, Callable[[tuple[Measured, ...]], tuple[int, ...]]] = {1: _by_defeats, 2: _by_median}
+_RANKS: dict[int, Callable[[tuple[Measured, ...]], tuple[int, ...]]] = {
+    1: _by_defeats,
+    2: _by_median,
+    3: _by_median,  # It adds the further rounds.
+}
 
 
-def _is_tie(leader: Measured, other: Measured) -> bool:
-    return not (_is_faster(leader, other, TIE_PERCENT) or _beats(leader, other))
+def _lead(ours: Measured, theirs: Measured) -> Lead:
+    wins = _wins(ours, theirs)
+    return Lead(
+        percent=100 * (1 - ours.time / (theirs.time or 1)),
+        wins=wins,
+        is_wide=_is_faster(ours, theirs, TIE_PERCENT),
+        has_margin=_is_faster(ours, theirs, MARGIN_PERCENT),
+        has_wins=wins >= wins_needed(len(ours.rounds)),
+    )
 
 
 def _beats(ours: Measured, theirs: Measured) -> bool:
-    """Whether `ours` wins at least 9 of the 10 shared rounds, with a median that is over 2% lower."""
-    wins = sum(map(operator.lt, ours.rounds, theirs.rounds))
-    return wins >= WINS_NEEDED and _is_faster(ours, theirs, MARGIN_PERCENT)
+    return _is_faster(ours, theirs, MARGIN_PERCENT) and _wins(ours, theirs) >= wins_needed(len(ours.rounds))
+
+
+def _is_clear(ours: Measured, theirs: Measured) -> bool:
+    count = len(ours.rounds)
+    return _is_faster(ours, theirs, CLEAR_PERCENT) and _wins(ours, theirs) >= min(count, wins_needed(count))
+
+
+def _wins(ours: Measured, theirs: Measured) -> int:
+    return sum(map(operator.lt, ours.rounds, theirs.rounds))
 
 
 def _is_faster(ours: Measured, theirs: Measured, by_over_percent: int) -> bool:
     return 100 * ours.time < (100 - by_over_percent) * theirs.time
 
 
-def _all_rounds(times: Sequence[float]) -> Ticks:
-    if len(times) != FINAL_ROUNDS:
-        raise ValueError(f"An entry has {len(times)} rounds, not {FINAL_ROUNDS}.")
-    return _ticks(times)
+def _measured(entry: Timed) -> Measured:
+    return Measured(_half_ticks(entry.seconds), _ticks(entry.times))
 
 
 def _ticks(times: Sequence[float]) -> Ticks:

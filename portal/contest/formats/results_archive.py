@@ -5,7 +5,7 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -26,6 +26,15 @@ RULES[2] = RULES[1] | {
     "tie_percent": ranking.TIE_PERCENT,
     "confirm_under_percent": ranking.CONFIRM_UNDER_PERCENT,
     "confirming_rounds": ranking.live_rounds(confirming=True),
+}
+# Each promotion and final states its own numbers of rounds, from which the wins needed follow.
+RULES[3] = {
+    name: value for name, value in RULES[2].items() if name not in ("final_rounds", "wins_needed")
+} | {
+    "chance_per_mille": ranking.CHANCE_PER_MILLE,
+    "places": ranking.PLACES,
+    "most_contenders": ranking.MOST_CONTENDERS,
+    "clear_percent": ranking.CLEAR_PERCENT,
 }
 Json = dict[str, Any]
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -162,13 +171,7 @@ def _boards(problem: Json, teams: dict[Any, Json], version: int) -> list[Json]:
     ]
     _require_consistent(problem, entries)
     for runoff in problem["runoffs"]:
-        scoring = _scoring(runoff)  # One that no longer counts may have had another package.
-        rounds = _runoff_rounds(runoff, scoring, entries, teams)
-        seconds = {team: scoring.seconds(own) for team, own in rounds.items()}
-        places = ranking.interleaved(
-            {team: scoring.times(own) for team, own in rounds.items()}, version, seconds
-        )
-        board = _verified_board(name, runoff["stage"], places, seconds, scoring, runoff["board"], teams)
+        board = _runoff_board(name, runoff, entries, teams, version)
         if runoff["counts"]:
             boards.append(board)
     return boards
@@ -210,30 +213,59 @@ def _require_consistent(problem: Json, entries: dict[Any, Json]) -> None:
         if stage == "final" and problem["finalists"] and not entered <= set(problem["finalists"]):
             raise VerificationError(f"{name}: the final has a team that is not a finalist.")
     for entry in counted:
-        if entry["result"] and entry["result"]["package_sha256"] != problem["package_sha256"]:
+        results = filter(None, [entry["result"], entry.get("further")])
+        if any(result["package_sha256"] != problem["package_sha256"] for result in results):
             raise VerificationError(f"{name}: entry {entry['id']} was judged with another package.")
 
 
-def _runoff_rounds(
-    runoff: Json, scoring: Scoring, entries: dict[Any, Json], teams: dict[Any, Json]
-) -> dict[Any, list[Json]]:
-    """The rounds of each team that is ranked."""
-    rounds, entered, inputs = {}, set(), dict[tuple[str, int], tuple[str, str]]()
+def _runoff_board(
+    problem: str, runoff: Json, entries: dict[Any, Json], teams: dict[Any, Json], version: int
+) -> Json:
+    scoring, stage = (
+        _scoring(runoff),
+        runoff["stage"],
+    )  # One that no longer counts may have had another package.
+    plan: Json = (
+        runoff if version >= 3 else {"rounds": ranking.FINAL_ROUNDS, "further_rounds": 0, "promoted": None}
+    )
+    by_team: dict[Any, Json] = {}
     for measured in runoff["entries"]:
-        number, team, result = measured["id"], entries[measured["id"]]["team"], measured["result"]
-        if team in entered:
-            raise VerificationError(f"{teams[team]['name']} has two entries in the {runoff['stage']}.")
-        entered.add(team)
+        if by_team.setdefault(team := entries[measured["id"]]["team"], measured) is not measured:
+            raise VerificationError(f"{teams[team]['name']} has two entries in the {stage}.")
+    again = {team: measured for team, measured in by_team.items() if "further" in measured}
+    first = _timed(by_team, "result", plan["rounds"], scoring, stage)
+    # A team that was disqualified later still counts here, since it did when the contenders were chosen.
+    if set(again) != set(ranking.contenders(first, plan["promoted"]) if plan["further_rounds"] else ()):
+        raise VerificationError(
+            f"{problem}: the further rounds of the {stage} are not of the contenders that its samples give."
+        )
+    further = _timed(again, "further", plan["further_rounds"], scoring, stage)
+    out = (set(again) - set(further)) | {team for team in first if teams[team]["disqualified"]}
+    first, further = (
+        {team: one for team, one in each.items() if team not in out} for each in (first, further)
+    )
+    seconds = {team: one.seconds for team, one in (first | further).items()}
+    places = ranking.interleaved(first, further, version)
+    return _verified_board(problem, stage, places, seconds, scoring, runoff["board"], teams, further)
+
+
+def _timed(
+    by_team: dict[Any, Json], part: str, count: int, scoring: Scoring, stage: str
+) -> dict[Any, ranking.Timed]:
+    """The times of the teams that passed one series of rounds."""
+    timed, inputs = {}, dict[tuple[str, int], tuple[str, str]]()
+    for team, measured in by_team.items():
+        number, result = measured["id"], measured[part]
         for case, own in by_case(result["rounds"]).items():
             for index, one in enumerate(own):
                 given = (one["seed"], one["input_sha256"])
                 if inputs.setdefault((case, index), given) != given:
                     raise VerificationError(
-                        f"Entry {number} had its own input in round {index + 1} of the {runoff['stage']}."
+                        f"Entry {number} had its own input in round {one['round']} of the {stage}."
                     )
-        if _is_accepted(result, scoring, ranking.FINAL_ROUNDS, number) and not teams[team]["disqualified"]:
-            rounds[team] = result["rounds"]
-    return rounds
+        if _is_accepted(result, scoring, count, number):
+            timed[team] = scoring.timed(result["rounds"])
+    return timed
 
 
 def _is_accepted(result: Json | None, scoring: Scoring, count: int, number: object) -> bool:
@@ -261,6 +293,7 @@ def _verified_board(
     scoring: Scoring,
     stated: list[Json],
     teams: dict[Any, Json],
+    contenders: Container[Any] = (),
 ) -> Json:
     computed = {
         place.key: (place.rank, seconds[place.key], scoring.score(seconds[place.key])) for place in places
@@ -283,6 +316,7 @@ def _verified_board(
             "seconds": seconds[place.key],
             "score": computed[place.key][2],
             "tied": place.tied,
+            "contender": place.key in contenders,
         }
         for place in places
     ]

@@ -137,6 +137,9 @@ class Scoring:
         by_case = self._by_case(rounds)
         return [self.combined([times[index] for times in by_case]) for index in range(len(by_case[0]))]
 
+    def timed(self, rounds: Sequence[Round]) -> ranking.Timed:
+        return ranking.Timed(self.seconds(rounds), self.times(rounds))
+
     def score(self, seconds: float | None) -> float | None:
         """The cases' works, combined as their times are, over the combined time."""
         if not (seconds and self.has_score):

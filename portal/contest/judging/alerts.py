@@ -1,7 +1,7 @@
 """Tells the organisers when entries wait for something that only a person can fix."""
 
 from accounts.people import roles
-from portal.contest.models import Attempts, Judging, Problem, Runoff
+from portal.contest.models import Attempts, Judging, Problem, RunoffPiece
 from portal.contest.models.submissions import FaultKind
 from portal.contest.rules import entrants
 
@@ -18,8 +18,9 @@ PLATFORM = (
 def consider(row: Attempts) -> None:
     """Call this after each fault. Of the entries that wait for one reason, only the first is reported."""
     is_disturbed = row.fault_kind == FaultKind.DISTURBED and row.disturbances == 1
-    if isinstance(row, Runoff) and is_disturbed:
-        _send(row.problem, f"The {row.stage} was disturbed", row.fault, DISTURBED)
+    if isinstance(row, RunoffPiece):
+        if is_disturbed and not row.runoff.pieces.filter(disturbances__gt=0).exclude(pk=row.pk).exists():
+            _send(row.runoff.problem, f"The {row.runoff.stage} was disturbed", row.fault, DISTURBED)
     elif isinstance(row, Judging):
         problem = row.submission.problem
         alike = Judging.objects.filter(

@@ -17,7 +17,7 @@ from portal.contest.models import (
     Judging,
     Problem,
     RejudgedEntry,
-    Runoff,
+    RunoffPiece,
     Validation,
 )
 from testbed import ssh
@@ -98,8 +98,8 @@ def why_row_waits(row: Attempts) -> str:
     site: Site | None
     if isinstance(row, Validation):
         package, site = row.version.package, row.site
-    elif isinstance(row, Runoff):
-        package, site = row.problem.package, row.site
+    elif isinstance(row, RunoffPiece):
+        package, site = row.runoff.problem.package, row.runoff.site
     elif isinstance(row, RejudgedEntry):
         package = Problem(package_file=row.rejudge.package_file).package
         site = (row.rejudge.site or row.rejudge.problem.site) if of_cases(package) else None

@@ -2,7 +2,7 @@
 
 import secrets
 import tarfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -15,10 +15,10 @@ from portal.contest.formats.problems import packages
 from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import alerts, data_copies, placements
-from portal.contest.models import Attempts, Problem, RejudgedEntry, Runoff, Submission, Validation, storage
+from portal.contest.models import Attempts, Problem, RejudgedEntry, Submission, Validation, storage
 from portal.contest.models.submissions import FaultKind, reference_times
 from testbed.bookings import admission
-from testbed.formats.job_results import EntryReport, Fault, Report, Verdict
+from testbed.formats.job_results import Fault, Report, Verdict
 from testbed.formats.job_specs import EntrySpec, JudgeSpec
 from testbed.jobs import runs, scripts, support
 from testbed.models import Job, Run, Site
@@ -95,9 +95,12 @@ def start(
     entries: Sequence[Submission],
     *,
     rounds: int,
-    wall_seconds: int | None = None,
+    adapt: Callable[[runs.Request], runs.Request] = lambda request: request,
 ) -> None:
-    """Start a run on fresh inputs for the one row in `wanted`, unless it has left that set meanwhile."""
+    """Start a run on fresh inputs for the one row in `wanted`, unless it has left that set meanwhile.
+
+    `adapt` makes the request a piece of a larger measurement.
+    """
 
     def pack(bundle: tarfile.TarFile) -> None:
         runs.add_files(bundle, "problem", package.files)
@@ -123,14 +126,13 @@ def start(
         gate_seed=secrets.token_hex(16),
         order_seed=secrets.token_hex(16),
         remeasure=rounds,
-        gives_feedback=bool(entries) and not isinstance(row, Runoff),
+        gives_feedback=bool(entries),
     )
-    # Finals and samples are the portal's own work, and take no team's turn.
-    is_own = isinstance(row, Runoff) or len(entries) != 1 or entries[0].team.is_sample
+    # Validations and samples are the portal's own work, and take no team's turn.
+    is_own = len(entries) != 1 or entries[0].team.is_sample
     request = runs.Request(
         spec,
-        wall_seconds=wall_seconds
-        or longest_seconds(package, len(entries), rounds, sample=spec.gives_feedback),
+        wall_seconds=longest_seconds(package, len(entries), rounds, sample=spec.gives_feedback),
         shape=package.job_shape if len(sites) == site_count else Shape(gpus=package.job_shape.gpus),
         memory_mb=memory_mb(package.manifest, site),
         party="" if is_own else admission.party(entries[0].team_id),
@@ -138,7 +140,7 @@ def start(
         wait_seconds=GATHER_SECONDS,
     )
     try:
-        runs.start(sites, request, pack, owner=wanted)
+        runs.start(sites, adapt(request), pack, owner=wanted)
     except storage.UnreadableEntry as error:
         message = f"An entry can't be read from the portal's data folder: {error}"
         wanted.update(held=True, fault_message=message, fault_log="")
@@ -173,10 +175,13 @@ def collect(lease: work.Lease[Any]) -> dict[int, dict[str, Any]] | None:
     """Like `await_report`, but gives the fields of a Result for each entry's number."""
     if not (report := await_report(lease)):
         return None
-    job = lease.row.run.leader
+    return {key: result_fields(kept) for key, kept in entry_reports(lease.row.run.leader, report).items()}
+
+
+def entry_reports(job: Job, report: Report) -> dict[int, dict[str, Any]]:
+    """What is kept of a job's report, for each entry's number."""
     spec = JudgeSpec.model_validate(job.spec)
     manifest = Manifest.model_validate(spec.problem)
-    scoring = Scoring.of(manifest)
     # Entries' jobs don't run the reference on a data set that has a stored answer.
     answered = [case.name for case in manifest.cases if case.data and case.data.answer]
     validated = _validated_times(job.site, spec, report) if answered and spec.labels else {}
@@ -187,10 +192,11 @@ def collect(lease: work.Lease[Any]) -> dict[int, dict[str, Any]] | None:
         "platform": platforms.of(report),
         "site": job.site.name,
         "reference": [one.stored() for one in report.reference.rounds],
-        "scoring": scoring.stored(),
+        **({"reference_spent": spent.model_dump()} if (spent := report.reference.spent) else {}),
+        "scoring": Scoring.of(manifest).stored(),
         **({"validated_reference": {name: validated[name] for name in answered}} if validated else {}),
     }
-    return {int(label): _fields(report, report.entries[label], scoring, context) for label in spec.labels}
+    return {int(label): report.entries[label].stored() | context for label in spec.labels}
 
 
 @transaction.atomic
@@ -251,19 +257,20 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
     return "The site failed, so it will be tried again." if row.faults else "Waiting for a site."
 
 
-def _fields(report: Report, entry: EntryReport, scoring: Scoring, context: dict[str, Any]) -> dict[str, Any]:
-    kept = entry.stored() | context
-    accepted, reference = entry.verdict == Verdict.ACCEPTED, reference_times(kept)
+def result_fields(kept: dict[str, Any]) -> dict[str, Any]:
+    """The fields of the Result that has this report."""
+    scoring = Scoring.read(kept["scoring"])
+    accepted, reference = kept["verdict"] == Verdict.ACCEPTED, reference_times(kept)
     is_compared = accepted and all(case.name in reference for case in scoring.cases)
     return {
-        "verdict": entry.verdict.value,
+        "verdict": kept["verdict"],
         "seconds": scoring.seconds(kept["rounds"]) if accepted else None,
         "times": scoring.times(kept["rounds"]) if accepted else [],
         "reference_seconds": (
             scoring.combined([reference[case.name] for case in scoring.cases]) if is_compared else None
         ),
-        "is_isolated": report.isolation == "sandbox",
-        "tolerated_load": report.tolerates_load,
+        "is_isolated": kept["isolation"] == "sandbox",
+        "tolerated_load": kept.get("tolerates_load", False),
         "judged_at": timezone.now(),
         "report": kept,
     }

@@ -1,7 +1,6 @@
-"""Promotion and the final: each team's nominated entry, measured afresh in interleaved rounds of one run."""
+"""Promotion and the final: each team's nominated entry, measured afresh in shared rounds, in short jobs."""
 
 import dataclasses
-import statistics
 from datetime import timedelta
 
 from django.db import transaction
@@ -11,24 +10,38 @@ from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Person
 from portal.contest.boards import nominations
-from portal.contest.formats import ranking, scoring
-from portal.contest.judging import first_verdict, measuring, placements
-from portal.contest.models import BoardRules, Phase, Problem, Rejudge, Runoff, RunoffEntry, Stage, Submission
+from portal.contest.formats import cutting, ranking
+from portal.contest.judging import estimates, first_verdict, measuring, piece_results, pieces, placements
+from portal.contest.models import (
+    BoardRules,
+    Phase,
+    Problem,
+    Rejudge,
+    Runoff,
+    RunoffEntry,
+    RunoffPiece,
+    Stage,
+    Submission,
+)
 from portal.contest.rules import locks, phases
+from testbed.jobs import deferrals
 from testbed.models import Site
 from testbed.provisioning import closures
 
 CLOSING_PATIENCE = timedelta(minutes=10)
-# For the estimate only: what a run costs beside its own time (sandbox, input, checker), and a build.
-RUN_OVERHEAD_SECONDS, BUILD_SECONDS = 0.5, 2
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
+    """Its figures include the further rounds that the live times would lead to."""
+
     entries: list[Submission]
-    nodes: int
-    likely_seconds: float
-    longest_seconds: int
+    nodes: int  # Of one job.
+    room: estimates.Room
+    jobs: int
+    likely_seconds: float  # Of all its jobs together.
+    longest_seconds: int  # What they ask for together.
+    elapsed_seconds: float  # From its start to its end.
     why_cannot_start: str
     held: int  # How many entries a site's faults keep out of the runoff.
 
@@ -41,26 +54,52 @@ class Plan:
         return self.nodes * self.longest_seconds / 3600
 
 
-def plan(problem: Problem, stage: str) -> Plan:
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    text: str
+    pieces: list[RunoffPiece]
+    seconds_left: float | None = None  # None while it waits for something whose end nobody knows.
+
+    @property
+    def done(self) -> int:
+        return sum(bool(piece.findings) for piece in self.pieces)
+
+    @property
+    def troubled(self) -> list[RunoffPiece]:
+        """The unfinished pieces whose last try failed. The held ones come first."""
+        failed = (piece for piece in self.pieces if piece.fault_message and not piece.findings)
+        return sorted(failed, key=lambda piece: not piece.held)
+
+
+def plan(
+    problem: Problem, stage: str, *, wall_seconds: int | None = None, promoted: int | None = None
+) -> Plan:
     """What a runoff that started now would measure, and what it would cost."""
-    entries = list(nominations.field(problem, stage).select_related("team", "problem__event").defer("report"))
-    package = problem.package
-    runs_each = len(package.manifest.inputs.gate) + ranking.FINAL_ROUNDS * len(package.manifest.cases)
-    reference = max((entry.reference_seconds or 0 for entry in entries), default=0)
-    times = [reference, *(entry.seconds or 0 for entry in entries)]
-    ratio = _run_time_ratio(entries[0]) if entries else 1
-    likely = sum(BUILD_SECONDS + runs_each * (ratio * seconds + RUN_OVERHEAD_SECONDS) for seconds in times)
-    longest = measuring.longest_seconds(package, len(entries), ranking.FINAL_ROUNDS)
+    field, package = nominations.field(problem, stage), problem.package
+    entries = list(field.select_related("team", "problem__event").defer("report"))
+    room, costs = estimates.room(problem, problem.site, wall_seconds), estimates.costs(package, field)
+    first, further = package.manifest.rounds.final, package.manifest.rounds.further
+    series = [
+        room.cut(cutting.Piece(tuple(costs.entries), range(first)), costs),
+        room.cut(
+            cutting.Piece(estimates.likely_contenders(field, promoted), range(first, first + further)), costs
+        ),
+    ]
+    likely, queue = [costs.of_series(parts) for parts in series], estimates.queue_seconds(problem.site)
     why = _why_cannot_start(problem, stage) or ("" if entries else "No team has an accepted entry.")
-    nodes, held = package.job_shape.nodes * package.manifest.shape.sites, nominations.held(problem, stage)
-    return Plan(entries, nodes, min(likely, longest), longest, why, held.count())
-
-
-def _run_time_ratio(entry: Submission) -> float:
-    """How long its average run took, over its time. A mean of cases or a harness's figure can be far less."""
-    if entry.scoring.is_plain or not entry.seconds:
-        return 1
-    return statistics.fmean(map(scoring.process_seconds, entry.rounds)) / entry.seconds
+    return Plan(
+        entries,
+        nodes=package.job_shape.nodes * package.manifest.shape.sites,
+        room=room,
+        jobs=sum(map(len, series)),
+        likely_seconds=sum(map(sum, likely)),
+        longest_seconds=sum(
+            room.wall_seconds(package, part, costs.of(part)) for parts in series for part in parts
+        ),
+        elapsed_seconds=sum(cutting.elapsed((queue + one for one in each), room.at_once) for each in likely),
+        why_cannot_start=why or _why_too_long(entries, costs, room),
+        held=nominations.held(problem, stage).count(),
+    )
 
 
 def closes_by_default(site: Site | None, stage: str) -> bool:
@@ -78,9 +117,12 @@ def start(
     close_site: bool | None = None,
     wall_seconds: int | None = None,
     without_held: bool = False,
+    promoted: int | None = None,
 ) -> Runoff:
+    """`wall_seconds` can make its jobs shorter than the site's limit, and never longer."""
     locks.lock(problem)
-    planned, site = plan(problem, stage), measuring.choose_site(problem)
+    site, rounds = measuring.choose_site(problem), problem.package.manifest.rounds
+    planned = plan(problem, stage, wall_seconds=wall_seconds, promoted=promoted)
     if planned.why_cannot_start or site is None:
         raise Refused(planned.why_cannot_start or "The event has no healthy site.")
     if planned.held and not without_held:
@@ -89,8 +131,15 @@ def start(
         close_site = closes_by_default(site, stage)
     if close_site and site.is_judge_only:
         raise Refused(f"The portal doesn't manage the accounts on {site}, so it can't close it.")
+    is_shorter = planned.room.job_seconds < estimates.room(problem, site).job_seconds
     runoff = problem.runoffs.create(
-        stage=stage, site=site, closes_site=close_site, wall_seconds=wall_seconds or planned.longest_seconds
+        stage=stage,
+        site=site,
+        closes_site=close_site,
+        wall_seconds=wall_seconds if is_shorter else None,
+        rounds=rounds.final,
+        further_rounds=rounds.further,
+        promoted=promoted,
     )
     RunoffEntry.objects.bulk_create(RunoffEntry(runoff=runoff, submission=entry) for entry in planned.entries)
     _record(runoff, actor, "started", f", without {planned.held} held" if planned.held else "")
@@ -101,28 +150,18 @@ def start(
 def advance(lease: work.Lease[Runoff]) -> None:
     runoff = lease.row
     running = Runoff.objects.filter(pk=runoff.pk, state=Runoff.State.RUNNING)
-    if runoff.state == Runoff.State.RUNNING and not runoff.held:
-        if runoff.run is None and runoff.closes_site and not _is_closed(runoff):
+    with transaction.atomic():
+        locks.lock(runoff.problem)
+        waiting = _move_on(runoff) if running.filter(held=False).exists() else []
+    if waiting:
+        idle = [piece.pk for piece in waiting if piece.due_at is None]
+        if idle and runoff.closes_site and not _is_closed(runoff):
             lease.again_in(1)
-            return
-        if runoff.run is None:
-            # This way, an entry that keeps breaking the run can be taken out by disqualifying its team.
-            runoff.entries.exclude(submission__team__disqualification=None).delete()
-            entries = list(Submission.objects.filter(runoff_entries__runoff=runoff).defer("report"))
-            package, rounds = runoff.problem.package, ranking.FINAL_ROUNDS
-            measuring.start(
-                running, runoff.site, package, entries, rounds=rounds, wall_seconds=runoff.wall_seconds
-            )
-        if (results := measuring.collect(lease)) is not None:
-            with transaction.atomic():
-                locks.lock(runoff.problem)
-                if running.exists():
-                    for key, fields in results.items():
-                        runoff.entries.filter(submission=key).update(**fields)
-                    earlier = runoff.problem.runoffs.filter(stage=runoff.stage, state=Runoff.State.DONE)
-                    earlier.update(state=Runoff.State.REPLACED)
-                    running.update(state=Runoff.State.DONE, finished_at=timezone.now())
-                    _record(runoff, None, "finished")
+        else:
+            # Each queued run keeps a copy of its entries, so no more are queued than can start.
+            free = estimates.room_of(runoff).at_once - (len(waiting) - len(idle))
+            work.schedule_now(runoff.pieces.filter(pk__in=idle[: max(0, free)]))
+            lease.again_in(measuring.RECHECK_SECONDS)
     if not running.filter(held=False).exists():
         _reopen(runoff)
 
@@ -135,14 +174,21 @@ def cancel(runoff: Runoff, actor: Person) -> None:
         state=Runoff.State.CANCELLED, finished_at=timezone.now()
     ):
         raise Refused("This measurement is already over.")
-    measuring.cancel_runs(rows)
+    measuring.cancel_runs(runoff.pieces.all())
     _reopen(runoff)
     _record(runoff, actor, "cancelled")
 
 
 @transaction.atomic
 def retry(runoff: Runoff, actor: Person) -> None:
-    if measuring.release(Runoff.objects.filter(pk=runoff.pk, state=Runoff.State.RUNNING)):
+    """The runoff wakes the held pieces itself, since it may have to close its site again first."""
+    locks.lock(runoff.problem)
+    running = Runoff.objects.filter(pk=runoff.pk, state=Runoff.State.RUNNING)
+    released = RunoffPiece.objects.filter(runoff__in=running, held=True).update(
+        **measuring.FRESH_TRIES, due_at=None
+    )
+    if running.filter(held=True).update(held=False, fault_message="") or released:
+        work.schedule_now(running)
         _record(runoff, actor, "retried")
 
 
@@ -150,12 +196,114 @@ def counting(problem: Problem, stage: str) -> Runoff | None:
     return problem.runoffs.filter(stage=stage, state=Runoff.State.DONE).first()
 
 
-def progress(runoff: Runoff) -> str:
+def progress(runoff: Runoff) -> Progress:
+    every = list(runoff.pieces.select_related("run"))
+    waiting = [piece for piece in every if not (piece.findings or piece.held)]
+    if runoff.state != Runoff.State.RUNNING:
+        return Progress("", every)
     if runoff.held:
-        return "It can't go on without you."
-    if runoff.run is None and runoff.closes_site and not runoff.fault_kind:
-        return f"Closing {runoff.site} to participants."
-    return measuring.progress(runoff)
+        return Progress("It can't go on without you.", every)
+    if not any(piece.run or piece.due_at for piece in waiting):
+        is_closing = runoff.closes_site and not (runoff.closure and closures.is_in_effect(runoff.closure))
+        if is_closing or not every:
+            return Progress(f"Closing {runoff.site} to participants." if is_closing else "Starting.", every)
+    series = [piece for piece in every if piece.is_further] or every
+    name = "Further rounds" if series[0].is_further else "Rounds for all"
+    running = [piece for piece in waiting if piece.run and piece.run.started_at]
+    done, held = (sum(bool(getattr(piece, flag)) for piece in series) for flag in ("findings", "held"))
+    counts = [f"{done} of {len(series)} done", f"{len(running)} running", *([f"{held} held"] if held else [])]
+    said = [f"{name}, in jobs: {', '.join(counts)}."]
+    if waiting and len(running) < 2:
+        said.append(measuring.progress((running or waiting)[0]))
+    if held or not (running or (waiting and not deferrals.why_closed(runoff.site, is_test=False))):
+        return Progress(" ".join(said), every)
+    left = estimates.outlook(runoff, every)
+    further = ", with the further rounds that the live times suggest" if left.further_seconds else ""
+    seconds = left.seconds + left.further_seconds
+    return Progress(
+        " ".join([*said, f"Likely to end in {estimates.in_words(seconds)}{further}."]), every, seconds
+    )
+
+
+def _move_on(runoff: Runoff) -> list[RunoffPiece]:
+    """Plan, review, hold or finish, as its pieces allow. Return those that can be worked on."""
+    unfinished = runoff.pieces.filter(findings__isnull=True)
+    # This way, an entry that keeps breaking a piece can be taken out by disqualifying its team.
+    if unfinished.exclude(fault_message="").exists():
+        _drop_disqualified(runoff)
+    if not unfinished.exists():
+        _conclude_series(runoff)
+    waiting = list(unfinished.filter(held=False))
+    if not waiting and unfinished.exists():
+        Runoff.objects.filter(pk=runoff.pk).update(held=True)
+    return waiting
+
+
+def _series(runoff: Runoff) -> tuple[list[RunoffPiece], list[RunoffPiece]]:
+    """The pieces of the rounds for all, and those of the further rounds."""
+    every = list(runoff.pieces.all())
+    return [one for one in every if not one.is_further], [one for one in every if one.is_further]
+
+
+def _conclude_series(runoff: Runoff) -> None:
+    if not runoff.pieces.filter(rounds_before__gte=runoff.rounds).exists():
+        _drop_disqualified(runoff)
+    first, further = _series(runoff)
+    keys = list(runoff.entries.values_list("submission", flat=True))
+    if keys and not first:
+        pieces.plan(runoff, keys, range(runoff.rounds))
+    elif piece_results.review(further or first, first if further else [], runoff.problem.platform):
+        results = piece_results.joined(first)
+        if not further and (contenders := _contenders(runoff, results)):
+            pieces.plan(runoff, contenders, range(runoff.rounds, runoff.rounds + runoff.further_rounds))
+        else:
+            _finish(runoff, results, piece_results.joined(further))
+
+
+def _contenders(runoff: Runoff, results: dict[int, piece_results.Json]) -> list[int]:
+    own = {key: results[key] for key in runoff.entries.values_list("submission", flat=True)}
+    timed = {key: ranking.Timed(one["seconds"], one["times"]) for key, one in own.items() if one["times"]}
+    return ranking.contenders(timed, runoff.promoted) if runoff.further_rounds else []
+
+
+def _drop_disqualified(runoff: Runoff) -> None:
+    """If that changes who the contenders are, the further rounds begin again."""
+    if not runoff.entries.exclude(submission__team__disqualification=None).delete()[0]:
+        return
+    first, further = _series(runoff)
+    measured = {key for piece in further for key in piece.entries}
+    if further and measured != set(_contenders(runoff, piece_results.joined(first))):
+        stale = runoff.pieces.filter(rounds_before__gte=runoff.rounds)
+        measuring.cancel_runs(stale)
+        stale.delete()
+
+
+def _finish(
+    runoff: Runoff, first: dict[int, piece_results.Json], further: dict[int, piece_results.Json]
+) -> None:
+    for key, fields in first.items():
+        if key in further:
+            fields = further[key] | {f"first_{name}": fields[name] for name in ("seconds", "times", "report")}
+            fields["is_isolated"] &= first[key]["is_isolated"]
+            fields["tolerated_load"] |= first[key]["tolerated_load"]
+        runoff.entries.filter(submission=key).update(**fields)
+    runoff.problem.runoffs.filter(stage=runoff.stage, state=Runoff.State.DONE).update(
+        state=Runoff.State.REPLACED
+    )
+    Runoff.objects.filter(pk=runoff.pk).update(state=Runoff.State.DONE, finished_at=timezone.now())
+    _record(runoff, None, "finished")
+
+
+def _why_too_long(entries: list[Submission], costs: cutting.Costs, room: estimates.Room) -> str:
+    least = {entry: costs.of(cutting.Piece((entry.pk,), range(1))) for entry in entries}
+    slowest = max(least, key=least.__getitem__)
+    if least[slowest] <= room.work_seconds:
+        return ""
+    return (
+        f"{slowest} of {slowest.team} fits in no job: its build, its untimed inputs and one round take about"
+        f" {least[slowest]:,.0f} s with the reference, and a job of {room.job_seconds // 60} min has"
+        f" {room.work_seconds:,} s for them. Allow longer jobs in the site's settings."
+    )
 
 
 def _why_cannot_start(problem: Problem, stage: str) -> str:
@@ -196,11 +344,10 @@ def _is_closed(runoff: Runoff) -> bool:
         return True
     if timezone.now() - runoff.closing_since > CLOSING_PATIENCE:
         runoff.held = True
-        runoff.fault_log = ""
         runoff.fault_message = (
             f"{late} has not confirmed that it is closed. See its page, or start without closing it."
         )
-        runoff.save(update_fields=["held", "fault_message", "fault_log"])
+        runoff.save(update_fields=["held", "fault_message"])
     return False
 
 

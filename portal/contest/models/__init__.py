@@ -12,7 +12,7 @@ from portal.contest.models.free_routine import (
 )
 from portal.contest.models.notices import Announcement, Question
 from portal.contest.models.problems import Problem, ProblemVersion
-from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, Stage
+from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, RunoffPiece, Stage
 from portal.contest.models.rules import BoardRules, Disqualification, Extension, Finalist, Phase
 from portal.contest.models.submissions import Attempts, Judging, Result, Submission
 from portal.contest.models.validations import Validation
@@ -44,6 +44,7 @@ __all__ = [
     "Result",
     "Runoff",
     "RunoffEntry",
+    "RunoffPiece",
     "Stage",
     "Submission",
     "Validation",

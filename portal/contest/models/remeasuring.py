@@ -1,9 +1,13 @@
 """Entries measured again: side by side in a runoff, or one by one in a rejudge."""
 
+import hashlib
+import uuid
+
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from accounts.models.work import Work
 from portal.contest.formats import platforms, ranking
 from portal.contest.models.problems import Problem
 from portal.contest.models.submissions import Attempts, LiveAttempts, Result, Submission
@@ -17,8 +21,8 @@ class Stage(models.TextChoices):
     FINAL = "final", "Final"
 
 
-class Runoff(Attempts):
-    """One run that measures each team's nominated entry afresh, for promotion or for the final."""
+class Runoff(Work):
+    """Measures each team's nominated entry afresh, for promotion or for the final. Its pieces do the work."""
 
     class State(models.TextChoices):
         RUNNING = "running", "Running"
@@ -28,14 +32,20 @@ class Runoff(Attempts):
 
     task_name = "contest.run_off"
     concurrency_group = "judging"
-    most_disturbed = 5  # Each try is a whole run.
 
     problem = models.ForeignKey(Problem, models.PROTECT, related_name="runoffs")
     stage = models.CharField(max_length=10, choices=Stage)
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
     rules = models.PositiveSmallIntegerField(default=ranking.RULES)  # The version of the ranking rules.
-    wall_seconds = models.PositiveIntegerField()
+    rounds = models.PositiveSmallIntegerField(default=ranking.FINAL_ROUNDS)
+    further_rounds = models.PositiveSmallIntegerField(default=ranking.FURTHER_ROUNDS)  # For the contenders.
+    promoted = models.PositiveIntegerField(null=True, blank=True)  # How many teams are to go on, if known.
+    secret = models.UUIDField(default=uuid.uuid4, editable=False)  # Its seeds come from this.
+    # The most that one job asks for, if the organiser wants less than the site allows.
+    wall_seconds = models.PositiveIntegerField(null=True, blank=True)
+    held = models.BooleanField(default=False)  # Nothing more can happen without the organiser.
+    fault_message = models.TextField(blank=True)  # Why its site isn't closed. Pieces have their own faults.
     closes_site = models.BooleanField(default=False)
     closure = models.ForeignKey(
         "testbed.SiteClosure", models.SET_NULL, null=True, blank=True, related_name="+"
@@ -62,6 +72,15 @@ class Runoff(Attempts):
     def get_absolute_url(self) -> str:
         return reverse("runoff", args=[self.problem.event.slug, self.pk])
 
+    def seed(self, purpose: str | int) -> str:
+        """Of a round's input, or of another that all its pieces share. No seed gives another away."""
+        return hashlib.sha256(f"{self.secret.hex} {purpose}".encode()).hexdigest()[:32]
+
+    @property
+    def party(self) -> str:
+        """Its jobs take turns as one party. Erasure finds them by this, also those that were repeated."""
+        return f"runoff:{self.pk}"
+
     @property
     def was_disturbed(self) -> bool:
         """Whether a disturbed round counts in it. Only an earlier release would have let that happen."""
@@ -69,9 +88,43 @@ class Runoff(Attempts):
         return any(Round.model_validate(one).is_disturbed for rounds in reports for one in rounds or [])
 
 
+class RunoffPiece(Attempts):
+    """One run of a runoff: some of its rounds, for some of its entries."""
+
+    task_name = "contest.measure_piece"
+    concurrency_group = "judging"
+    most_disturbed = 5  # Each try can be a long job.
+
+    runoff = models.ForeignKey(Runoff, models.CASCADE, related_name="pieces")
+    entries = models.JSONField()  # Their numbers.
+    rounds_before = models.PositiveSmallIntegerField()  # The further rounds are counted on from the first.
+    rounds = models.PositiveSmallIntegerField()
+    likely_seconds = models.FloatField(default=0)
+    # Set once its run has succeeded: what is needed to compare it with the other pieces.
+    findings = models.JSONField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        first, last, count = self.rounds_before + 1, self.rounds_before + self.rounds, len(self.entries)
+        rounds = f"Round {first}" if first == last else f"Rounds {first} to {last}"
+        return f"{rounds} of {f'entry {self.entries[0]}' if count == 1 else f'{count} entries'}"
+
+    @property
+    def is_further(self) -> bool:
+        return self.rounds_before >= self.runoff.rounds
+
+
 class RunoffEntry(Result):
+    """Its result is the one that ranks it. For a contender, that is of the further rounds."""
+
     runoff = models.ForeignKey(Runoff, models.CASCADE, related_name="entries")
     submission = models.ForeignKey(Submission, models.PROTECT, related_name="runoff_entries")
+    # What made it a contender.
+    first_seconds = models.FloatField(null=True, blank=True)
+    first_times = models.JSONField(default=list, blank=True)
+    first_report = models.JSONField(default=dict, blank=True)
 
     class Meta:
         ordering = ["submission__received_at", "submission"]
@@ -80,6 +133,21 @@ class RunoffEntry(Result):
 
     def __str__(self) -> str:
         return f"{self.submission} in {self.runoff}"
+
+    @property
+    def is_contender(self) -> bool:
+        return self.first_seconds is not None
+
+    @property
+    def timed(self) -> ranking.Timed:
+        return ranking.Timed(self.seconds or 0, self.times)
+
+    @property
+    def first_timed(self) -> ranking.Timed:
+        """In the rounds that all entries had."""
+        return (
+            self.timed if self.first_seconds is None else ranking.Timed(self.first_seconds, self.first_times)
+        )
 
 
 class Rejudge(models.Model):
@@ -123,7 +191,7 @@ class Rejudge(models.Model):
 
     @property
     def voids_runoffs(self) -> bool:
-        """A runoff is one run, so it stands when only the site's nodes or compilers have changed since."""
+        """A runoff has a platform of its own, so it stands when only the site's nodes or compilers change."""
         changes_site = self.site_id not in (None, self.problem.site_id) or hasattr(self, "placement")
         return self.changes_package or changes_site
 

@@ -12,7 +12,7 @@ from accounts.models import Person
 from portal.contest.formats.problems import packages
 from portal.contest.formats.problems.manifests import PackageError
 from portal.contest.judging import runoffs
-from portal.contest.models import Announcement, Problem, Question, Runoff
+from portal.contest.models import Announcement, Problem, Question, Runoff, Stage
 from portal.contest.organising import notices, problems
 from portal.contest.rules.forms import MOST_ENTRIES
 
@@ -119,21 +119,30 @@ class RunoffForm(forms.Form):
         help_text="Only if releasing them doesn't help. The audit log records it.",
     )
     minutes = forms.IntegerField(
-        label="The job's time limit, in minutes",
+        label="Each job's time limit, in minutes",
         min_value=1,
         max_value=MOST_ENTRIES,
-        help_text="Enough for every run to reach its own limit. Lower it if the site's queue allows less.",
+        help_text="No job asks for more than the site's own limit. Shorter jobs may start sooner.",
+    )
+    promoted = forms.IntegerField(
+        label="How many teams will go on",
+        required=False,
+        min_value=1,
+        max_value=MOST_ENTRIES,
+        help_text="Further rounds then settle the last of those places, and not the first three.",
     )
 
     def __init__(self, data: Any, problem: Problem, stage: str, plan: runoffs.Plan) -> None:
         self.problem, self.stage, site = problem, stage, problem.site
-        minutes = -(-plan.longest_seconds // 60)
+        minutes = plan.room.job_seconds // 60
         initial = {"minutes": minutes, "close_site": runoffs.closes_by_default(site, stage)}
         super().__init__(data, initial=initial)
         if site is None or site.is_judge_only:
             del self.fields["close_site"]
         if not plan.held:
             del self.fields["without_held"]
+        if stage != Stage.PROMOTION:
+            del self.fields["promoted"]
 
     def start(self, actor: Person) -> Runoff:
         options = dict(self.cleaned_data)

@@ -14,14 +14,14 @@ from accounts.models import Team
 from portal.contest.boards import boards
 from portal.contest.formats import ranking, results_archive
 from portal.contest.formats.results_archive import Archive, Json
-from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff, Submission
+from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff, RunoffEntry, Submission
 from portal.contest.rules.visibility import Audience
 
 # Only these fields are archived, since a report also names who disturbed a round and quotes sources.
 REPORT_FIELDS = ("verdict", "gates", "site", "node", "cpu", "cpus", "isolation", "gate_seed", "order_seed")
 # Only some results have these.
 OPTIONAL_FIELDS = ("first_seconds", "tolerates_load", "platform", "gpu", "validated_reference")
-OPTIONAL_ROUND_FIELDS = ("case", "process_seconds", "page_cache")
+OPTIONAL_ROUND_FIELDS = ("case", "process_seconds", "page_cache", "node", "order_seed")
 ROUND_FIELDS = (
     *("round", "seed", "input_sha256", "verdict", "seconds", "cpu_seconds", "peak_memory_kb"),
     *("memory_method", "discarded_seconds", "clean"),
@@ -67,11 +67,12 @@ def archive(audience: Audience) -> Archive:
         ],
     }
 
-    version = min(Runoff.objects.filter(problem__event=event).values_list("rules", flat=True), default=None)
+    version = max(Runoff.objects.filter(problem__event=event).values_list("rules", flat=True), default=0)
+    version = version or ranking.RULES
 
     def build() -> Archive:
-        body = {"problems": [_problem(each, everything, numbers) for each in problems]}
-        return results_archive.pack(head | body, version or ranking.RULES)
+        body = {"problems": [_problem(each, everything, numbers, version) for each in problems]}
+        return results_archive.pack(head | body, version)
 
     if not published_at:
         return build()
@@ -83,7 +84,7 @@ def archive(audience: Audience) -> Archive:
     )
 
 
-def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Json:
+def _problem(problem: Problem, audience: Audience, teams: dict[int, int], version: int) -> Json:
     replaced = defaultdict(list)
     rejudged = RejudgedEntry.objects.filter(rejudge__problem=problem, rejudge__state=Rejudge.State.APPLIED)
     for key, report in rejudged.values_list("submission", "replaced_report").iterator(100):
@@ -127,17 +128,24 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int]) -> Jso
                 "counts": runoff.state == Runoff.State.DONE,
                 "started_at": runoff.started_at.isoformat(),
                 "site_closed": runoff.closes_site,
+                **(_plan(runoff) if version >= 3 else {}),
                 **_scoring(board),
-                "entries": [
-                    {"id": entry.submission_id, "result": _result(entry.report)}
-                    for entry in runoff.entries.iterator(100)
-                ],
+                "entries": [_measured(entry) for entry in runoff.entries.iterator(100)],
                 "board": _rows(board, teams),
             }
             for runoff in measured
             for board in [boards.of_runoff(runoff, audience)]
         ],
     }
+
+
+def _plan(runoff: Runoff) -> Json:
+    return {"rounds": runoff.rounds, "further_rounds": runoff.further_rounds, "promoted": runoff.promoted}
+
+
+def _measured(entry: RunoffEntry) -> Json:
+    further = {"further": _result(entry.report)} if entry.is_contender else {}
+    return {"id": entry.submission_id, "result": _result(entry.first_report or entry.report), **further}
 
 
 def _result(report: dict[str, Any]) -> Json:

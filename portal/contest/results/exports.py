@@ -51,11 +51,14 @@ def board_json(board: boards.Board) -> dict[str, Any]:
 def board_table(board: boards.Board) -> Table:
     rows = [_row(board, row) for row in [*board.rows, *board.unranked]]
     count = max((len(row["rounds"]) for row in rows), default=0)
-    columns = [*BOARD_COLUMNS, *LABEL_COLUMNS, *_score_column(board)]
+    columns = [*BOARD_COLUMNS, *LABEL_COLUMNS, *_score_column(board), *_contender_columns(board)]
     return Table(
         board_file_name(board),
         [*columns, *(f"round_{number + 1}" for number in range(count))],
-        [[*(row[name] for name in columns), *(row["rounds"] or [""] * count)] for row in rows],
+        [
+            [*(row[name] for name in columns), *row["rounds"], *[""] * (count - len(row["rounds"]))]
+            for row in rows
+        ],
     )
 
 
@@ -71,7 +74,14 @@ def people_table(organiser: visibility.Audience) -> Table:
             board = boards.board(problem, organiser, stage)
             rows = {row.submission.team_id: _row(board, row) for row in [*board.rows, *board.unranked]}
             verdict = [] if stage == Stage.LIVE else ["verdict"]
-            for name in ("rank", "seconds", "speedup", *verdict, *_score_column(board)):
+            for name in (
+                "rank",
+                "seconds",
+                "speedup",
+                *verdict,
+                *_score_column(board),
+                *_contender_columns(board),
+            ):
                 headings.append(f"{problem.name}_{stage}_{name}")
                 columns.append({team: row[name] for team, row in rows.items()})
     reasons = dict(Disqualification.objects.filter(team__event=event).values_list("team", "reason"))
@@ -121,6 +131,11 @@ def _score_column(board: boards.Board) -> list[str]:
     return ["score"] if board.scoring.has_score else []
 
 
+def _contender_columns(board: boards.Board) -> list[str]:
+    """With further rounds, the times alone no longer explain the order."""
+    return ["contender", "first_seconds", "reason"] if board.contenders else []
+
+
 def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
     result = row.result
     return {
@@ -138,4 +153,7 @@ def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
         "sample": row.submission.team.is_sample,
         "isolated": result.is_isolated,
         "verdict": result.verdict,
+        "contender": row.first is not None,
+        "first_seconds": row.first.seconds if row.first else None,
+        "reason": row.reason,
     }

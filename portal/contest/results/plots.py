@@ -26,6 +26,31 @@ class Chart:
     end: datetime
 
 
+@dataclass(frozen=True)
+class Axis:
+    """A logarithmic scale that several teams' strips share."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, entries: Sequence[ranking.Timed]) -> "Axis":
+        """It reaches as far beyond the medians as a strip does, so that a stray round can't squash it."""
+        medians = [entry.seconds for entry in entries]
+        times = [*medians, *(time for entry in entries for time in entry.times)]
+        low = max(min(times), min(medians) / (1 + STRIP_REACH))
+        return cls(low / 1.005, min(max(times), max(medians) * (1 + STRIP_REACH)) * 1.005)
+
+    @property
+    def ticks(self) -> list[float]:
+        return [self.low, math.sqrt(self.low * self.high), self.high]
+
+    def mark(self, seconds: float) -> tuple[str, bool]:
+        """Its position, and whether it lies beyond the edge where it is drawn."""
+        share = math.log(seconds / self.low) / math.log(self.high / self.low)
+        return f"{1 + 98 * max(0, min(1, share)):.1f}", not 0 <= share <= 1
+
+
 def figure(value: float, digits: int = 4) -> str:
     """To that many significant digits, and with an exponent only where it would be hard to read without."""
     if not 1e-4 <= value < 1e12:

@@ -7,7 +7,6 @@ from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest.boards import nominations
-from portal.contest.formats import ranking
 from portal.contest.judging import first_verdict, runoffs
 from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
 from portal.contest.rules import entrants, locks, phases
@@ -65,5 +64,6 @@ def publish(event: Event, actor: Person) -> None:
 @transaction.atomic
 def withdraw(event: Event, actor: Person) -> None:
     if BoardRules.objects.filter(event=event).exclude(published_at=None).update(published_at=None):
-        Runoff.objects.filter(problem__event=event).update(rules=ranking.RULES)
+        # Version 2 reads the same rounds in another way. Version 3 would need rounds that weren't measured.
+        Runoff.objects.filter(problem__event=event, rules=1).update(rules=2)
         audit.record(actor, "results.withdrawn", event=event)

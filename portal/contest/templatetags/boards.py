@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
 from portal.contest.boards import boards
+from portal.contest.formats import ranking
 from portal.contest.formats.scoring import Case, Scoring
 from portal.contest.models import Result, Stage
 from portal.contest.results import case_plots, plots
@@ -32,6 +33,7 @@ class Cells(NamedTuple):
     name: str
     is_mine: bool
     tied: bool
+    is_contender: bool
     is_finalist: bool
     is_sample: bool
     isolation: str  # A label, if the entry wasn't isolated.
@@ -57,6 +59,7 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
             row.name,
             row.is_mine,
             row.tied,
+            row.first is not None,
             row.is_finalist and board.stage != Stage.FINAL,
             entry.team.is_sample,
             "" if result.is_isolated else isolation,
@@ -115,6 +118,43 @@ def dots(line: plots.Line, series: int) -> SafeString:
         f'<circle class="series series-{series:d}" cx="{x}%" cy="{y}%" r="3"/>' for x, y in line.points
     )
     return mark_safe("".join(circles))
+
+
+@register.inclusion_tag("contest/boards/strips.html")
+def strips(board: boards.Board, rows: Iterable[boards.Row], *, further: bool = False) -> dict[str, Any]:
+    """These rows' times in one series of rounds. A rank's reason stands by the times that decided it."""
+    lines = []
+    for row in rows:
+        own = ranking.Timed(row.result.seconds or 0, row.result.times)
+        if further == bool(row.first):
+            lines.append((row, own, row.reason))
+        elif row.first:
+            lines.append((row, row.first, ""))
+    if not (lines and board.runoff):
+        return {}
+    axis = plots.Axis.around([timed for _, timed, _ in lines])
+    return {
+        "further": further,
+        "has_further": bool(board.contenders),
+        "rounds": board.runoff.further_rounds if further else board.runoff.rounds,
+        "ticks": axis.ticks,
+        "lines": [(row, timed.seconds, _strip(axis, timed), reason) for row, timed, reason in lines],
+    }
+
+
+def _strip(axis: plots.Axis, timed: ranking.Timed) -> SafeString:
+    """As with `dots`, the positions are numbers. The rounds go from top to bottom, so few hide another."""
+    marks = []
+    for index, (x, is_beyond) in enumerate(map(axis.mark, timed.times)):
+        y, kind = 20 + 60 * (index + 0.5) / len(timed.times), ' class="beyond"' if is_beyond else ""
+        marks.append(f'<circle cx="{x}%" cy="{y:.0f}%" r="3"{kind}/>')
+    x, _ = axis.mark(timed.seconds)
+    return mark_safe("".join(marks) + f'<line class="median" x1="{x}%" x2="{x}%" y1="0" y2="100%"/>')
+
+
+@register.filter
+def wins_needed(rounds: int) -> int:
+    return ranking.wins_needed(rounds)
 
 
 @register.inclusion_tag("contest/boards/rounds_plot.html")

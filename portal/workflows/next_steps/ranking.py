@@ -94,7 +94,7 @@ def _measuring(problem: Problem, schedule: list[Phase]) -> Step | None:
             rejudge.get_absolute_url(),
         )
     if running := problem.runoffs.filter(state=Runoff.State.RUNNING).first():
-        return Step(str(running), runoffs.progress(running), running.get_absolute_url())
+        return Step(str(running), runoffs.progress(running).text, running.get_absolute_url())
     final = runoffs.counting(problem, Stage.FINAL)
     if final and not nominations.is_outdated(final):
         return None

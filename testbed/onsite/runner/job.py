@@ -141,6 +141,8 @@ class Job:
     order_seed: str
     shape: Shape = Shape()  # Large enough for each of the problem's cases.
     gives_feedback: bool = False
+    rounds_before: int = 0  # How many rounds of the same measurement other jobs have, before this one's.
+    yardstick_seed: str = ""  # Of an input on which all those jobs time the reference.
     is_trial: bool = False  # An author's check on their own machine, where no disturbance ends the job.
     tolerates_load: bool = False  # A lab site shares its machine, and has to rank however busy that is.
     variables: list[str] = field(default_factory=list)  # The site's own, for `toolchain.environment`.
@@ -197,6 +199,8 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         remeasure=int(data.get("remeasure", 0)),
         order_seed=str(data.get("order_seed", "")),
         shape=_covering(shapes or [_shape(data.get("shape", {}), is_multi_site=bool(plan))]),
+        rounds_before=int(data.get("rounds_before", 0)),
+        yardstick_seed=str(data.get("yardstick_seed", "")),
         is_trial=data.get("is_trial") is True,
         gives_feedback=data.get("gives_feedback") is True,
         tolerates_load=data.get("tolerates_load") is True,

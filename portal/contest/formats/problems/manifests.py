@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from portal.contest.formats import ranking
 from testbed.schedulers import shapes
 
 FILE_NAME = "problem.toml"
@@ -51,6 +52,12 @@ def _seconds(high: int) -> Any:
 
 def _weight(value: float) -> float:
     if not (value == 0 or 0.001 <= value <= 1000):
+        raise ValueError
+    return value
+
+
+def _further_rounds(value: int) -> int:
+    if not (value == 0 or 3 <= value <= 400):  # With under 3, no round can be told to be slow.
         raise ValueError
     return value
 
@@ -157,6 +164,15 @@ class Score(Section):
     clock: Annotated[str, _text("process|harness", "process or harness")] = "process"
 
 
+class Rounds(Section):
+    """Of a promotion or final."""
+
+    final: Annotated[int, _whole(3, 100)] = ranking.FINAL_ROUNDS
+    further: Annotated[
+        int, AfterValidator(_further_rounds), Field(description="0, or a whole number from 3 to 400")
+    ] = ranking.FURTHER_ROUNDS
+
+
 class Harness(Section):
     folder: Annotated[str, _text(PATH, "the name of a folder of the package")] = "harness"
     hand_in: Annotated[list[Annotated[str, _text(PATH)]], _list_of('file names, such as ["kernel.c"]')]
@@ -221,6 +237,7 @@ class Manifest(Section):
     ] = {}
     case: Annotated[list[CaseSettings], Field(max_length=MAX_CASES)] = []
     score: Score = Score()
+    rounds: Rounds = Rounds()
     harness: Harness | None = None
     data: Annotated[list[DataSet], Field(max_length=MAX_CASES)] = []
 

@@ -11,7 +11,7 @@ from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from portal.contest.boards import boards, nominations
-from portal.contest.judging import rejudging, runoffs
+from portal.contest.judging import estimates, rejudging, runoffs
 from portal.contest.models import Rejudge, Runoff, Stage
 from portal.contest.organising.forms import RejudgeForm, RunoffForm
 from portal.contest.rules.visibility import Audience
@@ -31,6 +31,7 @@ def start_runoff(request: HttpRequest, event: Event, name: str, stage: str) -> H
         "problem": problem,
         "stage": stage,
         "plan": plan,
+        "elapsed": estimates.in_words(plan.elapsed_seconds),
         "page": Paginator(plan.entries, 100).get_page(request.GET.get("page")),
         "form": form,
         "earlier": runoffs.counting(problem, stage),
@@ -59,14 +60,14 @@ def runoff(request: HttpRequest, event: Event, number: int) -> HttpResponse:
             runoffs.retry(found, actor)
         return redirect(found)
     board = boards.of_runoff(found, Audience.of(actor, event))
-    top = request.GET.get("top", "")
+    top = request.GET.get("top", "" if finalists else str(found.promoted or ""))
     ticked = [row for row in [*board.rows, *board.unranked] if row.is_finalist]
     if top.isdecimal() and len(top) < 9:
         ticked = [row for row in board.rows if row.rank and row.rank <= int(top)]
     context = {
         "runoff": found,
         "board": board,
-        "progress": runoffs.progress(found) if found.state == Runoff.State.RUNNING else "",
+        "progress": runoffs.progress(found) if found.state == Runoff.State.RUNNING else None,
         "choosing": (found.stage, found.state) == (Stage.PROMOTION, Runoff.State.DONE),
         "ticked": {row.submission.team_id for row in ticked},
         "top": top,

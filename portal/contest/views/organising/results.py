@@ -8,7 +8,6 @@ from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from portal.contest.boards import nominations
-from portal.contest.formats import ranking
 from portal.contest.judging import first_verdict, runoffs
 from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
 from portal.contest.models.submissions import FaultKind
@@ -34,7 +33,7 @@ def results(request: HttpRequest, event: Event) -> HttpResponse:
     context = {
         "rules": BoardRules.of(event),
         "why_cannot_publish": publishing.why_cannot_publish(event),
-        "has_earlier_rules": Runoff.objects.filter(problem__event=event, rules__lt=ranking.RULES).exists(),
+        "has_earlier_rules": Runoff.objects.filter(problem__event=event, rules=1).exists(),
         "held": held[:10],
         "held_count": held.count(),
         "disturbed": first_verdict.stalled(event, FaultKind.DISTURBED)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import random
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,6 +43,14 @@ class Entry:
     rounds: dict[Slot, list[Measurement]] = field(default_factory=dict)  # A round's last measurement counts.
     cases: list[Case] = field(default_factory=list)  # Those that it is still measured on.
     retried: Counter[str] = field(default_factory=Counter)  # Its extra measurements, by case.
+    # What its gates and its rounds cost the job, with the sandboxes, the checker or the generator.
+    spent: dict[str, float] = field(default_factory=lambda: {"gates": 0, "rounds": 0})
+
+    @contextmanager
+    def spending(self, on: str) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.spent[on] = round(self.spent[on] + time.monotonic() - began, 6)
 
     def record(self, measurement: Measurement, where: str) -> None:
         if measurement.verdict != ACCEPTED and self.verdict == ACCEPTED:
@@ -60,6 +70,7 @@ class Judge:
         self.reference = Entry("", Build(self.programs.reference))
         self.validator = None if job.labels else Validator(job, problem, self.programs)
         self.hashes: dict[Slot, str] = {}
+        self.yardstick: dict[str, list[float]] = {}
         self.started, self.waited = time.monotonic(), 0.0
 
     def run(self) -> dict[str, Any]:
@@ -75,11 +86,13 @@ class Judge:
             for case in self.problem.cases:
                 if self.validator or self._measured_on(case):
                     self.progress("rounds", index, len(self.job.seeds))
+                    self._time_yardstick(index, case)
                     self._round((index, case), self._measured_on(case))
         for case in self.problem.cases if self.entries else ():
             self._repeat_slow_rounds(case)
         self.programs.require_data_unchanged()
         reference: dict[str, Any] = {"gates": self.reference.gates, "rounds": self._rounds(self.reference)}
+        reference.update(spent=self.reference.spent, yardstick=self.yardstick)
         if self.validator:
             reference["has_one_answer"] = self.validator.finish()
         compiler = self.programs.builder.version(language_of(self.problem.programs["reference"]) or "c")
@@ -142,33 +155,48 @@ class Judge:
             if self.entries and not self._still_accepted():
                 return
             self.progress("gates", index, len(kinds))
-            given = self.programs.generated(kind, self.job.gate_seed)
-            answer = self._run_reference(problem.untimed, given, timed=False)[-1].output
+            with self.reference.spending("gates"):
+                given = self.programs.generated(kind, self.job.gate_seed)
+                answer = self._run_reference(problem.untimed, given, timed=False)[-1].output
             self.reference.gates.append({"kind": kind, "verdict": ACCEPTED})
             if self.validator:
                 self.validator.check_gate(given, answer)
             for entry in self._still_accepted():
-                measurement = self._measure(entry, problem.untimed, given, answer, timed=False)[-1]
+                with entry.spending("gates"):
+                    measurement = self._measure(entry, problem.untimed, given, answer, timed=False)[-1]
                 entry.gates.append({"kind": kind, "verdict": measurement.verdict})
                 entry.record(measurement, f"On the untimed input {kind!r}")
 
+    def _time_yardstick(self, index: int, case: Case) -> None:
+        """The portal compares these times between jobs. No job can tell that it is slow from start to end."""
+        count, has_answer = len(self.job.seeds), case.data and case.data.answer
+        if self.job.yardstick_seed and index in (0, count // 2, count - 1) and not has_answer:
+            given = self.programs.input_of(case, self.job.yardstick_seed)
+            seconds = self._run_reference(case, given, timed=True)[-1].outcome.seconds
+            self.yardstick.setdefault(case.name, []).append(round(seconds, 6))
+
     def _round(self, slot: Slot, entries: list[Entry]) -> None:
-        (index, case), given = slot, self._input(slot)
-        answer: Content = given.answer or b""
-        if given.answer is None or self.validator:
-            tries = self._run_reference(case, given, timed=True)
-            answer = tries[-1].output
-            _keep(self.reference, slot, tries)
+        index, case = slot
+        with self.reference.spending("rounds"):
+            given = self._input(slot)
+            answer: Content = given.answer or b""
+            if given.answer is None or self.validator:
+                tries = self._run_reference(case, given, timed=True)
+                answer = tries[-1].output
+                _keep(self.reference, slot, tries)
         if self.validator:
             self.validator.check_round(index, case, given, answer)
+        where = f"In round {self._number(index)}" + (f" of the case {case.name!r}" if case.name else "")
         for entry in self.order.sample(entries, len(entries)):
-            tries = self._measure(entry, case, given, answer, timed=True)
+            with entry.spending("rounds"):
+                tries = self._measure(entry, case, given, answer, timed=True)
             _keep(entry, slot, tries)
-            entry.record(
-                tries[-1], f"In round {index + 1}" + (f" of the case {case.name!r}" if case.name else "")
-            )
+            entry.record(tries[-1], where)
             if tries[-1].verdict != ACCEPTED:
                 entry.cases.remove(case)
+
+    def _number(self, index: int) -> int:
+        return self.job.rounds_before + index + 1
 
     def _input(self, slot: Slot) -> Input:
         given = self.programs.input_of(slot[1], self.job.seeds[slot[0]])
@@ -299,13 +327,14 @@ class Judge:
             },
             **({"feedback": entry.feedback} if entry.feedback else {}),
             "gates": entry.gates,
+            "spent": entry.spent,
             "rounds": self._rounds(entry),
         }
 
     def _rounds(self, entry: Entry) -> list[dict[str, Any]]:
         return [
             {
-                "round": index + 1,
+                "round": self._number(index),
                 **({"case": case.name} if case.name else {}),
                 "seed": self.job.seeds[index],
                 "input_sha256": self.hashes[index, case],

@@ -17,8 +17,12 @@ entry = st.builds(
 fields = st.lists(entry, min_size=1, max_size=7).map(lambda entries: dict(enumerate(entries)))
 
 
-def ranks(field):
-    return {place.key: place.rank for place in ranking.interleaved(field)}
+def timed(field):
+    return {key: ranking.Timed(ranking.median(times), times) for key, times in field.items()}
+
+
+def ranks(field, further=None, rules=ranking.RULES):
+    return {place.key: place.rank for place in ranking.interleaved(timed(field), timed(further or {}), rules)}
 
 
 def beats_in_words(ours, theirs):
@@ -34,7 +38,7 @@ def median_of(times):
 @quick
 @given(fields)
 def test_no_better_rank_has_a_worse_median_and_a_tie_is_with_the_leader(field):
-    places = ranking.interleaved(field)
+    places = ranking.interleaved(timed(field))
     medians = [median_of(field[place.key]) for place in places]
     assert medians == sorted(medians)
     for position, place in enumerate(places):
@@ -75,7 +79,7 @@ def test_under_version_1_rank_is_one_plus_the_entries_that_beat_it(field):
     expected = {
         key: 1 + sum(beats_in_words(other, ours) for other in field.values()) for key, ours in field.items()
     }
-    assert {place.key: place.rank for place in ranking.interleaved(field, rules=1)} == expected
+    assert ranks(field, rules=1) == expected
 
 
 @pytest.mark.parametrize(
@@ -127,10 +131,62 @@ def test_live_ranks_count_the_faster_teams(times):
 )
 def test_the_boundaries(ours, expected):
     # Under the first rules, an entry's rank is 1 plus the number of entries that beat it.
-    ranks = {place.key: place.rank for place in ranking.interleaved({"ours": ours, "theirs": [0.1] * 10}, 1)}
-    assert (ranks["theirs"] == 2) is expected
+    assert (ranks({"ours": ours, "theirs": [0.1] * 10}, rules=1)["theirs"] == 2) is expected
 
 
 def test_a_missing_round_is_an_error():
-    with pytest.raises(ValueError, match="9 rounds, not 10"):
-        ranking.interleaved({"a": [0.1] * 9})
+    with pytest.raises(ValueError, match="different numbers of rounds"):
+        ranks({"a": [0.1] * 9, "b": [0.1] * 10})
+
+
+def test_the_wins_needed_are_those_that_chance_gives_at_most_11_times_in_1000():
+    assert [ranking.wins_needed(rounds) for rounds in (3, 6, 7, 10, 20, 40)] == [4, 7, 7, 9, 16, 28]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "promoted", "expected"),
+    [
+        ([1, 2, 3, 4, 4.1], None, []),
+        ([1, 2, 3, 3.1, 5], None, [2, 3]),
+        ([1, 1.05, 2, 4], None, [0, 1]),
+        ([1 + step / 1000 for step in range(30)], None, range(10)),
+        ([1 + step / 1000 for step in range(30)], 20, range(15, 25)),
+        ([1 + step / 1000 for step in range(30)], 29, range(20, 30)),
+        ([1, 1.01, 1.02], 3, []),
+        ([1, 1.001, 1.002, 1.003, *[1.01] * 8], None, range(4)),
+        ([1] * 11, None, []),
+    ],
+    ids=[
+        "no place is in doubt",
+        "third place",
+        "first place",
+        "at most ten",
+        "the last promoted",
+        "near the end",
+        "all go on",
+        "equal times stay together",
+        "too many are equal",
+    ],
+)
+def test_who_the_contenders_are(seconds, promoted, expected):
+    field = timed({number: [time] * 10 for number, time in reversed(list(enumerate(seconds)))})
+    assert ranking.contenders(field, promoted) == list(expected)
+
+
+def test_a_wide_lead_that_rests_on_a_few_rounds_is_in_doubt():
+    assert ranking.contenders(timed({"lucky": [0.5] * 6 + [2] * 4, "steady": [1] * 10})) == [
+        "lucky",
+        "steady",
+    ]
+
+
+def test_further_rounds_alone_order_the_contenders_and_move_nobody_else():
+    first = {"a": [0.5] * 10, "b": [1] * 10, "c": [1.01] * 10, "d": [1.02] * 10, "e": [1.021] * 10}
+    further = {"b": [9] * 40, "c": [0.1] * 40, "d": [0.101] * 40}
+    assert ranks(first, further) == {"a": 1, "c": 2, "d": 2, "b": 4, "e": 5}
+
+
+@pytest.mark.parametrize(("wins", "rank"), [(27, 1), (28, 2)])
+def test_a_narrow_lead_takes_28_of_the_further_rounds(wins, rank):
+    further = {"a": [0.97] * wins + [1.5] * (40 - wins), "b": [1] * 40}
+    assert ranks({"a": [1] * 10, "b": [1] * 10}, further) == {"a": 1, "b": rank}

@@ -55,7 +55,9 @@ def test_a_time_in_microseconds_keeps_the_median_that_was_stored(microseconds):
 
 
 def test_a_final_of_a_few_microseconds_is_ranked():
-    places = ranking.interleaved({"slow": [1.3e-6] * 10, "fast": [1.1e-6] * 10})
+    places = ranking.interleaved(
+        {name: ranking.Timed(time, [time] * 10) for name, time in (("slow", 1.3e-6), ("fast", 1.1e-6))}
+    )
     assert [(place.key, place.rank) for place in places] == [("fast", 1), ("slow", 2)]
     assert ranking.needs_confirming(1.01e-6, 1.1e-6)
 

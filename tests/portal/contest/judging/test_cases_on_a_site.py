@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from portal.contest.formats import results_archive
+from portal.contest.formats import cutting, results_archive
 from portal.contest.judging import runoffs, submissions
 from portal.contest.models import Runoff, Submission, Validation
 from portal.contest.organising import problems
@@ -38,6 +38,9 @@ SETTINGS = f"""
 unit = "numbers/s"
 clock = "harness"
 
+[rounds]
+final = 3
+
 [harness]
 hand_in = ["add.c"]
 build = ["sh", "-c", "$CC main.c add.c -o solve"]
@@ -68,7 +71,7 @@ def lab(tmp_path):
     lab.destroy()
 
 
-def test_from_upload_to_verify(worker, lab, event, organiser):
+def test_from_upload_to_verify(worker, lab, event, organiser, monkeypatch):
     (lab_site,) = lab.up([SiteSpec("alpha")])
     lab_sites.enrol(lab, lab_site, event, judge_only=True)
     files = {
@@ -107,9 +110,14 @@ def test_from_upload_to_verify(worker, lab, event, organiser):
         True,
     )
 
+    monkeypatch.setattr(cutting, "FILL", 0)  # Each round is then a job of its own.
     final = Runoff.objects.filter(pk=runoffs.start(problem, "final", organiser).pk)
     worker.run_until(lambda: final.get().state == "done" or final.get().held, 600)
-    assert not final.get().held, final.get().fault
+    assert not final.get().held, runoffs.progress(final.get()).troubled[0].fault
+    jobs = [piece.run.leader for piece in final.get().pieces.order_by("rounds_before")]
+    assert [list(job.report.reference.yardstick) for job in jobs] == [["nine"]] * 3
+    assert [one["round"] for one in final.get().entries.get().rounds] == [1, 1, 2, 2, 3, 3]
+    assert all(right.report[part]["rounds"] > 0 for part in ("spent", "reference_spent"))
     archive = archiving.archive(Audience.of(organiser, event))
     board = results_archive.verify(io.BytesIO(archive.content))["boards"][-1]
     assert (board["stage"], board["unit"]) == ("final", "numbers/s")

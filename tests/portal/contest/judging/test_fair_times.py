@@ -11,7 +11,7 @@ from accounts.people import tokens
 from portal.contest.boards import boards, nominations
 from portal.contest.formats import results_archive
 from portal.contest.judging import first_verdict, rejudging, runoffs
-from portal.contest.models import Runoff
+from portal.contest.models import RunoffPiece
 from portal.contest.results import archiving, publishing
 from portal.contest.rules.visibility import Audience
 from testbed.jobs import waiting
@@ -72,7 +72,9 @@ def test_a_disturbed_entry_waits_and_only_the_organiser_hears_who_disturbs_it(co
 def test_a_final_that_stays_disturbed_is_held_and_cannot_be_published(contest):
     enter(contest, contest.person("Ada"), 0.3)
     final = runoffs.start(contest.problem, "final", contest.organiser, close_site=False)
-    held = [contest.end(final, state="done", result=DISTURBED).held for _ in range(Runoff.most_disturbed)]
+    held = [
+        contest.end(final, state="done", result=DISTURBED).held for _ in range(RunoffPiece.most_disturbed)
+    ]
     assert held == [False] * 4 + [True]
     with pytest.raises(Refused, match="being measured"):
         publishing.publish(contest.event, contest.organiser)

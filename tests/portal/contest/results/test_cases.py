@@ -12,7 +12,7 @@ from django.test.utils import CaptureQueriesContext
 from accounts.people import tokens
 from portal.cli.main import main
 from portal.contest.formats import results_archive
-from portal.contest.judging import first_verdict, measuring, rejudging, runoffs, task_graph
+from portal.contest.judging import estimates, first_verdict, measuring, rejudging, runoffs, task_graph
 from portal.contest.models import storage
 from portal.contest.results import archiving, exports, publishing
 from portal.contest.rules.visibility import Audience
@@ -117,8 +117,8 @@ def test_a_final_is_ordered_by_the_combined_medians_and_verifies(contest):
     erratic = {"small": [4] * 4 + [1] * 6, "large": [1] * 6 + [4] * 4}
     outcomes = {ada: erratic, bo: {"small": 1.5, "large": 1.5}, cy: {"small": "crashed", "large": 1}}
     final = contest.measure("final", outcomes)
-    assert not final.run.leader.spec.get("gives_feedback")
-    assert final.entries.get(submission=ada).times == [2] * 4 + [1] * 2 + [2] * 4
+    assert not final.pieces.first().run.leader.spec.get("gives_feedback")
+    assert final.entries.get(submission=ada).first_times == [2] * 4 + [1] * 2 + [2] * 4
     rows = api(contest.organiser, f"runoffs/{final.pk}")["rows"]
     assert [(row["rank"], row["seconds"], row["score"]) for row in rows] == [
         (1, 1, 4),
@@ -211,7 +211,7 @@ def test_an_erased_teams_failure_under_an_earlier_package_leaves_the_archive_sou
 
 def test_a_final_of_many_short_cases_asks_for_more_time_than_it_is_likely_to_take():
     package = cases.package(cases.listed(*({"name": f"n{n}", "seconds": 0.1} for n in range(64))))
-    assert measuring.longest_seconds(package, 30, 10) > 31 * 64 * 10 * (0.1 + runoffs.RUN_OVERHEAD_SECONDS)
+    assert measuring.longest_seconds(package, 30, 10) > 31 * 64 * 10 * (0.1 + estimates.RUN_OVERHEAD_SECONDS)
 
 
 def test_a_job_that_began_before_there_were_cases_is_ranked(event, organiser):

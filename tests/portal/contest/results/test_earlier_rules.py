@@ -3,8 +3,10 @@
 In both, a team with a median of 1.645 s shared first place, above one with 0.84 s.
 """
 
+import contextlib
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 
@@ -58,3 +60,34 @@ def test_published_results_keep_their_ranks_and_their_archive(tmp_path):
         "withdrawn": NEW,
         "platform": {"CPUs": "2 × Some CPU", "C compiler": "gcc 12.2.0"},
     }
+
+
+def finish():
+    from unittest import mock
+
+    from accounts.core import work
+    from portal.contest import tasks
+    from portal.contest.models import Runoff
+
+    final = Runoff.objects.get()
+    with mock.patch.object(work._broker, "send"):
+        tasks.measure_piece(final.pieces.get().pk)
+        tasks.run_off(final.pk)
+    final.refresh_from_db()
+    parties = list(final.pieces.values_list("run__jobs__party", flat=True))
+    times = sorted(final.entries.values_list("seconds", flat=True))
+    return [final.state, final.further_rounds, parties == [final.party], times]
+
+
+@pytest.mark.slow
+def test_a_final_that_was_under_way_in_a_release_finishes_with_its_one_job(tmp_path):
+    shutil.unpack_archive(INPUTS / "releases/played/0.1.0.zip", tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / "data/portal.sqlite3")) as database, database:
+        times = sorted(time for (time,) in database.execute("SELECT seconds FROM contest_runoffentry"))
+        # As it was just before the portal read the job's result.
+        database.execute("UPDATE contest_runoff SET state = 'running', finished_at = NULL")
+        database.execute("UPDATE contest_runoffentry SET verdict = '', seconds = NULL, report = '{}'")
+        database.execute("UPDATE contest_boardrules SET published_at = NULL")
+    done = sample_folder.gridchallenge("process", "migrate", "--data", tmp_path / "data")
+    assert done.returncode == 0, done.stderr
+    assert sample_folder.in_portal(tmp_path / "data", "finish", MODULE) == ["done", 0, True, times]

@@ -110,7 +110,7 @@ def test_promotion_nomination_and_the_final_phase(contest):
         nominations.nominate(bo, best)
     contest.schedule(preliminary=(-3, -2), final=(-1, 1))
     promotion = contest.measure("promotion", {steady: 0.2, other: 0.3})
-    assert len(promotion.run.leader.spec["seeds"]) == 10
+    assert len(promotion.pieces.get().run.leader.spec["seeds"]) == 10
     nominations.promote(contest.problem, {best.team_id}, contest.organiser)
     with pytest.raises(Refused, match="is for finalists"):
         contest.send(bo)
@@ -125,7 +125,7 @@ def test_a_closed_site_is_waited_for_and_always_reopened(contest, ending):
     entry = contest.enter(contest.person("Ada"), 0.1)
     runoff = contest.step(runoffs.start(contest.problem, "final", contest.organiser, close_site=True))
     closures = contest.problem.site.closures
-    assert (runoff.run, closures.get().reopened_at) == (None, None)
+    assert (runoff.pieces.get().run, closures.get().reopened_at) == (None, None)
     closures.update(confirmed_at=timezone.now())
     if ending == "cancelled":
         runoffs.cancel(contest.step(runoff), contest.organiser)
@@ -243,8 +243,8 @@ def test_verify_names_what_is_wrong_with_an_archive(contest, published):
         (archive.content[:200] + b"\0\0\0\0" + archive.content[204:], "not a whole zip"),
         (edited.getvalue(), "altered or damaged"),
         (repacked(b'"rank": 3', b'"rank": 2'), "Cy Twombly has rank 2 at 0.3 s, but the samples give rank 3"),
-        (repacked(b'"version": 2', b'"version": 3'), "version 3"),
-        (repacked(b'"wins_needed": 9', b'"wins_needed": 5'), "other ranking rules"),
+        (repacked(b'"version": 3', b'"version": 4'), "version 4"),
+        (repacked(b'"chance_per_mille": 11', b'"chance_per_mille": 500'), "other ranking rules"),
         (repacked(b'"seconds": 0.101', b'"seconds": NaN'), "not a positive number"),
         (repacked(b'"live_board"', b'"board"'), "lacks 'live_board'"),
     ]:

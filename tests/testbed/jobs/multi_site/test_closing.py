@@ -13,8 +13,8 @@ def test_a_final_waits_for_all_its_sites_to_close_and_reopens_them(event, organi
     monkeypatch.setattr(placements, "current", lambda problem: [first, second])
     runoff = contest.step(runoffs.start(contest.problem, "final", organiser, close_site=True))
     first.closures.update(confirmed_at=timezone.now())
-    assert contest.step(runoff).run is None
+    assert contest.step(runoff).pieces.get().run is None
     second.closures.update(confirmed_at=timezone.now())
-    assert contest.step(runoff).run
+    assert contest.step(runoff).pieces.get().run
     runoffs.cancel(runoff, organiser)
     assert [bool(closure.reopened_at) for closure in SiteClosure.objects.all()] == [True, True]

@@ -149,11 +149,11 @@ def test_the_sample_is_ranked_and_measured_in_a_final(worker, lab, event, sites,
     assert "Entries run across alpha, beta" in board
     assert (right.is_isolated, right.report["isolation"]) == (True, "sandbox")
 
-    monkeypatch.setattr(ranking, "FINAL_ROUNDS", 1)
-    final = problem.runoffs.create(stage="final", site=sites[0], wall_seconds=600)
+    final = problem.runoffs.create(stage="final", site=sites[0], wall_seconds=600, rounds=1)
     final.entries.create(submission=right)
     work.schedule_now(Runoff.objects.filter(pk=final.pk))
-    worker.run_until(lambda: Runoff.objects.filter(state="done") or Runoff.objects.filter(faults=1))
+    worker.run_until(lambda: Runoff.objects.filter(state="done") or final.pieces.filter(faults=1))
+    assert max(final.pieces.get().run.jobs.values_list("wall_seconds", flat=True)) <= 600
     assert final.entries.get().report["sites"] == ["alpha", "beta"]
     assert_nothing_is_left(worker, lab)
 
