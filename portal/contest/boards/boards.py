@@ -79,7 +79,9 @@ class Board:
 
     @property
     def uses_network(self) -> bool:
-        return self.problem.package.uses_network
+        """A run across sites has it only where a node can't keep it to its peers, so the results decide."""
+        package = self.problem.package
+        return not self.is_isolated if package.manifest.shape.sites > 1 else package.uses_network
 
     @property
     def lacks_sandbox(self) -> bool:

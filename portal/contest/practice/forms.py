@@ -115,8 +115,8 @@ class RulesForm(SharedForm, forms.Form):
     allows_network = forms.BooleanField(
         label="Give the network to runs that need it",
         required=False,
-        help_text="MPI on several nodes and runs across sites do. Their code can then reach whatever the "
-        "nodes can. Other runs never get the network.",
+        help_text="MPI on several nodes can then reach whatever the nodes can. Runs across sites need this "
+        "too, and reach only their peers wherever the sandbox has a loopback. Other runs never get it.",
     )
 
 

@@ -40,7 +40,7 @@ class Package:
 
     @property
     def uses_network(self) -> bool:
-        return self.manifest.shape.network or self.manifest.shape.sites > 1
+        return self.manifest.shape.network
 
     @property
     def statement(self) -> str:

@@ -146,6 +146,7 @@ def test_the_sample_is_ranked_and_measured_in_a_final(worker, lab, event, sites,
     }
     board = client.get(reverse("leaderboard", args=[event.slug, problem.name])).text
     assert right.team.name in board
+    assert "Weaker isolation" not in board
     assert "Entries run across alpha, beta" in board
     assert (right.is_isolated, right.report["isolation"]) == (True, "sandbox")
 
