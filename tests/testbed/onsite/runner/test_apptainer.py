@@ -8,10 +8,8 @@ from tests.support.sites import apptainer, shaped_problem
 from tests.support.sites.peers import EXCHANGING, practice
 from tests.support.sites.runner import verdicts
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not apptainer.PREFIX, reason="GRIDCHALLENGE_APPTAINER names no Apptainer"),
-]
+pytestmark = pytest.mark.slow
+__test__ = bool(apptainer.PREFIX)
 SETTINGS = "/etc/apptainer/apptainer.conf"
 
 
