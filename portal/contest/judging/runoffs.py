@@ -246,8 +246,7 @@ def _series(runoff: Runoff) -> tuple[list[RunoffPiece], list[RunoffPiece]]:
 
 
 def _conclude_series(runoff: Runoff) -> None:
-    if not runoff.pieces.filter(rounds_before__gte=runoff.rounds).exists():
-        _drop_disqualified(runoff)
+    _drop_disqualified(runoff)
     first, further = _series(runoff)
     keys = list(runoff.entries.values_list("submission", flat=True))
     if keys and not first:

@@ -130,6 +130,19 @@ def test_the_further_rounds_begin_again_without_a_team_that_kept_breaking_them(c
     ]
 
 
+def test_a_disqualification_in_the_further_rounds_moves_the_place_that_they_settle(contest):
+    times = {"Ada": 1, "Bo": 1.01, "Cy": 2, "Di": 2.01}
+    entries = [contest.enter(contest.person(name), time) for name, time in times.items()]
+    outcomes = {entry.pk: entry.seconds for entry in entries}
+    promotion = contest.step(runoffs.start(contest.problem, "promotion", contest.organiser, promoted=1))
+    contest.end(promotion.pieces.get(), outcomes)
+    assert contest.step(promotion).pieces.last().entries == [entry.pk for entry in entries[:2]]
+    for entry in entries[:2]:
+        entrants.disqualify(entry.team, "They shared their code.", contest.organiser)
+    contest.end(promotion, outcomes, {entries[3].pk: 1.8})
+    assert verified(archived(contest)) == [(1, "Di", True), (2, "Cy", True)]
+
+
 @pytest.mark.parametrize(("promoted", "contenders"), [(4, 0), (2, 4)])
 def test_a_promotion_settles_the_last_place_that_goes_on(contest, entries, promoted, contenders):
     client, form = browser(contest.organiser), {"minutes": 30, "promoted": promoted}
