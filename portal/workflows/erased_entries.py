@@ -15,7 +15,7 @@ from django.utils import timezone
 from accounts.models import Event, Person, Team
 from portal.contest.formats.entries import reader, single_source, sources
 from portal.contest.models import BoardRules, Submission, storage
-from portal.contest.models.remeasuring import Rejudge, Runoff, RunoffEntry
+from portal.contest.models.remeasuring import Rejudge, Runoff
 from testbed.bookings import admission
 from testbed.models import Job, Run
 
@@ -79,9 +79,17 @@ def forget_file_names(owned: Sequence[QuerySet[Any]]) -> None:
         for field in rows.model._meta.concrete_fields:
             if field.related_model is Run:
                 _blank_logs(Job.objects.filter(run__in=rows.values(field.name)))
-        if rows.model is RunoffEntry:  # Each team keeps its own copy of its log.
-            parties = [runoff.party for runoff in Runoff.objects.filter(pk__in=rows.values("runoff"))]
-            _blank_logs(Job.objects.filter(party__in=parties))
+        if rows.model is Submission:  # Each team keeps its own copy of its log.
+            _blank_logs(_runoff_jobs(rows))
+
+
+def _runoff_jobs(entries: QuerySet[Submission]) -> QuerySet[Job]:
+    """By what each was asked to build, since a disqualified team's entry is taken out of its runoff."""
+    labels = {str(key) for key in entries.values_list("pk", flat=True)}
+    parties = [runoff.party for runoff in Runoff.objects.filter(problem__in=entries.values("problem"))]
+    asked = Job.objects.filter(party__in=parties).values_list("pk", "spec__entries")
+    keys = [key for key, built in asked if any(one["label"] in labels for one in built or ())]
+    return Job.objects.filter(pk__in=keys)
 
 
 def _plain_name(key: int, old: str, digest: str) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts.errors import Refused
 from portal.contest.formats import cutting, results_archive
 from portal.contest.judging import runoffs
-from portal.contest.models import RunoffEntry, Submission
+from portal.contest.models import Submission
 from portal.contest.results import archiving
 from portal.contest.rules import entrants
 from portal.contest.rules.visibility import Audience
@@ -237,14 +237,17 @@ def test_cancelling_stops_every_job(contest):
     assert list(final.jobs.values_list("cancel_requested", flat=True)) == [True] * 4
 
 
-def test_erasure_reaches_the_logs_of_a_piece_that_was_repeated(contest):
+@pytest.mark.parametrize("is_disqualified", [False, True])
+def test_erasure_reaches_the_logs_of_a_piece_that_was_repeated(contest, is_disqualified):
     def name_her(reported):
         reported.update(cpus=4)
         reported["entries"][str(final.entries[0].pk)]["build"]["log"] = "lovelace.c:1: warning"
 
     final = Final(contest)
     final.end_all(final.under_way[0].pk, name_her)
-    final.end_all()
+    if is_disqualified:
+        entrants.disqualify(final.entries[0].team, "Copied.", contest.organiser)
+    assert final.end_all().entries.count() == 3 - is_disqualified
     assert "lovelace" in str(list(Job.objects.values("result")))
-    erased_entries.forget_file_names([RunoffEntry.objects.filter(submission=final.entries[0])])
+    erased_entries.forget_file_names([Submission.objects.filter(pk=final.entries[0].pk)])
     assert "lovelace" not in str(list(Job.objects.values("result")))
