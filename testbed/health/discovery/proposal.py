@@ -133,10 +133,10 @@ def _nodes(site: Site, found: Findings) -> Iterator[Result]:
         yield Result(
             "Runs across sites",
             "note",
-            "The nodes have private addresses. That matters only to runs across several sites.",
-            "We would like to run programs across several clusters. Please route between the nodes of "
-            f"{site.host} and those of the other clusters, as by a VPN, and allow TCP connections on the "
-            "unprivileged ports.",
+            "The nodes have private addresses. Runs across several sites find their own way, through the "
+            "front end if need be, unless a firewall stops them.",
+            "We would like to run programs across several clusters. Please let the other clusters open TCP "
+            f"connections to {site.host} on a small range of unprivileged ports, and tell us the range.",
         )
 
 
