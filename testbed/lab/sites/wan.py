@@ -1,9 +1,10 @@
 """The network between a lab's sites: one bridge, in a namespace that has no way to this machine's network."""
 
-import itertools
 import subprocess
 import sys
 import threading
+from contextlib import suppress
+from ipaddress import IPv4Address
 
 from testbed.lab.model import LabError
 from testbed.lab.processes import check
@@ -16,12 +17,14 @@ class Wan:
     def __init__(self) -> None:
         self._holder: subprocess.Popen[bytes] | None = None  # It ends with the lab.
         self._lock = threading.Lock()
-        self._ports = itertools.count()  # A stopped site's ports take a while to go.
 
     def connect(self, host_pid: int, address: str, delay_ms: int) -> None:
         """Give a host the interface `wan`, which delays what it sends if the kernel has netem."""
-        hub, port = self._hub(), f"port{next(self._ports)}"
-        _in_network(hub, f"ip link add {port} type veth peer name wan netns {host_pid}")
+        hub, packed = self._hub(), IPv4Address(address).packed
+        port, mac = f"port{packed.hex()}", f"02:00:{packed.hex(':')}"  # Others remember it over a restart.
+        with suppress(LabError):  # A stopped site's network takes a while to go, and answers until then.
+            _in_network(hub, f"ip link delete {port}")
+        _in_network(hub, f"ip link add {port} type veth peer name wan address {mac} netns {host_pid}")
         _in_network(hub, f"ip link set {port} master wan up")
         _in_network(host_pid, f"ip address add {address}/16 dev wan")
         _in_network(host_pid, "ip link set wan up")

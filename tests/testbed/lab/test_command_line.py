@@ -64,9 +64,10 @@ def test_only_the_front_end_of_a_private_site_reaches_the_others_even_after_a_re
     require_sites(SiteSpec("beta", scheduler="slurm"))
     kinds = ["--public", "alpha", "--slurm", "beta", "--private", "beta"]
     assert "private, at 198.18.2.1" in command("up", "--sites", "2", *kinds, "--data", "DIR").stdout
+    call = ["python3", "-c", "import socket; socket.create_connection(('198.18.1.1', 22))"]
+    assert new_lab.run("beta", call).returncode == 0
     new_lab.stop("alpha")
     new_lab.start("alpha")
-    call = ["python3", "-c", "import socket; socket.create_connection(('198.18.1.1', 22))"]
     assert new_lab.run("beta", call).returncode == 0
     assert b"Network is unreachable" in new_lab.run("beta", call, node="beta-n1").stderr
 
