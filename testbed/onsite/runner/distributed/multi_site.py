@@ -73,7 +73,8 @@ class MultiSiteRun:
         return _out_of_time(outcome)
 
     def _rule_out_the_network(self, outcome: Outcome) -> None:
-        if self.peers.needs_all and not outcome.succeeded:
+        """A program may take a cut connection for the end of its data, and succeed with a wrong answer."""
+        if self.peers.needs_all and (not outcome.succeeded or self.peers.network.is_relayed):
             self.peers.network.require_routes()
 
     def _placed(self, part: Part, ports: list[int], gate: int) -> Part:

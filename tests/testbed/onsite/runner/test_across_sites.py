@@ -6,10 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from testbed.connection import zipapps
+from testbed.onsite.runner.distributed.network.station import Station
 from tests.support.sites import shaped_problem
 from tests.support.sites.peers import EXCHANGING, practice
 from tests.support.sites.runner import SYSTEM, verdicts, without_namespaces
@@ -154,6 +156,23 @@ def test_the_leader_is_lost_while_the_program_runs(start, runners, minimum, endi
     else:
         fault = read(beta / "result.json")["fault"]
         assert (fault["kind"], "alpha" in fault["message"]) == ("site", True)
+
+
+def test_a_relay_that_is_lost_is_a_fault_even_if_the_program_succeeds(start):
+    sites = [start(name, source=AWAITING_A_TASK) for name in ("alpha", "beta", "gamma")]
+    members = [read(folder / "ready.json")[0] for folder in sites]
+    with socket.socket() as deaf, closing(Station({"site": "beta"}, "s", "127.0.0.1")) as relay:
+        deaf.bind(("127.0.0.1", 0))
+        relay.do(relay.survey(members))
+        # Only the leader can be called, so its links don't need the relay.
+        seen = members[:1] + [one | {"port": deaf.getsockname()[1]} for one in members[1:]]
+        for folder in sites:
+            (folder / "go.json").write_text(json.dumps({"members": seen, "relays": [relay.place]}))
+        until(lambda: all((folder / "output.log").exists() for folder in sites))
+    for folder in sites:
+        (folder / "tasks.jsonl").write_text("{}")
+    fault = read(sites[0] / "result.json")["fault"]
+    assert (fault["kind"], "lost its route" in fault["message"]) == ("site", True)
 
 
 def test_entries_are_judged_on_inputs_that_each_site_makes(start):

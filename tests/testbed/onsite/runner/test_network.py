@@ -1,14 +1,17 @@
 """Stations in this process, on loopback. One that offers a port where nothing listens can't be called."""
 
 import asyncio
+import select
 import socket
 from contextlib import ExitStack, closing
 
 import pytest
 
-from testbed.onsite.runner.distributed.network import addresses, handshake, streams
+from testbed.onsite.runner.distributed.network import addresses, forwarding, handshake, streams
+from testbed.onsite.runner.distributed.network.node import Network
 from testbed.onsite.runner.distributed.network.routes import Router
 from testbed.onsite.runner.distributed.network.station import Station, name_of
+from testbed.onsite.runner.job import Plan
 
 SECRET = "the run's secret"
 
@@ -159,3 +162,39 @@ def test_a_host_offers_its_interfaces_and_the_address_that_the_portal_knows(monk
     monkeypatch.setattr(addresses, "_of_interfaces", lambda: ["127.0.0.1", "10.0.0.1"])
     assert addresses.offered("0.0.0.0", "login.example") == (["192.0.2.1", "10.0.0.1"], ["192.0.2.1"])
     assert addresses.offered("10.0.0.1", "login.example") == (["10.0.0.1"], [])
+
+
+def node_of(site):
+    plan = Plan(site=site, leads=False, nodes=1, minimum=None, wait_seconds=60, secret=SECRET, loopback=True)
+    return closing(Network(plan, 0))
+
+
+def test_a_lab_node_on_the_loopback_calls_no_other_address(monkeypatch):
+    monkeypatch.delattr(handshake, "call")
+    with node_of("a") as node:
+        node.survey([node.place, {"site": "b", "node": 0, "addresses": ["198.18.1.1"], "port": 4000}], [])
+        assert "could not call b/0 at any address on the loopback" in node.unreachable(["b"]).log
+
+
+def test_a_connection_beyond_the_limit_waits_for_another_to_close(monkeypatch):
+    monkeypatch.setattr(forwarding, "MORE_CONNECTIONS", 0)
+    with node_of("a") as node, node_of("b") as peer, ExitStack() as stack:
+        places = [node.place, peer.place]
+        for one in (node, peer):
+            one.survey(places, [])
+        node.find_routes([peer.place])
+
+        async def greet(connection, _):
+            await streams.write(connection, b"g")
+            await streams.read_some(connection)
+
+        peer.station.services["peer"] = greet
+        forwarder = stack.enter_context(node.forwarding(places, 0, is_confined=False))
+        first, second = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", forwarder.ports[1]), 120))
+            for _ in range(2)
+        )
+        assert first.recv(1) == b"g"
+        assert not select.select([second], [], [], 0.2)[0]
+        first.close()
+        assert second.recv(1) == b"g"

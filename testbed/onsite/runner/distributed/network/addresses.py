@@ -5,7 +5,9 @@ from __future__ import annotations
 import fcntl
 import os
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from ...faults import SiteFault
 from ...job import MAX_ADDRESSES
@@ -32,6 +34,10 @@ def offered(bound: str, public_name: str) -> tuple[list[str], list[str]]:
     found = dict.fromkeys([*_resolved(socket.gethostname()), *_resolved(public_name), *own])
     usable = [address for address in found if not address.startswith("127.")][:MAX_ADDRESSES]
     return usable or [LOOPBACK], [address for address in usable if address not in own]
+
+
+def on_loopback(place: Mapping[str, Any]) -> dict[str, Any]:
+    return {**place, "addresses": [one for one in place["addresses"] if one.startswith("127.")]}
 
 
 def _resolved(name: str) -> list[str]:

@@ -21,6 +21,8 @@ from .streams import FAILURES
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.0005, 0.005  # Between calls to a program that isn't listening.
 OWN_FILES, FILES_PER_PEER, LEAST_ROOM = 256, 3, 16
+# Beyond one for each peer. What waits in the runners' and relays' sockets is not the program's memory.
+MORE_CONNECTIONS = 256
 
 
 class Forwarder:
@@ -36,7 +38,8 @@ class Forwarder:
         self.listeners: list[socket.socket] = []
         # A program must not use up the runner's descriptors. Each connection takes two, in or out.
         room = max((self.station.most_files - OWN_FILES - FILES_PER_PEER * len(members)) // 4, LEAST_ROOM)
-        self.room_out, self.room_in = asyncio.Semaphore(room), asyncio.Semaphore(room)
+        self.room_out = asyncio.Semaphore(min(room, len(self.others) + MORE_CONNECTIONS))
+        self.room_in = asyncio.Semaphore(room)
         self.calling, self.is_open = asyncio.Lock(), asyncio.Event()
         self.gate, self.clocks_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.gate.setblocking(False)

@@ -35,11 +35,18 @@ class Network:
         self.forwarder: Forwarder | None = None
         self.runs = 0
 
+    @property
+    def is_relayed(self) -> bool:
+        return any(route[1:] for route in self.router.routes.values())
+
     def close(self) -> None:
         self.station.do(self._end_forwarding())
         self.station.close()
 
     def survey(self, nodes: Sequence[Place], relays: Sequence[Place]) -> None:
+        if self.plan.loopback and self.place["addresses"] == [addresses.LOOPBACK]:
+            # A lab's addresses would lead to strangers on this machine's network.
+            nodes, relays = ([*map(addresses.on_loopback, places)] for places in (nodes, relays))
         self.station.do(self.router.survey(nodes, relays))
 
     def find_routes(self, targets: Sequence[Place], *, needs_all: bool = True) -> None:

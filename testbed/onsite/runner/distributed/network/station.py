@@ -118,7 +118,7 @@ class Station:
                 self.callable.setdefault(name, target)
                 self.spawn(self._stand_by(name, result))
         if name not in self.callable:
-            self.failures[name] = ", ".join(failures)
+            self.failures[name] = ", ".join(failures) or "any address on the loopback"
         elif self.is_relay and "node" not in place:
             for _ in range(RELAY_SPARES - 1):
                 self.spawn(self._stand_by(name, None))
