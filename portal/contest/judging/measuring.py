@@ -19,11 +19,10 @@ from portal.contest.models import Attempts, Problem, RejudgedEntry, Submission, 
 from portal.contest.models.submissions import FaultKind, reference_times
 from testbed.bookings import admission
 from testbed.formats.job_results import Fault, Report, Verdict
-from testbed.formats.job_specs import EntrySpec, JudgeSpec
+from testbed.formats.job_specs import JudgeSpec
 from testbed.jobs import runs, scripts, support
 from testbed.models import Job, Run, Site
 from testbed.onsite.runner.judging import data_sets
-from testbed.schedulers.shapes import Shape
 
 LONGEST_PAUSE_SECONDS = 60  # Between two tries.
 GATHER_SECONDS = 1800  # How long one site's nodes wait for another's.
@@ -111,17 +110,16 @@ def start(
 
     if (row := wanted.first()) is None:
         return
-    sites, site_count = [site], package.manifest.shape.sites
-    if entries and site_count > 1:  # Validation has no entries, and needs only one node of one site.
-        rejudge = row.rejudge if isinstance(row, RejudgedEntry) else None
-        sites = placements.sites(entries[0].problem, site, site_count, rejudge)
-    wanted.filter(lacks_sites=bool(sites)).update(lacks_sites=not sites)
-    if not (sites and data_copies.prepare(site, data_copies.of_cases(package))):
+    layout = placements.layout(
+        package, entries, site, row.rejudge if isinstance(row, RejudgedEntry) else None
+    )
+    wanted.filter(lacks_sites=bool(layout)).update(lacks_sites=not layout)
+    if not (layout and data_copies.prepare(site, data_copies.of_cases(package))):
         return
     spec = JudgeSpec(
         problem=package.manifest.model_dump(),
         problem_hash=package.digest,
-        entries=[EntrySpec(label=str(entry.pk)) for entry in entries],
+        entries=layout.entries,
         seeds=[secrets.token_hex(16) for _ in range(rounds)],
         gate_seed=secrets.token_hex(16),
         order_seed=secrets.token_hex(16),
@@ -133,14 +131,14 @@ def start(
     request = runs.Request(
         spec,
         wall_seconds=longest_seconds(package, len(entries), rounds, sample=spec.gives_feedback),
-        shape=package.job_shape if len(sites) == site_count else Shape(gpus=package.job_shape.gpus),
+        shape=layout.shape,
         memory_mb=memory_mb(package.manifest, site),
         party="" if is_own else admission.party(entries[0].team_id),
         keeps_place=bool(row.fault_kind or getattr(row, "first_seconds", None)),
         wait_seconds=GATHER_SECONDS,
     )
     try:
-        runs.start(sites, adapt(request), pack, owner=wanted)
+        runs.start(layout.sites, adapt(request), pack, owner=wanted)
     except storage.UnreadableEntry as error:
         message = f"An entry can't be read from the portal's data folder: {error}"
         wanted.update(held=True, fault_message=message, fault_log="")

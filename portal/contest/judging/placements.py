@@ -1,9 +1,37 @@
 """Where a problem that spans sites is timed."""
 
+import dataclasses
+from collections.abc import Sequence
+
 from django.db.models import Q
 
-from portal.contest.models import Problem, Rejudge
+from portal.contest.formats.problems.packages import Package
+from portal.contest.models import Problem, Rejudge, Submission
+from testbed.formats.job_specs import EntrySpec
 from testbed.models import Site
+from testbed.schedulers.shapes import Shape
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Where one run of some entries goes."""
+
+    sites: list[Site]
+    shape: Shape
+    entries: list[EntrySpec]
+
+
+def layout(
+    package: Package, entries: Sequence[Submission], leader: Site, rejudge: Rejudge | None = None
+) -> Layout | None:
+    """None until the organiser has chosen the sites."""
+    count, specs = package.manifest.shape.sites, [EntrySpec(label=str(entry.pk)) for entry in entries]
+    if count == 1:
+        return Layout([leader], package.job_shape, specs)
+    if not entries:  # Validation needs only one node of one site.
+        return Layout([leader], Shape(gpus=package.job_shape.gpus), specs)
+    chosen = sites(entries[0].problem, leader, count, rejudge)
+    return Layout(chosen, package.job_shape, specs) if chosen else None
 
 
 def sites(problem: Problem, leader: Site | None, count: int, rejudge: Rejudge | None = None) -> list[Site]:
