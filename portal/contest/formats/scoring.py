@@ -146,6 +146,24 @@ class Scoring:
             return None
         return self._combine([case.work or 0 for case in self.cases]) / seconds
 
+    def work(self, case: str | None) -> float | None:
+        """A case's score in one second, or with None the problem's."""
+        if case is None:
+            return self.score(1)
+        return next((one.work for one in self.cases if one.name == case and self.unit), None)
+
+    def case_facts(self, rounds: Iterable[Round], reference: Mapping[str, float]) -> dict[str, Any]:
+        """What points need to know of each case that the entry reached, by its name."""
+        return {
+            one.case.name: {
+                "verdict": one.verdict,
+                "seconds": one.seconds,
+                "reference": one.reference_seconds,
+            }
+            for one in self.results(rounds, reference)
+            if one.verdict
+        }
+
     def results(self, rounds: Iterable[Round], reference: Mapping[str, float]) -> list[CaseResult]:
         """`reference` has the reference's time by each case's name, where that is known."""
         own, results = by_case(rounds), []

@@ -11,6 +11,7 @@ from portal.contest.models.free_routine import (
     Mark,
 )
 from portal.contest.models.notices import Announcement, Question
+from portal.contest.models.points import PointsScheme
 from portal.contest.models.problems import Problem, ProblemVersion
 from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, RunoffPiece, Stage
 from portal.contest.models.rules import BoardRules, Disqualification, Extension, Finalist, Phase
@@ -36,6 +37,7 @@ __all__ = [
     "JuryScore",
     "Mark",
     "Phase",
+    "PointsScheme",
     "Problem",
     "ProblemVersion",
     "Question",
