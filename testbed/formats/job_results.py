@@ -65,6 +65,7 @@ class Round(Record):
     case: str = ""  # Empty for the one case of a problem that lists none.
     verdict: Verdict
     seconds: Seconds
+    nodes: Annotated[int, Field(ge=1, lt=2**31)] = 1  # That the run had, over all its sites.
     clean: bool
     failure: str = ""  # As in "gave a wrong answer".
     process_seconds: Seconds | None = None  # Only where `seconds` is the harness's figure.

@@ -75,6 +75,7 @@ class JobSpec(BaseModel):
 
 class EntrySpec(BaseModel):
     label: str  # Its files are in entries/LABEL.
+    deal: dict[str, Any] = {}  # Of an input in fragments: see the runner's `dealing`.
 
 
 class JudgeSpec(JobSpec):
@@ -145,6 +146,7 @@ class PracticeProgram(BaseModel):
     input: dict[str, str] | None
     check: bool = False  # Whether the problem's checker judges the output.
     instrument: str = ""  # A sanitizer's name, or "profile".
+    deal: dict[str, Any] = {}  # As an entry's.
 
 
 class PracticeSpec(JobSpec):

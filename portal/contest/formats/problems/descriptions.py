@@ -45,7 +45,7 @@ def kit_contents(package: Package) -> str:
     public, manifest = package.public_files(), package.manifest
     has_start = any(PurePosixPath(name).with_suffix("").as_posix() == "start" for name in public)
     has_stub = manifest.harness and package.harness_files().keys() >= set(manifest.harness.hand_in)
-    has_sample = package.example_names()[0] in public
+    has_sample = bool(package.sample_files())
     makes_inputs = manifest.kit.answers_from and package.public_name(manifest.programs.generator)
     parts = {
         "the statement": True,

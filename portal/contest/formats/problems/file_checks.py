@@ -144,5 +144,10 @@ def _kit(package: Package, reading: Reading) -> Iterator[str]:
         if name in ADDED_TO_KITS or (name in included and KIT + name in package.files):
             yield f"The starter kit would have two files called {quoted(name)}. Rename one."
     example, answer = package.example_names()
-    if (example in public) != (answer in public) and reading.has_read("inputs.file_name", "kit.include"):
+    sample = package.sample_files()
+    if not reading.has_read("inputs.file_name", "inputs.fragments", "kit.include"):
+        return
+    if bool(sample) != (answer in public):
         yield f"{KIT}{example} and {KIT}{answer} go together, and one of them is missing."
+    if package.manifest.inputs.fragments and set(sample) != {f"{example}/{n}" for n in range(len(sample))}:
+        yield f"{KIT}{example}/ must have only the sample's fragments, named 0, 1, 2 and so on."

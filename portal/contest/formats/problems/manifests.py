@@ -97,6 +97,8 @@ class Limits(Section):
     processes: Annotated[int, _whole(1, 65_536)] = 128
     scratch_mb: Annotated[int, _whole(1, 1_048_576)] = 256
     build_seconds: Annotated[int | float, _seconds(3600)] = 60
+    input_mb: Annotated[int, _whole(1, 16_777_216)] = 1024  # Of the fragments that one node is dealt.
+    generate_seconds: Annotated[int | float, _seconds(86_400)] = 60  # For one node to make them.
 
 
 class ShapeSettings(Section):
@@ -107,9 +109,18 @@ class ShapeSettings(Section):
     gpus: Annotated[int, _whole(0, 64)] = 0
     network: Switch = False
     sites: Annotated[int, _whole(1, 16)] = 1
+    pool: Switch = False  # Each entry then takes up to `sites` sites, and up to `nodes` nodes at each.
+
+    @property
+    def has_peers(self) -> bool:
+        """Whether a run is one process on each node, and the runners connect them."""
+        return self.pool or self.sites > 1
 
     @property
     def at_each_site(self) -> shapes.Shape:
+        """With a pool this is one node, the least that an entry takes."""
+        if self.pool:
+            return shapes.Shape(cpus=self.cpus, gpus=self.gpus)
         return shapes.Shape(self.type, self.count, self.nodes, self.cpus, self.gpus)
 
 
@@ -120,6 +131,7 @@ class Inputs(Section):
     file_name: Annotated[str, _text(WORD, "a plain file name, such as input.txt")] = "input.txt"
     stdin: Switch = False
     output_file: Annotated[str, _text(f"({WORD})?", "a plain file name, such as output.bin")] = ""
+    fragments: Switch = False
 
 
 class CaseSettings(Section):
@@ -267,10 +279,12 @@ class Manifest(Section):
         """The least that one job needs for the gates, which have the problem's shape, and for every case."""
         every = [self.shape.at_each_site, *(case.shape for case in self.cases)]
         nodes = max(one.nodes for one in every)
-        count = max(one.per_node for one in every) * nodes if self.case else self.shape.count
+        count = max(one.per_node for one in every) * nodes if self.case else every[0].count
         cpus, gpus = max(one.cpus for one in every), max(one.gpus for one in every)
-        return shapes.Shape(self.shape.type, count, nodes, cpus, gpus)
+        return shapes.Shape(every[0].type, count, nodes, cpus, gpus)
 
     @property
     def job_memory_mb(self) -> int:
-        return max(self.limits.memory_mb, *(case.memory_mb for case in self.cases))
+        """A node keeps its fragments in memory, beside the run."""
+        held = self.limits.input_mb if self.inputs.fragments else 0
+        return held + max(self.limits.memory_mb, *(case.memory_mb for case in self.cases))

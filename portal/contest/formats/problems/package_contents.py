@@ -95,8 +95,17 @@ class Package:
         return path.removeprefix(KIT) if is_public else None
 
     def example_names(self) -> tuple[str, str]:
-        """The names, in `kit/`, of the sample input and its answer."""
+        """The names, in `kit/`, of the sample input and its answer. Of fragments, the input is a folder."""
+        if self.manifest.inputs.fragments:
+            return "sample", "sample.answer"
         return "sample" + PurePosixPath(self.manifest.inputs.file_name).suffix, "sample.answer"
+
+    def sample_files(self) -> dict[str, bytes]:
+        """The sample input's file, or its fragments, by their names in the starter kit."""
+        example, public = self.example_names()[0], self.public_files()
+        if self.manifest.inputs.fragments:
+            return {name: content for name, content in public.items() if name.startswith(f"{example}/")}
+        return {example: public[example]} if example in public else {}
 
     def _under(self, folder: str) -> dict[str, bytes]:
         return {

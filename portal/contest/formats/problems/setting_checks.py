@@ -22,7 +22,8 @@ SITES_PREFIXES = ("GRIDCHALLENGE_", "PMI_", "HYDRA_")
 
 
 def mistakes(reading: Reading) -> list[str]:
-    checks = (_names, _shapes, _across_sites, _inputs, _data_sets, _score, _harness, _languages, _environment)
+    of_runs = (_shapes, _across_sites, _fragments, _inputs)
+    checks = (_names, *of_runs, _data_sets, _score, _harness, _languages, _environment)
     return [f"{FILE_NAME}: {mistake}" for check in checks for mistake in check(reading)]
 
 
@@ -97,11 +98,14 @@ def _shape(reading: Reading, shape: Shape, name: str) -> Iterator[str]:
 
 def _across_sites(reading: Reading) -> Iterator[str]:
     manifest, shape = reading.manifest, reading.manifest.shape
-    if shape.sites == 1:
+    if not shape.has_peers:
         return
-    if reading.has_read("shape") and (shape.type in ("mpi", "java") or shape.count != shape.nodes):
+    kind = "with a pool" if shape.pool else "on several sites"
+    why = "shape.pool is true" if shape.pool else f"shape.sites is {shape.sites}"
+    counts = (1, shape.nodes) if shape.pool else (shape.nodes,)
+    if reading.has_read("shape") and (shape.type in ("mpi", "java") or shape.count not in counts):
         yield (
-            "a problem on several sites has one process on each node. shape.type must be "
+            f"a problem {kind} has one process on each node. shape.type must be "
             '"single" or "multiple", and shape.count the same as shape.nodes.'
         )
     unsupported = {
@@ -111,14 +115,43 @@ def _across_sites(reading: Reading) -> Iterator[str]:
     }
     for setting, value in unsupported.items():
         if value:
-            yield f"{setting} can't be used across sites, and shape.sites is {shape.sites}."
+            yield f"{setting} can't be used across sites, and {why}."
     for index, case in enumerate(manifest.case):
         for size in SIZES:
-            if getattr(case, size) not in (None, getattr(shape, size)) and reading.has_read(f"shape.{size}"):
+            if shape.pool and size in ("count", "nodes") and getattr(case, size):
+                yield f"{reading.name('case', index, size)} can't be set with a pool, where entries choose."
+            elif getattr(case, size) not in (None, getattr(shape, size)) and reading.has_read(
+                f"shape.{size}"
+            ):
                 yield (
                     f"{reading.name('case', index, size)} can't differ from shape.{size}. Across sites, "
                     "cases may differ only in their input, limits, work and weight."
                 )
+
+
+def _fragments(reading: Reading) -> Iterator[str]:
+    manifest = reading.manifest
+    if not manifest.inputs.fragments:
+        limits = reading.given.get("limits")
+        for name in ("input_mb", "generate_seconds"):
+            if isinstance(limits, dict) and name in limits and reading.has_read("inputs.fragments"):
+                yield f"limits.{name} has no effect without inputs.fragments."
+        return
+    unsupported = {"inputs.stdin": manifest.inputs.stdin}
+    if not manifest.shape.has_peers:  # Otherwise these are refused already.
+        unsupported |= {
+            "[harness]": bool(manifest.harness),
+            "[[data]]": bool(manifest.data),
+            "inputs.output_file": bool(manifest.inputs.output_file),
+        }
+        if manifest.job_shape.type != "single" and reading.has_read("shape"):
+            yield (
+                'inputs.fragments needs shape.type = "single", or else shape.pool or shape.sites, '
+                "which run one process on each node."
+            )
+    for setting, is_set in unsupported.items():
+        if is_set:
+            yield f"{setting} can't be used with inputs.fragments."
 
 
 def _inputs(reading: Reading) -> Iterator[str]:
