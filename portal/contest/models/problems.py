@@ -20,8 +20,13 @@ class Problem(models.Model):
     # Times compare only if they come from one place. Empty until the first entry is judged.
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True, related_name="problems")
     platform = models.JSONField(default=dict, blank=True)  # What its live times were measured with.
-    # A problem that is not open takes no entries, and only organisers see it.
+    # A problem that is not open takes no entries, and only organisers see it, unless it keeps its board.
     is_open = models.BooleanField(default=False)
+    keeps_board = models.BooleanField(default=False)  # It was closed by hand, with entries.
+    # Where these are empty, the event's phases decide. rules/deadlines.py gives the dates that hold.
+    opens_at = models.DateTimeField(null=True, blank=True)
+    due_at = models.DateTimeField(null=True, blank=True)
+    late_until = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         ordering = ["pk"]
@@ -36,6 +41,20 @@ class Problem(models.Model):
     @property
     def package(self) -> packages.Package:
         return _read_package(self.package_file)
+
+    @property
+    def is_coming(self) -> bool:
+        return bool(self.opens_at and timezone.now() < self.opens_at)
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether participants and visitors may know of it."""
+        return (self.is_open or self.keeps_board) and not self.is_coming
+
+    @property
+    def has_deadline(self) -> bool:
+        """Of its own. Only then can an entry be late."""
+        return bool(self.due_at or self.late_until)
 
 
 class BoardRevision(models.Model):

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from accounts.models import Event, Team
+from portal.contest.formats.lateness import Policy
 from portal.contest.models.problems import Problem
 
 DAILY_QUOTA = 20
@@ -23,6 +24,9 @@ class BoardRules(models.Model):
     published_at = models.DateTimeField(null=True, blank=True)
     # While the event has no phase. A new phase starts with it.
     daily_quota = models.PositiveIntegerField(null=True, blank=True, default=DAILY_QUOTA)
+    late_days = models.PositiveSmallIntegerField(default=Policy.days)
+    late_percent = models.PositiveSmallIntegerField(default=Policy.percent)
+    late_per_day = models.BooleanField(default=Policy.per_day)
 
     class Meta:
         verbose_name_plural = "board rules"
@@ -34,6 +38,10 @@ class BoardRules(models.Model):
     def of(cls, event: Event) -> "BoardRules":
         """The defaults, unsaved, if the organiser has set none."""
         return cls.objects.filter(event=event).first() or cls(event=event)
+
+    @property
+    def late_policy(self) -> Policy:
+        return Policy(self.late_days, self.late_percent, self.late_per_day)
 
     @property
     def is_frozen(self) -> bool:
@@ -72,7 +80,7 @@ class Phase(models.Model):
 
 
 class Extension(models.Model):
-    """More time, more entries or both, for one team in one phase, or in a routine that has no phases."""
+    """More time, more entries or both, for one team in a problem, a phase, or a routine with no phases."""
 
     class Routine(models.TextChoices):
         REGULAR = "regular", "Regular routine"
@@ -80,6 +88,7 @@ class Extension(models.Model):
 
     routine = models.CharField(max_length=12, choices=Routine, default=Routine.REGULAR)
     phase = models.ForeignKey(Phase, models.CASCADE, null=True, blank=True, related_name="extensions")
+    problem = models.ForeignKey(Problem, models.CASCADE, null=True, blank=True, related_name="extensions")
     team = models.ForeignKey(Team, models.CASCADE, related_name="extensions")
     closes_at = models.DateTimeField(null=True, blank=True)
     extra_entries = models.PositiveIntegerField(default=0)  # Added to each quota.
@@ -88,8 +97,11 @@ class Extension(models.Model):
         ordering = ["pk"]
         constraints = [
             models.UniqueConstraint(fields=["phase", "team"], name="one_extension_per_phase"),
+            models.UniqueConstraint(fields=["problem", "team"], name="one_extension_per_problem"),
             models.UniqueConstraint(
-                fields=["routine", "team"], condition=models.Q(phase=None), name="one_extension_per_routine"
+                fields=["routine", "team"],
+                condition=models.Q(phase=None, problem=None),
+                name="one_extension_per_routine",
             ),
         ]
 
@@ -102,7 +114,7 @@ class Extension(models.Model):
 
     @property
     def scope_label(self) -> str:
-        return str(self.phase or self.get_routine_display())
+        return str(self.problem or self.phase or self.get_routine_display())
 
     def moved(self, deadline: datetime) -> datetime:
         return max(deadline, self.closes_at or deadline)

@@ -5,8 +5,7 @@ import functools
 from datetime import datetime
 
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
+from django.http import Http404, HttpRequest
 from django.utils.crypto import salted_hmac
 
 from accounts.models import Event, Person, Registration, Team
@@ -73,7 +72,7 @@ class Audience:
         return pseudonym(team) if self.sees_pseudonyms else team.name
 
     def problems(self) -> list[Problem]:
-        return [problem for problem in self.event.problems.all() if self.is_organiser or problem.is_open]
+        return [problem for problem in self.event.problems.all() if self.is_organiser or problem.is_shown]
 
     @property
     def sees_statements(self) -> bool:
@@ -93,9 +92,11 @@ class Audience:
 
 
 def known_problem(person: Person | None, event: Event, name: str) -> Problem:
-    """Only organisers know of a problem that isn't open."""
-    problems = event.problems.all() if person and person.is_organiser else event.problems.filter(is_open=True)
-    return get_object_or_404(problems, name=name)
+    """Only organisers know of a problem that is hidden or yet to open. To others it is as if missing."""
+    problem = event.problems.filter(name=name).first()
+    if problem is None or not (problem.is_shown or (person and person.is_organiser)):
+        raise Http404("No Problem matches the given query.")
+    return problem
 
 
 def readable_problem(person: Person | None, event: Event, name: str) -> Problem:
