@@ -24,7 +24,7 @@ class Result(models.Model):
     """What one run found out about one entry."""
 
     FIELDS = (
-        *("verdict", "seconds", "times", "reference_seconds"),
+        *("verdict", "seconds", "times", "reference_seconds", "case_facts"),
         *("is_isolated", "tolerated_load", "judged_at", "report"),
     )
 
@@ -33,6 +33,7 @@ class Result(models.Model):
     # What boards need of the report, which can hold a megabyte of build log.
     times = models.JSONField(default=list, blank=True)  # Each round's combined time, in order.
     reference_seconds = models.FloatField(null=True, blank=True)  # The reference's, on the same inputs.
+    case_facts = models.JSONField(default=dict, blank=True)  # For points: see `Scoring.case_facts`.
     is_isolated = models.BooleanField(default=True)
     tolerated_load = models.BooleanField(default=False)  # Its site ranks however busy its machine is.
     judged_at = models.DateTimeField(null=True, blank=True)
