@@ -51,6 +51,7 @@ class Event(models.Model):
         help_text="With 1, everyone enters alone. Teams that are larger already stay as they are.",
     )
     jurors = models.ManyToManyField(Person, blank=True, related_name="juried_events")
+    assistants = models.ManyToManyField(Person, blank=True, related_name="assisted_events")
 
     class Meta:
         ordering = ["-starts_at", "-pk"]

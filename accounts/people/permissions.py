@@ -35,6 +35,15 @@ def is_juror(person: Person | None, event: Event | None) -> bool:
     return person is not None and event is not None and event.jurors.filter(pk=person.pk).exists()
 
 
+def is_assistant(person: Person | None, event: Event | None) -> bool:
+    return person is not None and event is not None and event.assistants.filter(pk=person.pk).exists()
+
+
+def is_staff(person: Person | None, event: Event | None) -> bool:
+    """Whether they are an organiser, or an assistant of this event."""
+    return person is not None and (person.is_organiser or is_assistant(person, event))
+
+
 def organiser_required(view: View) -> View:
     @login_required
     @functools.wraps(view)
@@ -42,6 +51,17 @@ def organiser_required(view: View) -> View:
         if not person_of(request).is_organiser:
             raise PermissionDenied("This page is for organisers.")
         return view(request, **arguments)
+
+    return checked
+
+
+def staff_required(view: View) -> View:
+    @login_required
+    @functools.wraps(view)
+    def checked(request: HttpRequest, event: Event, **arguments: Any) -> HttpResponseBase:
+        if not is_staff(person_of(request), event):
+            raise PermissionDenied("This page is for organisers and the event's assistants.")
+        return view(request, event=event, **arguments)
 
     return checked
 

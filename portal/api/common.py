@@ -17,6 +17,7 @@ from pydantic import ConfigDict
 from accounts.core import mail
 from accounts.models import Event, Person
 from accounts.people import tokens
+from accounts.people.permissions import is_staff, person_of
 
 PAGE_SIZE = 200
 LAST_PAGE = 10**9  # Further on, the offset would overflow in the database.
@@ -95,4 +96,12 @@ def find_event(slug: str | None) -> Event:
     if event is None:
         raise HttpError(404, f"There is no event called {slug}." if slug else "There is no event yet.")
     timezone.activate(event.zone)
+    return event
+
+
+def staffed_event(request: HttpRequest, slug: str | None) -> Event:
+    """`find_event`, in a route that is for organisers and that event's assistants."""
+    event = find_event(slug)
+    if not is_staff(person_of(request), event):
+        raise PermissionDenied("This is for organisers and the event's assistants.")
     return event

@@ -10,10 +10,10 @@ from accounts.core.forms.fields import LongText, MomentField
 from accounts.core.forms.stale import SharedForm
 from accounts.core.forms.text_uploads import CarriedFileField, CarriedFilesField
 from accounts.models import Event
+from portal.contest.formats.marks import MAX_POINTS
 from portal.contest.free import rubrics
 from portal.contest.free.entries import MAX_FIGURE_MB, MAX_FIGURES, MAX_FILE_MB
 from portal.contest.models import Criterion
-from portal.contest.models.free_routine import MAX_POINTS
 
 
 class FreeEntryForm(SharedForm, forms.Form):

@@ -9,9 +9,9 @@ from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person, Team
 from accounts.people.permissions import is_juror
-from portal.contest.free import entries, rubrics, scoring
+from portal.contest.formats.marks import MAX_POINTS, Marks
+from portal.contest.free import entries, rubrics
 from portal.contest.models import FreeEntry, FreeFile, JuryConflict
-from portal.contest.models.free_routine import MAX_POINTS
 
 
 def entries_to_score(event: Event) -> QuerySet[FreeEntry]:
@@ -46,9 +46,7 @@ def readable_file(person: Person, number: int, event: Event | None = None) -> Fr
 
 
 @transaction.atomic
-def score(
-    juror: Person, entry: FreeEntry, marks: scoring.Marks, feedback: str, *, is_outdated: bool = False
-) -> None:
+def score(juror: Person, entry: FreeEntry, marks: Marks, feedback: str, *, is_outdated: bool = False) -> None:
     """`marks` has the points by criterion's key. `is_outdated` if they are for an earlier version."""
     event = entry.team.event
     entries.lock_unpublished(event)

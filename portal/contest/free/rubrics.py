@@ -8,7 +8,8 @@ from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest.free import entries
-from portal.contest.models import Criterion
+from portal.contest.models import Criterion, Problem
+from portal.contest.models.reports import ReportRules
 
 MAX_CRITERIA = 12
 DEFAULT = (
@@ -24,9 +25,22 @@ def set_default(event: Event) -> None:
         event.criteria.create(name=name, description=description, weight=weight)
 
 
-def of(event: Event) -> list[Criterion]:
-    """The criteria that count."""
-    return list(event.criteria.filter(weight__gt=0))
+def copy(source: Event, event: Event) -> None:
+    """Give a clone the rubrics, and what its problems ask of reports. Copy the problems first."""
+    copies: dict[str, Problem] = {problem.name: problem for problem in event.problems.all()}
+    for criterion in source.criteria.select_related("problem"):
+        problem = copies[criterion.problem.name] if criterion.problem else None
+        criterion.pk, criterion.event, criterion.problem = None, event, problem
+        criterion.save(force_insert=True)
+    for rules in ReportRules.objects.filter(problem__event=source).select_related("problem"):
+        ReportRules.objects.create(
+            problem=copies[rules.problem.name], points=rules.points, instructions=rules.instructions
+        )
+
+
+def of(event: Event, problem: Problem | None = None) -> list[Criterion]:
+    """The criteria that count, for the problem's reports or else for the free routine."""
+    return list(event.criteria.filter(problem=problem, weight__gt=0))
 
 
 def shares(criteria: Sequence[Criterion]) -> list[tuple[Criterion, str]]:

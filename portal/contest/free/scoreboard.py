@@ -12,8 +12,8 @@ from django.utils import timezone
 from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
-from portal.contest.formats import ranking
-from portal.contest.free import entries, jury, rubrics, scoring
+from portal.contest.formats import marks, ranking
+from portal.contest.free import entries, jury, rubrics
 from portal.contest.models import Criterion, FreeEntry, FreeRoutine, JuryScore, Mark
 from portal.contest.rules import entrants
 from portal.contest.rules.phases import format_time
@@ -94,16 +94,16 @@ def of(event: Event) -> Results:
     routine, criteria, conflicts = FreeRoutine.of(event), rubrics.of(event), jury.conflicts(event)
     weights = {criterion.pk: criterion.weight for criterion in criteria}
     jurors = list(event.jurors.order_by("name", "pk"))
-    marks: dict[int, dict[int, int]] = defaultdict(dict)
-    for mark in Mark.objects.filter(criterion__event=event):
-        marks[mark.score_id][mark.criterion_id] = mark.points
+    points: dict[int, dict[int, int]] = defaultdict(dict)
+    for mark in Mark.objects.filter(criterion__event=event, criterion__problem=None):
+        points[mark.score_id][mark.criterion_id] = mark.points
     scores: dict[int, dict[Person, JuryScore]] = defaultdict(dict)
     for each in JuryScore.objects.filter(entry__team__event=event).select_related("juror").order_by("pk"):
         scores[each.entry_id][each.juror] = each
 
     def sheet(entry: FreeEntry, juror: Person) -> Sheet:
         given = scores[entry.pk].get(juror)
-        own = marks[given.pk] if given else {}
+        own = points[given.pk] if given else {}
         is_complete = bool(weights) and all(criterion in own for criterion in weights)
         if routine.published_at and given and given.is_published:
             state = State.COUNTS
@@ -113,7 +113,7 @@ def of(event: Event) -> Results:
             state = State.INCOMPLETE if given else State.MISSING
         else:
             state = State.COUNTS if juror in jurors and not routine.published_at else State.NOT_A_JUROR
-        score = scoring.score([own], weights) if is_complete else None
+        score = marks.score([own], weights) if is_complete else None
         is_outdated = bool(given and not given.is_for(entry))
         return Sheet(juror, state, given, [own.get(key) for key in weights], score, is_outdated)
 
@@ -121,9 +121,9 @@ def of(event: Event) -> Results:
     for entry in jury.entries_to_score(event):
         sheets = [sheet(entry, juror) for juror in dict.fromkeys([*jurors, *scores[entry.pk]])]
         row = rows[entry.pk] = Row(entry, sheets, None, [])
-        if counted := [marks[given.pk] for given in row.counted]:
-            row.score = scoring.score(counted, weights)
-            row.means = [scoring.score(counted, {key: 1}) for key in weights]
+        if counted := [points[given.pk] for given in row.counted]:
+            row.score = marks.score(counted, weights)
+            row.means = [marks.score(counted, {key: 1}) for key in weights]
     # `by_time` ranks the lowest number first, so the scores are negated.
     places = ranking.by_time({key: -float(row.score) for key, row in rows.items() if row.score is not None})
     for place in places:

@@ -5,9 +5,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Event, Person, Team
+from portal.contest.formats.marks import MAX_POINTS
+from portal.contest.models.problems import Problem
+from portal.contest.models.reports import Report
 from portal.contest.models.rules import Extension
 
-MAX_POINTS = 10
+HAS_ONE_OWNER = models.Q(entry__isnull=True) ^ models.Q(report__isnull=True)
 
 
 class FreeRoutine(models.Model):
@@ -54,9 +57,11 @@ class FreeRoutine(models.Model):
 
 
 class Criterion(models.Model):
-    """A line of the rubric. With a weight of 0 it is neither asked for nor counted."""
+    """A line of a rubric. With a weight of 0 it is neither asked for nor counted."""
 
     event = models.ForeignKey(Event, models.CASCADE, related_name="criteria")
+    # The problem whose reports it marks. Null for the free routine.
+    problem = models.ForeignKey(Problem, models.CASCADE, null=True, blank=True, related_name="criteria")
     name = models.CharField(max_length=60)
     description = models.CharField(max_length=300, blank=True)
     weight = models.PositiveSmallIntegerField()
@@ -103,7 +108,7 @@ class EarlierAbstract(models.Model):
 
 
 class FreeFile(models.Model):
-    """An upload. One that is replaced or taken out stays, for the team and the organisers."""
+    """An upload, of a free entry or a report. One that is replaced or taken out stays, for the record."""
 
     class Kind(models.TextChoices):
         PROPOSAL = "proposal", "Proposal"
@@ -111,7 +116,8 @@ class FreeFile(models.Model):
         CODE = "code", "Code"
         FIGURE = "figure", "Figure"
 
-    entry = models.ForeignKey(FreeEntry, models.CASCADE, related_name="files")
+    entry = models.ForeignKey(FreeEntry, models.CASCADE, null=True, related_name="files")
+    report = models.ForeignKey(Report, models.CASCADE, null=True, related_name="files")
     kind = models.CharField(max_length=10, choices=Kind)
     name = models.CharField(max_length=200)
     sha256 = models.CharField(max_length=64)
@@ -127,14 +133,24 @@ class FreeFile(models.Model):
                 fields=["entry", "kind"],
                 condition=models.Q(is_current=True) & ~models.Q(kind="figure"),
                 name="one_current_file_per_kind",
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["report"], condition=models.Q(is_current=True), name="one_current_file_per_report"
+            ),
+            models.CheckConstraint(condition=HAS_ONE_OWNER, name="file_has_one_owner"),
         ]
 
     def __str__(self) -> str:
         return self.name
 
     def get_absolute_url(self) -> str:
-        return reverse("free-file", args=[self.entry.team.event.slug, self.pk])
+        return reverse("free-file", args=[self.team.event.slug, self.pk])
+
+    @property
+    def team(self) -> Team:
+        owner = self.entry or self.report
+        assert owner
+        return owner.team
 
 
 class JuryConflict(models.Model):
@@ -153,20 +169,26 @@ class JuryConflict(models.Model):
 
 
 class JuryScore(models.Model):
-    entry = models.ForeignKey(FreeEntry, models.CASCADE, related_name="scores")
+    """A free entry has one from each juror. A report has one, of whoever marked it last."""
+
+    entry = models.ForeignKey(FreeEntry, models.CASCADE, null=True, related_name="scores")
+    report = models.OneToOneField(Report, models.CASCADE, null=True, related_name="score")
     juror = models.ForeignKey(Person, models.PROTECT, related_name="+")
     feedback = models.TextField(blank=True)
     saved_at = models.DateTimeField(default=timezone.now)
-    # The entry's `changed_at` as the juror saw it. Null for some earlier version.
+    # The entry's `changed_at`, or the report's `received_at`, as it was scored. Null for an earlier one.
     entry_version = models.DateTimeField(null=True, blank=True)
     # It counted at publication. A juror who leaves after that doesn't move the board.
     is_published = models.BooleanField(default=False)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["entry", "juror"], name="one_score_per_juror")]
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "juror"], name="one_score_per_juror"),
+            models.CheckConstraint(condition=HAS_ONE_OWNER, name="score_has_one_owner"),
+        ]
 
     def __str__(self) -> str:
-        return f"Score for {self.entry}"
+        return f"Score for {self.entry or self.report}"
 
     def is_for(self, entry: FreeEntry) -> bool:
         """Whether the juror saw the entry as it is here."""
@@ -186,3 +208,19 @@ class Mark(models.Model):
 
     def __str__(self) -> str:
         return f"{self.points} for {self.criterion}"
+
+
+class MarkChange(models.Model):
+    """Why given marks were changed. It isn't in the audit log, since erasure has to reach free text."""
+
+    score = models.ForeignKey(JuryScore, models.CASCADE, related_name="changes")
+    marker = models.ForeignKey(Person, models.PROTECT, related_name="+")
+    changed_at = models.DateTimeField(default=timezone.now)
+    summary = models.TextField()  # Such as "Results: 6 to 8".
+    reason = models.CharField(max_length=300)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.summary

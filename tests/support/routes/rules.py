@@ -5,13 +5,15 @@ from dataclasses import dataclass
 VISITOR, STRANGER, PENDING, SUSPENDED = {"visitor"}, {"stranger"}, {"pending"}, {"suspended"}
 OWNER, RIVAL, JUROR, OTHER_JUROR = {"owner"}, {"rival"}, {"juror"}, {"other_juror"}
 ADMIN, OTHER_ADMIN, ORGANISER = {"admin"}, {"other_admin"}, {"organiser"}
+ASSISTANT = {"assistant"}  # The other event's assistant is the same person as its juror.
 
 NOBODY = set()
 PARTICIPANTS = OWNER | RIVAL
 REGISTERED = PARTICIPANTS | PENDING | SUSPENDED
+STAFF = ASSISTANT | ORGANISER
 MANAGERS = ADMIN | ORGANISER
 ANY_MANAGER = MANAGERS | OTHER_ADMIN
-LOGGED_IN = REGISTERED | STRANGER | JUROR | OTHER_JUROR | ANY_MANAGER
+LOGGED_IN = REGISTERED | STRANGER | JUROR | OTHER_JUROR | ASSISTANT | ANY_MANAGER
 ANYONE = LOGGED_IN | VISITOR
 
 

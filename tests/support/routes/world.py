@@ -71,7 +71,7 @@ class World:
         self.people = {"organiser": self.organiser}
         for role in ("owner", "rival", "suspended", "newcomer"):  # Only the newcomer can still change teams.
             self.people[role] = factories.participant(self.event, text(role), key=factories.ssh_key())
-        for role in ("stranger", "pending", "juror", "other_juror", "admin", "other_admin"):
+        for role in ("stranger", "pending", "juror", "other_juror", "assistant", "admin", "other_admin"):
             self.people[role] = factories.person(text(role))
         self.owner = self.people["owner"]
         addresses.change(self.owner, "owner@example.org", self.owner)
@@ -87,6 +87,8 @@ class World:
         self.owner.registrations.update(student_id=text("private-number"))
         self.event.jurors.add(self.people["juror"])
         self.other_event.jurors.add(self.people["other_juror"])
+        self.event.assistants.add(self.people["assistant"])
+        self.other_event.assistants.add(self.people["other_juror"])
         self.invitation, _ = invitations.offer(
             self.event,
             "new@example.org",

@@ -9,10 +9,10 @@ from accounts.core.forms import stale
 from accounts.models import Event
 from accounts.people.permissions import juror_required, person_of
 from accounts.views.common import cleaned, refusals
+from portal.contest.formats.marks import MAX_POINTS
 from portal.contest.free import jury, rubrics, scoreboard
 from portal.contest.free.forms import OwnConflictForm, ScoreForm
 from portal.contest.models import FreeRoutine
-from portal.contest.models.free_routine import MAX_POINTS
 from portal.contest.views.free.entries import entry_context
 
 
