@@ -10,17 +10,21 @@ from collections.abc import Iterable, Mapping
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from portal.contest.formats.scoring import Scoring
 
-MAX_RULES, MAX_STEPS, MAX_POINTS = 100, 20, 10_000
+MAX_RULES, MAX_STEPS, MAX_POINTS, MAX_FACTOR = 100, 20, 10_000, 1_000_000
+LEAST_BOUND, MAX_BOUND = Decimal("1e-9"), 10**18
 ZERO, ONE, HUNDREDTH = Decimal(0), Decimal(1), Decimal("0.01")
 ACCEPTED = "accepted"
 
-Points = Annotated[Decimal, Field(gt=0, le=MAX_POINTS, decimal_places=2)]
-Bound = Annotated[Decimal, Field(ge=Decimal("1e-9"), le=Decimal("1e18"), max_digits=28)]
-Factor = Annotated[Decimal, Field(ge=1, le=1_000_000, decimal_places=6)]
+# However it was typed, a number is stored and shown in one way.
+Plain = AfterValidator(lambda number: Decimal(plain(number)))
+Points = Annotated[Decimal, Field(gt=0, le=MAX_POINTS, decimal_places=2), Plain]
+Bound = Annotated[Decimal, Field(ge=LEAST_BOUND, le=MAX_BOUND, decimal_places=9), Plain]
+Factor = Annotated[Decimal, Field(ge=1, le=MAX_FACTOR, decimal_places=6), Plain]
+CaseName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 # The fastest time of any team: under each case's name, and under None for the whole problem.
 Best = Mapping[str | None, float]
 
@@ -37,15 +41,20 @@ class PointsStep(Stored):
 class PointsRule(Stored):
     form: Literal["right", "share", "thresholds", "proportional"]
     per: Literal["problem", "case"] = "problem"
-    cases: Annotated[tuple[Annotated[str, Field(max_length=64)], ...], Field(max_length=64)] = ()  # Or all.
+    cases: Annotated[tuple[CaseName, ...], Field(max_length=64)] = ()  # Or all.
     points: Points | None = None  # Thresholds have theirs in the steps.
     # Of thresholds. "ratio" is the time over the reference's, and "speedup" is its inverse.
     measure: Literal["time", "score", "ratio", "speedup"] = "time"
-    steps: Annotated[tuple[PointsStep, ...], Field(max_length=MAX_STEPS)] = ()  # The easiest first.
+    steps: Annotated[tuple[PointsStep, ...], Field(max_length=MAX_STEPS)] = ()
     # Of a proportion. The two factors are multiples of the time that it is to.
     to: Literal["reference", "best"] = "reference"
     full_within: Factor = ONE
     none_beyond: Factor | None = None
+
+    @field_validator("steps")
+    @classmethod
+    def _fewest_points_first(cls, steps: tuple[PointsStep, ...]) -> tuple[PointsStep, ...]:
+        return tuple(sorted(steps, key=lambda step: step.points))
 
     @property
     def most(self) -> Decimal:

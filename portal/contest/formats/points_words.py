@@ -2,7 +2,7 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from portal.contest.formats.points import ACCEPTED, Award, Line, PointsRule, plain
+from portal.contest.formats.points import ACCEPTED, Award, Line, PointsRule, PointsStep, plain
 from portal.contest.formats.scoring import Scoring
 from testbed.formats.job_results import Verdict
 
@@ -20,13 +20,15 @@ def time(seconds: float | Decimal, *, is_target: bool = False) -> str:
     return f"{plain(short.scaleb(scale))} {unit}"
 
 
-def bound(rule: PointsRule, at: Decimal, scoring: Scoring) -> str:
-    return {
-        "time": f"{plain(at)} s or less",
-        "score": f"{plain(at)} {scoring.unit} or more",
-        "ratio": f"at most {plain(at)} × the reference's time",
-        "speedup": f"a speed-up of {plain(at)} or more over the reference",
-    }[rule.measure]
+def threshold(rule: PointsRule, step: PointsStep, scoring: Scoring) -> str:
+    at = plain(step.at)
+    bound = {
+        "time": f"{at} s or less",
+        "score": f"{at} {scoring.unit} or more" if scoring.unit else f"a score of {at} or more",
+        "ratio": f"at most {at} × the reference's time",
+        "speedup": f"at least {at} × the reference's speed",
+    }
+    return f"{count(step.points)} for {bound[rule.measure]}"
 
 
 def terms(rule: PointsRule, scoring: Scoring) -> str:
@@ -36,7 +38,7 @@ def terms(rule: PointsRule, scoring: Scoring) -> str:
     if rule.form == "share":
         return f"{count(rule.most)} × the share of the cases that are right"
     if rule.form == "thresholds":
-        return "; ".join(f"{count(step.points)} for {bound(rule, step.at, scoring)}" for step in rule.steps)
+        return "; ".join(threshold(rule, step, scoring) for step in rule.steps)
     whose, most = WHOSE[rule.to], plain(rule.most)
     within = whose if rule.full_within == 1 else f"{plain(rule.full_within)} × {whose}"
     said = f"{count(rule.most)} within {within}, else {most} × {whose} ÷ yours"
