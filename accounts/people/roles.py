@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from accounts.core import audit, mail
 from accounts.errors import Refused
-from accounts.models import Event, Installation, Invitation, Person, Role
+from accounts.models import Event, Installation, Invitation, Person, Registration, Role
 from accounts.people.addresses import is_verified
 
 
@@ -32,8 +32,9 @@ def organisers() -> QuerySet[Person]:
 
 
 def staff() -> QuerySet[Person]:
-    """Organisers, jurors and site administrators."""
-    has_role = Q(is_organiser=True) | Q(juried_events__isnull=False) | Q(administered_sites__isnull=False)
+    """Organisers, assistants, jurors and site administrators."""
+    in_an_event = Q(juried_events__isnull=False) | Q(assisted_events__isnull=False)
+    has_role = Q(is_organiser=True) | in_an_event | Q(administered_sites__isnull=False)
     return Person.objects.filter(has_role).distinct()
 
 
@@ -46,6 +47,22 @@ def sites() -> QuerySet[Any]:
     model: Any = Person._meta.get_field("administered_sites").related_model
     rows: QuerySet[Any] = model._default_manager.all()
     return rows
+
+
+def why_incompatible(event: Event, email: str, role: str) -> str:
+    """An assistant reads every team's entries, so nobody both assists and takes part in one event."""
+    registered = event.registrations.exclude(state=Registration.State.REFUSED)
+    if role == "assistant" and registered.filter(person__email=email).exists():
+        return (
+            f"{email} is registered for {event}, and an assistant can't take part. "
+            "An organiser has to refuse the registration first."
+        )
+    if role == Role.PARTICIPANT and event.assistants.filter(email=email).exists():
+        return (
+            f"{email} is an assistant in {event}, and so can't take part. "
+            "An organiser has to remove the role first."
+        )
+    return ""
 
 
 @transaction.atomic
