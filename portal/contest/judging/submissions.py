@@ -13,6 +13,7 @@ from django.utils import timezone
 from accounts.core import work
 from accounts.errors import Refused
 from accounts.models import Event, Person
+from accounts.people.permissions import is_staff
 from portal.contest.formats.entries import sources
 from portal.contest.formats.entries.entry import Entry
 from portal.contest.judging import rejudging
@@ -77,7 +78,7 @@ def receive(
 
 def visible_to(person: Person, event: Event) -> QuerySet[Submission]:
     rows = Submission.objects.filter(problem__event=event).select_related("team", "problem__event", "judging")
-    return rows if person.is_organiser else rows.filter(team__registrations__person=person)
+    return rows if is_staff(person, event) else rows.filter(team__registrations__person=person)
 
 
 def _require_compilers(problem: Problem, entry: Entry) -> None:

@@ -13,7 +13,7 @@ from portal.contest.models.practice import PracticeRun
 from portal.contest.models.storage import Incoming
 
 MB = 1024 * 1024
-MAX_KEPT = 10_000  # Entries, practice runs and the free routine's files are counted separately.
+MAX_KEPT = 10_000  # Entries, practice runs, reports and the free routine's files are counted separately.
 MAX_UNJUDGED, MAX_UNJUDGED_IN_ALL = 100, 20_000  # For one problem.
 
 
@@ -44,6 +44,10 @@ def require_for_free_routine(team: Team, *files: Incoming) -> None:
         _require_room(
             "free-routine files", FreeFile.objects.filter(entry__team=team).values_list("sha256"), files
         )
+
+
+def require_for_report(team: Team, file: Incoming) -> None:
+    _require_room("reports", FreeFile.objects.filter(report__team=team).values_list("sha256"), [file])
 
 
 def _unjudged(problem: Problem) -> QuerySet[Submission]:

@@ -16,6 +16,7 @@ from tests.support.routes.rules import (
     PARTICIPANTS,
     REGISTERED,
     RIVAL,
+    STAFF,
     SUSPENDED,
     action,
     each,
@@ -77,7 +78,7 @@ PAGES = {
     "problem": form(ANYONE, writes=PARTICIPANTS),
     **each(page(ANYONE), "starter-kit leaderboard leaderboard-csv leaderboard-json"),
     "submissions": page(LOGGED_IN),  # Their own, if any.
-    **each(page(OWNER | ORGANISER), "submission submission-source"),
+    **each(page(OWNER | STAFF), "submission submission-source"),
     "submission-nominate": action(OWNER),
     **each(action(ORGANISER), "submission-retry submission-rejudge extension-withdraw team-reinstate"),
     **each(form(ORGANISER), "runoff-start rejudge-start runoff rejudge schedule rulings results"),
@@ -118,7 +119,7 @@ WRITTEN_ON_READING = {
 PRIVATE = {
     "gcowner": OWNER | MANAGERS,
     "owner@example.org": OWNER | RIVAL | MANAGERS,  # The owner has invited the rival.
-    "private-entry": OWNER | ORGANISER,
+    "private-entry": OWNER | STAFF,
     "private-abstract": OWNER | JUROR | ORGANISER,
     "private-feedback": JUROR | ORGANISER,
     "private-question": OWNER | ORGANISER,
@@ -151,7 +152,7 @@ API = {
     "POST me/sites/<name>/selftest": PARTICIPANTS,
     "GET submissions": LOGGED_IN,
     "POST submissions": PARTICIPANTS,
-    "GET submissions/<int:number>": OWNER | ORGANISER,
+    "GET submissions/<int:number>": OWNER | STAFF,
     "PUT submissions/<int:number>/nomination": OWNER,
     "DELETE submissions/<int:number>/nomination": OWNER,
 }

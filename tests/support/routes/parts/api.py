@@ -14,6 +14,7 @@ from tests.support.routes.rules import (
     OWNER,
     PARTICIPANTS,
     REGISTERED,
+    STAFF,
 )
 
 
@@ -38,7 +39,7 @@ API = {
     ),
     "POST questions": REGISTERED | JUROR,
     **_for(PARTICIPANTS, "GET me/free-entry, POST me/free-entry"),
-    "GET submissions/<int:number>/source": OWNER | ORGANISER,
+    "GET submissions/<int:number>/source": OWNER | STAFF,
     **_for(OWNER | JUROR | ORGANISER, "GET free/files/N, GET runs/N/source, GET runs/N/output"),
     "DELETE free/files/<int:number>": OWNER,
     **_for(

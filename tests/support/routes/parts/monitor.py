@@ -1,13 +1,13 @@
 """Who may use these routes. See the package's docstring."""
 
-from tests.support.routes.rules import LOGGED_IN, ORGANISER, OWNER, action, page
+from tests.support.routes.rules import LOGGED_IN, OWNER, STAFF, action, page
 
 PAGES = {
-    "submission-graph": page(OWNER | ORGANISER),
+    "submission-graph": page(OWNER | STAFF),
     "task-graph": page(LOGGED_IN),
     "task-graph-piece": action(LOGGED_IN),
 }
-API = {"GET submissions/<int:number>/graph": OWNER | ORGANISER}
+API = {"GET submissions/<int:number>/graph": OWNER | STAFF}
 
 
 def add_objects(world):

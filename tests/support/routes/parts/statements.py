@@ -3,10 +3,10 @@
 from portal.contest.formats.problems import packages
 from portal.contest.models import storage
 from tests.support.free_routine import picture
-from tests.support.routes.rules import ANYONE, ORGANISER, OWNER, page
+from tests.support.routes.rules import ANYONE, OWNER, STAFF, page
 
-PAGES = {"problem-image": page(ANYONE), "submission-compare": page(OWNER | ORGANISER)}
-API = {"GET submissions/<int:number>/comparison": OWNER | ORGANISER}
+PAGES = {"problem-image": page(ANYONE), "submission-compare": page(OWNER | STAFF)}
+API = {"GET submissions/<int:number>/comparison": OWNER | STAFF}
 API_VALUES = {"GET submissions/<int:number>/comparison": lambda world: {"with": world.other_entry.pk}}
 
 
