@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from portal.contest.models.problems import BoardRevision, Problem
+from portal.contest.models import BoardRevision, Problem
 
 T = TypeVar("T")
 
@@ -33,15 +33,14 @@ class Memo:
 
 def memo(problem: Problem) -> Memo:
     """Call this before reading the rows for the memo, so that they are no older than its revision."""
-    revision = frozenset(
-        BoardRevision.objects.filter(problem_id=problem.pk).values_list("revision", flat=True)
-    )
+    rows = BoardRevision.objects.filter(problem_id=problem.pk, team_id=BoardRevision.WHOLE)
+    revision = frozenset(rows.values_list("revision", flat=True))
     kept = _kept(problem.pk)
     for old in kept.copy().keys() - {revision}:
         kept.pop(old, None)
     return kept.setdefault(revision, Memo())
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=32)
 def _kept(problem: int) -> dict[frozenset[uuid.UUID], Memo]:
     return {}

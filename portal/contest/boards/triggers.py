@@ -1,4 +1,4 @@
-"""Triggers with which the database itself draws a new BoardRevision whenever a live board may change.
+"""Triggers with which the database itself draws a new BoardRevision whenever a board or points may change.
 
 No code has to remember to invalidate a board, however it writes. The triggers are removed while migrations
 run, because SQLite can't rebuild a table that a trigger names.
@@ -9,18 +9,32 @@ from typing import Any
 
 from django.db import connections
 
-ENTRIES, TEAMS, DISQUALIFICATIONS = "contest_submission", "accounts_team", "contest_disqualification"
-OF_TEAM = f"SELECT DISTINCT problem_id FROM {ENTRIES} WHERE team_id ="
-OWN_PROBLEM = "SELECT {}.problem_id AS problem_id"
-# The table, the event, the condition, and a query for the problems whose boards may change.
-CHANGES = (
-    (ENTRIES, "INSERT", "NEW.seconds IS NOT NULL", OWN_PROBLEM.format("NEW")),
-    (ENTRIES, "UPDATE", "COALESCE(NEW.seconds, OLD.seconds) IS NOT NULL", OWN_PROBLEM.format("NEW")),
-    (ENTRIES, "DELETE", "OLD.seconds IS NOT NULL", OWN_PROBLEM.format("OLD")),
-    (TEAMS, "UPDATE", "NEW.name <> OLD.name OR NEW.is_sample <> OLD.is_sample", f"{OF_TEAM} NEW.id"),
-    (DISQUALIFICATIONS, "INSERT", "TRUE", f"{OF_TEAM} NEW.team_id"),
-    (DISQUALIFICATIONS, "DELETE", "TRUE", f"{OF_TEAM} OLD.team_id"),
+REVISIONS, PROBLEMS = "contest_boardrevision", "contest_problem"
+ENTRIES, TEAMS = "contest_submission", "accounts_team"
+# Queries for the problems that a row concerns. {0} is NEW or OLD.
+OWN_PROBLEM = "SELECT {0}.problem_id AS problem_id"
+OF_EVENT = f"SELECT id AS problem_id FROM {PROBLEMS} WHERE event_id = {{0}}.event_id"
+OF_TEAM = (
+    f"SELECT id AS problem_id FROM {PROBLEMS}"
+    f" WHERE event_id = (SELECT event_id FROM {TEAMS} WHERE id = {{0}}.team_id)"
 )
+ANY_CHANGE = dict.fromkeys(("INSERT", "UPDATE", "DELETE"), "TRUE")
+JUDGED = {
+    "INSERT": "NEW.verdict <> ''",
+    "UPDATE": "NEW.verdict <> '' OR OLD.verdict <> ''",
+    "DELETE": "OLD.verdict <> ''",
+}
+# For each table: the problems that a row concerns, and the condition for each kind of change.
+CHANGES = {
+    ENTRIES: (OWN_PROBLEM, JUDGED),
+    TEAMS: (OF_EVENT, {"UPDATE": "NEW.name <> OLD.name OR NEW.is_sample <> OLD.is_sample"}),
+    "contest_disqualification": (OF_TEAM, ANY_CHANGE),
+    "contest_extension": (OF_TEAM, ANY_CHANGE),
+    "contest_phase": (OF_EVENT, ANY_CHANGE),
+    "contest_pointsscheme": (OWN_PROBLEM, ANY_CHANGE),
+    "contest_reportrules": (OWN_PROBLEM, ANY_CHANGE),
+    "contest_report": (OWN_PROBLEM, ANY_CHANGE),
+}
 # A counter would repeat a value after a rollback. On PostgreSQL, all the rows of one statement share a value,
 # so that a rejudge of thousands of entries rewrites the revision only once.
 NEW_REVISION = {
@@ -32,10 +46,18 @@ NEW_REVISION = {
 def install(using: str, plan: object = None, **_: Any) -> None:
     """Called after `migrate`, and also after `flush`, which gives no plan and leaves the triggers."""
     connection = connections[using]
-    if plan is not None and "contest_boardrevision" in connection.introspection.table_names():
-        with connection.cursor() as cursor:
-            for statement in _definitions(connection.vendor):
-                cursor.execute(statement)
+    if plan is None or not {REVISIONS, *CHANGES} <= set(connection.introspection.table_names()):
+        return  # An earlier release's tables.
+    with connection.cursor() as cursor:
+        for table, event, condition, action in _triggers(connection.vendor):
+            name = _name(table, event)
+            trigger = f"{name} AFTER {event} ON {table} FOR EACH ROW WHEN ({condition})"
+            if connection.vendor == "sqlite":
+                cursor.execute(f"CREATE TRIGGER IF NOT EXISTS {trigger} BEGIN {action} END")
+            else:
+                body = f"$$ BEGIN {action} RETURN NULL; END $$"
+                cursor.execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}")
+                cursor.execute(f"CREATE OR REPLACE TRIGGER {trigger} EXECUTE FUNCTION {name}()")
 
 
 def remove(using: str, plan: object = None, **_: Any) -> None:
@@ -45,26 +67,27 @@ def remove(using: str, plan: object = None, **_: Any) -> None:
     )
     if plan:
         with connection.cursor() as cursor:
-            for table, event, *_rest in CHANGES:
+            for table, event, *_rest in _triggers(connection.vendor):
                 cursor.execute(drop.format(_name(table, event)))
 
 
-def _definitions(vendor: str) -> Iterator[str]:
-    for table, event, condition, problems in CHANGES:
-        name = _name(table, event)
-        trigger = f"{name} AFTER {event} ON {table} FOR EACH ROW WHEN ({condition})"
-        action = (
-            "INSERT INTO contest_boardrevision (problem_id, is_of_names, revision)"
-            f" SELECT problem_id, {table == TEAMS}, {NEW_REVISION[vendor]} FROM ({problems}) AS changed"
-            " WHERE TRUE ORDER BY problem_id ON CONFLICT (problem_id, is_of_names) DO UPDATE"
-            " SET revision = excluded.revision WHERE contest_boardrevision.revision <> excluded.revision;"
-        )
-        if vendor == "sqlite":
-            yield f"CREATE TRIGGER IF NOT EXISTS {trigger} BEGIN {action} END"
-        else:
-            body = f"$$ BEGIN {action} RETURN NULL; END $$"
-            yield f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}"
-            yield f"CREATE OR REPLACE TRIGGER {trigger} EXECUTE FUNCTION {name}()"
+def _triggers(vendor: str) -> Iterator[tuple[str, str, str, str]]:
+    """The table, the kind of change, the condition and the action."""
+    for table, (problems, conditions) in CHANGES.items():
+        for event, condition in conditions.items():
+            row = "OLD" if event == "DELETE" else "NEW"
+            # The whole problem's row is locked first, so writers never wait for each other at a team's.
+            teams = ["0", f"{row}.team_id"] if table == ENTRIES else ["0"]
+            action = " ".join(
+                f"INSERT INTO {REVISIONS} (problem_id, team_id, source, revision)"
+                f" SELECT problem_id, {team}, '{table}', {NEW_REVISION[vendor]}"
+                f" FROM ({problems.format(row)}) AS changed WHERE TRUE ORDER BY problem_id"
+                " ON CONFLICT (problem_id, team_id, source) DO UPDATE"
+                f" SET revision = excluded.revision WHERE {REVISIONS}.revision <> excluded.revision;"
+                for team in teams
+            )
+            yield table, event, condition, action
+    yield PROBLEMS, "DELETE", "TRUE", f"DELETE FROM {REVISIONS} WHERE problem_id = OLD.id;"
 
 
 def _name(table: str, event: str) -> str:

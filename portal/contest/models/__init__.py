@@ -14,6 +14,7 @@ from portal.contest.models.notices import Announcement, Question
 from portal.contest.models.points import PointsScheme
 from portal.contest.models.problems import Problem, ProblemVersion
 from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, RunoffPiece, Stage
+from portal.contest.models.revisions import BoardRevision
 from portal.contest.models.rules import BoardRules, Disqualification, Extension, Finalist, Phase
 from portal.contest.models.submissions import Attempts, Judging, Result, Submission
 from portal.contest.models.validations import Validation
@@ -21,6 +22,7 @@ from portal.contest.models.validations import Validation
 __all__ = [
     "Announcement",
     "Attempts",
+    "BoardRevision",
     "BoardRules",
     "Criterion",
     "DataCopy",

@@ -57,24 +57,6 @@ class Problem(models.Model):
         return bool(self.due_at or self.late_until)
 
 
-class BoardRevision(models.Model):
-    """Changes whenever a problem's live board may have. Only the database writes it: see boards/triggers.py.
-
-    It is separate from Problem so that renaming a team locks no problem, and saving a problem can't undo it.
-    """
-
-    problem_id = models.BigIntegerField()
-    # Renames have a row of their own. They lock the team, so sharing one with its entries could deadlock.
-    is_of_names = models.BooleanField()
-    revision = models.UUIDField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["problem_id", "is_of_names"], name="one_revision")]
-
-    def __str__(self) -> str:
-        return f"Board revision {self.revision}"
-
-
 class ProblemVersion(models.Model):
     """A package that was added for a problem. The one in use has the problem's `package_file`."""
 
