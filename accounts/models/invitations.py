@@ -16,6 +16,7 @@ SALT = "accounts.invitation"
 class Role(models.TextChoices):
     PARTICIPANT = "participant", "Participant"
     JUROR = "juror", "Juror"
+    ASSISTANT = "assistant", "Assistant"
     SITE_ADMIN = "site_admin", "Site administrator"
     ORGANISER = "organiser", "Organiser"
 
@@ -48,6 +49,8 @@ class Invitation(models.Model):
     affiliation = models.CharField(max_length=150, blank=True)
     student_id = models.CharField(max_length=64, blank=True)
     cluster_user = models.CharField(max_length=64, blank=True)
+    # The ids that a course's own system gave in the roster, with which grades go back to it.
+    lms_ids = models.JSONField(default=dict, blank=True)
     team_name = models.CharField(max_length=160, blank=True)
     site_name = models.CharField(max_length=160, blank=True)
 

@@ -41,6 +41,8 @@ def offer(event: Event, email: str, role: str, actor: Person, **details: str) ->
     Return the invitation, and what couldn't be done as asked.
     """
     event = event.locked()
+    if reason := roles.why_incompatible(event, email, role):
+        raise Refused(reason)
     if role == Role.PARTICIPANT:
         if event.has_ended:
             raise Refused(f"{event} has ended.")
@@ -63,6 +65,7 @@ def send(invitation: Invitation) -> None:
     what = {
         Role.PARTICIPANT: f"take part in {event}",
         Role.JUROR: f"be a juror of {event}",
+        Role.ASSISTANT: f"be an assistant in {event}",
         Role.SITE_ADMIN: f"look after a site for {event}",
         Role.ORGANISER: f"help organise {event}",
     }[Role(role)]
@@ -205,7 +208,7 @@ def _why_barred(invitation: Invitation) -> str:
     rows = invitation.event.registrations.filter(person__email=invitation.email, state__in=BARRED)
     if invitation.role == Role.PARTICIPANT and (barred := rows.first()):
         return f"Your registration is {barred.state}, so this invitation gives you no place or team."
-    return ""
+    return roles.why_incompatible(invitation.event, invitation.email, invitation.role)
 
 
 def _lock_unaccepted(invitation: Invitation) -> None:

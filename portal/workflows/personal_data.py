@@ -24,6 +24,7 @@ SECRETS = {"password", "secret_hash", "nonce", "fault"}  # A site's fault can na
 # Other JSON can hold a second factor's secret or a hidden input's seed.
 SHOWN_JSON = {
     "extra_data",
+    "lms_ids",
     "times",
     "selftest_steps",
     "processes",
