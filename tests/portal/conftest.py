@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.course import Course
 from tests.support.free_routine import Actor, new_team
 
 
@@ -11,3 +12,8 @@ def boss(event, organiser):
 @pytest.fixture
 def team(event):
     return new_team(event, "Alice Example")
+
+
+@pytest.fixture
+def course(event, organiser):
+    return Course(event, organiser)

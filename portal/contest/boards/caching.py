@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from portal.contest.boards import triggers
 from portal.contest.models import BoardRevision, Problem
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Memo:
 def memo(problem: Problem) -> Memo:
     """Call this before reading the rows for the memo, so that they are no older than its revision."""
     rows = BoardRevision.objects.filter(problem_id=problem.pk, team_id=BoardRevision.WHOLE)
-    revision = frozenset(rows.values_list("revision", flat=True))
+    revision = frozenset(rows.exclude(source=triggers.VERDICTS).values_list("revision", flat=True))
     kept = _kept(problem.pk)
     for old in kept.copy().keys() - {revision}:
         kept.pop(old, None)

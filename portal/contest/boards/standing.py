@@ -146,17 +146,24 @@ class _Keeper:
                 self.latest = key, self._updated(audience, shown, revisions)
             return self.latest[1]
 
-    def _updated(self, audience: Audience, shown: list[Problem], revisions: frozenset[tuple[int, str, str]]) -> Standing:
+    def _updated(
+        self, audience: Audience, shown: list[Problem], revisions: frozenset[tuple[int, str, str]]
+    ) -> Standing:
         event, deadlines = audience.event, Deadlines(audience.event)
         by_problem: dict[int, dict[str, str]] = defaultdict(dict)
         for key, source, revision in revisions:
-            by_problem[key][source] = revision
-        of_entries = {each.pk: by_problem[each.pk].pop(triggers.ENTRIES, None) for each in shown}
+            if source != triggers.TIMES:
+                by_problem[key][source] = revision
+        of_entries = {each.pk: by_problem[each.pk].pop(triggers.VERDICTS, None) for each in shown}
         settings = {each: (_setting(audience, each), by_problem[each.pk]) for each in shown}
 
         read = {each.pk: self.read[each.pk] for each in shown if each.pk in self.read}
-        altered = [each for each in settings if each.pk not in read or read[each.pk].setting != settings[each]]
-        for problem, work in zip(altered, _without_entries(altered, deadlines, audience.frozen_at), strict=True):
+        altered = [
+            each for each in settings if each.pk not in read or read[each.pk].setting != settings[each]
+        ]
+        for problem, work in zip(
+            altered, _without_entries(altered, deadlines, audience.frozen_at), strict=True
+        ):
             old, lateness = read.get(problem.pk), (deadlines.key(problem), _has_points(work))
             if old and old.lateness == lateness:
                 work = work._replace(entries=old.work.entries)
@@ -208,7 +215,14 @@ def _key(audience: Audience, shown: list[Problem], revisions: Hashable) -> Hasha
 def _setting(audience: Audience, problem: Problem) -> Hashable:
     """What a problem's points depend on in the rows that every request reads anyway."""
     event = audience.event
-    return problem.name, problem.package_file, problem.due_at, problem.late_until, event.ends_at, event.time_zone
+    return (
+        problem.name,
+        problem.package_file,
+        problem.due_at,
+        problem.late_until,
+        event.ends_at,
+        event.time_zone,
+    )
 
 
 def _has_points(work: Work) -> bool:
@@ -249,7 +263,9 @@ def _with_new_entries(
     rows = _revisions_of(problems).exclude(team_id=BoardRevision.WHOLE)
     for key, team, revision in rows.values_list("problem_id", "team_id", AS_TEXT):
         now[key][team] = revision
-    changed = {team for each in problems for team, _ in read[each.pk].revisions.items() ^ now[each.pk].items()}
+    changed = {
+        team for each in problems for team, _ in read[each.pk].revisions.items() ^ now[each.pk].items()
+    }
     is_all = len(changed) > MOST_LISTED or any(read[each.pk].revision == "unread" for each in problems)
     fresh, found = _entries(problems, deadlines, before, None if is_all else changed), {}
     for key in (problem.pk for problem in problems):
@@ -261,14 +277,19 @@ def _with_new_entries(
 
 
 def _entries(
-    problems: list[Problem], deadlines: Deadlines, before: datetime | None, teams: Collection[int] | None = None
+    problems: list[Problem],
+    deadlines: Deadlines,
+    before: datetime | None,
+    teams: Collection[int] | None = None,
 ) -> dict[int, dict[int, tuple[Entry, ...]]]:
     """Each team's shortlist, by problem."""
     by_key = {problem.pk: problem for problem in problems}
     rows = Submission.objects.filter(problem__in=by_key).exclude(verdict="")
     rows = rows.filter(received_at__lt=before) if before else rows
     rows = rows if teams is None else rows.filter(team__in=teams)
-    values = rows.order_by("problem_id", "team_id").values_list("problem", "team", "pk", "received_at", *Facts._fields)
+    values = rows.order_by("problem_id", "team_id").values_list(
+        "problem", "team", "pk", "received_at", *Facts._fields
+    )
     found: dict[int, dict[int, tuple[Entry, ...]]] = {key: {} for key in by_key}
     for (key, team), own in itertools.groupby(values.iterator(), operator.itemgetter(0, 1)):
         found[key][team] = standing.shortlist(

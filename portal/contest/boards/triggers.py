@@ -24,6 +24,13 @@ JUDGED = {
     "UPDATE": "NEW.verdict <> '' OR OLD.verdict <> ''",
     "DELETE": "OLD.verdict <> ''",
 }
+TIMED = {
+    "INSERT": "NEW.seconds IS NOT NULL",
+    "UPDATE": "COALESCE(NEW.seconds, OLD.seconds) IS NOT NULL",
+    "DELETE": "OLD.seconds IS NOT NULL",
+}
+# Entries are two sources, since one that failed changes no board, but may have earned points.
+VERDICTS, TIMES = "verdicts", "times"
 # For each table: the problems that a row concerns, and the condition for each kind of change.
 CHANGES = {
     ENTRIES: (OWN_PROBLEM, JUDGED),
@@ -56,7 +63,9 @@ def install(using: str, plan: object = None, **_: Any) -> None:
                 cursor.execute(f"CREATE TRIGGER IF NOT EXISTS {trigger} BEGIN {action} END")
             else:
                 body = f"$$ BEGIN {action} RETURN NULL; END $$"
-                cursor.execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}")
+                cursor.execute(
+                    f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {body}"
+                )
                 cursor.execute(f"CREATE OR REPLACE TRIGGER {trigger} EXECUTE FUNCTION {name}()")
 
 
@@ -76,15 +85,21 @@ def _triggers(vendor: str) -> Iterator[tuple[str, str, str, str]]:
     for table, (problems, conditions) in CHANGES.items():
         for event, condition in conditions.items():
             row = "OLD" if event == "DELETE" else "NEW"
-            # The whole problem's row is locked first, so writers never wait for each other at a team's.
-            teams = ["0", f"{row}.team_id"] if table == ENTRIES else ["0"]
+            draws = [("0", table, "TRUE")]
+            if table == ENTRIES:
+                # The first row is locked by every such change, so writers can't deadlock at the others.
+                draws = [
+                    ("0", VERDICTS, "TRUE"),
+                    (f"{row}.team_id", VERDICTS, "TRUE"),
+                    ("0", TIMES, TIMED[event]),
+                ]
             action = " ".join(
                 f"INSERT INTO {REVISIONS} (problem_id, team_id, source, revision)"
-                f" SELECT problem_id, {team}, '{table}', {NEW_REVISION[vendor]}"
-                f" FROM ({problems.format(row)}) AS changed WHERE TRUE ORDER BY problem_id"
+                f" SELECT problem_id, {team}, '{source}', {NEW_REVISION[vendor]}"
+                f" FROM ({problems.format(row)}) AS changed WHERE {only_if} ORDER BY problem_id"
                 " ON CONFLICT (problem_id, team_id, source) DO UPDATE"
                 f" SET revision = excluded.revision WHERE {REVISIONS}.revision <> excluded.revision;"
-                for team in teams
+                for team, source, only_if in draws
             )
             yield table, event, condition, action
     yield PROBLEMS, "DELETE", "TRUE", f"DELETE FROM {REVISIONS} WHERE problem_id = OLD.id;"

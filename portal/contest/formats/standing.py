@@ -143,7 +143,11 @@ def tally(
         old = earlier.columns.get(terms.name) if earlier and earlier.policy == policy else None
         known = old.cells if old and (old.terms, old.best) == (terms, column.best) else {}
         for team in entries.keys() | reports.keys():
-            own, report, days = entries.get(team, ()), reports.get(team), result.days_left.get(team, policy.days)
+            own, report, days = (
+                entries.get(team, ()),
+                reports.get(team),
+                result.days_left.get(team, policy.days),
+            )
             cell = known.get(team)
             if cell is None or cell.entries is not own or cell.report != report or cell.days_before != days:
                 cell = _cell(column, own, report, policy, days)
@@ -161,7 +165,11 @@ def _best(terms: Terms, entries: Mapping[int, tuple[Entry, ...]], competing: Con
 
 
 def _cell(
-    column: Column, entries: tuple[Entry, ...], report: MarkedReport | None, policy: lateness.Policy, days: int
+    column: Column,
+    entries: tuple[Entry, ...],
+    report: MarkedReport | None,
+    policy: lateness.Policy,
+    days: int,
 ) -> Cell:
     name, earned, spent, cost = column.terms.name, ZERO, 0, lateness.Cost()
     candidates = [

@@ -17,7 +17,9 @@ class BoardRevision(models.Model):
     revision = models.UUIDField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["problem_id", "team_id", "source"], name="one_revision")]
+        constraints = [
+            models.UniqueConstraint(fields=["problem_id", "team_id", "source"], name="one_revision")
+        ]
 
     def __str__(self) -> str:
         return f"Board revision {self.revision}"
