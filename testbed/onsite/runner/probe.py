@@ -117,6 +117,8 @@ def check_shape(launcher: Launcher, program: Program | None = None) -> Program:
     outcome = launcher.run(program, limits)
     if not outcome.succeeded:
         said = gist(outcome.errors or outcome.output)
+        if shape.type == "mpi" and shape.nodes > 1 and not shape.network:
+            what += ", kept to TCP among its ranks as shape.network is not set,"
         raise SiteFault(f"{what} {describe(outcome, limits)}. {said}".strip())
     lines = outcome.output.decode(errors="replace").splitlines()
     if stray := [line for line in lines if not line.isdecimal()]:  # It would spoil every answer.

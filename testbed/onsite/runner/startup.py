@@ -18,7 +18,7 @@ from .distributed import shared_folder, worker
 from .distributed.barrier import Peers
 from .distributed.launcher import Launcher
 from .distributed.multi_site import MultiSiteRun
-from .faults import Fault, ProblemFault, SiteFault
+from .faults import Fault, SiteFault
 from .host import cgroups, files, machine, quiet
 from .host.gpus import describe_gpus
 from .job import Job
@@ -55,8 +55,6 @@ def on_one_site(job: Job, result: dict[str, Any], work: Callable[[Launcher], Non
         raise SiteFault(f"The job needs {shape.nodes} nodes, and was started on {count}.")
     lock = machine.locked(job.machine_lock)  # Only node 0 locks, as all the nodes may name the same file.
     with shared_folder.links_to_workers(job.folder, count) as others, lock, _workspace(job) as executor:
-        if shape.type == "mpi" and shape.nodes > 1 and not shape.network:
-            raise ProblemFault("MPI on several nodes needs the network, which this job doesn't allow.")
         set_up = [link.receive(2 * GRACE_SECONDS).fields for link in others][: shape.nodes - 1]
         _describe(result, executor, [fields.get("gpu", "") for fields in set_up])
         if shape.nodes > 1:

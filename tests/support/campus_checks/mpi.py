@@ -73,7 +73,6 @@ def run(campus, entries, *, nodes=2, setup=MODULES, **job):
         "type": "mpi",
         "count": 3,
         "nodes": nodes,
-        "network": nodes > 1,
         "extra_paths": ["/opt/apps"],
         **job,
     }
@@ -86,14 +85,14 @@ def run(campus, entries, *, nodes=2, setup=MODULES, **job):
     return node.read(folder)
 
 
-def _run_guarded(campus, launcher, others):
+def _run_guarded(campus, launcher, others, network=False):
     kept = "/var/tmp/of-the-judge"  # On each node's own disk, where Slurm's root is not squashed.
     for node in campus.nodes:
         campus.sh(f"touch {kept}", user="judge", node=node)
     guarded = {"solve.c": GUARDED.replace("KEPT", kept).encode(), "Makefile": MAKEFILE.encode()}
-    result = run(campus, {"guarded": guarded, **others}, mpi_launcher=launcher)
+    result = run(campus, {"guarded": guarded, **others}, mpi_launcher=launcher, network=network)
     assert verdicts(result).get("guarded") == "accepted", result
-    assert result["isolation"] == "network"
+    assert result["isolation"] == ("network" if network else "sandbox")
     assert result["toolchain"]["mpi"] == "Open MPI 4.1.4" + (", by srun" if launcher else "")
     for node in campus.nodes:
         campus.sh(f"rm {kept}", user="judge", node=node)
@@ -104,6 +103,7 @@ def check_ranks_under_srun_gain_neither_slurm_nor_the_judges_files(campus):
     result = _run_guarded(campus, "srun-pmix", {"aborts": {"a.c": shaped_problem.ABORTS.encode()}})
     assert verdicts(result)["aborts"] == "crashed"
     assert "status 7" in result["entries"]["aborts"]["detail"]
+    _run_guarded(campus, "srun-pmix", {}, network=True)
 
 
 def check_open_mpis_own_daemons_stay_in_the_sandboxes(campus):

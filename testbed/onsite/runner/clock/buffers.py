@@ -11,6 +11,7 @@ from .procfs import PIDFD_GETFD, PIDFD_OPEN, libc
 
 ASSUMED_BYTES = 256 * 1024  # For a buffer that can't be looked into: a little over a socket's usual size.
 LARGEST_PIPE = 1024 * 1024
+DOUBTFUL_BYTES = 4 * 1024 * 1024
 SOL_SOCKET, SO_TYPE, SO_MEMINFO, SOCK_DGRAM = 1, 3, 55, 2
 DATAGRAM_QUEUE, DATAGRAM_BYTES = "/proc/sys/net/unix/max_dgram_qlen", 2048
 RECEIVED, SENT, QUEUED = 0, 2, 5  # In SO_MEMINFO's answer.
@@ -18,16 +19,18 @@ TERMINALS = os.makedev(5, 2)  # /dev/ptmx
 
 listeners: dict[int, bytes] = {}  # The private loopback notes each one's path here, by its inode.
 runners_sockets = 0  # Listeners on the sandbox's loopback that are not the program's.
+tcp_ports = range(0)  # The program's, if it has TCP sockets among the node's.
 
 
 def unread_bytes(processes: list[procfs.Process], network: str) -> int:
     """`network` is "own" if every socket that the kernel lists is the program's, "unix" if the program has
-    only Unix sockets among the node's, and otherwise empty.
+    its Unix sockets among the node's, and otherwise empty.
     """
     pipes: dict[tuple[int, int], int] = {}
     sockets: dict[int, int] = {}
     total = sum(_inspect(process, pipes, sockets, network) for process in processes if process.has_memory)
     total += sum(pipes.values()) + sum(sockets.values())
+    total += _waiting_on_tcp_ports(sockets) if tcp_ports else 0
     return total + (_without_descriptors(sockets) if network == "own" else 0)
 
 
@@ -109,7 +112,18 @@ def _without_descriptors(sockets: dict[int, int]) -> int:
         return 0
     total = count * ASSUMED_BYTES
     for table in ("tcp", "tcp6") if count > 1 else ():  # Their buffers grow. The tables are slow to read.
-        for row in map(bytes.split, procfs.read_if_there(f"/proc/net/{table}").splitlines()[1:]):
-            if int(row[9]) not in sockets:
-                total += sum(int(queue, 16) for queue in row[4].split(b":"))
+        total += _queued(table, range(1 << 16), sockets)
     return total
+
+
+def _waiting_on_tcp_ports(sockets: dict[int, int]) -> int:
+    """The same among the node's sockets. The table is read only if they hold more than is accounted for."""
+    pages = procfs.read_if_there("/proc/net/sockstat").partition(b" mem ")[2].split()[:1]
+    is_doubtful = pages and int(pages[0]) * procfs.PAGE > sum(sockets.values()) + DOUBTFUL_BYTES
+    return _queued("tcp", tcp_ports, sockets) if is_doubtful else 0
+
+
+def _queued(table: str, ports: range, known: dict[int, int]) -> int:
+    rows = map(bytes.split, procfs.read_if_there(f"/proc/net/{table}").splitlines()[1:])
+    unknown = (row for row in rows if int(row[9]) not in known and int(row[1][-4:], 16) in ports)
+    return sum(int(queue, 16) for row in unknown for queue in row[4].split(b":"))

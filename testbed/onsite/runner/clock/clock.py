@@ -257,6 +257,7 @@ def main(
     supervised: dict[str, int],
     closed_port: int,
     peers: list[int],
+    mesh: "tuple[list[bytes], range, range, list[int]] | None",
 ) -> None:
     for descriptor in filter(None, (live, control, stdout)):
         os.set_inheritable(descriptor, False)
@@ -289,7 +290,11 @@ def main(
         from .supervisor import Supervisor
 
         supervisor = Supervisor(supervised, closed_port)
-        if "socket" in supervised:
+        if mesh:
+            from .mesh import Mesh
+
+            Mesh(supervisor, *mesh)
+        elif "socket" in supervised:
             from .loopback import Loopback
 
             Loopback(supervisor)

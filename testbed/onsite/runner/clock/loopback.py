@@ -59,14 +59,13 @@ class Loopback:
     def _use(self, call: Call) -> "int | None":
         name, socket = self.names[call.number], call.descriptor()
         try:
+            if option(socket, SO_DOMAIN) != AF_UNIX:
+                return self._use_other(name, call, socket)
             if name in ("getsockname", "getpeername"):
                 return self._tell_address(call, socket, name)
-            is_unix = _option(socket, SO_DOMAIN) == AF_UNIX
-            is_datagram = is_unix and _option(socket, SO_TYPE) == DATAGRAM
+            is_datagram = option(socket, SO_TYPE) == DATAGRAM
             if name == "sendto":  # No other socket heeds the address.
                 return self._send(call) if is_datagram else None
-            if not is_unix:
-                raise OSError(errno.ENETUNREACH, "")
             if name == "listen":
                 return self._listen(socket)
             path = _path(call.address())
@@ -75,6 +74,12 @@ class Loopback:
             return self._bind(socket, path) if name == "bind" else self._connect(socket, path)
         finally:
             os.close(socket)
+
+    def _use_other(self, name: str, call: Call, socket: int) -> "int | None":
+        """Answer a call on a socket that is not a Unix one."""
+        if name in ("bind", "connect", "listen"):
+            raise OSError(errno.ENETUNREACH, "")
+        return None
 
     def _send(self, call: Call) -> int:
         """Pass on a short datagram, which is how UCX wakes another rank."""
@@ -135,9 +140,7 @@ class Loopback:
         port = path.removeprefix(PORT)
         if not (path.startswith(PORT) and port.isdigit() and int(port) < 1 << 16):
             return None
-        address = INET + int(port).to_bytes(2, "big") + LOCALHOST + bytes(8)
-        call.write(1, address[: int.from_bytes(call.read(2, 4), "little")])
-        call.write(2, len(address).to_bytes(4, "little"))
+        call.write_address(INET + int(port).to_bytes(2, "big") + LOCALHOST + bytes(8))
         return 0
 
     def _address(self, socket: int, name: str) -> bytes:
@@ -150,7 +153,7 @@ class Loopback:
         return address.raw[2 : size.value] if address.raw.startswith(UNIX) else b""
 
 
-def _option(socket: int, name: int) -> int:
+def option(socket: int, name: int) -> int:
     value, size = ctypes.c_int(), ctypes.c_int(4)
     checked(libc.getsockopt(socket, SOL_SOCKET, name, ctypes.byref(value), ctypes.byref(size)))
     return value.value

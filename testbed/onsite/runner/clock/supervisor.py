@@ -51,6 +51,11 @@ class Call:
     def write(self, index: int, content: bytes) -> None:
         self._copy("process_vm_writev", ctypes.create_string_buffer(content, len(content)), index)
 
+    def write_address(self, address: bytes) -> None:
+        """Answer as getsockname does, in the second and third arguments."""
+        self.write(1, address[: int.from_bytes(self.read(2, 4), "little")])
+        self.write(2, len(address).to_bytes(4, "little"))
+
     def _copy(self, function: str, buffer: "ctypes.Array[ctypes.c_char]", index: int) -> None:
         here = struct.pack("PN", ctypes.addressof(buffer), len(buffer))
         there = struct.pack("PN", self.arguments[index], len(buffer))
@@ -105,9 +110,13 @@ class Supervisor:
         return checked(libc.syscall(self.numbers[name], first, second, third, 0, 0, secret))
 
     def connect(self, socket: int, address: bytes) -> int:
+        return self.may_wait("connect", socket, address, len(address))
+
+    def may_wait(self, name: str, first: int, second: object, third: object) -> int:
+        """Make a call that can block. It raises InterruptedError if it does."""
         signal.setitimer(signal.ITIMER_REAL, MAX_WAIT, MAX_WAIT)
         try:
-            return self.call("connect", socket, address, len(address))
+            return self.call(name, first, second, third)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 

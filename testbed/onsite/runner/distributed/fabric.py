@@ -22,6 +22,7 @@ SHARED_MEMORY_ONLY = {
     "OMPI_MCA_osc": "^ucx",
     "I_MPI_FABRICS": "shm",
 }
+WITH_TCP = {"OMPI_MCA_btl": "self,vader,tcp", "I_MPI_FABRICS": "shm:ofi", "FI_PROVIDER": "tcp"}
 IF_SET_WITHOUT_NETWORK = {"UCX_TLS": "self,sm", "UCX_NET_DEVICES": "all", "FI_PROVIDER": "tcp"}
 
 
@@ -53,7 +54,7 @@ def own_tasks(ranks: int) -> int:
     return LAUNCHER_TASKS + THREADS_PER_RANK * ranks
 
 
-def variables(*, network: bool, is_oversubscribed: bool) -> dict[str, str]:
+def variables(*, network: bool, is_oversubscribed: bool, has_tcp: bool = False) -> dict[str, str]:
     found = {
         "UCX_LOG_FILE": "stderr",  # Its warnings would go into the answer.
         "PMIX_MCA_gds": "hash",  # The other stores make large files, which would count as scratch space.
@@ -64,6 +65,8 @@ def variables(*, network: bool, is_oversubscribed: bool) -> dict[str, str]:
     if not network:
         found |= SHARED_MEMORY_ONLY
         found |= {name: value for name, value in IF_SET_WITHOUT_NETWORK.items() if name in os.environ}
+        if has_tcp:
+            found |= WITH_TCP | ({"UCX_TLS": "self,sm,tcp"} if "UCX_TLS" in found else {})
     return found
 
 

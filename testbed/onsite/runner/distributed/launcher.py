@@ -15,7 +15,7 @@ from ..host.contents import Content
 from ..job import Harness, Limits, Shape
 from ..sandbox import disturbance
 from ..sandbox.executor import Executor, Outcome, Sink, describe
-from . import fabric, launchers, shared_folder, worker
+from . import fabric, launchers, ports, shared_folder, worker
 from .conductor import Conductor, within_output_limit
 from .link import Link
 from .multi_site import MultiSiteRun
@@ -106,7 +106,11 @@ class Launcher:
             processes=part.limits.processes + fabric.own_tasks(ranks),
             scratch=part.limits.scratch + mpi.shared_bytes(ranks),
         )
-        variables = fabric.variables(network=part.network, is_oversubscribed=ranks > len(self.executor.cpus))
+        variables = fabric.variables(
+            network=part.network,
+            has_tcp=self.is_distributed,
+            is_oversubscribed=ranks > len(self.executor.cpus),
+        )
         environment = {**variables, **mpi.variables(), **part.environment}
         return dataclasses.replace(part, limits=limits, environment=environment, peers=self.shape.count)
 
@@ -150,6 +154,8 @@ class Launcher:
                     raise SiteFault(f"The job's nodes are not all different machines: {', '.join(names)}.")
                 ranks = {link: self.shape.ranks(index) for index, link in enumerate(links)}
                 mpi = launchers.for_several_nodes(self.mpi_launcher)
+                if self.executor.sandbox and not part.network:
+                    part = dataclasses.replace(part, mesh=ports.agree(links, len(ranks[here])))
                 return mpi.across_nodes(part, ranks, self.executor, live)
             conductor = Conductor()
             parts = {

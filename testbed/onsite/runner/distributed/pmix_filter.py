@@ -114,7 +114,7 @@ class Filter:
 @contextmanager
 def between(ranks: Sequence[Mapping[str, str]]) -> Iterator[tuple[list[dict[str, str]], int]]:
     """Yield the variables of `ranks`, changed to lead to a filter, and the server's port."""
-    addresses = {value for own in ranks for name, value in own.items() if name.startswith("PMIX_SERVER_URI")}
+    addresses = _addresses(ranks)
     ports = {found[0] if (found := ADDRESS.search(address)) else "" for address in addresses}
     if len(ports) != 1 or "" in ports:
         given = ", ".join(sorted(addresses)) or "none"
@@ -128,3 +128,12 @@ def between(ranks: Sequence[Mapping[str, str]]) -> Iterator[tuple[list[dict[str,
             yield changed, server_port
         finally:
             listener.shutdown(socket.SHUT_RDWR)
+
+
+def ports_in(ranks: Sequence[Mapping[str, str]]) -> list[int]:
+    """The ports on loopback to which these variables lead."""
+    return sorted({int(port) for address in _addresses(ranks) for port in ADDRESS.findall(address)})
+
+
+def _addresses(ranks: Sequence[Mapping[str, str]]) -> set[str]:
+    return {value for own in ranks for name, value in own.items() if name.startswith("PMIX_SERVER_URI")}

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,8 @@ from ..host.gpus import describe_gpus
 from ..job import Limits
 from ..sandbox import disturbance
 from ..sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink
-from . import fabric, pmix_filter
+from ..sandbox.isolation import Mesh
+from . import fabric, pmix_filter, ports
 from .link import Link, Lost, Message
 
 FOLDER_VARIABLE = "GRIDCHALLENGE_FOLDER"
@@ -49,6 +50,7 @@ class Part:
     peers: int = 0  # In an MPI run, how many ranks or daemons one process may have to deal with.
     uses_slurms_pmix: bool = False  # Each of `copies` is then a rank, with the variables that srun gave it.
     gate: Sequence[int] = ()  # Across sites. It has a descriptor, so the part can't leave this process.
+    mesh: Mesh | None = None  # For MPI on several nodes, if it doesn't have the network.
 
     def send(self, link: Link) -> None:
         fields = vars(self) | {
@@ -66,6 +68,7 @@ class Part:
     def read(cls, message: Message) -> Part:
         fields, blobs = dict(message.fields), iter(message.blobs)
         fields["limits"] = Limits(**fields["limits"])
+        fields["mesh"] = fields["mesh"] and Mesh(*fields["mesh"])
         fields["tree"] = [(name, mode, next(blobs)) for name, mode in fields["tree"]]
         fields["inputs"] = {
             name: OnDisk(Path(path)) if path else next(blobs) for name, path in fields["inputs"].items()
@@ -147,6 +150,7 @@ def run(
                 stops_on_failure=part.uses_slurms_pmix,  # There is no mpiexec to end the other ranks.
                 closed_port=pmix_port if executor.sandbox else 0,
                 gate=part.gate,
+                mesh=part.mesh and part.mesh._replace(open_ports=pmix_filter.ports_in(copies)),
                 **fabric.access(part.peers, network=part.network),
             )
             causes = watch.causes(outcome, len(executor.cpus))
@@ -165,11 +169,14 @@ def run(
 
 
 def _serve(link: Link, executor: Executor) -> None:
-    with suppress(Lost):  # The leader closes the link when it has finished.
+    with suppress(Lost), ExitStack() as held:  # The leader closes the link when it has finished.
         while True:
-            part = Part.read(next_request(link))
+            if (request := next_request(link)).kind == "hold":
+                held.close()
+                link.send("held", **ports.hold(held, **request.fields))
+                continue
             try:
-                outcome = run(part, link, executor, lambda chunk: link.send("printed", [chunk]))
+                outcome = run(Part.read(request), link, executor, lambda chunk: link.send("printed", [chunk]))
             except (Stopped, Lost):
                 raise
             except (Fault, OSError) as error:

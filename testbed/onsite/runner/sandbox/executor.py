@@ -26,11 +26,11 @@ from ..host.gpus import THREADS_PER_GPU, Gpu, choose_gpus
 from ..host.page_cache import PageCache
 from ..job import MB, Limits
 from . import precompiled, seccomp, toolchain
-from .isolation import Access, Sandbox, Unconfined, as_descriptor
+from .isolation import Access, Mesh, Sandbox, Unconfined, as_descriptor
 
 CLOCK_MODULES = ("__init__", "clock", "procfs", "memory", "buffers")
 SUPERVISOR_MODULES = ("supervisor", "loopback")
-GATE_MODULES = (*SUPERVISOR_MODULES, "gate")
+PEER_MODULES = (*SUPERVISOR_MODULES, "gate", "mesh")
 CLOCK_MEMORY = 16 * MB
 GRACE_SECONDS = 60  # For starting the sandbox and reporting, on a node that is struggling.
 OUTPUT_VARIABLE = "GRIDCHALLENGE_OUTPUT"  # Of the shared file to which a program writes its answer.
@@ -152,6 +152,7 @@ class Executor:
         stops_on_failure: bool = False,
         closed_port: int = 0,
         gate: Sequence[int] = (),
+        mesh: Mesh | None = None,
     ) -> Outcome:
         """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
 
@@ -164,13 +165,14 @@ class Executor:
         Those of `paths` and `devices` that exist are shown too. With `stops_on_failure`, a copy that fails
         ends the others. With the `network`, no connection can be made to `closed_port`. Without it, `gate`
         gives a way to peers: the socket over which the clock hands their ports out, the rank, and the size.
+        A `mesh` does so for MPI.
         """
-        if closed_port and not self.can_close_ports:
+        if (closed_port or mesh) and not self.can_close_ports:
             raise SiteFault(
                 "Closing a port needs the sandbox, Linux 5.9 and kernel.yama.ptrace_scope below 2."
             )
-        if gate:
-            precompiled.install(self.isolation.clock / "inside", clock.__name__, GATE_MODULES)
+        if gate or mesh:
+            precompiled.install(self.isolation.clock / "inside", clock.__name__, PEER_MODULES)
         inputs, shared = inputs or {}, shared or {}
         for file in shared.values():
             file.touch()
@@ -184,7 +186,7 @@ class Executor:
         with ExitStack() as stack:
             for file in shared.values():
                 stack.callback(_reclaim, file)
-            access = Access(network, shared, gpus, paths, devices)
+            access = Access(network, shared, gpus, paths, devices, mesh)
             setup = self.isolation.set_up(stack, program, inputs, limits.scratch, access)
             output_pipe = stack.enter_context(_piped_to(stdout)) if stdout else 0
             live_pipe = stack.enter_context(_piped_to(live)) if live else 0
@@ -198,7 +200,7 @@ class Executor:
                 "filesystems": setup.filesystems,
                 "open_files": open_files,
                 "stops_on_failure": stops_on_failure,
-                **self._guards(network, closed_port),
+                **self._guards(network, closed_port, mesh),
                 # Set by the clock: LD_PRELOAD, say, must not reach bubblewrap or the clock itself.
                 "copies": [{**(environment or {}), **setup.variables, **own} for own in copies],
                 "live": live_pipe,
@@ -241,16 +243,17 @@ class Executor:
             raise SiteFault(f"The node could not start a program: {os.strerror(outcome.unstarted)}.")
         return outcome
 
-    def _guards(self, network: bool, closed_port: int) -> dict[str, object]:
+    def _guards(self, network: bool, closed_port: int, mesh: Mesh | None) -> dict[str, object]:
         """The clock's arguments that say which system calls it refuses, and which it makes itself."""
         if not isinstance(self.isolation, Sandbox):
-            return {"network": "", "seccomp": b"", "supervised": {}, "closed_port": 0}
+            return {"network": "", "seccomp": b"", "supervised": {}, "closed_port": 0, "mesh": None}
         rules = seccomp.Rules(
             fixed_cpus=not self.usable_cpus.issubset(self.cpus),
             network=network,
             has_network_namespace=self.isolation.chosen.has_network_namespace,
             can_supervise=seccomp.can_supervise(),
             closed_port=closed_port,
+            has_mesh=bool(mesh),
         )
         code = seccomp.program(platform.machine(), rules)
         if supervised := seccomp.supervised(platform.machine(), rules):
@@ -260,6 +263,7 @@ class Executor:
             "seccomp": code,
             "supervised": supervised,
             "closed_port": closed_port,
+            "mesh": mesh and mesh.for_clock(),
         }
 
     def _communicate(

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ..clock.procfs import PAGE
 from ..faults import EXTRA_PATHS, SiteFault
@@ -27,6 +30,20 @@ SYSTEM_PATTERNS = (
 NETWORK_PATHS = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/sys")
 
 
+class Mesh(NamedTuple):
+    """All that a part of an MPI run may reach: see clock/mesh.py. A range of ports is its start and stop."""
+
+    addresses: Sequence[str]
+    ports: Sequence[int]
+    own_ports: Sequence[int]
+    leader: str  # The host name by which daemons call mpiexec.
+    open_ports: Sequence[int] = ()
+
+    def for_clock(self) -> tuple[list[bytes], range, range, list[int]]:
+        addresses = list(map(socket.inet_aton, self.addresses))
+        return addresses, range(*self.ports), range(*self.own_ports), list(self.open_ports)
+
+
 @dataclass(frozen=True)
 class Access:
     """What one run has, beyond its program and inputs. These are arguments of `Executor.run`."""
@@ -36,6 +53,7 @@ class Access:
     gpus: Sequence[nvidia.Gpu]
     paths: Sequence[str]
     devices: Sequence[str]
+    mesh: Mesh | None
 
 
 @dataclass(frozen=True)
@@ -76,7 +94,7 @@ class Sandbox:
         scratch: int,
         access: Access,
     ) -> Setup:
-        network, shared, gpus = access.network, access.shared, access.gpus
+        network, shared, gpus = access.network or bool(access.mesh), access.shared, access.gpus
         descriptors = []
 
         def passed(content: bytes) -> str:
@@ -86,8 +104,11 @@ class Sandbox:
         command = self.chosen.start(network=network)
         # MPI complains if it can't list the interfaces, even to find none.
         command += [] if network else ["--hostname", "sandbox", "--dir", "/sys/class/net"]
-        for path in NETWORK_PATHS if network else ():
+        for path in NETWORK_PATHS if access.network else ():
             command += ["--ro-bind-try", path, path]
+        if access.mesh:
+            command += ["--ro-bind-try", "/sys", "/sys"]
+            command += ["--file", passed(_hosts(access.mesh.leader)), "/etc/hosts"]
         filesystems = ["/tmp", "/dev/shm"]
         for path in filesystems:
             if "--size" in self.chosen.options:  # The extra page lets the clock see the limit passed.
@@ -175,6 +196,17 @@ def as_descriptor(content: bytes, folder: Path) -> Iterator[int]:
         file.flush()
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         yield file.fileno()
+
+
+@functools.cache
+def _hosts(leader: str) -> bytes:
+    """A run that is kept to its peers can't ask a name server, so it is told the names that MPI needs."""
+    lines = ["127.0.0.1 localhost\n"]
+    for name in dict.fromkeys([leader, socket.gethostname()]):
+        with suppress(OSError, UnicodeError):
+            full, _, addresses = socket.gethostbyname_ex(name)
+            lines += [f"{address} {full} {name} {name.partition('.')[0]}\n" for address in addresses]
+    return "".join(lines).encode()
 
 
 def _mounts(extra_paths: list[str], private: list[Path]) -> tuple[list[str], dict[Path, bool]]:

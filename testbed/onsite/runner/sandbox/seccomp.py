@@ -22,6 +22,8 @@ MACHINES = {
     "ppc64le": (0xC0000015, 2),
 }
 NUMBERS = {
+    "accept": (43, 202, 330),
+    "accept4": (288, 242, 344),
     "add_key": (248, 217, 269),
     "bind": (49, 200, 327),
     "bpf": (321, 280, 361),
@@ -85,9 +87,10 @@ CLONE_FILES, CLONE_THREAD, CLONE_NEWUSER, CLOSE_RANGE_UNSHARE = 0x400, 0x10000, 
 MAP_HUGETLB, MADV_PAGEOUT = 0x40000, 21
 SOL_SOCKET, SO_SNDBUF, SO_RCVBUF = 1, 7, 8
 AF_UNIX, SOCK_STREAM, SOCK_SEQPACKET, TYPE_BITS = 1, 1, 5, 0xF
-IPPROTO_IP, IPPROTO_TCP, MSG_FASTOPEN = 0, 6, 0x20000000
+IPPROTO_IP, IPPROTO_TCP, IP_OPTIONS, MSG_FASTOPEN = 0, 6, 4, 0x20000000
 POWERPC_SOCKETCALL = 102
 SOCKET_CALLS = ("socket", "bind", "connect", "listen", "getsockname", "getpeername", "sendto")
+Step = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -97,10 +100,11 @@ class Rules:
     has_network_namespace: bool = True
     can_supervise: bool = False  # The clock can make calls for the program. Otherwise they do nothing.
     closed_port: int = 0
+    has_mesh: bool = False  # It has real TCP sockets, which the clock keeps to its peers.
 
     @property
     def guards_sockets(self) -> bool:
-        return not (self.network or self.has_network_namespace)
+        return self.has_mesh or not (self.network or self.has_network_namespace)
 
 
 @functools.cache
@@ -130,6 +134,7 @@ def supervised(machine: str, rules: Rules) -> dict[str, int]:
     """The calls that `program` leaves to the clock's supervisor, which also needs seccomp's number."""
     calls = ["sched_setaffinity"] if rules.fixed_cpus else []
     calls += SOCKET_CALLS if rules.guards_sockets else ["connect"] if rules.closed_port else []
+    calls += ["accept", "accept4"] if rules.has_mesh else []
     if not (calls and rules.can_supervise):
         return {}
     return {call: NUMBERS[call][MACHINES[machine][1]] for call in (*calls, "seccomp")}
@@ -148,7 +153,7 @@ def program(machine: str, rules: Rules) -> bytes:
     code = [(LOAD, 0, 0, ARCHITECTURE), (IF_EQUAL, 1, 0, architecture), absent]
     code += [(LOAD, 0, 0, CALL), (IF_AT_LEAST, 0, 1, X32_CALLS), absent]
 
-    def on(call: str, *steps: tuple[int, int, int, int]) -> None:
+    def on(call: str, *steps: Step) -> None:
         code.extend([(IF_EQUAL, 0, len(steps), NUMBERS[call][column]), *steps])
 
     for call in ABSENT:
@@ -171,9 +176,12 @@ def program(machine: str, rules: Rules) -> bytes:
     on("madvise", third, (IF_EQUAL, 0, 1, MADV_PAGEOUT), invalid, allow)
     if not rules.network:  # A socket that the clock can't look into is taken to have the usual size.
         sizes = (third, (IF_EQUAL, 1, 0, SO_SNDBUF), (IF_EQUAL, 0, 1, SO_RCVBUF))
-        # On the clock's loopback, what seems a TCP socket is a Unix one, which has none of TCP's options.
-        of_tcp = ((IF_EQUAL, 5, 0, IPPROTO_IP), (IF_EQUAL, 4, 0, IPPROTO_TCP)) if rules.guards_sockets else ()
-        on("setsockopt", second, *of_tcp, (IF_EQUAL, 0, 4, SOL_SOCKET), *sizes, ignore, allow)
+        ignored: tuple[Step, ...] = ()
+        if rules.has_mesh:  # A source route would send packets past any address.
+            ignored = ((IF_EQUAL, 0, 2, IPPROTO_IP), third, (IF_EQUAL, 4, 5, IP_OPTIONS))
+        elif rules.guards_sockets:  # What seems a TCP socket is a Unix one, which has none of TCP's options.
+            ignored = ((IF_EQUAL, 5, 0, IPPROTO_IP), (IF_EQUAL, 4, 0, IPPROTO_TCP))
+        on("setsockopt", second, *ignored, (IF_EQUAL, 0, 4, SOL_SOCKET), *sizes, ignore, allow)
     if rules.guards_sockets:  # A pair for datagrams could send them to the node's abstract sockets.
         streams = (
             (KEEP_BITS, 0, 0, TYPE_BITS),

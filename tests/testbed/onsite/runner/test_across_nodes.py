@@ -89,8 +89,8 @@ def test_mpi_spans_the_nodes_and_a_spawn_request_starts_nothing(node):
         "spawns": {"a.py": f"{shaped_problem.SPAWN}    {private}    time.sleep(1); os._exit(9)".encode()},
         "large_elsewhere": script("kept = b'x' * ((300 << 20) * (rank == 3)); time.sleep(100)"),
     }
-    result = run(node, entries, type="mpi", count=4, network=True, rounds=3, limits={"seconds": 8})
-    assert result["isolation"] == "network"
+    result = run(node, entries, type="mpi", count=4, rounds=3, limits={"seconds": 8})
+    assert result["isolation"] == "sandbox"
     assert verdicts(result)["c"] == "accepted"
     assert verdicts(result)["large_elsewhere"] == "memory_limit"
     # The launcher took the request, and waited in vain for somebody to start the command.
@@ -112,17 +112,21 @@ if OTHER_MPIS:
         sources = {"gathers": shaped_problem.GATHER, "aborts": shaped_problem.ABORTS}
         entries = {label: {"a.c": source.encode()} for label, source in sources.items()}
         for nodes in (1, 2):
-            shape = {"type": "mpi", "count": 3, "nodes": nodes, "network": nodes > 1}
+            shape = {"type": "mpi", "count": 3, "nodes": nodes}
             result = run_files(
                 node, shaped_problem.job(entries, extra_paths=[prefix], **shape), ["env", *module]
             )
             assert verdicts(result) == {"gathers": "accepted", "aborts": "crashed"}, result
 
 
-def test_mpi_across_nodes_is_not_given_the_network_unasked(node):
-    fault = run(node, {}, type="mpi", count=2)["fault"]
-    assert fault["kind"] == "problem"
-    assert "needs the network" in fault["message"]
+@pytest.mark.parametrize(("network", "verdict"), [(False, "accepted"), (True, "crashed")])
+def test_a_rank_reaches_the_front_end_only_if_the_problem_allows_the_network(node, network, verdict):
+    address = node.shell("getent ahostsv4 beta", node=NODES[0]).split()[0]
+    port = node.shell("scontrol show config | grep SlurmctldPort").split()[-1]
+    reaches = f"not socket.socket().connect_ex(('{address}', {port}))"
+    entry = script(f"import socket\nsys.exit(3) if {reaches} else rank or print(0, 1)")
+    result = run(node, {"a": entry}, type="mpi", count=2, network=network)
+    assert (verdicts(result), result["isolation"]) == ({"a": verdict}, "network" if network else "sandbox")
 
 
 def test_a_node_that_goes_is_the_sites_fault(node):

@@ -158,8 +158,8 @@ def test_a_listener_without_the_secret_is_not_taken_for_a_station(grid):
 
 def test_a_host_offers_its_interfaces_and_the_address_that_the_portal_knows(monkeypatch):
     names = {socket.gethostname(): ["127.0.1.1"], "login.example": ["192.0.2.1"]}
-    monkeypatch.setattr(addresses, "_resolved", names.get)
-    monkeypatch.setattr(addresses, "_of_interfaces", lambda: ["127.0.0.1", "10.0.0.1"])
+    monkeypatch.setattr(addresses, "resolved", names.get)
+    monkeypatch.setattr(addresses, "of_interfaces", lambda: ["127.0.0.1", "10.0.0.1"])
     assert addresses.offered("0.0.0.0", "login.example") == (["192.0.2.1", "10.0.0.1"], ["192.0.2.1"])
     assert addresses.offered("10.0.0.1", "login.example") == (["10.0.0.1"], [])
 

@@ -23,7 +23,7 @@ from ...faults import SiteFault
 from ...host import files
 from ...job import MB, Limits
 from ...sandbox.executor import GRACE_SECONDS, Executor, Outcome, Sink, describe
-from .. import fabric, worker
+from .. import fabric, ports, worker
 from ..conductor import Conductor
 from ..link import Link
 from ..worker import FOLDER_VARIABLE, Part
@@ -76,10 +76,11 @@ class Mpiexec(ABC):
         argv = self.head(part.argv, [(link.name, len(own)) for link, own in ranks.items()])
         argv = ["/bin/sh", "-c", 'GRIDCHALLENGE_MPIEXEC=$$ exec "$@"', "sh", *argv]
         tree = [(Path(AGENT).name, stat.S_IFREG | 0o755, AGENT_SCRIPT)]
-        variables = fabric.variables(network=True, is_oversubscribed=False)
+        variables = fabric.variables(network=part.network, has_tcp=True, is_oversubscribed=False)
         head = Part(
             argv, limits, tree, {}, variables, {}, part.network, is_live=True, stdin=None, peers=len(ranks)
         )
+        head = dataclasses.replace(head, mesh=part.mesh and ports.of_mpiexec(part.mesh))
         conductor, report = Conductor(), _Report(self, len(ranks), live)
         work = Path(tempfile.mkdtemp(dir=executor.work))
         with worker.local(executor.another(work), platform.node()) as launcher:

@@ -30,8 +30,8 @@ def offered(bound: str, public_name: str) -> tuple[list[str], list[str]]:
     """The addresses to offer, best first, and those of them that are on none of this host's interfaces."""
     if bound != EVERY:
         return [bound], []
-    own = _of_interfaces()
-    found = dict.fromkeys([*_resolved(socket.gethostname()), *_resolved(public_name), *own])
+    own = of_interfaces()
+    found = dict.fromkeys([*resolved(socket.gethostname()), *resolved(public_name), *own])
     usable = [address for address in found if not address.startswith("127.")][:MAX_ADDRESSES]
     return usable or [LOOPBACK], [address for address in usable if address not in own]
 
@@ -40,14 +40,14 @@ def on_loopback(place: Mapping[str, Any]) -> dict[str, Any]:
     return {**place, "addresses": [one for one in place["addresses"] if one.startswith("127.")]}
 
 
-def _resolved(name: str) -> list[str]:
+def resolved(name: str) -> list[str]:
     try:
         return socket.gethostbyname_ex(name)[2][:2] if name else []
     except (OSError, UnicodeError):
         return []
 
 
-def _of_interfaces() -> list[str]:
+def of_interfaces() -> list[str]:
     found = []
     with socket.socket(type=socket.SOCK_DGRAM) as asker:
         for _, name in socket.if_nameindex():
