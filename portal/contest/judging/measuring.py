@@ -267,6 +267,7 @@ def result_fields(kept: dict[str, Any]) -> dict[str, Any]:
         "reference_seconds": (
             scoring.combined([reference[case.name] for case in scoring.cases]) if is_compared else None
         ),
+        "case_facts": scoring.case_facts(kept["rounds"], reference),
         "is_isolated": kept["isolation"] == "sandbox",
         "tolerated_load": kept.get("tolerates_load", False),
         "judged_at": timezone.now(),

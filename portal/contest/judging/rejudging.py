@@ -13,7 +13,7 @@ from portal.contest.formats import ranking
 from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import live_times, measuring
 from portal.contest.models import Judging, Problem, Rejudge, RejudgedEntry, Runoff, Submission
-from portal.contest.rules import entrants, locks
+from portal.contest.rules import entrants, locks, points
 from testbed.jobs import support
 from testbed.models import Site
 
@@ -68,6 +68,7 @@ def begin(
         raise Refused(f"“{problem}” has an open rejudge. Apply or discard it first.")
     if only and (package_file or site):
         raise Refused("A change of place or package rejudges every entry.")
+    points.require_fit(problem, package_file or problem.package_file)
     if (package_file or site) and (place := site or problem.site):
         shape = Problem(package_file=package_file or problem.package_file).package.job_shape
         support.require(place, shape, among=problem.event.sites.contactable().select_related("health"))
