@@ -32,6 +32,9 @@ SHOWN_JSON = {
     "environment",
     "measured",
     "other_sites",
+    "site_nodes",
+    "deal",
+    "asked_shape",
     "profile",
 }
 ABOUT_OTHERS = {"invited_by"}

@@ -2,14 +2,16 @@
 
 The jobs are queued once all their sites are free. Each job then reports its nodes at a barrier, and when
 enough sites have done so, every job is sent the list of all the nodes and relays, which tells it to start.
+Peers on several nodes of one site start in the same way, as a run with one job.
 """
 
 import json
 import secrets
-from datetime import timedelta
+from collections import defaultdict
+from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
@@ -30,6 +32,7 @@ BARRIER_SLACK_SECONDS = 60
 SILENCE_SECONDS = 120
 POLL_OVERDUE = timedelta(seconds=30)
 SHORTEST_WAIT_SECONDS = 30
+ONE_SITE_WAIT_SECONDS = 60  # One job's nodes come together, so they wait only for the portal.
 SUBMITTING_SECONDS = 30  # A job must still fit in its booking when it reaches the scheduler.
 
 
@@ -68,7 +71,6 @@ def progress(run: Run) -> str:
 
 
 def _take_turn(run: Run, jobs: list[Job]) -> None:
-    """Runs that share a site go one at a time, so that none occupies a node that another is waiting for."""
     wait = _wait_within_bookings(run, jobs)
     for job in jobs:  # Stored only if the run gets its turn.
         job.wall_seconds = run.wall_seconds + wait + BARRIER_SLACK_SECONDS
@@ -110,7 +112,12 @@ def _take_turn(run: Run, jobs: list[Job]) -> None:
                 gather_seconds=GATHER_SECONDS,
             )
             job.store(
-                state=Job.State.QUEUED, queued_at=now, spec=spec.stored(), wall_seconds=job.wall_seconds
+                state=Job.State.QUEUED,
+                queued_at=now,
+                spec=spec.stored(),
+                wall_seconds=job.wall_seconds,
+                # It has had its turn. Behind a site's small jobs, it would keep the other sites' nodes idle.
+                keeps_place=job.keeps_place or len(jobs) > 1,
             )
         run.store(state=State.GATHERING, gathering_since=now, wait_seconds=wait, is_stalled=False, message="")
         work.schedule_now(queues)
@@ -121,7 +128,8 @@ def _wait_within_bookings(run: Run, jobs: list[Job]) -> int:
     needed = run.wall_seconds + BARRIER_SLACK_SECONDS
     booked = (admission.Bookings(job.site).seconds_booked(job.party, job.node_count) for job in jobs)
     spare = (admission.whole_minutes(seconds - SUBMITTING_SECONDS) - needed for seconds in booked)
-    return min([run.wait_seconds, *(seconds for seconds in spare if seconds >= SHORTEST_WAIT_SECONDS)])
+    longest = run.wait_seconds if len(jobs) > 1 else min(run.wait_seconds, ONE_SITE_WAIT_SECONDS)
+    return min([longest, *(seconds for seconds in spare if seconds >= SHORTEST_WAIT_SECONDS)])
 
 
 def _why_unavailable(job: Job) -> str:
@@ -135,11 +143,47 @@ def _why_unavailable(job: Job) -> str:
 
 
 def _is_behind(run: Run, jobs: list[Job]) -> bool:
-    keeps_place = jobs[0].keeps_place
-    earlier = Q(keeps_place__gt=keeps_place) | Q(keeps_place=keeps_place, run__lt=run.pk)
-    ahead = Q(run__state__in=Run.ON_SITES) | Q(earlier, run__is_stalled=False)
-    unfinished = Run.objects.filter(is_multi_site=True, state__in=Run.UNFINISHED)
-    return Job.objects.filter(ahead, run__in=unfinished, site__in=[job.site_id for job in jobs]).exists()
+    """Runs across sites that share one go one at a time, so none occupies a node that another waits for.
+
+    A run that is ahead in line keeps its sites free, or it might never find them all free at once. But it
+    lets others pass while an older run holds one of them. That ends, since no older run can be added.
+    """
+    if len(jobs) == 1:  # Its site's queue gives it its turn.
+        return False
+    own = {job.site_id for job in jobs}
+    under_way = _sites_of(Run.objects.filter(state__in=Run.ON_SITES))
+    if any(own & sites for sites in under_way.values()):
+        return True
+    waiting = _sites_of(Run.objects.filter(state=State.WAITING, is_stalled=False))
+    rivals = [
+        key
+        for key, sites in waiting.items()
+        if own & sites and not any(older < key and sites & held for older, held in under_way.items())
+    ]
+    return _first_in_line({run.pk, *rivals}) != run.pk
+
+
+def _sites_of(runs: QuerySet[Run]) -> dict[int, set[int]]:
+    """Of those runs that have several."""
+    sites = defaultdict(set)
+    for run, site in Job.objects.filter(run__in=runs.filter(is_multi_site=True)).values_list("run", "site"):
+        sites[run].add(site)
+    return {run: own for run, own in sites.items() if len(own) > 1}
+
+
+def _first_in_line(runs: set[int]) -> int:
+    """Repeats come first. Parties take turns: a run has waited only since its party's last one began."""
+    rows = Job.objects.filter(run__in=runs).values_list("run", "keeps_place", "party", "run__queued_at")
+    since = min(queued_at for *_, queued_at in rows)
+    # Whatever began since then has its place in an index of the sites' jobs.
+    later = Job.objects.filter(site__in=rows.values("site"), queued_at__gte=since, run__is_multi_site=True)
+    served = dict(later.order_by().values_list("party").annotate(Max("run__gathering_since")))
+
+    def place(row: tuple[int, bool, str, datetime]) -> tuple[bool, datetime, int]:
+        run, keeps_place, party, queued_at = row
+        return not keeps_place, max(queued_at, served.get(party) or queued_at), run
+
+    return min(rows, key=place)[0]
 
 
 def _gather(run: Run, jobs: list[Job]) -> None:
@@ -147,7 +191,8 @@ def _gather(run: Run, jobs: list[Job]) -> None:
     for job in active:
         records.note(job, members=job.members or _members(job))
     assert run.gathering_since
-    is_late = timezone.now() > run.gathering_since + timedelta(seconds=run.wait_seconds)
+    # A lone job keeps no nodes idle, so it may wait in its site's queue for as long as any other job.
+    is_late = len(jobs) > 1 and timezone.now() > run.gathering_since + timedelta(seconds=run.wait_seconds)
     silent = set(JobQueue.objects.exclude(error="").values_list("site", flat=True))
     ready = [job for job in active if _is_at_barrier(job) and job.site_id not in silent]
     needed = run.minimum or len(jobs)

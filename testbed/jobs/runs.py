@@ -44,6 +44,16 @@ class Request:
     exclusive: bool = True
     minimum: int | None = None
     wait_seconds: int = WAIT_SECONDS
+    # Each site's nodes, in place of the shape's. Each has one process, and they are peers even on one site.
+    nodes: Sequence[int] = ()
+
+    def shapes(self, sites: int) -> list[Shape]:
+        return [of_peers(self.shape, count) for count in self.nodes] or [self.shape] * sites
+
+
+def of_peers(shape: Shape, nodes: int) -> Shape:
+    """One process on each of so many nodes, with the CPUs and GPUs of `shape`."""
+    return dataclasses.replace(shape, type="multiple" if nodes > 1 else "single", count=nodes, nodes=nodes)
 
 
 def start(
@@ -55,7 +65,7 @@ def start(
     nothing is queued and None is returned.
     """
     _check(sites, request)
-    run = Run(wall_seconds=request.wall_seconds, is_multi_site=len(sites) > 1)
+    run = Run(wall_seconds=request.wall_seconds, is_multi_site=len(sites) > 1 or sum(request.nodes) > 1)
     if run.is_multi_site:
         run.minimum, run.wait_seconds = request.minimum, request.wait_seconds
     with (
@@ -66,8 +76,8 @@ def start(
             pack(bundle)
     with transaction.atomic():
         run.save()
-        for site in sites:
-            _job(run, site, request).save()
+        for site, shape in zip(sites, request.shapes(len(sites)), strict=True):
+            _job(run, site, shape, request).save()
         if owner is None or owner.filter(run=None).update(run=run):
             if run.is_multi_site:
                 work.schedule_now(Run.objects.filter(pk=run.pk))
@@ -151,11 +161,11 @@ def _check(sites: Sequence[Site], request: Request) -> None:
         raise Refused(f"A run takes 1 to {MAX_SITES} sites, not {len(sites)}.")
     if request.minimum is not None and not 1 <= request.minimum <= len(sites):
         raise Refused(f"The minimum must be 1 to {len(sites)} sites, not {request.minimum}.")
-    if request.shape.nodes < 1 or request.wait_seconds < 1:
+    if min(shape.nodes for shape in request.shapes(1)) < 1 or request.wait_seconds < 1:
         raise Refused("A run needs at least one node at each site, and one second to wait for them.")
 
 
-def _job(run: Run, site: Site, request: Request) -> Job:
+def _job(run: Run, site: Site, shape: Shape, request: Request) -> Job:
     return Job(
         run=run,
         site=site,
@@ -164,10 +174,10 @@ def _job(run: Run, site: Site, request: Request) -> Job:
         wall_seconds=request.wall_seconds,
         least_seconds=request.least_seconds,
         memory_mb=request.memory_mb,
-        job_type=request.shape.type,
-        count=request.shape.count,
-        node_count=request.shape.nodes,
-        gpus=request.shape.gpus,
+        job_type=shape.type,
+        count=shape.count,
+        node_count=shape.nodes,
+        gpus=shape.gpus,
         party=request.party,
         keeps_place=request.keeps_place,
         alone=request.alone or run.is_multi_site,

@@ -159,9 +159,11 @@ class Contest:
                 if job_fields:
                     break
             return row
-        job = row.run.leader
-        rig.end_job(job, **job_fields or {"result": result(job, outcomes, further)})
+        self.finish(row.run, outcomes, further, **job_fields)
         return self.step(row)
+
+    def finish(self, run, outcomes, further=None, **job_fields):
+        rig.end_job(run.leader, **job_fields or {"result": result(run.leader, outcomes, further)})
 
     def enter(self, person, outcome, **upload):
         entry = self.send(person, **upload)

@@ -32,7 +32,10 @@ class PracticeOptions(Schema):
     case: str = ""  # Gives the shape, the limits, and the input if that is public.
     check: bool = False
     instrument: str = ""  # One of address, thread and profile.
-    sites: str = ""  # With commas between them.
+    sites: str = ""  # With commas between them. Each may have its number of nodes, as in alpha:2.
+    deal: str = ""  # These three are as for an entry.
+    weights: str = ""
+    pattern: str = ""
     minimum: int | None = None
     wait_seconds: int | None = None
     type: str = ""
@@ -61,6 +64,8 @@ class PracticeSummary(Output):
     type: str
     count: int
     nodes: int
+    site_nodes: list[int]  # For each of `sites`.
+    deal: dict[str, Any]
     arguments: list[str]
     state: str
     finished: bool
@@ -220,6 +225,8 @@ def _summary(run: PracticeRun) -> dict[str, Any]:
         "sites": run.site_names,
         "type": run.job_type,
         "nodes": run.node_count,
+        "site_nodes": list(run.nodes_by_site.values()),
+        "deal": run.deal,
         "state": run.stage.value,
         "finished": run.is_finished,
         "evidence": run.attached_at is not None,

@@ -13,6 +13,7 @@ from accounts.models import Person
 from accounts.people.permissions import person_of
 from portal.api.common import FILE, Output, TokenAuth, find_event, paged
 from portal.contest.boards import boards, nominations
+from portal.contest.formats.entry_shapes import Wish
 from portal.contest.judging import first_verdict, submissions
 from portal.contest.models import Problem, Submission, storage
 from portal.contest.results import exports
@@ -46,6 +47,16 @@ class CaseResult(Output):
     page_cache: str  # For an input on disk: warm or cold.
 
 
+class SiteShare(Output):
+    site: str
+    nodes: int
+
+
+class EntryShape(Output):
+    sites: list[SiteShare]  # In the order of the ranks.
+    deal: dict[str, Any]  # Its order, run, and weights or pattern. Empty for equal blocks.
+
+
 class Entry(Output):
     id: int
     problem: str
@@ -58,6 +69,8 @@ class Entry(Output):
     seconds: float | None
     score: float | None
     unit: str | None
+    shape: EntryShape | None  # Only a problem with a pool has these two.
+    node_seconds: float | None
     detail: str
     held: bool
     nominated: bool
@@ -65,7 +78,7 @@ class Entry(Output):
 
 
 class FullEntry(Entry):
-    repeated: bool = False  # In the reply to an upload: the team had sent these bytes before.
+    repeated: bool = False  # In the reply to an upload: the team had sent these bytes before, in this shape.
     build_log: str | None
     compiler: str | None
     node: str | None
@@ -89,6 +102,8 @@ class BoardRow(Output):
     slowest: float | None
     rounds: list[float]
     speedup: float | None
+    shape: EntryShape | None = None
+    node_seconds: float | None = None
     tied: bool
     provisional: bool
     finalist: bool
@@ -116,12 +131,25 @@ class Board(Output):
 
 @router.post("submissions", response=FullEntry)
 def submit(
-    request: HttpRequest, file: File[UploadedFile], event: str | None = None, problem: str | None = None
+    request: HttpRequest,
+    file: File[UploadedFile],
+    event: str | None = None,
+    problem: str | None = None,
+    sites: str = "",
+    deal: str = "",
+    weights: str = "",
+    pattern: str = "",
 ) -> FullEntry:
+    """A problem with a pool takes a shape, such as `sites=alpha:2,beta&deal=cyclic:4&weights=2,1`."""
     person = person_of(request)
     found = _find_problem(Audience.of(person, find_event(event)), problem)
     receipt = submissions.receive(
-        person, found, file.name or "", cast(BinaryIO, file), received_at=received_at(request)
+        person,
+        found,
+        file.name or "",
+        cast(BinaryIO, file),
+        received_at=received_at(request),
+        wish=Wish(sites, deal, weights, pattern),
     )
     return _full_entry(receipt.submission, repeated=receipt.is_repeat)
 
@@ -226,6 +254,8 @@ def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
         "seconds": row.seconds,
         "score": scoring.score(row.seconds),
         "unit": scoring.unit or None,
+        "shape": row.shape.public(),
+        "node_seconds": row.node_seconds,
         "detail": row.report["detail"] if row.verdict else first_verdict.progress(row, brief=brief),
         "held": not row.verdict and row.judging.held,
         "nominated": row.is_nominated,

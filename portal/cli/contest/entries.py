@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from portal.cli.client import POLL_SECONDS, Client, numbered
-from portal.cli.contest import scores
+from portal.cli.contest import scores, shapes
 from portal.cli.options import Commands, add_command
 from portal.cli.output import print_json, print_result, printable, say
 
@@ -16,6 +16,7 @@ def register(commands: Commands) -> None:
     submit.add_argument(
         "file", metavar="FILE|FOLDER", help="one source file, an archive, or a project's folder"
     )
+    shapes.add_options(submit, "from the problem's pool; repeat it for more; default: one node of its first")
     submit.add_argument("--wait", action="store_true", help="wait for the verdict; exit 0 only if accepted")
     add_command(commands, "submissions", _submissions, "list your team's entries", "event", "problem")
     nominate = add_command(commands, "nominate", _nominate, "choose the entry that stands for your team")
@@ -33,7 +34,9 @@ def _submit(args: argparse.Namespace) -> int:
     from portal.cli.contest import sources
 
     client, upload = Client.configured(), sources.read_file_or_folder(args.file)
-    entry = client.call("POST", "submissions", upload, event=args.event, problem=args.problem)
+    entry = client.call(
+        "POST", "submissions", upload, event=args.event, problem=args.problem, **shapes.query(args)
+    )
     repeated = entry["repeated"]
     if not args.json:
         if repeated:
@@ -66,6 +69,8 @@ def _print_verdict(entry: dict[str, Any]) -> None:
         said = f"{'combined' if len(cases) > 1 else 'median'} {seconds:{digits}} s"
     if entry.get("score"):
         said += f", {entry['score']:.6g} {entry['unit']}"
+    if shape := shapes.in_words(entry):
+        said += f" ({shape})"
     print(printable(f"{entry['verdict'] or 'not judged'}: {said}"))
 
 
@@ -134,4 +139,4 @@ def _board_notes(row: dict[str, Any]) -> str:
 
 
 def _notes(row: dict[str, Any], *flags: str) -> str:
-    return ", ".join(flag for flag in flags if row[flag])
+    return ", ".join(filter(None, [shapes.in_words(row), *(flag for flag in flags if row[flag])]))

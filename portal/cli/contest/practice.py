@@ -8,6 +8,7 @@ import urllib.parse
 from typing import Any
 
 from portal.cli.client import POLL_SECONDS, Client, numbered, read_file
+from portal.cli.contest import shapes
 from portal.cli.options import Commands, add_command, add_encoding_option
 from portal.cli.output import print_json, print_result, print_table, printable, say
 from portal.server.errors import CommandError, encoding_errors
@@ -29,12 +30,7 @@ def register(commands: Commands) -> None:
     words = run.add_argument("arguments", metavar="ARGUMENT", nargs="+", help="for the program, after --")
     words.required = False
     run.usage = "%(prog)s [options] PATH [-- ARGUMENT ...]"
-    run.add_argument(
-        "--site",
-        action="append",
-        default=[],
-        help="default: your booked site, or the board's; repeat it to span sites",
-    )
+    shapes.add_options(run, "default: your booked site, or the board's; repeat it to span sites")
     run.add_argument(
         "--minimum", type=int, metavar="N", help="across sites: start with N if the rest don't come"
     )
@@ -84,7 +80,7 @@ def _run(args: argparse.Namespace) -> int:
         _fill_from_job_file(client, args)
     options = {
         **{name: getattr(args, name) for name in PASSED_ON},
-        "sites": ",".join(args.site),
+        **shapes.query(args),
         "arguments": shlex.join(args.arguments or []),
         "environment": shlex.join(args.env),
     }

@@ -8,8 +8,9 @@ from django.db.models import Min, QuerySet
 from accounts.core import work
 from portal.contest.formats import platforms, ranking
 from portal.contest.judging import measuring
-from portal.contest.models import Problem, Rejudge, Submission
+from portal.contest.models import Judging, Problem, Rejudge, Submission
 from portal.contest.models.submissions import FaultKind, LiveAttempts
+from portal.contest.rules import node_hours
 from testbed.formats.job_results import Fault
 
 
@@ -48,6 +49,8 @@ def admit(lease: work.Lease[Any], fields: dict[str, Any], times: Times) -> bool:
         )
         measuring.count_fault(lease, Fault(kind=FaultKind.PLATFORM, message=message))
         return False
+    if isinstance(row, Judging):  # A rejudge is the organiser's choice, and costs the team nothing.
+        node_hours.charge(row.submission, fields)
     if row.first_seconds is not None:
         report["first_seconds"] = row.first_seconds
     elif seconds and ranking.needs_confirming(

@@ -132,6 +132,7 @@ def start(
         spec,
         wall_seconds=longest_seconds(package, len(entries), rounds, sample=spec.gives_feedback),
         shape=layout.shape,
+        nodes=layout.nodes,
         memory_mb=memory_mb(package.manifest, site),
         party="" if is_own else admission.party(entries[0].team_id),
         keeps_place=bool(row.fault_kind or getattr(row, "first_seconds", None)),
@@ -183,18 +184,21 @@ def entry_reports(job: Job, report: Report) -> dict[int, dict[str, Any]]:
     # Entries' jobs don't run the reference on a data set that has a stored answer.
     answered = [case.name for case in manifest.cases if case.data and case.data.answer]
     validated = _validated_times(job.site, spec, report) if answered and spec.labels else {}
+    shapes = placements.shapes_in(job.run, spec) if manifest.shape.pool else {}
     context = {
         **report.model_dump(include={"node", "cpu", "cpus", "isolation"}),
         **report.model_dump(include={"gpu", "tolerates_load", "sites"}, exclude_defaults=True),
         **spec.model_dump(include={"problem_hash", "gate_seed", "order_seed"}),
-        "platform": platforms.of(report),
+        "platform": platforms.of(report, next(iter(shapes.values())).ranks if shapes else ()),
         "site": job.site.name,
         "reference": [one.stored() for one in report.reference.rounds],
         **({"reference_spent": spent.model_dump()} if (spent := report.reference.spent) else {}),
         "scoring": Scoring.of(manifest).stored(),
         **({"validated_reference": {name: validated[name] for name in answered}} if validated else {}),
     }
-    return {int(label): report.entries[label].stored() | context for label in spec.labels}
+    # A site's report may have any field, so the shape is set even where there is none.
+    own = {label: shapes[label].stored() if shapes else {} for label in spec.labels}
+    return {int(label): report.entries[label].stored() | context | {"shape": own[label]} for label in own}
 
 
 @transaction.atomic
@@ -241,7 +245,7 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
     if run := row.run:
         job = run.leader
         if job.stage.stage in STAGES and run.started_at:
-            where = "across the sites" if run.is_multi_site else f"on {job.site}"
+            where = "across the sites" if run.jobs.count() > 1 else f"on {job.site}"
             return STAGES[job.stage.stage].format(
                 where=where, step=job.stage.done + 1, **job.stage.model_dump()
             )
@@ -268,6 +272,7 @@ def result_fields(kept: dict[str, Any]) -> dict[str, Any]:
             scoring.combined([reference[case.name] for case in scoring.cases]) if is_compared else None
         ),
         "case_facts": scoring.case_facts(kept["rounds"], reference),
+        "measured_shape": kept.get("shape", {}),
         "is_isolated": kept["isolation"] == "sandbox",
         "tolerated_load": kept.get("tolerates_load", False),
         "judged_at": timezone.now(),

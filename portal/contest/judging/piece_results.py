@@ -27,7 +27,7 @@ def findings(run: Run, report: Report) -> Json:
     return {
         "seconds": estimates.lasted(run),
         "node": report.node,
-        "platform": platforms.of(report),
+        "platform": next(iter(measuring.entry_reports(run.leader, report).values()))["platform"],
         # Of three times, one may be a stray. Of two, each stands for a round.
         "yardstick": {case: statistics.median_high(times) for case, times in yardstick.items() if times},
         "inputs": {f"{one.get('seed')} {one.get('case', '')}": one.get("input_sha256") for one in rounds},

@@ -5,7 +5,7 @@ from testbed.models import Site
 
 
 class Placement(models.Model):
-    """The sites that an organiser chose for a problem that is timed across several."""
+    """The sites that an organiser chose for a problem that is timed across several, or for its pool."""
 
     problem = models.ForeignKey(Problem, models.CASCADE, related_name="placements")
     # If the problem had entries, the choice takes effect only once this rejudge has been applied.
@@ -21,6 +21,7 @@ class Placement(models.Model):
 class PlacedSite(models.Model):
     placement = models.ForeignKey(Placement, models.CASCADE, related_name="places")
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
+    nodes = models.PositiveIntegerField(default=1)  # In a pool: the most that an entry may take here.
 
     class Meta:
         ordering = ["pk"]  # The order of the ranks.
@@ -28,3 +29,18 @@ class PlacedSite(models.Model):
 
     def __str__(self) -> str:
         return str(self.site)
+
+
+class NodeHourQuota(models.Model):
+    """What each team's entries may use of a problem's pool. Empty means no quota."""
+
+    problem = models.OneToOneField(Problem, models.CASCADE, related_name="+")
+    node_hours = models.FloatField(null=True, blank=True)  # In each phase.
+    daily_node_hours = models.FloatField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"Node-hours of “{self.problem}”"
+
+    @classmethod
+    def of(cls, problem: Problem) -> "NodeHourQuota":
+        return cls.objects.filter(problem=problem).first() or cls(problem=problem)

@@ -5,6 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.models import Event, Person, Team
+from portal.contest.formats import deal_words
 from portal.contest.models.problems import Problem
 from testbed.models import Site
 from testbed.models.jobs import RunOwner
@@ -19,7 +20,7 @@ class PracticeRules(models.Model):
     at_once = models.PositiveIntegerField(default=2)
     max_seconds = models.PositiveIntegerField(default=120)
     max_memory_mb = models.PositiveIntegerField(default=2048)
-    allows_network = models.BooleanField(default=False)  # MPI across nodes and multi-site runs need it.
+    allows_network = models.BooleanField(default=False)  # To MPI on several nodes.
 
     class Meta:
         verbose_name_plural = "practice rules"
@@ -67,6 +68,9 @@ class PracticeRun(RunOwner):
     site = models.ForeignKey(Site, models.PROTECT, related_name="+")
     # In a multi-site run, the names of the sites after the first. The shape is then each site's.
     other_sites = models.JSONField(default=list, blank=True)
+    # If its sites have different numbers of nodes, or its problem has a pool: those of each site.
+    site_nodes = models.JSONField(default=list, blank=True)
+    deal = models.JSONField(default=dict, blank=True)  # Of an input in fragments.
     minimum = models.PositiveIntegerField(null=True, blank=True)  # The fewest sites. Empty means all.
     wait_seconds = models.PositiveIntegerField(null=True, blank=True)  # For the sites' nodes to gather.
     job_type = models.CharField(max_length=10, default="single")
@@ -117,7 +121,19 @@ class PracticeRun(RunOwner):
 
     @property
     def shape_in_words(self) -> str:
+        if self.site_nodes or self.deal:
+            return deal_words.shape_in_words(self.nodes_by_site.items(), self.deal)
         return f"{self.shape} at each site" if self.other_sites else str(self.shape)
+
+    @property
+    def nodes_by_site(self) -> dict[str, int]:
+        names = self.site_names
+        return dict(zip(names, self.site_nodes or [self.node_count] * len(names), strict=True))
+
+    @property
+    def has_peers(self) -> bool:
+        """Whether it runs as across sites, though it may have only one."""
+        return bool(self.other_sites) or sum(self.site_nodes) > 1
 
     @property
     def site_names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
@@ -137,6 +138,11 @@ class RunoffEntry(Result):
     @property
     def is_contender(self) -> bool:
         return self.first_seconds is not None
+
+    @property
+    def gates(self) -> list[dict[str, Any]]:
+        """They go with the first round, so a contender's further rounds have none."""
+        return list((self.first_report or self.report).get("gates", []))
 
     @property
     def timed(self) -> ranking.Timed:

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from accounts.models import Person, Team
 from portal.contest.formats import ranking, scoring
+from portal.contest.formats.entry_shapes import EntryShape
 from portal.contest.formats.scoring import CaseResult, Scoring
 from portal.contest.models.problems import Problem
 from portal.contest.models.rules import Phase
@@ -24,7 +25,7 @@ class Result(models.Model):
     """What one run found out about one entry."""
 
     FIELDS = (
-        *("verdict", "seconds", "times", "reference_seconds", "case_facts"),
+        *("verdict", "seconds", "times", "reference_seconds", "case_facts", "measured_shape"),
         *("is_isolated", "tolerated_load", "judged_at", "report"),
     )
 
@@ -34,6 +35,8 @@ class Result(models.Model):
     times = models.JSONField(default=list, blank=True)  # Each round's combined time, in order.
     reference_seconds = models.FloatField(null=True, blank=True)  # The reference's, on the same inputs.
     case_facts = models.JSONField(default=dict, blank=True)  # For points: see `Scoring.case_facts`.
+    # In a problem with a pool. It is the shape that the entry asked for, unless the pool has lost that.
+    measured_shape = models.JSONField(default=dict, blank=True)
     is_isolated = models.BooleanField(default=True)
     tolerated_load = models.BooleanField(default=False)  # Its site ranks however busy its machine is.
     judged_at = models.DateTimeField(null=True, blank=True)
@@ -46,6 +49,10 @@ class Result(models.Model):
     @property
     def rounds(self) -> list[dict[str, Any]]:
         return list(self.report.get("rounds", []))
+
+    @property
+    def gates(self) -> list[dict[str, Any]]:
+        return list(self.report.get("gates", []))
 
     @property
     def scoring(self) -> Scoring:
@@ -63,6 +70,14 @@ class Result(models.Model):
     def feedback(self) -> Feedback | None:
         """Of its run on the public sample. Only its team and organisers may see this."""
         return Feedback.model_validate(self.report["feedback"]) if self.report.get("feedback") else None
+
+    @property
+    def shape(self) -> EntryShape:
+        return EntryShape.read(self.measured_shape)
+
+    @property
+    def node_seconds(self) -> float | None:
+        return self.shape.node_seconds(self.seconds)
 
     @property
     def speedup(self) -> float | None:
@@ -125,6 +140,9 @@ class Submission(Result):
     language = models.CharField(max_length=60)
     # A lone source file's name decides how it is built, so the same bytes as .c and .cpp are two entries.
     suffix = models.CharField(max_length=8, blank=True)
+    asked_shape = models.JSONField(default=dict, blank=True)  # Of a pool. Read it through `asked`.
+    shape_digest = models.CharField(max_length=64, blank=True)  # A deal can be too long for an index.
+    charged_node_seconds = models.FloatField(default=0)  # To its team's quota of node-hours.
     is_nominated = models.BooleanField(default=False)
 
     class Meta:
@@ -137,7 +155,8 @@ class Submission(Result):
                 name="only_accepted_entries_have_a_time",
             ),
             models.UniqueConstraint(
-                fields=["problem", "team", "sha256", "suffix"], name="identical_bytes_are_one_entry"
+                fields=["problem", "team", "sha256", "suffix", "shape_digest"],
+                name="identical_bytes_are_one_entry",
             ),
             models.UniqueConstraint(
                 fields=["problem", "team"], condition=models.Q(is_nominated=True), name="one_nomination"
@@ -154,6 +173,14 @@ class Submission(Result):
     def scoring(self) -> Scoring:
         """Its problem's, which an entry has before its verdict, and in lists that load no reports."""
         return Scoring.of(self.problem.package.manifest)
+
+    @property
+    def asked(self) -> EntryShape:
+        return EntryShape.read(self.asked_shape)
+
+    @property
+    def shape(self) -> EntryShape:
+        return super().shape if self.verdict else self.asked
 
 
 class Judging(LiveAttempts):

@@ -1,5 +1,4 @@
 import dataclasses
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +6,8 @@ from django import forms
 
 from accounts.core.forms import text_uploads
 from accounts.core.forms.stale import SharedForm
+from accounts.errors import Refused
+from portal.contest.judging import shape_forms
 from portal.contest.models import Problem
 from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice import requests
@@ -71,6 +72,11 @@ class RunForm(forms.Form):
             for site in sites
         ]
         self.fields["sites"].choices = named  # type: ignore[attr-defined]
+        manifests = [problem.package.manifest for problem in problems]
+        if any(manifest.shape.pool for manifest in manifests) or self.initial.get("site_nodes"):
+            self.fields["site_nodes"] = shape_forms.sites_field("In place of ticks, such as alpha:2, beta:1.")
+        if any(manifest.inputs.fragments for manifest in manifests):
+            self.fields.update(shape_forms.deal_fields())
 
     def problem(self) -> Problem | None:
         return self.problems.get(self.cleaned_data["input"].partition("/")[0])
@@ -78,7 +84,9 @@ class RunForm(forms.Form):
     def request(self, rules: PracticeRules) -> Request:
         kind, _, case = self.cleaned_data["input"].partition("/")[2].partition("/")
         values = self.cleaned_data | {"input": kind, "case": case}
-        values |= {"sites": ",".join(values["sites"]), "wait_seconds": None}
+        if values["sites"] and values.get("site_nodes"):
+            raise Refused("Tick the sites, or type them with their nodes, but not both.")
+        values |= {"sites": values.get("site_nodes") or ",".join(values["sites"]), "wait_seconds": None}
         if not values["job"]:
             return request_from(values, rules)
         copied = {name: self.fields[name].clean("") for name in DESCRIBED if self._is_as_copied(name)}
@@ -113,10 +121,10 @@ class RulesForm(SharedForm, forms.Form):
     )
     max_memory_mb = forms.IntegerField(label="Most memory, in MB", min_value=16, max_value=4_000_000)
     allows_network = forms.BooleanField(
-        label="Give the network to runs that need it",
+        label="Give the network to MPI on several nodes",
         required=False,
-        help_text="MPI on several nodes can then reach whatever the nodes can. Runs across sites need this "
-        "too, and reach only their peers wherever the sandbox has a loopback. Other runs never get it.",
+        help_text="It can then use the site's fast fabric, and reach whatever the nodes can. A run of a "
+        "problem gets it only if the problem's entries do.",
     )
 
 
@@ -138,8 +146,11 @@ def _input_choices(problem: Problem) -> Iterator[tuple[str, str]]:
 
 def request_from(values: dict[str, Any], rules: PracticeRules) -> Request:
     """`values` has RunForm's fields, which the API names alike."""
+    sites, site_nodes = requests.read_sites(values["sites"])
     request = Request(
-        sites=re.findall(r"[^\s,]+", values["sites"]),
+        sites=sites,
+        site_nodes=site_nodes,
+        wish=shape_forms.wish(values),
         input_kind=values["input"],
         gpus=values.get("gpus", 0),
         arguments=requests.read_words(values["arguments"], "arguments"),

@@ -12,7 +12,7 @@ from accounts.errors import Refused
 from portal.contest.formats.problems.manifests import DataSet, Manifest
 from portal.contest.judging import data_copies
 from portal.contest.models import storage
-from portal.contest.models.practice import PracticeRun
+from portal.contest.models.practice import PracticeRules, PracticeRun
 from portal.contest.practice import output, requests
 from portal.contest.rules import entrants
 from testbed.bookings import admission
@@ -81,22 +81,29 @@ def request(practice: PracticeRun) -> runs.Request:
     program, package = _program(practice), practice.problem.package if practice.problem else None
     shape = requests.with_hardware(practice.shape, requests.usual_shape(package, practice.case_name))
     spec = PracticeSpec(practice=program, shape=ShapeSpec.of(shape), follow=[OUTPUT, TASKS])
+    if spec.shape.network:  # Without it, MPI's ranks reach only each other.
+        is_as_entries = package is None or package.manifest.shape.network
+        spec.shape.network = is_as_entries and PracticeRules.of(practice.team.event).allows_network
     # A profile takes about as long to read as a program to build.
     builds = 1 + ("generator" in (program.input or {})) + bool(practice.instrument)
     seconds, memory_mb = practice.time_limit, practice.memory_mb
     if package:
         spec.problem = _with_one_case(package.manifest, practice)
+    if package and package.manifest.inputs.fragments:
+        seconds += package.manifest.limits.generate_seconds
+        memory_mb += package.manifest.limits.input_mb
     if package and _needs_package(practice):
         spec.problem_hash, builds = package.digest, builds + PRIVATE_PROGRAMS
         seconds += 2 * _longest_limit(package.manifest)  # For the reference and the checker.
         seconds += sum(seconds_to_place(data.size_mb) for data in _data_sets(practice))
         memory_mb = max(memory_mb, package.manifest.job_memory_mb)
-    start_seconds = USUAL_START_SECONDS + (USUAL_GATHERING_SECONDS if practice.other_sites else 0)
+    start_seconds = USUAL_START_SECONDS + (USUAL_GATHERING_SECONDS if practice.has_peers else 0)
     return runs.Request(
         spec,
         wall_seconds=int(seconds + builds * (program.limits.build_seconds + SPARE_SECONDS)),
         least_seconds=math.ceil(practice.time_limit) + start_seconds,
         shape=shape,
+        nodes=practice.site_nodes,
         memory_mb=memory_mb,
         party=admission.party(practice.team_id),
         timed=not practice.untimed,
@@ -127,6 +134,7 @@ def _program(practice: PracticeRun) -> PracticeProgram:
         input=source,
         check=practice.is_checked,
         instrument=practice.instrument,
+        deal=practice.deal,
     )
 
 
@@ -175,14 +183,15 @@ def _start(practice: PracticeRun) -> None:
         if practice.is_checked and not practice.problem:
             raise Refused("Its problem has been removed.")
         wanted = request(practice)
-        for name in practice.site_names:  # A site may have changed since the run was accepted.
+        names = practice.site_names  # A site may have changed since the run was accepted.
+        for name, shape in zip(names, wanted.shapes(len(names)), strict=True):
             if name not in usable:
                 raise Refused(f"{name} no longer takes practice runs.")
-            support.require(usable[name], wanted.shape)
+            support.require(usable[name], shape)
         if (data := _data_sets(practice)) and not data_copies.prepare(practice.site, data):
             return
         owner = PracticeRun.objects.filter(pk=practice.pk, finished_at=None)
-        runs.start([usable[name] for name in practice.site_names], wanted, pack, owner=owner)
+        runs.start([usable[name] for name in names], wanted, pack, owner=owner)
     except storage.UnreadableEntry as error:
         _finish(practice, _fault(f"The code can't be read from the portal's data folder: {error}"))
     except Refused as refusal:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from accounts.errors import Refused
+from portal.contest.formats import entry_shapes
 from portal.contest.formats.problems.manifests import Case, DataSet
 from portal.contest.formats.problems.packages import Package
 from portal.contest.models.practice import PracticeRules, PracticeRun
@@ -23,6 +24,8 @@ class Request:
     """What is left empty comes from the problem, or else from the event's rules."""
 
     sites: Sequence[str] = ()
+    site_nodes: Sequence[int | None] = ()  # For each of `sites`, if any has a number of its own.
+    wish: entry_shapes.Wish = dataclasses.field(default_factory=entry_shapes.Wish)  # Only its deal is read.
     minimum: int | None = None
     wait_seconds: int | None = None
     input_kind: str = ""
@@ -93,11 +96,23 @@ class Request:
         nodes = usual_nodes if self.nodes is None else self.nodes
         if self.type.lower() not in ("", "single", "multiple") or self.count not in (None, nodes):
             raise Refused(
-                "A run across sites has one plain process on each node. "
+                "A run across sites, or of a pool, has one plain process on each node. "
                 "Give the number of nodes at each site, and leave out the type and the count."
             )
         kind = "multiple" if nodes > 1 else "single"
         return dataclasses.replace(self, type=kind, count=nodes, nodes=nodes).shape(Shape())
+
+    def has_peers(self, package: Package | None) -> bool:
+        return len(self.sites) > 1 or bool(self.site_nodes or (package and package.manifest.shape.pool))
+
+    def deal(self, nodes: Sequence[int], package: Package | None) -> entry_shapes.Json:
+        try:
+            deal = entry_shapes.read_deal(self.wish, nodes, package.manifest if package else None)
+        except entry_shapes.ShapeError as error:
+            raise Refused(str(error)) from error
+        if self.minimum not in (None, len(nodes)) and deal.keys() & {"weights", "pattern"}:
+            raise Refused("Weights and patterns are for all the ranks, so such a run can't have a minimum.")
+        return deal
 
     def check_sites(self) -> None:
         count = len(self.sites)
@@ -133,6 +148,16 @@ class Request:
             raise Refused(f"The arguments and the environment pass the limit of {MAX_CHARACTERS} characters.")
         if re.search("[\0\ud800-\udfff]", text):
             raise Refused("The arguments and the environment must be text, with no NUL character.")
+
+
+def read_sites(text: str) -> tuple[list[str], list[int | None]]:
+    """A request's `sites` and `site_nodes`."""
+    try:
+        named = entry_shapes.read_sites(text)
+    except entry_shapes.ShapeError as error:
+        raise Refused(str(error)) from error
+    nodes = [count for _, count in named]
+    return [name for name, _ in named], nodes if any(nodes) else []
 
 
 def with_hardware(shape: Shape, usual: Shape) -> Shape:
@@ -180,7 +205,7 @@ def public_generator(package: Package) -> str:
 def public_inputs(package: Package) -> list[str]:
     """The kinds of input that the starter kit holds or can make, and the public data sets."""
     manifest = package.manifest
-    stored = [SAMPLE] if package.example_names()[0] in package.public_files() else []
+    stored = [SAMPLE] if package.sample_files() else []
     kinds = [*(case.input for case in manifest.cases if case.input), *manifest.inputs.gate]
     data_sets = [DATA + data.name for data in manifest.data if data.public]
     return list(dict.fromkeys([*stored, *(kinds if public_generator(package) else []), *data_sets]))

@@ -22,6 +22,7 @@ from portal.contest.rules.phases import format_time
 from portal.contest.rules.visibility import Audience
 from testbed.bookings import admission
 from testbed.jobs import deferrals, support
+from testbed.jobs.runs import of_peers
 from testbed.models import Site
 from testbed.schedulers.shapes import Shape
 
@@ -86,7 +87,7 @@ def start(
     package, input_kind = problem.package if problem else None, _input_kind(request, problem)
     usual = requests.usual_shape(package, request.case)
     request.check_gpus(usual)
-    shape = requests.with_hardware(_spread(_shape(request, problem, usual), request, event), usual)
+    shape = requests.with_hardware(_shape(request, package, usual, event), usual)
     if package:
         _require_feasible(request, package, input_kind, is_usual_shape=shape == usual)
     run = PracticeRun(
@@ -108,12 +109,13 @@ def start(
         untimed=request.untimed,
     )
     run.time_limit, run.memory_mb = _limits(run, request, rules)
+    if request.site_nodes or (package and package.manifest.shape.pool):
+        given = request.site_nodes or [None] * max(1, len(request.sites))
+        run.site_nodes = [nodes or shape.nodes for nodes in given]
     run.site, *others = _sites(run, request, shape)
     run.other_sites = [other.name for other in others]
-    if (others or shape.needs_network) and not rules.allows_network:
-        what = "A run across sites" if others else "MPI on several nodes"
-        raise Refused(f"{what} needs the network, which the organiser hasn't allowed for practice runs.")
-    if request.untimed and (others or shape.type != "single"):
+    run.deal = request.deal(list(run.nodes_by_site.values()), package)
+    if request.untimed and (run.has_peers or shape.type != "single"):
         raise Refused("Only a run of type single, on one site, can be untimed.")
     entry = storage.check_entry(run.file_name, upload, package.manifest if package else None)
     if shape.type == "java" and len(entry.files) == 1 and not entry.files[0].endswith(".java"):
@@ -194,7 +196,7 @@ def _input_kind(request: Request, problem: Problem | None) -> str:
 
 
 def _require_feasible(request: Request, package: Package, input_kind: str, *, is_usual_shape: bool) -> None:
-    data, is_multi_site = requests.public_data(package, input_kind), len(request.sites) > 1
+    data, is_multi_site = requests.public_data(package, input_kind), request.has_peers(package)
     if data and is_multi_site:
         raise Refused("A run across sites can't have a data set.")
     if data and not data_copies.is_available(data):
@@ -230,16 +232,16 @@ def _limits(run: PracticeRun, request: Request, rules: PracticeRules) -> tuple[f
     return seconds, memory_mb
 
 
-def _shape(request: Request, problem: Problem | None, usual: Shape) -> Shape:
-    if len(request.sites) < 2:
-        return request.shape(usual)
-    spans = problem is not None and problem.package.manifest.shape.sites > 1
+def _shape(request: Request, package: Package | None, usual: Shape, event: Event) -> Shape:
+    if not request.has_peers(package):
+        return _spread(request.shape(usual), request, event)
+    spans = package is not None and package.manifest.shape.has_peers
     return request.shape_at_each_site(usual.nodes if spans else 1)
 
 
 def _spread(shape: Shape, request: Request, event: Event) -> Shape:
     """A count without a number of nodes takes the fewest nodes that hold it, as in Globus."""
-    if request.count is None or request.nodes is not None or len(request.sites) > 1:
+    if request.count is None or request.nodes is not None:
         return shape
     named = [name.lower() for name in request.sites]
     sites = [support.of(site) for site in usable_sites(event) if not named or site.name.lower() in named]
@@ -254,8 +256,10 @@ def _sites(run: PracticeRun, request: Request, shape: Shape) -> list[Site]:
     if not usable:
         raise Refused(f"No site of {event} takes practice runs at the moment.")
     sites = [_named(event, name, usable) for name in request.sites] or [_best(run, shape, usable)]
-    for site in sites:
-        support.require(site, shape, among=usable)
+    for site, own in zip(
+        sites, [of_peers(shape, n) for n in run.site_nodes] or [shape] * len(sites), strict=True
+    ):
+        support.require(site, own, among=usable)
     return sites
 
 

@@ -43,6 +43,8 @@ class Cells(NamedTuple):
     score: str  # With its unit. Empty if the problem has none.
     times: tuple[float, ...]
     speedup: float | None
+    shape: str  # Empty if the problem has no pool.
+    node_seconds: float | None
     link: tuple[str, int] | None  # The event's and the entry's keys.
     checkbox: tuple[int, bool] | None  # The team's key, and whether it is ticked.
 
@@ -69,6 +71,8 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
             figure(scoring.score(result.seconds), scoring.unit) if scoring.has_score else "",
             tuple(result.times),
             result.speedup,
+            str(result.shape),
+            result.node_seconds,
             (slug, entry.pk) if links else None,
             (entry.team_id, entry.team_id in context["ticked"]) if choosing else None,
         )

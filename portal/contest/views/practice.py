@@ -19,6 +19,7 @@ from accounts.formats import decoding
 from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import back, page_of, refusals
+from portal.contest.formats import deal_words
 from portal.contest.free import entries, evidence
 from portal.contest.models import FreeEntry, storage
 from portal.contest.models.practice import PracticeRules, PracticeRun
@@ -163,16 +164,17 @@ def _copied_values(request: HttpRequest, event: Event) -> dict[str, Any]:
     run = runs.filter(pk=_number(request, "like")).first()
     if run is None:
         return {}
+    shape = {"sites": run.site_names, "type": run.job_type, "count": run.count, "nodes": run.node_count}
+    if run.site_nodes:
+        shape = {"site_nodes": ", ".join(f"{site}:{nodes}" for site, nodes in run.nodes_by_site.items())}
     return {
+        **shape,
+        **deal_words.write(run.deal),
         "input": input_choice(run.problem, run.input_kind, run.case_name) if run.problem else "/",
         "check": run.is_checked,
         "instrument": run.instrument,
-        "sites": run.site_names,
         "minimum": run.minimum,
         "untimed": run.untimed,
-        "type": run.job_type,
-        "count": run.count,
-        "nodes": run.node_count,
         "arguments": run.typed_arguments,
         "environment": run.typed_environment,
         "seconds": f"{run.time_limit:g}",

@@ -46,7 +46,6 @@ from tests.support.sites import rig
         ({"type": "mpi", "count": 0}, "from 1 to"),
         ({"type": "mpi", "count": 4, "sites": ["alpha"]}, "alpha can't run 4 MPI processes.*: beta"),
         ({"type": "multiple", "nodes": 2, "sites": ["beta"]}, "No other site can"),
-        ({"sites": ["alpha", "beta"]}, "across sites needs the network"),
         ({"sites": ["alpha", "ALPHA"]}, "each site once"),
         ({"sites": ["alpha", "beta"], "minimum": 3}, "from 1 to the 2 sites"),
         ({"sites": ["alpha", "beta"], "type": "mpi"}, "one plain process"),
@@ -75,9 +74,10 @@ def test_a_site_with_no_sandbox_takes_no_practice(team):
 
 def test_the_network_is_the_organisers_choice(team, organiser):
     Site.objects.filter(name="beta").update(scheduler="slurm", nodes="n1\nn2")
-    with pytest.raises(Refused, match="needs the network"):
-        start(team, type="mpi", nodes=2)
-    runs.set_rules(team.event, organiser, allows_network=True)
+    assert not step(start(team, type="mpi", nodes=2)).run.leader.request.shape.network
+    runs.set_rules(team.event, organiser, allows_network=True, at_once=4)
+    of_problem = step(start(team, team.event.problems.get(), type="mpi", nodes=2))
+    assert not of_problem.run.leader.request.shape.network
     across, alone = step(start(team, type="mpi", nodes=2)), step(start(team, type="mpi", count=2))
     assert (across.site.name, across.run.leader.spec["shape"]["network"]) == ("beta", True)
     assert alone.run.leader.spec["shape"].get("network", False) is False  # A stored spec omits defaults.
@@ -202,7 +202,6 @@ def test_output_arrives_in_whole_characters_and_is_cut(team):
 
 
 def test_several_sites_lines_are_merged_whole_and_a_failed_gathering_is_free(team, organiser):
-    runs.set_rules(team.event, organiser, allows_network=True)
     run = step(start(team, sites=["beta", "alpha"], minimum=1, arguments=["my-secret"]))
     assert (run.run.minimum, run.run.leader.party) == (1, f"team:{team.team.pk}")
     jobs = {job.site.name: job for job in run.run.jobs.all()}
@@ -220,8 +219,7 @@ def test_several_sites_lines_are_merged_whole_and_a_failed_gathering_is_free(tea
     assert "my-secret" not in str([*Job.objects.values(), *Run.objects.values()])
 
 
-def test_a_run_has_its_problems_limits_on_one_site_and_on_several(team, organiser):
-    runs.set_rules(team.event, organiser, allows_network=True)
+def test_a_run_has_its_problems_limits_on_one_site_and_on_several(team):
     problem = team.event.problems.get()
     for sites in (["alpha"], ["alpha", "beta"]):
         step(start(team, problem, sites=sites, seconds=7, memory_mb=99))

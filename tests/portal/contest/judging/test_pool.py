@@ -1,0 +1,156 @@
+"""Entries that choose their shapes from a pool."""
+
+import pytest
+
+from portal.contest.judging import first_verdict, placements, rejudging
+from portal.contest.models import Submission
+from tests.support.contest import Contest
+from tests.support.people import browser, post, refused
+from tests.support.pool import Pool, taken
+
+
+@pytest.fixture
+def pool(event, organiser):
+    return Pool(event, organiser)
+
+
+@pytest.fixture
+def ada(pool):
+    return pool.person("Ada")
+
+
+@pytest.mark.parametrize(
+    ("wish", "jobs", "deal"),
+    [
+        ({}, [("alpha", 1)], {}),
+        ({"sites": "beta", "deal": "cyclic"}, [("beta", 1)], {}),
+        ({"sites": "alpha:3", "deal": "cyclic:4"}, [("alpha", 3)], {"order": "cyclic", "run": 4}),
+        ({"sites": "Gamma, alpha:2", "weights": "1,3"}, [("gamma", 1), ("alpha", 2)], {"weights": [1, 3, 3]}),
+        (
+            {"sites": "alpha:1 + beta:1", "pattern": "0 1 1"},
+            [("alpha", 1), ("beta", 1)],
+            {"pattern": [0, 1, 1]},
+        ),
+    ],
+)
+def test_an_entry_runs_in_its_shape(pool, ada, wish, jobs, deal):
+    entry = pool.send(ada, **wish)
+    run, nodes = pool.step(entry.judging).run, sum(count for _, count in jobs)
+    assert (taken(run), run.is_multi_site, run.leader.request.entries[0].deal) == (jobs, nodes > 1, deal)
+    pool.end(entry.judging, {entry.pk: 2})
+    entry.refresh_from_db()
+    assert (entry.shape, entry.node_seconds) == (entry.asked, 2 * nodes)
+
+
+@pytest.mark.parametrize(
+    ("wish", "cause"),
+    [
+        ({"sites": "delta"}, r"no site called 'delta'. It offers alpha:4 \+ beta:2 \+ gamma:1"),
+        ({"sites": "beta:3"}, "at most 2 of beta's nodes, not 3"),
+        ({"sites": "alpha,beta,gamma"}, "at most 2 of the sites, not 3"),
+        ({"sites": "alpha,alpha"}, "Name alpha once"),
+        ({"sites": "alpha:0"}, "Write it like alpha:2"),
+        ({"sites": "alpha:²"}, "Write it like alpha:2"),
+        ({"deal": "random"}, "'random' is not a deal"),
+        ({"deal": "cyclic:0"}, "run is a whole number from 1"),
+        ({"sites": "alpha:3", "weights": "1,2"}, "3 here, not 2"),
+        ({"sites": "alpha:2", "weights": "1,-2"}, "whole numbers with commas"),
+        ({"sites": "alpha:2", "pattern": "0,2"}, "each from 0 to 1"),
+    ],
+)
+def test_a_wrong_shape_is_refused_at_once(pool, ada, wish, cause):
+    with refused(cause):
+        pool.send(ada, **wish)
+    assert not Submission.objects.exists()
+
+
+def test_the_same_bytes_are_another_entry_only_in_another_shape(pool, ada):
+    def send(**wish):
+        return pool.send(ada, b"int main(void) {}", **wish)
+
+    assert send() == send(sites="alpha:1", deal="cyclic")
+    assert send(sites="alpha:2") == send(sites="alpha:2", deal="blocks", weights="3,3")
+    assert len({send(), send(sites="alpha:2"), send(sites="alpha:2", deal="cyclic"), send(sites="beta")}) == 4
+
+
+def test_a_problem_without_a_pool_takes_no_shape(event, organiser):
+    contest = Contest(event, organiser)
+    with refused("has no pool"):
+        Pool.send(contest, contest.person("Ada"), sites="alpha")
+
+
+def test_each_site_keeps_its_own_platform(pool, ada):
+    pool.compilers["beta"] = "gcc 9"
+    for seconds, sites in enumerate(["alpha", "beta:2", "beta,alpha", "alpha:2,gamma"], 1):
+        assert pool.enter(ada, seconds, sites=sites).verdict == "accepted"
+    pool.compilers["gamma"] = "gcc 14"
+    assert pool.enter(ada, 9, sites="alpha,beta").verdict == "accepted"
+    odd = pool.enter(ada, 9, sites="beta,gamma")
+    assert (odd.verdict, odd.charged_node_seconds) == ("", 0)
+    assert "C compiler of gamma: gcc 14 in place of gcc 12" in odd.judging.fault
+
+
+def test_a_pool_changes_at_once_unless_an_entry_would_move(pool, ada):
+    wide = pool.enter(ada, 2, sites="alpha:3,beta", weights="1,2,3,4")
+    narrow = pool.enter(ada, 4)
+    assert pool.offer(beta=1, alpha=3) is None
+    assert pool.send(ada).asked.sites_in_words == "beta:1"
+    rejudge = pool.offer(alpha=2, gamma=1)
+    with refused("open rejudge"):
+        pool.offer(alpha=4, beta=2)
+    assert [site.name for site in placements.current(pool.problem)] == ["beta", "alpha"]
+    for row in rejudge.entries.all():
+        pool.end(row, {row.submission_id: 5 + row.pk})
+    rejudging.apply(rejudge, pool.organiser)
+    for entry in (wide, narrow):
+        entry.refresh_from_db()
+    assert (str(wide.shape), str(narrow.shape)) == ("alpha:2 + gamma:1, blocks, weights 1,2,4", "alpha:1")
+    assert (str(wide.asked), wide.charged_node_seconds) == (
+        "alpha:3 + beta:1, blocks, weights 1,2,3,4",
+        4 * 5 * 2,
+    )
+
+
+def test_a_renamed_site_keeps_its_entries(pool, ada):
+    entry, beta = pool.send(ada, sites="gamma,beta:2"), pool.sites["beta"]
+    type(beta).objects.filter(pk=beta.pk).update(name="zeta")
+    assert taken(pool.step(entry.judging).run) == [("gamma", 1), ("zeta", 2)]
+
+
+def test_the_organiser_offers_a_pool_on_a_page(pool):
+    client, page = browser(pool.organiser), pool.url("setup-problem-sites", "sums")
+    alpha, beta, gamma = (site.pk for site in pool.sites.values())
+    nodes = {f"nodes_{alpha}": 3, f"nodes_{gamma}": 2}
+    assert "Offer at least one of its nodes" in post(client, page, first=beta, **nodes)
+    assert "choose their nodes from gamma, alpha" in post(client, page, first=gamma, node_hours=2.5, **nodes)
+    assert 'value="2.5"' in client.get(page).text
+    with refused("1 to 4 nodes of beta, not 5"):
+        pool.offer(beta=5)
+
+
+def test_node_hours_are_charged_for_a_teams_own_rounds_and_never_for_a_fault(pool, ada):
+    pool.offer({"node_hours": 0.1}, alpha=4, beta=2, gamma=1)
+    first = pool.send(ada, sites="alpha:3")
+    pool.end(first.judging, state="lost", seconds=1000)
+    pool.end(first.judging, {first.pk: 4})
+    second = pool.enter(ada, 3.9, sites="alpha:2,beta:2")
+    assert taken(pool.step(second.judging).run) == [("alpha", 2), ("beta", 2)]  # To confirm it.
+    pool.end(second.judging, {second.pk: 4})
+    pool.enter(ada, "time_limit", sites="alpha:4")
+    charged = Submission.objects.order_by("received_at").values_list("charged_node_seconds", flat=True)
+    assert list(charged) == pytest.approx([3 * 5 * 4, 4 * (5 * 3.9 + 10 * 4), 4 * 5])
+    pool.enter(ada, 5, sites="alpha:2")
+    with refused("used its 0.1 node-hours for this problem in the event"):
+        pool.send(ada)
+    assert pool.send(pool.person("Bo"))
+
+
+def test_waiting_entries_count_as_the_most_that_they_can_use(pool, ada):
+    pool.offer({"daily_node_hours": 0.1}, alpha=4, beta=2, gamma=1)
+    waiting = [pool.send(ada, sites="alpha:4"), pool.send(ada)]  # 5 nodes, 15 rounds and 5 s make 375.
+    with refused("waiting entries could use the 0.1 node-hours that it has left today"):
+        pool.send(ada)
+    for _ in range(3):
+        pool.end(waiting[0].judging, state="lost")
+    assert first_verdict.held(pool.event).exists()
+    assert pool.send(ada)
