@@ -111,7 +111,8 @@ class JudgeSpec(JobSpec):
         if timed or not self.entries:
             # Only validation runs the reference on a data set whose answer is stored.
             cases = [case for case, is_stored in has_answer.items() if not (is_stored and self.entries)]
-            timed["the reference"] = (report.reference.rounds, cases)
+            has_fragments = self.problem.get("inputs", {}).get("fragments")  # Their generator has the answer.
+            timed["the reference"] = (report.reference.rounds, [] if has_fragments else cases)
             if self.yardstick_seed and not all(map(report.reference.yardstick.get, cases)):
                 return "the reference lacks a time on the yardstick"
         for name, (rounds, cases) in timed.items():

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # An action returns its report in two forms: as fields for --json, and as text.
 Action = Callable[[argparse.Namespace], tuple[dict[str, Any], str]]
 EXIT_STATUSES = {"failed": 1, "unchecked": 3}  # Of `check`. Bad usage is 2.
-MAX_ROUNDS = 100
+MAX_COUNT = 100  # Of rounds, or of nodes.
 
 
 class _BundledNames:
@@ -57,7 +57,10 @@ def register(commands: Commands) -> None:
         metavar="NAME=PATH",
         help="where a data set is on this machine; repeat it for each",
     )
-    check.add_argument("--rounds", type=_rounds, default=1, metavar="N", help="of each sample; default: 1")
+    check.add_argument("--rounds", type=_count, default=1, metavar="N", help="of each sample; default: 1")
+    check.add_argument(
+        "--nodes", type=_count, default=1, metavar="N", help="that each sample takes of a pool; default: 1"
+    )
     check.add_argument("--no-sandbox", action="store_true", help="run the programs as ordinary processes")
     pack = add("pack", _pack, "check a problem's folder, and pack it for upload")
     pack.add_argument("--out", type=Path, metavar="FILE", help="default: NAME.zip, beside the folder")
@@ -121,9 +124,9 @@ def _data_set(text: str) -> tuple[str, Path]:
     return name, Path(os.path.expanduser(path))
 
 
-def _rounds(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= MAX_ROUNDS):
-        raise argparse.ArgumentTypeError(f"{text!r} must be a whole number from 1 to {MAX_ROUNDS}")
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_COUNT):
+        raise argparse.ArgumentTypeError(f"{text!r} must be a whole number from 1 to {MAX_COUNT}")
     return int(text)
 
 
@@ -135,7 +138,9 @@ def _check(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
         raise CommandError("The settings are sound. To run the programs too, as a site does, use Linux.")
     from portal.cli.contest.package_check import checking, wording
 
-    found = checking.check(package, dict(args.data), rounds=args.rounds, sandbox=not args.no_sandbox)
+    found = checking.check(
+        package, dict(args.data), rounds=args.rounds, nodes=args.nodes, sandbox=not args.no_sandbox
+    )
     return found.model_dump(), wording.describe(found)
 
 

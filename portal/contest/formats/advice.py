@@ -12,6 +12,8 @@ LONGEST_ADVISED_SHARE = 0.5  # Of the time limit.
 def on(manifest: Manifest, has_one_answer: bool, reference_rounds: Sequence[scoring.Round]) -> str:
     if has_one_answer:
         return "Every ranked input had the same answer. Check that an entry can't win by just printing it."
+    if manifest.inputs.fragments:  # The reference solves no ranked input.
+        return ""
     # A harness leaves out the noise of starting a process, and one quick case among slow ones is usual.
     medians = scoring.medians(reference_rounds)
     slowest = max(medians[case.name] for case in manifest.cases if case.weight)

@@ -35,8 +35,10 @@ class Validation(Attempts):
         return self.version.is_in_use and self.site_id == self.version.problem.site_id
 
     @property
-    def reference_seconds(self) -> float:
-        return scoring.Scoring.of(self.version.package.manifest).seconds(self.report["rounds"])
+    def reference_seconds(self) -> float | None:
+        """None for inputs in fragments."""
+        rounds = self.report["rounds"]
+        return scoring.Scoring.of(self.version.package.manifest).seconds(rounds) if rounds else None
 
     @property
     def case_seconds(self) -> dict[str, float]:

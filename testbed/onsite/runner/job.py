@@ -97,6 +97,11 @@ class Problem:
     harness: Harness | None
     is_timed_by_harness: bool
     waived: list[str]  # What validation is not to require.
+    has_fragments: bool
+    most_dealt: int  # The bytes of fragments that one node may hold.
+    generate_seconds: float  # For a node to make them.
+    most_ranks: int  # That can share an input in fragments.
+    has_pool: bool
 
     @property
     def limits(self) -> Limits:
@@ -139,7 +144,9 @@ class Job:
     gate_seed: str
     remeasure: int
     order_seed: str
+    site: str = "local"
     shape: Shape = Shape()  # Large enough for each of the problem's cases.
+    deals: dict[str, dict[str, Any]] = field(default_factory=dict)  # Of fragments, by each entry's label.
     gives_feedback: bool = False
     rounds_before: int = 0  # How many rounds of the same measurement other jobs have, before this one's.
     yardstick_seed: str = ""  # Of an input on which all those jobs time the reference.
@@ -199,6 +206,8 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         remeasure=int(data.get("remeasure", 0)),
         order_seed=str(data.get("order_seed", "")),
         shape=_covering(shapes or [_shape(data.get("shape", {}), is_multi_site=bool(plan))]),
+        deals={entry["label"]: entry.get("deal", {}) for entry in data["entries"]} if judging else {},
+        site=str(data.get("site", "local")),
         rounds_before=int(data.get("rounds_before", 0)),
         yardstick_seed=str(data.get("yardstick_seed", "")),
         is_trial=data.get("is_trial") is True,
@@ -213,7 +222,7 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
 def _shape(data: dict[str, Any], *, is_multi_site: bool = False) -> Shape:
     cpus, gpus = int(data.get("cpus", 0)), int(data.get("gpus", 0))
     # A multi-site run has one plain process on each node, and so has the validation of its problem.
-    if is_multi_site or data.get("sites", 1) > 1:
+    if is_multi_site or data.get("sites", 1) > 1 or data.get("pool"):
         return Shape(cpus=cpus, gpus=gpus)
     count, nodes = int(data.get("count", 1)), int(data.get("nodes", 1))
     shape = Shape(data.get("type", "single"), count, nodes, data.get("network") is True, cpus, gpus)
@@ -234,7 +243,7 @@ def read_problem(folder: Path, data: dict[str, Any]) -> Problem:
     """`data` is the parsed problem.toml, and the package's files are in `folder`/problem."""
     if data["format"] != 1:
         raise ValueError(f"the problem has format {data['format']!r}, and this runner reads format 1")
-    inputs = data["inputs"]
+    inputs, shape = data["inputs"], data.get("shape", {})
     return Problem(
         programs={role: str(name) for role, name in data["programs"].items() if name},
         flags={language: _strings(flags) for language, flags in data.get("build", {}).items()},
@@ -243,13 +252,18 @@ def read_problem(folder: Path, data: dict[str, Any]) -> Problem:
         build_seconds=float(data["limits"]["build_seconds"]),
         gates=_strings(inputs.get("gate", [])),
         sample=inputs.get("sample", ""),
-        file_name=_name(inputs["file_name"]),
+        file_name="fragments" if inputs.get("fragments") else _name(inputs["file_name"]),
         reads_stdin=inputs.get("stdin") is True,
         output_file=_name(inputs["output_file"]) if inputs.get("output_file") else "",
         environment=dict(data.get("environment", {})),
         harness=read_harness(folder / "problem", data.get("harness")),
         is_timed_by_harness=data.get("score", {}).get("clock") == "harness",
         waived=_strings(data.get("validation", {}).get("waive", [])),
+        has_fragments=inputs.get("fragments") is True,
+        most_dealt=int(data["limits"].get("input_mb", 0) * MB),
+        generate_seconds=float(data["limits"].get("generate_seconds", 0)),
+        most_ranks=int(shape.get("sites", 1) * shape.get("nodes", 1)),
+        has_pool=shape.get("pool") is True,
     )
 
 

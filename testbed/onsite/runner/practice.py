@@ -19,16 +19,18 @@ from .distributed.launcher import Launcher
 from .distributed.multi_site import MultiSiteRun
 from .faults import ProblemFault, SiteFault
 from .host import contents
-from .host.contents import Content, Spool
+from .host.contents import Content
 from .instruments import profiler, sanitizers
 from .job import KB, MB, Job, Limits, Problem, Progress, read_limits, read_problem
 from .judging import feedback, measurements
+from .judging.fragments import Dealer, Overdealt
+from .judging.inputs import Generator, Input, failure_of
 from .judging.measurements import ACCEPTED, Measurement
-from .judging.problem_programs import Input, ProblemPrograms, Solution, failure_of, solve
-from .sandbox.executor import Executor, Outcome, Sink, describe
+from .judging.problem_programs import ProblemPrograms, Solution, solve
+from .sandbox.executor import Outcome, Sink, describe
 
 OUTPUT, TASKS = "output.log", "tasks.jsonl"
-SEED = b"practice\n"
+SEED = "practice"
 GENERATOR_LIMITS = Limits(60, 2048 * MB, MB, 256 * MB, 128)
 MAX_PRACTICE_OUTPUT = MB + 1  # The extra byte tells the portal that the output was cut.
 
@@ -44,6 +46,7 @@ class Practice:
     problem: Problem | None  # Its one case has the run's data set, and the reference's limits.
     is_checked: bool
     instrument: str  # A sanitizer's name, or "profile".
+    deal: dict[str, Any]  # Of an input in fragments.
 
     @classmethod
     def of(cls, job: Job) -> Practice:
@@ -67,6 +70,7 @@ class Practice:
             problem=problem,
             is_checked=data.get("check") is True,
             instrument=data.get("instrument", ""),
+            deal=data.get("deal", {}),
         )
 
 
@@ -75,6 +79,7 @@ class Practising:
         self.job, self.launcher, self.progress = job, launcher, progress
         self.request, self.log = Practice.of(job), _log(job.folder / OUTPUT)
         self.sanitizer = sanitizers.SANITIZERS.get(self.request.instrument)
+        self.generator: Generator | None = None  # The starter kit's, if the input needs it.
 
     def run(self) -> dict[str, Any]:
         """Return the fields that a practice run adds to result.json."""
@@ -92,16 +97,20 @@ class Practising:
         if sites:
             self.progress("barrier", 0, 1)
             sites.peers.gather()
+        try:
+            dealt = self._dealt(given) if given and given.fragments else given
+        except Overdealt as refusal:
+            return {"practice": report | {"state": "failed", "detail": f"The program {refusal}."}}
         self.progress("running", 0, 1)
-        solution = self._start(sampling.launcher if sampling else self.launcher, build.program, given)
+        solution = self._start(sampling.launcher if sampling else self.launcher, build.program, dealt)
         result: dict[str, Any] = {"practice": report}
         if sites:
             solution = replace(solution, outcome=sites.share(solution.outcome))
             result["ranks"] = _report_ranks(sites, request.limits, self.log)
         leads = not sites or sites.peers.rank == 0  # Across sites, only the first process's output counts.
         made = measurements.of_run(build.program, solution, request.limits, is_stretched=False)
-        if request.is_checked and given and leads:
-            made = self._checked(made, given)
+        if request.is_checked and given and dealt and leads:
+            made = self._checked(made, replace(given, owners=dealt.owners))
         if made.verdict == ACCEPTED and request.problem and request.problem.is_timed_by_harness and leads:
             made = measurements.by_harness(made, solution.reported)
         if sampling and leads:
@@ -139,8 +148,23 @@ class Practising:
             self.programs.place_data(self.progress)
             return self.programs.data[source["data"]]
         if "file" in source:
-            return Input(source["file"], (kit / source["file"]).read_bytes(), sha256="")
-        return Input(source["kind"], _generated(self.launcher.executor, kit, self.request, source), sha256="")
+            return Input.stored(source["file"], kit / source["file"])
+        request, executor = self.request, self.launcher.executor
+        builder = Builder(executor, request.flags, request.build_seconds, GENERATOR_LIMITS.memory)
+        build = builder.build(kit, source["generator"], executor.work / "generator")
+        if not build.program:
+            raise ProblemFault(f"The starter kit's generator did not build. {build.failure}", log=build.log)
+        has_fragments = bool(request.problem and request.problem.has_fragments)
+        self.generator = Generator(executor, build.program, GENERATOR_LIMITS, self.job.folder, has_fragments)
+        return self.generator.input(source["kind"], SEED)
+
+    def _dealt(self, given: Input) -> Input:
+        problem, launcher = self.request.problem, self.launcher
+        assert problem
+        if launcher.shape.count > 1:
+            raise Overdealt("can't be dealt fragments in this shape: they need one process on each node")
+        dealer = Dealer(self.job, problem, launcher.executor, self.generator)
+        return dealer.deal(given, self.request.deal, launcher.sites.peers if launcher.sites else None)
 
     def _start(self, launcher: Launcher, program: Program, given: Input | None) -> Solution:
         request, problem = self.request, self.request.problem
@@ -182,9 +206,11 @@ class Practising:
         return made if is_right else replace(made, verdict="wrong_answer", failure="gave a wrong answer")
 
     def _reference_answer(self, given: Input) -> Content:
+        if given.fragments and self.generator:
+            return self.generator.answer(given)
         programs = self.programs
         case = programs.problem.cases[0].within(programs.generous_limits.seconds)  # The node may be shared.
-        solution = programs.solve(programs.reference, case, given)
+        solution = programs.solve(programs.reference, case, programs.dealer.whole(given))
         if not solution.outcome.succeeded:
             raise failure_of("reference", given.kind, solution.outcome, case.limits)
         return solution.output
@@ -235,19 +261,6 @@ def _report_ranks(sites: MultiSiteRun, limits: Limits, log: Sink) -> list[dict[s
             how = f"ended after {outcome.seconds:.3f} s" if outcome.succeeded else describe(outcome, limits)
             log(f"[Rank {rank} of {len(peers.members)} {how}.]\n".encode())
     return ranks
-
-
-def _generated(executor: Executor, kit: Path, request: Practice, source: dict[str, str]) -> Content:
-    builder = Builder(executor, request.flags, request.build_seconds, GENERATOR_LIMITS.memory)
-    build = builder.build(kit, source["generator"], executor.work / "generator")
-    if not build.program:
-        raise ProblemFault(f"The starter kit's generator did not build. {build.failure}", log=build.log)
-    argv = [*build.program.argv, source["kind"]]
-    spool = Spool(kit.parent)
-    outcome = executor.run(argv, build.program.folder, GENERATOR_LIMITS, stdin=SEED, stdout=spool.write)
-    if not outcome.succeeded:
-        raise ProblemFault(f"The starter kit's generator {describe(outcome, GENERATOR_LIMITS)}.")
-    return spool.finish()
 
 
 def _log(path: Path) -> Sink:

@@ -113,11 +113,14 @@ def _workspace(job: Job) -> Iterator[Executor]:
     # A multi-site run asks for quiet only after its barrier.
     pause = quiet.pause_requested() if job.problem and not (job.plan or job.is_trial) else nullcontext()
     with pause, work_folder(job.folder) as work:
+        private = [job.folder, job.folder.parent, *([job.cache_dir] if job.cache_dir else [])]
+        if job.problem and job.problem.has_fragments:  # Other nodes may keep theirs beside this one's.
+            private.append(work.parent)
         yield Executor(
             work,
             sandbox=job.sandbox,
             extra_paths=job.extra_paths,
-            private=[job.folder, job.folder.parent, *([job.cache_dir] if job.cache_dir else [])],
+            private=private,
             cpus=job.shape.cpus,
             gpus=job.shape.gpus,
             variables=job.variables,

@@ -10,7 +10,7 @@ from portal.cli.contest.package_check.findings import Findings
 from portal.cli.contest.package_check.machine import Machine
 from portal.cli.main import main
 from portal.contest.formats.problems.packages import bundled, read_folder
-from tests.support import doubling, manual
+from tests.support import doubling, manual, summing
 from tests.support.sites.runner import SYSTEM
 
 LAPTOP = Machine(cpus=4, memory_mb=8000, has_mpi=True)
@@ -89,6 +89,16 @@ def test_sites_are_played_on_this_machine_and_a_missing_compiler_costs_one_sampl
     assert [sample["verdict"] for sample in found["samples"]] == ["accepted", "not_tried"]
     assert "no-such-fortran" in found["samples"][1]["detail"]
     assert "The network between sites" in text(found)
+
+
+@pytest.mark.slow
+def test_a_pool_is_played_on_as_many_nodes_as_are_asked_for(check, capsys):
+    summing.write(Path("summing"), summing.files("4x300"))
+    assert main(["problem", "check", "summing", "--nodes", "5"]) == 1
+    assert "at most 4" in capsys.readouterr().err
+    assert main(["problem", "check", "summing", "--nodes", "2", "--no-sandbox", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["reference"]["seconds"], found["samples"][0]["verdict"]) == (None, "accepted")
 
 
 @pytest.mark.slow

@@ -1,5 +1,10 @@
-"""A practice job for runs across sites, and a program that uses all of its peers."""
+"""For runs across sites: a practice job, a program that uses all its peers, and the portal's barrier."""
 
+import json
+
+from tests.support.waiting import until
+
+TELLING = 'import os; print(*(os.environ[f"GRIDCHALLENGE_{n}"] for n in ("RANK", "SIZE", "SITES")))'
 # Each rank sends every other a megabyte and hangs up. The last is late to listen.
 EXCHANGING = """import os, socket, threading, time
 rank = int(os.environ["GRIDCHALLENGE_RANK"])
@@ -24,3 +29,24 @@ UNADORNED = {"arguments": [], "environment": {}, "input": None}
 def practice(**limits):
     limits = LIMITS | {"processes": 128, "scratch_mb": 256} | limits
     return {"kind": "practice", "practice": UNADORNED | {"build": {}, "limits": limits}}
+
+
+def read(path):
+    until(lambda: path.exists() and path.read_text())
+    return json.loads(path.read_text())
+
+
+def release(*folders):
+    until(
+        lambda: all(
+            (folder / "ready.json").exists() or (folder / "result.json").exists() for folder in folders
+        )
+    )
+    assert [read(path) for folder in folders for path in folder.glob("result.json")] == []
+    members = [node for folder in folders for node in read(folder / "ready.json")]
+    for folder in folders:
+        (folder / "go.json").write_text(json.dumps({"members": members}))
+
+
+def results(*folders):
+    return [read(folder / "result.json") for folder in folders]

@@ -28,11 +28,11 @@ STAGES = {
 NO_GPU = "This machine has no GPU"
 
 
-def check(package: Package, data: Mapping[str, Path], *, rounds: int, sandbox: bool) -> Findings:
-    fit = fitting.fit(package.manifest, Machine.here(package.job_shape), data)
+def check(package: Package, data: Mapping[str, Path], *, rounds: int, nodes: int, sandbox: bool) -> Findings:
+    fit = fitting.fit(package.manifest, Machine.here(package.job_shape), data, nodes)
     work = Path(tempfile.mkdtemp(prefix="gridchallenge-check-")).resolve()
     try:
-        return _Check(package, fit, LocalRunner(work, package, fit.problem)).run(rounds, sandbox)
+        return _Check(package, fit, LocalRunner(work, package, fit)).run(rounds, sandbox)
     finally:
         files.remove(work)
 

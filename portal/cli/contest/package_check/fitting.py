@@ -26,14 +26,24 @@ class Fit:
     not_tried: list[str]
     lacks_gpu: bool  # Then a program that fails after it was built may well be right.
     lacks_mpi: bool
+    peers: tuple[int, int]  # The sites, and the nodes at each, whose runners judge the samples together.
 
 
-def fit(manifest: Manifest, machine: Machine, data: Mapping[str, Path]) -> Fit:
-    """`data` says where data sets lie on this machine."""
+def fit(manifest: Manifest, machine: Machine, data: Mapping[str, Path], pool_nodes: int = 1) -> Fit:
+    """`data` says where data sets lie on this machine. Of a pool, the samples take `pool_nodes`."""
     problem, notes = manifest.model_dump(), list[str]()
     absent = _find_data(manifest, problem, data, notes)
     cases = [case for case in manifest.cases if not (case.data and case.data.name in absent)]
     sites, own, limits = manifest.shape.sites, manifest.shape.at_each_site, manifest.limits
+    peers = (sites, own.nodes) if sites > 1 else (1, 1)
+    most = sites * manifest.shape.nodes if manifest.shape.pool else 1
+    if pool_nodes > most:
+        raise CommandError(f"--nodes: this problem lets an entry take at most {most}.")
+    if manifest.shape.pool:
+        sites = pool_nodes  # To the runner, a node of another site is like one of its own.
+        peers = (sites, 1)
+        if pool_nodes == 1 < most:
+            notes.append("The samples on several nodes of the pool: add --nodes N.")
     lacks_mpi = own.type == "mpi" and not machine.has_mpi
     shortfalls: dict[str, list[str]] = defaultdict(list)
 
@@ -61,6 +71,8 @@ def fit(manifest: Manifest, machine: Machine, data: Mapping[str, Path]) -> Fit:
     problem["shape"] |= _settings(here, lacks_mpi) | {"network": sites > 1 or manifest.shape.network}
     if own.needs_network or manifest.job_shape.needs_network:
         problem["shape"]["network"] = False  # It is there only for the ranks to reach other nodes.
+    if manifest.shape.pool:
+        problem["shape"]["nodes"] = manifest.shape.nodes  # Validation needs to know the most.
     merged = 1 if sites > 1 else manifest.job_shape.nodes
     problem["limits"] |= own_limits | {
         "build_seconds": limits.build_seconds * SLACK,
@@ -84,7 +96,7 @@ def fit(manifest: Manifest, machine: Machine, data: Mapping[str, Path]) -> Fit:
         what = f"The case{'s' * (len(names) > 1)} {', '.join(names)}" if names else "The problem's shape"
         notes.append(f"{what} as on a site: this machine {'; it '.join(lacks)}.")
     lacks_gpu = manifest.job_shape.gpus > 0 and not machine.gpus
-    return Fit(problem, cases, shapes, notes, lacks_gpu, lacks_mpi)
+    return Fit(problem, cases, shapes, notes, lacks_gpu, lacks_mpi, peers)
 
 
 def _settings(shape: Shape, lacks_mpi: bool) -> dict[str, Any]:

@@ -10,10 +10,10 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from portal.cli import cleanup
 from portal.cli.contest.package_check import machine
+from portal.cli.contest.package_check.fitting import Fit
 from portal.contest.formats.entries.entry import Entry
 from portal.contest.formats.local_check.building import unpack
 from portal.contest.formats.problems.packages import Package
@@ -29,9 +29,8 @@ GATHER_SECONDS = 3600  # The stand-ins for sites wait for each other's builds.
 
 
 class LocalRunner:
-    def __init__(self, work: Path, package: Package, problem: dict[str, Any]) -> None:
-        """`problem` is the package's manifest, fitted to this machine."""
-        self.work, self.package, self.problem = work, package, problem
+    def __init__(self, work: Path, package: Package, fit: Fit) -> None:
+        self.work, self.package, self.fit = work, package, fit
         (work / "runner.pyz").write_bytes(zipapps.build("runner"))
         self.command = [sys.executable, "-I", str(work / "runner.pyz")]
         self.sandbox, self.extra_paths = False, list[str]()
@@ -51,16 +50,16 @@ class LocalRunner:
     ) -> Report | Failure:
         """Judge `entries`, by their labels. With none, validate the problem."""
         spec = JudgeSpec(
-            problem=self.problem,
+            problem=self.fit.problem,
             problem_hash=self.package.digest,
             entries=[EntrySpec(label=label) for label in entries],
             seeds=[secrets.token_hex(16) for _ in range(rounds)],
             gate_seed=secrets.token_hex(16),
             gives_feedback=True,
         )
-        shape, secret = self.problem["shape"], secrets.token_hex(32)
+        secret = secrets.token_hex(32)
         # As on the portal, validation needs only one node of one site.
-        sites, nodes = (shape["sites"], shape["nodes"]) if entries and shape["sites"] > 1 else (1, 1)
+        sites, nodes = self.fit.peers if entries else (1, 1)
         folders = []
         for site in range(sites):
             if sites > 1:

@@ -5,7 +5,7 @@ import functools
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from portal.contest.formats import ranking
 from testbed.schedulers import shapes
@@ -19,6 +19,7 @@ A_PROGRAM = "the name of a .c, .cpp, .cu, .f90 or .py file, with no spaces"
 PATH = r"(\w[\w.-]*/)*\w[\w.-]*"
 LANGUAGES = ("c", "cpp", "cuda", "fortran", "java", "python", "rust")
 MAX_CASES = 64
+MAX_SITES, MAX_NODES = 16, 4096
 MAX_MISTAKES = 100
 A_WORD = "a word of letters, digits, dots, hyphens and underscores"
 
@@ -104,12 +105,18 @@ class Limits(Section):
 class ShapeSettings(Section):
     type: Annotated[str, _text("|".join(shapes.TYPES), f"one of {', '.join(shapes.TYPES)}")] = "single"
     count: Annotated[int, _whole(1, 65_536)] = 1
-    nodes: Annotated[int, _whole(1, 4096)] = 1
+    nodes: Annotated[int, _whole(1, MAX_NODES)] = 1
     cpus: Annotated[int, _whole(0, 65_536)] = 0
     gpus: Annotated[int, _whole(0, 64)] = 0
     network: Switch = False
-    sites: Annotated[int, _whole(1, 16)] = 1
+    sites: Annotated[int, _whole(1, MAX_SITES)] = 1
     pool: Switch = False  # Each entry then takes up to `sites` sites, and up to `nodes` nodes at each.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_pool(cls, given: Any) -> Any:
+        is_pool = isinstance(given, dict) and given.get("pool") is True
+        return {"sites": MAX_SITES, "nodes": MAX_NODES} | given if is_pool else given
 
     @property
     def has_peers(self) -> bool:
@@ -141,7 +148,7 @@ class CaseSettings(Section):
     input: WordOrEmpty = ""
     data: WordOrEmpty = ""
     count: Annotated[int | None, _whole(1, 65_536)] = None
-    nodes: Annotated[int | None, _whole(1, 4096)] = None
+    nodes: Annotated[int | None, _whole(1, MAX_NODES)] = None
     cpus: Annotated[int | None, _whole(0, 65_536)] = None
     gpus: Annotated[int | None, _whole(0, 64)] = None
     seconds: Annotated[int | float | None, _seconds(86_400)] = None

@@ -100,8 +100,8 @@ class Peers:
             self.links[rank] = self.stack.enter_context(closing(link))
         absent = {one["site"] for rank, one in enumerate(members) if rank and rank not in self.links}
         kept = [rank for rank, one in enumerate(members) if one["site"] not in absent]
-        least = len(members) if self.plan.minimum is None else self.plan.minimum * self.plan.nodes
-        if absent and (self.plan.site in absent or len(kept) < least):
+        left = {members[rank]["site"] for rank in kept}
+        if absent and (plan.minimum is None or plan.site in absent or len(left) < plan.minimum):
             raise self.network.unreachable(list(absent))
         for rank in set(self.links) - set(kept):
             self.links[rank].close()

@@ -18,8 +18,9 @@ DISK_RESERVE = 256 * MB
 
 
 class OnDisk:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, stays_mapped: bool = True) -> None:
+        """`stays_mapped` lets the runner map it between runs, which adds to the runner's resident memory."""
+        self.path, self.stays_mapped = path, stays_mapped
 
     @classmethod
     def temporary(cls, folder: Path) -> OnDisk:

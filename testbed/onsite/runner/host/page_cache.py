@@ -25,7 +25,8 @@ class PageCache:
         """Return "warm" if the inputs on disk fit in memory beside the run's, "cold" if not, or else ""."""
         inputs = [content for content in given if isinstance(content, OnDisk)]
         paths = [path for one in inputs for path in one.files if path.stat().st_size]
-        is_warm = sum(one.size for one in inputs) + run_memory + SPARE_MEMORY <= _memory()
+        is_warm = fits(sum(one.size for one in inputs), run_memory)
+        stays_mapped = all(one.stays_mapped for one in inputs)
         for path in self.held.keys() - (paths if is_warm else []):
             self.held.pop(path).close()
         for path in paths:
@@ -35,10 +36,23 @@ class PageCache:
                 if not is_warm:
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                     continue
+                if not stays_mapped:
+                    _read_through(file.fileno())
+                    continue
                 mapping = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | MAP_POPULATE, mmap.PROT_READ)
             if len(self.held) < MAX_HELD:
                 self.held[path] = mapping
         return ("warm" if is_warm else "cold") if inputs else ""
+
+
+def fits(size: int, run_memory: int) -> bool:
+    return size + run_memory + SPARE_MEMORY <= _memory()
+
+
+def _read_through(descriptor: int) -> None:
+    with open(os.devnull, "wb") as nowhere:
+        while os.sendfile(nowhere.fileno(), descriptor, None, 1 << 30):
+            pass
 
 
 def _memory() -> int:

@@ -10,7 +10,8 @@ from ..building.builder import BUILD_MEMORY, Builder
 from ..faults import SiteFault
 from ..host import files
 from ..job import KB, MB, Limits
-from .problem_programs import Input, ProblemPrograms
+from .inputs import Input
+from .problem_programs import ProblemPrograms
 
 MAX_SHOWN = 16 * KB
 # The entry can print such lines too, so only what fits in a command's arguments is taken.

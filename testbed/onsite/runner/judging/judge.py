@@ -18,11 +18,13 @@ from ..host import contents
 from ..host.contents import Content
 from ..job import Case, Job, Problem, Progress
 from ..sandbox import disturbance
-from ..sandbox.executor import Cause
+from ..sandbox.executor import Cause, Outcome
 from . import feedback, measurements
+from .fragments import Overdealt
+from .inputs import Input
 from .measurements import ACCEPTED, Measurement
 from .multi_site import Leader
-from .problem_programs import Input, ProblemPrograms
+from .problem_programs import ProblemPrograms
 from .validation import UNREPEATABLE, Validator
 from .versions import toolchain
 
@@ -49,8 +51,10 @@ class Entry:
     @contextmanager
     def spending(self, on: str) -> Iterator[None]:
         began = time.monotonic()
-        yield
-        self.spent[on] = round(self.spent[on] + time.monotonic() - began, 6)
+        try:
+            yield
+        finally:
+            self.spent[on] = round(self.spent[on] + time.monotonic() - began, 6)
 
     def record(self, measurement: Measurement, where: str) -> None:
         if measurement.verdict != ACCEPTED and self.verdict == ACCEPTED:
@@ -126,11 +130,12 @@ class Judge:
             return
         self.progress("sample", 0, 1)
         # The kit's answer may be older than the rule that validation compares it with the reference's.
-        solution = self.programs.solve(self.programs.reference, case, sample)
+        whole = self.programs.dealer.whole(sample)
+        solution = self.programs.solve(self.programs.reference, case, whole)
         if not solution.outcome.succeeded:
             return
         for entry in self._still_accepted():
-            made = self._measure(entry, case, sample, solution.output, timed=False)[-1]
+            made = self._try(entry, case, sample, solution.output)[-1]
             entry.record(made, "On the public sample")
             entry.feedback = {
                 "verdict": made.verdict,
@@ -144,35 +149,47 @@ class Judge:
             if made.outcome.status and not made.outcome.stopped and is_signalled and not self.leader:
                 with about_entry(entry.label):
                     source = self.job.folder / "entries" / entry.label
-                    entry.feedback["backtrace"] = feedback.backtrace(self.programs, source, sample)
+                    entry.feedback["backtrace"] = feedback.backtrace(self.programs, source, whole)
 
     def _gates(self) -> None:
         problem, kinds = self.problem, self.problem.gates
         if self.validator and self.programs.generator:
-            unnamed = [case.kind for case in problem.cases if not case.name]
+            unnamed = [case.kind for case in problem.cases if not (case.name or problem.has_fragments)]
             kinds = [kind for kind in dict.fromkeys([problem.sample, *kinds, *unnamed]) if kind]
         for index, kind in enumerate(kinds):
             if self.entries and not self._still_accepted():
                 return
             self.progress("gates", index, len(kinds))
             with self.reference.spending("gates"):
-                given = self.programs.generated(kind, self.job.gate_seed)
-                answer = self._run_reference(problem.untimed, given, timed=False)[-1].output
+                given, answer = self._gate(kind)
             self.reference.gates.append({"kind": kind, "verdict": ACCEPTED})
             if self.validator:
                 self.validator.check_gate(given, answer)
             for entry in self._still_accepted():
-                with entry.spending("gates"):
-                    measurement = self._measure(entry, problem.untimed, given, answer, timed=False)[-1]
+                measurement = self._try(entry, problem.untimed, given, answer)[-1]
                 entry.gates.append({"kind": kind, "verdict": measurement.verdict})
                 entry.record(measurement, f"On the untimed input {kind!r}")
+
+    def _gate(self, kind: str) -> tuple[Input, Content]:
+        given = self.programs.generated(kind, self.job.gate_seed)
+        if not given.fragments:
+            return given, self._run_reference(self.problem.untimed, given, timed=False)[-1].output
+        answer = self.programs.generator_of(kind).answer(given)
+        if self.validator:
+            given = self.programs.dealer.whole(given)
+            output = self._run_reference(self.problem.untimed, given, timed=False)[-1].output
+            self.validator.check_fragments(given, answer, output)
+        return given, answer
 
     def _time_yardstick(self, index: int, case: Case) -> None:
         """The portal compares these times between jobs. No job can tell that it is slow from start to end."""
         count, has_answer = len(self.job.seeds), case.data and case.data.answer
         if self.job.yardstick_seed and index in (0, count // 2, count - 1) and not has_answer:
             given = self.programs.input_of(case, self.job.yardstick_seed)
-            seconds = self._run_reference(case, given, timed=True)[-1].outcome.seconds
+            if given.fragments:  # No reference could solve it, so the generator's work stands in.
+                seconds = self.programs.dealer.try_one(given)[1]
+            else:
+                seconds = self._run_reference(case, given, timed=True)[-1].outcome.seconds
             self.yardstick.setdefault(case.name, []).append(round(seconds, 6))
 
     def _round(self, slot: Slot, entries: list[Entry]) -> None:
@@ -180,7 +197,10 @@ class Judge:
         with self.reference.spending("rounds"):
             given = self._input(slot)
             answer: Content = given.answer or b""
-            if given.answer is None or self.validator:
+            if given.fragments:
+                answer = self.programs.generator_of(given.kind).answer(given)
+                given = self.validator.spot_check(given, answer) if self.validator else given
+            elif given.answer is None or self.validator:
                 tries = self._run_reference(case, given, timed=True)
                 answer = tries[-1].output
                 _keep(self.reference, slot, tries)
@@ -188,8 +208,7 @@ class Judge:
             self.validator.check_round(index, case, given, answer)
         where = f"In round {self._number(index)}" + (f" of the case {case.name!r}" if case.name else "")
         for entry in self.order.sample(entries, len(entries)):
-            with entry.spending("rounds"):
-                tries = self._measure(entry, case, given, answer, timed=True)
+            tries = self._try(entry, case, given, answer, slot)
             _keep(entry, slot, tries)
             entry.record(tries[-1], where)
             if tries[-1].verdict != ACCEPTED:
@@ -200,9 +219,33 @@ class Judge:
 
     def _input(self, slot: Slot) -> Input:
         given = self.programs.input_of(slot[1], self.job.seeds[slot[0]])
-        if self.hashes.setdefault(slot, given.sha256) != given.sha256:
-            raise ProblemFault(UNREPEATABLE)
+        self._note_hash(slot, given)
         return given
+
+    def _note_hash(self, slot: Slot, given: Input) -> None:
+        if given.sha256 and self.hashes.setdefault(slot, given.sha256) != given.sha256:
+            raise ProblemFault(UNREPEATABLE)
+
+    def _try(
+        self, entry: Entry, case: Case, given: Input, answer: Content, slot: Slot | None = None
+    ) -> list[Measurement]:
+        """Get an input to the entry's nodes, and measure the entry on it. Only a round has a slot."""
+        stage, peers = "rounds" if slot else "gates", self.leader.peers if self.leader else None
+        try:
+            with self.reference.spending(stage):  # Entries with the same deal share this work.
+                if self.leader:
+                    self.leader.share(entry.label, given)
+                if given.fragments:
+                    given = self.programs.dealer.deal(given, self.job.deals[entry.label], peers)
+        except Overdealt as refusal:
+            tries = [Measurement(Outcome(), "memory_limit", str(refusal))]
+        else:
+            if slot:
+                self._note_hash(slot, given)
+            with entry.spending(stage):
+                tries = self._measure(entry, case, given, answer, timed=bool(slot))
+        tries[-1].nodes = len(peers.members) if peers else case.shape.nodes
+        return tries
 
     def _repeat_slow_rounds(self, case: Case) -> None:
         """A slow reference shows trouble that no process on the node explains, such as a busy hypervisor."""
@@ -303,7 +346,7 @@ class Judge:
         program = entry.build.program
         assert program
         if self.leader and entry is not self.reference:
-            self.leader.announce(entry.label, case.within(seconds), given)
+            self.leader.announce(entry.label, case.within(seconds))
         solution = self.programs.solve(program, case.within(seconds), given)
         made = measurements.of_run(program, solution, case.limits, is_stretched=seconds > case.limits.seconds)
         if made.verdict == ACCEPTED and entry is not self.reference:
@@ -337,7 +380,7 @@ class Judge:
                 "round": self._number(index),
                 **({"case": case.name} if case.name else {}),
                 "seed": self.job.seeds[index],
-                "input_sha256": self.hashes[index, case],
+                "input_sha256": self.hashes.get((index, case), ""),
                 **measurements.report(tries),
             }
             for (index, case), tries in entry.rounds.items()

@@ -33,6 +33,7 @@ class Measurement:
     harness_seconds: float = 0.0
     output: Content = b""
     checker_message: bytes = b""
+    nodes: int = 1
 
     @property
     def seconds(self) -> float:
@@ -92,6 +93,7 @@ def report(tries: list[Measurement]) -> dict[str, Any]:
     return {
         "verdict": kept.verdict,
         "seconds": kept.seconds,
+        "nodes": kept.nodes,
         "cpu_seconds": round(kept.outcome.cpu_seconds, 6),
         "wait_seconds": round(kept.outcome.wait_seconds, 6),
         "peak_memory_kb": kept.outcome.peak_memory // 1024,

@@ -6,6 +6,7 @@ Every node builds the entries and runs the generator, so no hidden input or seed
 from __future__ import annotations
 
 import dataclasses
+from contextlib import suppress
 from typing import Any
 
 from ..building.builder import Build
@@ -16,7 +17,9 @@ from ..faults import ProblemFault
 from ..host import machine
 from ..host.gpus import describe_gpus
 from ..job import Case, Job, Problem, Progress
-from .problem_programs import Input, ProblemPrograms
+from .fragments import UNLIKE_NODES, Overdealt
+from .inputs import Input
+from .problem_programs import ProblemPrograms
 from .versions import toolchain
 
 MAX_LOG_CHARACTERS = 8000
@@ -41,14 +44,16 @@ class Leader:
                     builds[label] = dataclasses.replace(builds[label], program=None, **failed)
         return builds
 
-    def announce(self, label: str, case: Case, given: Input) -> None:
-        """Have the other nodes make the same input, and join the run of this entry that follows."""
+    def share(self, label: str, given: Input) -> None:
+        """Have the other nodes make the same input, or join in the deal of its fragments that follows."""
         seed = self.seeds.index(given.seed) if given.seed else None  # The kit's sample has none.
-        self.peers.broadcast(
-            "run", label=label, case=case.name, kind=given.kind, seed=seed, seconds=case.limits.seconds
-        )
-        if any(reply["sha256"] != given.sha256 for reply in self.peers.replies()):
-            raise ProblemFault("The generator made different inputs from one seed on two nodes.")
+        self.peers.broadcast("input", label=label, kind=given.kind, seed=seed)
+        if not given.fragments and any(reply["sha256"] != given.sha256 for reply in self.peers.replies()):
+            raise ProblemFault(UNLIKE_NODES)
+
+    def announce(self, label: str, case: Case) -> None:
+        """Have the other nodes join the run of this entry that follows, on the input that they made last."""
+        self.peers.broadcast("run", label=label, case=case.name, seconds=case.limits.seconds)
 
     def finish(self) -> dict[str, Any]:
         """Let the other nodes go, and return what the result says about them."""
@@ -76,14 +81,23 @@ def follow(job: Job, problem: Problem, launcher: Launcher, peers: Peers, progres
     progress("running", 0, 1)
     leader, cases = peers.links[0], {case.name: case for case in [problem.untimed, *problem.cases]}
     leader.send("built", failed=failed, platform=platform)
+    given = None
     while (request := worker.next_request(leader)).kind != "end":
-        kind, seed, case = request.fields["kind"], request.fields["seed"], cases[request.fields["case"]]
+        label = request.fields["label"]
+        if request.kind == "run":
+            program, case = builds[label].program, cases[request.fields["case"]]
+            assert given
+            assert program
+            programs.solve(program, case.within(request.fields["seconds"]), given)
+            continue
+        kind, seed = request.fields["kind"], request.fields["seed"]
         given = programs.sample() if seed is None else programs.generated(kind, _seeds(job)[seed])
-        program = builds[request.fields["label"]].program
         assert given
-        assert program
-        leader.send("generated", sha256=given.sha256)
-        programs.solve(program, case.within(request.fields["seconds"]), given)
+        if given.fragments:
+            with suppress(Overdealt):  # The leader gives the verdict.
+                given = programs.dealer.deal(given, job.deals[label], peers)
+        else:
+            leader.send("generated", sha256=given.sha256)
 
 
 def _seeds(job: Job) -> list[str]:

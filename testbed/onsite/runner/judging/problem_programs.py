@@ -14,26 +14,20 @@ from pathlib import Path, PurePosixPath
 
 from ..building.builder import Build, Builder, Program
 from ..building.recipes import language_of
+from ..clock.gate import FIRST_PORT
 from ..distributed.launcher import Launcher
 from ..faults import ProblemFault, SiteFault
 from ..host import contents, files, machine
-from ..host.contents import Content, OnDisk, Spool
+from ..host.contents import Content, OnDisk
 from ..host.gpus import describe_gpus
 from ..job import MB, Case, DataSet, Job, Limits, Problem, Progress
-from ..sandbox.executor import OUTPUT_VARIABLE, Outcome, Sink, describe
+from ..sandbox.executor import OUTPUT_VARIABLE, Outcome, Sink
 from . import data_sets, program_cache
+from .fragments import Dealer
+from .inputs import Generator, Input, failure_of
 
 RIGHT, WRONG = 0, 42
 CLOCK_VARIABLE = "GRIDCHALLENGE_CLOCK"
-
-
-@dataclass(frozen=True)
-class Input:
-    kind: str  # What messages call it.
-    content: Content
-    sha256: str
-    seed: str = ""
-    answer: bytes | None = None  # If the package has it.
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class ProblemPrograms:
         recipe = (problem.flags, problem.build_seconds, problem.limits.memory)
         self.builder = Builder(self.executor, *recipe)
         self.entry_builder = launcher.in_shape(problem.untimed.shape).builder(*recipe, problem.harness)
-        self.generator = self._built("generator") if "generator" in problem.programs else None
+        generator = self._built("generator") if "generator" in problem.programs else None
         self.checker, self.reference = self._built("checker"), self._built("reference")
         limits = problem.limits
         # The generator and the checker are not bound by an entry's limits.
@@ -61,6 +55,10 @@ class ProblemPrograms:
             scratch=max(limits.scratch, 256 * MB),
             processes=max(limits.processes, 128),
         )
+        self.generator = generator and Generator(
+            self.executor, generator, self.generous_limits, job.folder, problem.has_fragments
+        )
+        self.dealer = Dealer(job, problem, self.executor, self.generator)
         self.data: dict[str, Input] = {}
         self.latest: Input | None = None
 
@@ -80,11 +78,11 @@ class ProblemPrograms:
 
     def sample(self) -> Input | None:
         """The starter kit's sample, which is the only input that participants have in any case."""
-        path = self.package / "kit" / f"sample{PurePosixPath(self.problem.file_name).suffix}"
-        if not (path.is_file() and path.with_name("sample.answer").is_file()):
+        has_fragments, kit = self.problem.has_fragments, self.package / "kit"
+        path = kit / ("sample" if has_fragments else f"sample{PurePosixPath(self.problem.file_name).suffix}")
+        if not ((path.is_dir() if has_fragments else path.is_file()) and (kit / "sample.answer").is_file()):
             return None
-        content, answer = path.read_bytes(), path.with_name("sample.answer").read_bytes()
-        return Input(f"kit/{path.name}", content, hashlib.sha256(content).hexdigest(), answer=answer)
+        return Input.stored(f"kit/{path.name}", path, (kit / "sample.answer").read_bytes())
 
     def generated(self, kind: str, seed: str) -> Input:
         """Cases that differ only in their shape share an input, so the latest is kept."""
@@ -94,9 +92,12 @@ class ProblemPrograms:
         return self.latest
 
     def generate(self, kind: str, seed: str) -> Input:
-        spool = Spool(self.job.folder)
-        self._run_generator(kind, seed, spool.write, self.generous_limits)
-        return Input(kind, spool.finish(), spool.digest.hexdigest(), seed)
+        return self.generator_of(kind).input(kind, seed)
+
+    def generator_of(self, kind: str) -> Generator:
+        if not self.generator:
+            raise ProblemFault(f"The problem has no generator for the input {kind!r}.")
+        return self.generator
 
     def solve(self, program: Program, case: Case, given: Input, *, preload: bytes = b"") -> Solution:
         """Run an entry or the reference. `preload` is a shared library to load into it."""
@@ -110,8 +111,10 @@ class ProblemPrograms:
 
     def check(self, given: Input, answer: Content, output: Content) -> tuple[bool, bytes]:
         """Whether the checker accepts `output`, and what it printed."""
-        inputs = {f"case/{self.problem.file_name}": given.content, "answer": answer, "output": output}
-        argv = [*self.checker.argv, *map(self.executor.input_path, inputs)]
+        case = f"case/{self.problem.file_name}"
+        argv = [*self.checker.argv, *map(self.executor.input_path, (case, "answer", "output"))]
+        shown = {f"{case}/owners": given.owners} if given.fragments else {case: given.content}
+        inputs = {**shown, "answer": answer, "output": output}
         outcome = self.executor.run(argv, self.checker.folder, self.generous_limits, inputs=inputs)
         if outcome.stopped or outcome.unstarted or outcome.status not in (RIGHT, WRONG):
             raise failure_of("checker", given.kind, outcome, self.generous_limits)
@@ -119,15 +122,9 @@ class ProblemPrograms:
 
     def _generate_data(self, data: DataSet, sink: Sink) -> None:
         limits = dataclasses.replace(self.generous_limits, seconds=data_sets.seconds_to_place(data.size_mb))
-        self._run_generator(data.generate, data.seed, sink, limits)
-
-    def _run_generator(self, kind: str, seed: str, sink: Sink, limits: Limits) -> None:
-        if not self.generator:
-            raise ProblemFault(f"The problem has no generator for the input {kind!r}.")
-        argv, stdin = [*self.generator.argv, kind], f"{seed}\n".encode()
-        outcome = self.executor.run(argv, self.generator.folder, limits, stdin=stdin, stdout=sink)
-        if not outcome.succeeded:
-            raise failure_of("generator", kind, outcome, limits)
+        dataclasses.replace(self.generator_of(data.generate), limits=limits).run(
+            data.generate, data.seed, sink
+        )
 
     def _built(self, role: str) -> Program:
         job, problem, name = self.job, self.problem, self.problem.programs[role]
@@ -190,6 +187,8 @@ def solve(
     executor = launcher.executor
     inputs, environment = {problem.file_name: content}, dict(problem.environment)
     arguments = [] if problem.reads_stdin else [launcher.input_path(problem.file_name)]
+    if problem.has_fragments or problem.has_pool:  # A run that has peers replaces these.
+        environment |= {"GRIDCHALLENGE_PEERS": f"127.0.0.1:{FIRST_PORT}", "GRIDCHALLENGE_SITES": job.site}
     if preload:
         inputs[".preload.so"] = preload
         environment |= {"LD_PRELOAD": launcher.input_path(".preload.so"), "GFORTRAN_ERROR_BACKTRACE": "0"}
@@ -218,8 +217,3 @@ def solve(
         return Solution(outcome, output, reported)
     finally:
         files.remove(folder)
-
-
-def failure_of(role: str, kind: str, outcome: Outcome, limits: Limits) -> ProblemFault:
-    said = outcome.errors[-2000:].decode(errors="replace").replace("\0", "").strip()
-    return ProblemFault(f"The {role} {describe(outcome, limits)} on the input {kind!r}.", log=said)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import shutil
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..building.recipes import language_of
 from ..faults import ProblemFault
 from ..host import contents
 from ..host.contents import Content
-from ..job import Case, Job, Problem
-from .problem_programs import Input, ProblemPrograms, failure_of
+from ..job import MB, Case, Job, Problem
+from . import dealing, fragments
+from .inputs import Input, failure_of
+from .problem_programs import ProblemPrograms
 
 UNREPEATABLE = "The generator made two different inputs from one seed."
+SPOT_CHECKED = 4  # Fragments of each ranked input.
 NUMBER = re.compile(rb"(?<!\S)[-+]?[\d.]+(?:[eE][-+]?\d+)?(?!\S)")
 EMPTY_PROGRAMS = {".c": "int main(void) { return 0; }\n", ".cpp": "int main() {}\n", ".f90": "end\n"}
 
@@ -37,6 +41,35 @@ class Validator:
         # Without a generator there are no gates, and the sample has the only other answer.
         self.gate_answers = [self.sample.answer or b""] if self.sample and not programs.generator else []
         self.tallies: dict[Case, Tally] = defaultdict(Tally)
+        self.answerer = "the generator's answer" if problem.has_fragments else "the reference's output"
+
+    def check_fragments(self, given: Input, answer: Content, output: Content) -> None:
+        """`given` is a small input with all its fragments, and `output` is the reference's."""
+        if not self._accepts(given, answer, output):
+            said = [contents.start(one)[:1000].decode(errors="replace") for one in (answer, output)]
+            raise ProblemFault(
+                f"On the input {given.kind!r}, the reference doesn't give the generator's answer.",
+                log="The generator printed:\n{}\nThe reference printed:\n{}".format(*said).replace("\0", ""),
+            )
+        self.programs.dealer.forget()
+        if self.programs.dealer.whole(self.programs.generate(given.kind, given.seed)).sha256 != given.sha256:
+            raise ProblemFault(UNREPEATABLE)
+
+    def spot_check(self, given: Input, answer: Content) -> Input:
+        """No one node can make a ranked input in fragments. So a few, and its answer, stand for it."""
+        ranks, limit = self.problem.most_ranks, self.problem.most_dealt
+        each = -(-given.fragments // ranks)
+        count, owners = min(each, SPOT_CHECKED), fragments.listed(dealing.owners(given.fragments, ranks))
+        numbers = [index * (given.fragments - 1) // max(count - 1, 1) for index in range(count)]
+        share = self.programs.dealer.make(given, numbers, owners)
+        sizes = ((share.content.path / str(number)).stat().st_size for number in numbers)
+        if share.is_over or min(sizes) * each > limit:
+            raise ProblemFault(
+                f"The input {given.kind!r} is too large. Even on {ranks} node{'s' * (ranks > 1)}, the most"
+                f" that a run can have, a node would be dealt more than limits.input_mb, {limit // MB} MB."
+            )
+        digest = hashlib.sha256(b"%d %x " % (given.fragments, share.sum) + contents.start(answer))
+        return replace(given, sha256=digest.hexdigest(), owners=owners)
 
     def check_gate(self, given: Input, answer: Content) -> None:
         self._require_accepted(given, answer)
@@ -51,7 +84,7 @@ class Validator:
         elif not self._accepts(given, answer, output):
             raise ProblemFault(f"On the data set {given.kind}, the reference doesn't give its stored answer.")
         if index == 0:
-            if not case.data and self.programs.generate(case.kind, given.seed).sha256 != given.sha256:
+            if not case.data and self._again(given).sha256 != given.sha256:
                 raise ProblemFault(UNREPEATABLE)
             self._require_refused(given, answer, "garbage", "garbage", b"banana \xff\x00\n")
             if NUMBER.search(text):
@@ -73,7 +106,10 @@ class Validator:
         has_one_answer = False
         for case, tally in self.tallies.items():
             answers = tally.answers
-            if not any(answer.strip() for answer in answers):
+            is_empty = not any(answer.strip() for answer in answers)
+            if is_empty and self.problem.has_fragments:
+                self._fail("empty", "The generator printed no answer to any ranked input.")
+            elif is_empty:
                 how = "" if self.problem.reads_stdin else " It gets a file's path."
                 self._fail("empty", f"The reference printed nothing on any ranked input.{how}")
             has_one_answer |= not case.data and len({_words(answer) for answer in answers}) == 1
@@ -90,6 +126,11 @@ class Validator:
         self._check_build()
         return has_one_answer
 
+    def _again(self, given: Input) -> Input:
+        generator = self.programs.generator_of(given.kind)
+        again = generator.input(given.kind, given.seed)
+        return self.spot_check(again, generator.answer(again)) if again.fragments else again
+
     def _other_answers(self, tally: Tally, answer: bytes, *, is_last: bool) -> list[bytes]:
         """Wrong answers to try the checker on: those of other ranked inputs, or else of gates and cases."""
         others = [other for other in tally.answers if _words(other) != _words(answer)]
@@ -102,6 +143,7 @@ class Validator:
         if "sample" in self.problem.waived or not (sample := self.sample):
             return
         case = self.problem.untimed.within(self.programs.generous_limits.seconds)
+        sample = self.programs.dealer.whole(sample)
         solution = self.programs.solve(self.programs.reference, case, sample)
         if not solution.outcome.succeeded:
             raise failure_of("reference", sample.kind, solution.outcome, case.limits)
@@ -137,7 +179,7 @@ class Validator:
 
     def _require_accepted(self, given: Input, answer: Content) -> None:
         if not self.programs.check(given, answer, answer)[0]:
-            raise ProblemFault(f"The checker refused the reference's output on the input {given.kind!r}.")
+            raise ProblemFault(f"The checker refused {self.answerer} on the input {given.kind!r}.")
 
     def _require_refused(self, given: Input, answer: Content, check: str, what: str, output: Content) -> None:
         if check not in self.problem.waived and self._accepts(given, answer, output, what):

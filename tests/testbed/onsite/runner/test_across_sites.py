@@ -4,84 +4,24 @@ import json
 import select
 import signal
 import socket
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
 
-from testbed.connection import zipapps
 from testbed.onsite.runner.distributed.network.station import Station
 from tests.support.sites import shaped_problem
-from tests.support.sites.peers import EXCHANGING, practice
+from tests.support.sites.peers import EXCHANGING, practice, read, release, results
 from tests.support.sites.runner import SYSTEM, verdicts, without_namespaces
 from tests.support.sites.shaped_problem import script
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
-TELLING = 'import os; print(*(os.environ[f"GRIDCHALLENGE_{n}"] for n in ("RANK", "SIZE", "SITES")))'
 AWAITING_A_TASK = """import os, time
 print("started", flush=True)
 while not os.path.getsize(os.environ["GRIDCHALLENGE_TASKS"]):
     time.sleep(0.05)
 """
 OLD_KERNEL = [*without_namespaces("net"), "setarch", "--uname-2.6"]
-
-
-@pytest.fixture
-def runners():
-    started = []
-    yield started
-    for process in started:
-        process.terminate()
-        process.wait()
-
-
-@pytest.fixture
-def start(tmp_path, runners):
-    (tmp_path / "runner.pyz").write_bytes(zipapps.build("runner"))
-
-    def start(site, nodes=1, minimum=None, source=TELLING, fields=None, files=None, prefix=(), **plan):
-        folder = tmp_path / site / "run"
-        for name, content in (files or {"entries/program/main.py": source.encode()}).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
-        plan |= {"site": site, "nodes": nodes, "minimum": minimum, "wait_seconds": 300, "secret": "s"}
-        job = {
-            "version": 1,
-            "machine_lock": str(tmp_path / "lock"),
-            "spanning": plan | {"loopback": True, "leads": site == "alpha"},
-            **(fields or practice()),
-        }
-        (folder / "job.json").write_text(json.dumps(job))
-        for index in range(nodes):
-            place = {"GRIDCHALLENGE_NODE_INDEX": str(index), "GRIDCHALLENGE_NODE_COUNT": str(nodes)}
-            command = [*prefix, sys.executable, tmp_path / "runner.pyz", "run", folder]
-            runners.append(subprocess.Popen(command, env=SYSTEM | place | {"TMPDIR": str(tmp_path)}))
-        return folder
-
-    return start
-
-
-def read(path):
-    until(lambda: path.exists() and path.read_text())
-    return json.loads(path.read_text())
-
-
-def release(*folders):
-    until(
-        lambda: all(
-            (folder / "ready.json").exists() or (folder / "result.json").exists() for folder in folders
-        )
-    )
-    assert [read(path) for folder in folders for path in folder.glob("result.json")] == []
-    members = [node for folder in folders for node in read(folder / "ready.json")]
-    for folder in folders:
-        (folder / "go.json").write_text(json.dumps({"members": members}))
-
-
-def results(*folders):
-    return [read(folder / "result.json") for folder in folders]
 
 
 def test_a_practice_run_has_the_limits_of_its_job(start):
