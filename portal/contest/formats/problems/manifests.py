@@ -266,7 +266,8 @@ class Manifest(Section):
         data_sets, cases = {one.name: one for one in self.data}, []
         for given in self.case or [CaseSettings.model_construct(name="")]:
             own = given.model_dump(exclude_none=True)
-            sizes = {key: own[key] for key in ("count", "nodes", "cpus", "gpus") if key in own}
+            keys = ("cpus", "gpus") if self.shape.pool else ("count", "nodes", "cpus", "gpus")
+            sizes = {key: own[key] for key in keys if key in own}
             cases.append(
                 Case(
                     name=given.name,

@@ -84,12 +84,6 @@ def _shape(reading: Reading, shape: Shape, name: str) -> Iterator[str]:
     if shape.why_invalid:
         yield f"{'[shape]' if name == 'shape' else name} can't be run. {shape.why_invalid}"
         return
-    if shape.needs_network and not manifest.shape.network and manifest.shape.sites == 1:
-        yield (
-            f"{name}.nodes is {shape.nodes}. MPI on several nodes needs the network, through which an entry "
-            "can reach whatever the nodes can. To accept that, set shape.network = true. "
-            "The board will say so."
-        )
     if 0 < shape.cpus < shape.per_node:
         yield f"{name}.cpus is {shape.cpus}, too few for {shape.per_node} processes on a node."
     if manifest.limits.processes < shape.per_node and reading.has_read("limits.processes"):

@@ -259,8 +259,7 @@ def main(
     peers: list[int],
     mesh: "tuple[list[bytes], range, range, list[int]] | None",
 ) -> None:
-    for descriptor in filter(None, (live, control, stdout)):
-        os.set_inheritable(descriptor, False)
+    live, control, stdout = map(_taken, (live, control, stdout))
     os.umask(0o022)
     os.mkdir(work)
     os.chdir(work)
@@ -281,7 +280,7 @@ def main(
     if peers:
         from .gate import Gate
 
-        gate = Gate(*peers, is_unix=network == "unix")
+        gate = Gate(_taken(peers[0]), *peers[1:], is_unix=network == "unix")
     if seccomp:
         prctl(PR_SET_NO_NEW_PRIVS, 1)
         rules = procfs.Filter(seccomp)
@@ -341,6 +340,15 @@ def main(
     printed = b"".join(stream.kept for stream in clock.outputs)[:output]
     _send([figures.encode(), printed, bytes(clock.errors.kept), *files, b"ended"])
     os._exit(0)  # Skips the interpreter's slow shutdown.
+
+
+def _taken(descriptor: int) -> int:
+    """Keep it from the program, under a low number. The leader of many nodes has some too high for select."""
+    if not descriptor:
+        return 0
+    low = os.dup(descriptor)
+    os.close(descriptor)
+    return low
 
 
 def _limit(kind: int, value: int) -> None:

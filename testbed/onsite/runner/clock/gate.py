@@ -19,7 +19,6 @@ FIRST_PORT = 20000  # Rank 0's. The system gives out ports from 32768.
 class Gate:
     def __init__(self, descriptor: int, rank: int, size: int, *, is_unix: bool) -> None:
         """Call this before any filter is loaded. `is_unix` says that the loopback is the clock's own."""
-        os.set_inheritable(descriptor, False)
         self.descriptor, self.runner = descriptor, _socket.socket(fileno=descriptor)
         self.rank, self.family = rank, AF_UNIX if is_unix else AF_INET
         self.supervisor: Supervisor | None = None

@@ -187,9 +187,11 @@ def _serve(link: Link, executor: Executor) -> None:
 
 def _relay(link: Link, control: socket.socket, *, outlives_leader: bool) -> None:
     """Pass signals between the conductor and the clock, until the clock has gone."""
-    watched, has_started = [link.fileno(), control.fileno()], False
+    watched, has_started = select.poll(), False  # The leader of many nodes has too many files for select.
+    watched.register(link, select.POLLIN)
+    watched.register(control, select.POLLIN)
     while True:
-        if control.fileno() in select.select(watched, [], [])[0]:
+        if control.fileno() in dict(watched.poll()):
             signal = b""
             with suppress(ConnectionError):
                 signal = control.recv(1)
@@ -202,7 +204,7 @@ def _relay(link: Link, control: socket.socket, *, outlives_leader: bool) -> None
         except Fault as fault:
             if isinstance(fault, Stopped) or not (outlives_leader and has_started):
                 raise
-            watched.remove(link.fileno())
+            watched.unregister(link)
         else:
             with suppress(ConnectionError):
                 control.send(clock.GO if has_started else clock.STOP)

@@ -135,7 +135,6 @@ class Dealer:
         argv = [os.path.realpath(sys.executable), "-IS", *map(executor.input_path, ("maker.py", "request"))]
         shared, seed = {"GRIDCHALLENGE_FRAGMENTS": folder}, f"{given.seed}\n".encode()
         outcome = executor.run(argv, start, limits, inputs=inputs, stdin=seed, shared=shared)
-        folder.chmod(0o700)  # The executor takes what is shared for a file.
         if not outcome.succeeded:
             raise failure_of("generator", given.kind, outcome, limits)
         report: dict[str, Any] = json.loads(outcome.output)

@@ -156,11 +156,11 @@ class Executor:
     ) -> Outcome:
         """Run `argv` among the files of `program`. A build gets a copy, and returns what it leaves.
 
-        `live` gets the output and errors as they come, in another thread. Each of `shared` is a file that
-        the program may write, by the variable that gives it the path. One process is started for each of
-        `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None, it stays
-        open and silent, and as text it names one of `inputs`. `stdout` takes the output, however long.
-        Of the executor's GPUs, the program gets only `gpus`.
+        `live` gets the output and errors as they come, in another thread. Each of `shared` is a file or
+        folder that the program may write, by the variable that gives it the path. One process is started for
+        each of `copies`, with those variables. `control` is the clock's control socket. If `stdin` is None,
+        it stays open and silent, and as text it names one of `inputs`. `stdout` takes the output, however
+        long. Of the executor's GPUs, the program gets only `gpus`.
 
         Those of `paths` and `devices` that exist are shown too. With `stops_on_failure`, a copy that fails
         ends the others. With the `network`, no connection can be made to `closed_port`. Without it, `gate`
@@ -198,7 +198,7 @@ class Executor:
                 # A little above the limit, so that the clock sees it passed and can name it.
                 "max_tasks": limits.processes + 8 + others if sandboxed else 0,
                 "filesystems": setup.filesystems,
-                "open_files": open_files,
+                "open_files": open_files + (2 * gate[2] if gate else 0),
                 "stops_on_failure": stops_on_failure,
                 **self._guards(network, closed_port, mesh),
                 # Set by the clock: LD_PRELOAD, say, must not reach bubblewrap or the clock itself.
@@ -329,7 +329,7 @@ def describe(outcome: Outcome, limits: Limits) -> str:
 def _reclaim(file: Path) -> None:
     """A program owns its shared files, so it can close them to the runner, or open them to everyone."""
     with suppress(FileNotFoundError):
-        file.chmod(0o600)
+        file.chmod(0o700 if file.is_dir() else 0o600)
 
 
 @contextmanager

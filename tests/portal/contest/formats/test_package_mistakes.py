@@ -23,6 +23,8 @@ CASE = '[[case]]\nname = "a"\n'
 DATA = f'[[data]]\nname = "big"\nsha256 = "{"0" * 64}"\nsize_mb = 1\n'
 USED = CASE + 'data = "big"\n' + DATA
 SITES = "[shape]\nsites = 2\n"
+POOL = "[shape]\npool = true\n"
+FRAGMENTS = "[inputs]\nfragments = true\n"
 MPI = '[shape]\ntype = "mpi"\n'
 EVERYTHING = (
     f'{TOP}languages = ["c"]\n{PROGRAMS}{HARNESS}[score]\nunit = "GB/s"\nclock = "harness"\n'
@@ -46,6 +48,18 @@ def mistakes(manifest, files=None):
 def test_a_package_may_use_every_feature():
     cases = read(EVERYTHING, is_new=True).manifest.cases
     assert [(one.name, one.input, one.shape.cpus) for one in cases] == [("b", "ranked", 2), ("a", "", 1)]
+
+
+def test_a_pool_needs_one_node_and_room_for_its_fragments():
+    manifest = read(TOP + PROGRAMS + FRAGMENTS + POOL + "sites = 3\n[limits]\ninput_mb = 10").manifest
+    assert (manifest.shape.sites, manifest.shape.nodes) == (3, 4096)
+    assert (str(manifest.job_shape), manifest.job_memory_mb) == ("1 process on 1 node", 1034)
+
+
+def test_a_sample_in_fragments_is_numbered_from_0():
+    sample = {"kit/sample/0": b"1", "kit/sample/2": b"2", "kit/sample.answer": b"3"}
+    (mistake,) = mistakes(TOP + PROGRAMS + FRAGMENTS, sample)
+    assert "named 0, 1, 2" in mistake
 
 
 def test_data_sets_need_no_generator_and_a_public_one_needs_no_case():
@@ -85,7 +99,13 @@ def test_data_sets_need_no_generator_and_a_public_one_needs_no_case():
         (USED + 'answer = "big.answer"\n[kit]\ninclude = ["big.answer"]', "a hidden data set's answer"),
         (CASE + "count = 2", 'case["a"].count must be 1'),
         (MPI + CASE + "nodes = 2", 'case["a"] can\'t be run. A job of 1 MPI process on 2 nodes'),
-        (MPI + CASE + "count = 2\nnodes = 2", 'case["a"].nodes is 2. MPI on several nodes needs'),
+        (MPI + "pool = true", "a problem with a pool has one process on each node"),
+        (POOL + CASE + "nodes = 2", 'case["a"].nodes can\'t be set with a pool'),
+        (POOL + HARNESS, "[harness] can't be used across sites, and shape.pool is true"),
+        (FRAGMENTS + MPI, 'inputs.fragments needs shape.type = "single"'),
+        (FRAGMENTS + "stdin = true", "inputs.stdin can't be used with inputs.fragments"),
+        (FRAGMENTS + HARNESS, "[harness] can't be used with inputs.fragments"),
+        ("[limits]\ninput_mb = 5", "limits.input_mb has no effect"),
         (MPI + CASE + "count = 4\ncpus = 2", 'case["a"].cpus is 2, too few for 4 processes'),
         (
             MPI + CASE + "count = 200",

@@ -54,6 +54,8 @@ def test_defaults_are_filled():
         "processes": 128,
         "scratch_mb": 256,
         "build_seconds": 60,
+        "input_mb": 1024,
+        "generate_seconds": 60,
     }
     assert package.manifest.shape.model_dump() == {
         "type": "single",
@@ -134,7 +136,6 @@ def test_a_mistake_in_the_manifest_is_named(old, new, reason):
         ('[build]\nc = "-O2"', "build.c must be a list"),
         ('[build]\nc = ["-O2 -g"]', "single arguments"),
         ("[shape]\ncount = 4", "shape.count must be 1"),
-        ('[shape]\ntype = "mpi"\ncount = 2\nnodes = 2', "set shape.network = true"),
         ('[shape]\ntype = "multiple"\ncount = 2\nnodes = 3', "leave a node empty"),
         ('[shape]\ntype = "mpi"\ncount = 4\ncpus = 2', "too few for 4 processes"),
         ('[shape]\ntype = "mpi"\ncount = 200', "limits.processes is too low"),

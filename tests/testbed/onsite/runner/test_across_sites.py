@@ -134,6 +134,14 @@ def test_entries_are_judged_on_inputs_that_each_site_makes(start):
     assert (leader["sites"], list(leader["other_sites"])) == (["alpha", "beta"], ["rank 1"])
 
 
+def test_a_leader_with_as_many_files_open_as_a_thousand_nodes_need(start):
+    crowding = 'ulimit -n 2048; for n in $(seq 3 1100); do eval "exec $n</dev/null"; done; exec "$@"'
+    alpha = start("alpha", source=EXCHANGING, prefix=["bash", "-c", crowding, "bash"])
+    beta = start("beta", source=EXCHANGING)
+    release(alpha, beta)
+    assert [(one["fault"], one["practice"]["state"]) for one in results(alpha, beta)] == [(None, "done")] * 2
+
+
 def without_bubblewrap(folder):
     folder.mkdir()
     (folder / "bwrap").write_text('#!/bin/sh\n[ "$1" = --help ]\n')  # It knows none of the options.
