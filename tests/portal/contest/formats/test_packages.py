@@ -65,6 +65,7 @@ def test_defaults_are_filled():
         "gpus": 0,
         "network": False,
         "sites": 1,
+        "pool": False,
     }
     assert package.manifest.inputs.model_dump() == {
         "ranked": "ranked",
@@ -73,6 +74,7 @@ def test_defaults_are_filled():
         "file_name": "input.txt",
         "stdin": False,
         "output_file": "",
+        "fragments": False,
     }
 
 
