@@ -5,6 +5,7 @@ from django.urls import include, path
 from portal.contest.views import (
     boards,
     bookings,
+    calendar,
     comparisons,
     data_sets,
     notices,
@@ -68,6 +69,8 @@ urlpatterns = [
     path("entries/<int:number>/retry/", submissions.retry, name="submission-retry"),
     path("entries/<int:number>/rejudge/", submissions.rejudge, name="submission-rejudge"),
     path("schedule/", schedule.schedule, name="schedule"),
+    path("calendar.ics", calendar.feed, name="calendar"),
+    path("dates/", schedule.dates, name="dates"),
     path("rulings/", schedule.rulings, name="rulings"),
     path("rulings/extensions/<int:number>/withdraw/", schedule.withdraw_extension, name="extension-withdraw"),
     path("rulings/teams/<int:number>/reinstate/", schedule.reinstate, name="team-reinstate"),

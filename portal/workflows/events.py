@@ -14,7 +14,7 @@ from portal.contest.free import rubrics
 from portal.contest.models import FreeRoutine
 from portal.contest.models.practice import PracticeRules
 from portal.contest.organising import problems
-from portal.contest.rules import locks, phases
+from portal.contest.rules import locks, points, schedule
 from testbed.models import Site
 from testbed.models.bookings import BookingRules
 
@@ -52,6 +52,9 @@ def change(event: Event, actor: Person) -> None:
     changed = [name for name in names if getattr(event, name) != getattr(before, name)]
     if ARCHIVED_FIELDS.intersection(changed):
         locks.require_unpublished(event)
+    if {"starts_at", "ends_at"}.intersection(changed):
+        locks.lock_all(event)
+        schedule.require_inside(event)
     event.save()
     audit.record(actor, "event.changed", ", ".join(changed), event=event)
     access.changed()
@@ -59,33 +62,32 @@ def change(event: Event, actor: Person) -> None:
 
 @transaction.atomic
 def clone(source: Event, actor: Person, *, name: str, slug: str, starts_at: datetime) -> Event:
-    """A new event with the settings, sites, problems, rubric and schedule of `source`, and no people."""
+    """A new event with the settings, sites, problems, points, rubrics and dates of `source`, but nobody."""
     # Within one zone, Python's arithmetic is on the wall clock: 09:00 stays 09:00 across summer time.
     shift = starts_at.astimezone(source.zone) - source.starts_at.astimezone(source.zone)
 
-    def moved(when: datetime | None) -> datetime | None:
-        return when.astimezone(source.zone) + shift if when else None
+    def moved(when: datetime) -> datetime:
+        return when.astimezone(source.zone) + shift
 
     event = Event(name=name, slug=slug, **{field: getattr(source, field) for field in CLONED_FIELDS})
     routine = FreeRoutine.of(source)
     try:
         for field in MOVED_FIELDS:
-            setattr(event, field, moved(getattr(source, field)))
+            setattr(event, field, (when := getattr(source, field)) and moved(when))
         event.save()
-        phases.copy(source, event, shift)
+        schedule.copy(source, event, moved)
         FreeRoutine.objects.create(
             event=event,
-            proposal_deadline=moved(routine.proposal_deadline),
-            entry_deadline=moved(routine.entry_deadline),
+            proposal_deadline=routine.proposal_deadline and moved(routine.proposal_deadline),
+            entry_deadline=routine.entry_deadline and moved(routine.entry_deadline),
         )
     except OverflowError as error:
         raise Refused("That start is too far away. Check its year.") from error
     audit.record(actor, "event.created", f"as a clone of {source.slug}", event=event)
     event.sites.set(source.sites.all())
-    for criterion in source.criteria.all():
-        event.criteria.create(name=criterion.name, description=criterion.description, weight=criterion.weight)
     for problem in source.problems.all():
-        problems.copy(problem, event, actor)
+        points.copy(problem, problems.copy(problem, event, actor, moved))
+    rubrics.copy(source, event)
     limits: list[PracticeRules | BookingRules] = [
         *PracticeRules.objects.filter(event=source),
         *BookingRules.objects.filter(event=source),

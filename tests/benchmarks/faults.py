@@ -26,14 +26,14 @@ VERDICTS_EACH_ROUND = 3
 def stage(lab):
     """An event with the same problem on each site's own board."""
     from portal.contest.models import Phase, Problem
-    from portal.contest.rules import phases
+    from portal.contest.rules import schedule
     from portal.demo import lab_sites
     from tests.support import factories
 
     organiser, event = factories.person(organiser=True), factories.event()
     span = {"opens_at": event.starts_at, "closes_at": event.ends_at}
     phase = Phase(kind="preliminary", **span, quota=QUOTA, daily_quota=None)
-    phases.configure(event, [phase], visibility="public", freezes_at=None, actor=organiser)
+    schedule.configure(event, [phase], visibility="public", freezes_at=None, actor=organiser)
     first, second = (lab_sites.enrol(lab, site, event) for site in lab.sites())
     event.problems.update(site=first)
     copy = event.problems.get()

@@ -12,7 +12,7 @@ from portal.contest import tasks
 from portal.contest.judging import runoffs, submissions
 from portal.contest.models import Judging, Phase, RejudgedEntry, Runoff, RunoffPiece
 from portal.contest.organising import problems
-from portal.contest.rules import phases
+from portal.contest.rules import schedule
 from testbed.models import Site, SiteClosure
 from testbed.sites import editing
 from tests.support import factories
@@ -130,7 +130,7 @@ class Contest:
             for kind, (start, end) in spans.items()
         ]
         rules = {"visibility": visibility, "freezes_at": freezes_at, "daily_quota": daily_quota}
-        phases.configure(self.event, wanted, **rules, actor=self.organiser)
+        schedule.configure(self.event, wanted, **rules, actor=self.organiser)
 
     def send(self, person, content=None, name="solve.c"):
         content = content or f"int main(void) {{ return {next(_numbers)}; }}".encode()

@@ -56,6 +56,7 @@ class Course:
         dates = {"due_at": due and self.day(due), "late_until": late and self.day(late)}
         fields = {"title": name.title(), "is_open": True, "package_file": self.package.package_file} | fields
         problem = self.event.problems.create(name=name, **dates, **fields)
+        problem.versions.create(number=1, package_file=problem.package_file, needs_validation=False)
         if rules:
             self.give_points(problem, *rules)
         return problem

@@ -10,20 +10,23 @@ from ninja.errors import HttpError
 
 from accounts.core.exports import download
 from accounts.people.permissions import person_of, visitor
-from portal.api.bodies import Body, Id, checked, filled, optional
+from portal.api.bodies import Body, Id, checked, fields_of, filled, optional
 from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, ZIP, Output, Page, at, find_event, paged
+from portal.contest.boards import late_notices
 from portal.contest.formats import kits
 from portal.contest.formats.problems import packages
 from portal.contest.judging import validating
 from portal.contest.models import Problem, Rejudge, Validation, storage
 from portal.contest.organising import problems
 from portal.contest.organising.forms import PackageForm, ValidationForm
-from portal.contest.rules import phases
+from portal.contest.rules import phases, schedule
+from portal.contest.rules.forms import DatesForm
 from portal.contest.rules.visibility import Audience, readable_problem
 
 router = Router(tags=["problems"], auth=ORGANISERS)
 
 
+@fields_of(DatesForm)
 class ProblemSummary(Output):
     name: str
     title: str
@@ -35,10 +38,12 @@ class ProblemList(Page):
 
 
 class EntryWindow(Output):
-    """Null means no quota."""
+    """Your team's. An entry is late from `due_at`, and refused from `closes_at`. Null means no quota."""
 
     phase: str | None = at("phase.kind", None)
+    due_at: datetime = at("dates.due_at")
     closes_at: datetime
+    days_late: int
     left: int | None
     left_today: int | None
 
@@ -60,14 +65,16 @@ class ProblemCase(Output):
     reference_seconds: float | None
 
 
+@fields_of(DatesForm)
 class ProblemStatement(Output):
-    """`obstacle` says why you can't enter now, if so."""
+    """`obstacle` says why you can't enter now, if so, and `late_notice` what a late entry would cost."""
 
     name: str
     title: str
     statement: str
     cases: list[ProblemCase]
     window: EntryWindow | None
+    late_notice: str
     obstacle: str
 
 
@@ -96,6 +103,7 @@ class ValidationRecord(Output):
 class ProblemSetup(ProblemSummary):
     """`obstacle` says why it can't be opened, if so."""
 
+    keeps_board: bool
     site: str | None = at("site.name", None)
     obstacle: str
     cases: list[ProblemCase]
@@ -119,6 +127,11 @@ class ProblemSetup(ProblemSummary):
     @staticmethod
     def resolve_open_rejudge(problem: Problem) -> int | None:
         return problem.rejudges.filter(state=Rejudge.State.OPEN).values_list("pk", flat=True).first()
+
+
+@fields_of(DatesForm, partial=True)
+class ProblemChange(Body):
+    """A date that is null goes back to the event's."""
 
 
 class NewValidation(Body):
@@ -172,9 +185,27 @@ def add_bundled_problem(request: HttpRequest, name: str, event: str | None = Non
 def get_problem(request: HttpRequest, name: str, event: str | None = None) -> dict[str, Any]:
     """The statement in Markdown, and your team's deadline and entries left."""
     problem = readable_problem(visitor(request), find_event(event), name)
-    reply = {"name": problem.name, "title": problem.title, "statement": problem.package.statement}
+    reply: dict[str, Any] = {
+        "name": problem.name,
+        "title": problem.title,
+        "statement": problem.package.statement,
+    }
+    reply |= {field: getattr(problem, field) for field in DatesForm.base_fields}
     window, obstacle = phases.admission(visitor(request), problem)
+    audience = Audience.of(visitor(request), problem.event)
+    reply["late_notice"] = late_notices.before_sending(audience, problem, window)
     return reply | {"cases": _cases(problem), "window": window, "obstacle": obstacle}
+
+
+@router.patch("problems/{name}", response=ProblemSetup)
+def change_problem(request: HttpRequest, name: str, body: ProblemChange, event: str | None = None) -> Problem:
+    problem = find_problem(event, name)
+    dates = filled(DatesForm(None, problem), body).cleaned_data
+    try:
+        schedule.set_dates(problem, person_of(request), **{field: dates[field] for field in body.given()})
+    except schedule.Contradiction as refusal:
+        raise HttpError(422, f"{refusal.field}: {refusal}") from refusal
+    return problem
 
 
 @router.delete("problems/{name}", response=NO_CONTENT)
@@ -226,8 +257,9 @@ def open_problem(request: HttpRequest, name: str, event: str | None = None) -> P
 
 
 @router.post("problems/{name}/close", response=ProblemSetup)
-def close_problem(request: HttpRequest, name: str, event: str | None = None) -> Problem:
-    problems.close(find_problem(event, name), person_of(request))
+def close_problem(request: HttpRequest, name: str, event: str | None = None, hide: bool = False) -> Problem:
+    """It keeps its statement and board, unless `hide` is true or it has no entries."""
+    problems.close(find_problem(event, name), person_of(request), hide=hide)
     return find_problem(event, name)
 
 

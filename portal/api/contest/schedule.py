@@ -3,20 +3,38 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from django.db import transaction
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router
 from ninja.errors import HttpError
 
-from accounts.errors import Refused
 from accounts.models import Event, Team
 from accounts.people.permissions import person_of
 from portal.api.bodies import Body, Id, fields_of, filled, optional
-from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, Output, Page, at, find_event, paged
+from portal.api.common import (
+    ANYONE,
+    NO_CONTENT,
+    ORGANISERS,
+    Output,
+    Page,
+    TokenAuth,
+    at,
+    find_event,
+    paged,
+    staffed_event,
+)
 from portal.api.shared_replies import TeamRecord
 from portal.contest.models import BoardRules, Extension, Phase
-from portal.contest.rules import entrants, phases
-from portal.contest.rules.forms import BoardRulesForm, DisqualificationForm, ExtensionForm, PhaseForm
+from portal.contest.rules import entrants, extensions, schedule
+from portal.contest.rules.forms import (
+    BoardRulesForm,
+    DisqualificationForm,
+    ExtensionForm,
+    LatePolicyForm,
+    PhaseForm,
+)
+from portal.contest.rules.visibility import Audience
 
 router = Router(tags=["schedule and rulings"], auth=ORGANISERS)
 
@@ -26,6 +44,7 @@ class PhaseRecord(Output):
     state: str
 
 
+@fields_of(LatePolicyForm)
 @fields_of(BoardRulesForm)
 class Schedule(Output):
     preliminary: PhaseRecord | None
@@ -38,6 +57,7 @@ class PhaseChange(Body):
     pass
 
 
+@fields_of(LatePolicyForm, partial=True)
 @fields_of(BoardRulesForm, partial=True)
 class ScheduleChange(Body):
     """A phase that is null is removed."""
@@ -51,6 +71,7 @@ class ExtensionRecord(Output):
     team_id: int
     team: str = at("team.name")
     phase: str = at("scope")
+    problem: str | None = at("problem.name", None)
     closes_at: datetime | None
     extra_entries: int
 
@@ -61,10 +82,11 @@ class ExtensionList(Page):
 
 @fields_of(ExtensionForm)
 class NewExtension(Body):
-    """`regular` is for an event with no phases, and `free` for the free routine."""
+    """Give `problem` or `phase`: `regular` for an event with no phases, or `free` for the free routine."""
 
     team: Id
-    phase: Literal["preliminary", "final", "regular", "free"]
+    phase: Literal["preliminary", "final", "regular", "free"] = optional()
+    problem: str = optional()
 
 
 @fields_of(DisqualificationForm)
@@ -88,29 +110,39 @@ def change_schedule(request: HttpRequest, body: ScheduleChange, event: str | Non
         except HttpError as error:
             raise HttpError(error.status_code, f"{kind.value}.{error}") from error
         wanted += [phase] if phase else []
+    policy = filled(LatePolicyForm(None, BoardRules.of(found)), body).policy()
     try:
-        phases.configure(found, wanted, actor=person_of(request), **rules)
-    except Refused as refusal:
-        raise HttpError(422, f"final.opens_at: {refusal}") from refusal
+        with transaction.atomic():
+            schedule.configure(found, wanted, actor=person_of(request), **rules)
+            schedule.set_late_policy(found, policy, person_of(request))
+    except schedule.Contradiction as refusal:
+        raise HttpError(422, f"{refusal.field}: {refusal}".removeprefix(": ")) from refusal
     return _schedule(found)
 
 
-@router.get("extensions", response=ExtensionList)
+@router.get("extensions", response=ExtensionList, auth=TokenAuth())
 def list_extensions(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
-    rows = Extension.objects.filter(team__event=find_event(event)).select_related("team", "phase")
-    return paged("extensions", rows, page)
+    """For organisers and the event's assistants, as are granting and withdrawing."""
+    return paged("extensions", extensions.visible_to(_staff(request, event)), page)
 
 
-@router.post("extensions", response=ExtensionRecord)
+@router.post("extensions", response=ExtensionRecord, auth=TokenAuth())
 def grant_extension(request: HttpRequest, body: NewExtension, event: str | None = None) -> Extension:
-    """More time, more entries or both. It replaces the team's earlier one for the same `phase`."""
-    return filled(ExtensionForm(None, find_event(event)), body).grant(person_of(request))
+    """More time, more entries or both. It replaces the team's earlier one for that `problem` or `phase`."""
+    form, given = ExtensionForm(None, _staff(request, event)), body.given()
+    if ("problem" in given) == ("phase" in given):
+        raise HttpError(422, "Give either problem or phase.")
+    if "problem" in given:
+        given["phase"] = form.choice_of(body.problem)
+        if given["phase"] not in form.scopes:
+            raise HttpError(422, f"problem: The event has no problem called {body.problem}.")
+    return filled(form, given).grant(person_of(request))
 
 
-@router.delete("extensions/{int:number}", response=NO_CONTENT)
+@router.delete("extensions/{int:number}", response=NO_CONTENT, auth=TokenAuth())
 def withdraw_extension(request: HttpRequest, number: int, event: str | None = None) -> None:
-    extension = get_object_or_404(Extension, team__event=find_event(event), pk=number)
-    phases.withdraw_extension(extension, person_of(request))
+    extension = get_object_or_404(extensions.visible_to(_staff(request, event)), pk=number)
+    extensions.withdraw(extension, person_of(request))
 
 
 @router.post("teams/{int:number}/disqualification", response=TeamRecord)
@@ -130,7 +162,12 @@ def reinstate_team(request: HttpRequest, number: int, event: str | None = None) 
     return Team.objects.get(pk=number)
 
 
+def _staff(request: HttpRequest, slug: str | None) -> Audience:
+    return Audience.of(person_of(request), staffed_event(request, slug))
+
+
 def _schedule(event: Event) -> dict[str, Any]:
     rules = BoardRules.of(event)
-    stated = {name: getattr(rules, name) for name in (*BoardRulesForm.base_fields, "published_at")}
+    names = (*BoardRulesForm.base_fields, *LatePolicyForm.base_fields, "published_at")
+    stated = {name: getattr(rules, name) for name in names}
     return stated | dict.fromkeys(Phase.Kind.values) | {phase.kind: phase for phase in event.phases.all()}

@@ -23,7 +23,7 @@ SHOWN = (
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    rank: int | None  # None for an entry that failed in a runoff.
+    rank: int | None  # None for an entry that failed in a runoff, or is late.
     tied: bool
     name: str  # The team's name or pseudonym. Show this, never the submission's team.
     is_mine: bool
@@ -32,6 +32,7 @@ class Row:
     result: Result
     first: ranking.Timed | None = None  # A contender's times before the further rounds, which `result` has.
     reason: str = ""  # In a runoff: why it ties with the rank above, or doesn't.
+    days_late: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Board:
     problem: Problem
     stage: str
     rows: list[Row]
-    unranked: list[Row] = dataclasses.field(default_factory=list)
+    unranked: list[Row] = dataclasses.field(default_factory=list)  # On a live board, the late results.
     is_provisional: bool = True
     frozen_at: datetime | None = None
     runoff: Runoff | None = None
@@ -118,12 +119,16 @@ def board(problem: Problem, audience: Audience, stage: str | None = None) -> Boa
 
 
 def live(problem: Problem, audience: Audience) -> Board:
-    """Each team's best entry, fastest first. Equal times share a rank."""
-    memo, finalists = caching.memo(problem), _finalists(problem, audience)
+    """Each team's best on-time entry, fastest first, and its best late one. Equal times share a rank."""
+    deadlines, finalists = audience.deadlines, _finalists(problem, audience)
+    memo = caching.memo(problem).get(("dates", deadlines.key(problem)), caching.Memo)
+
+    def best(entries: QuerySet[Submission]) -> QuerySet[Submission]:
+        fastest = nominations.fastest(entries, audience.event).select_related("team")
+        return fastest.only("problem", "received_at", *SHOWN)
 
     def ranked() -> list[tuple[ranking.Place[int], Submission]]:
-        best = nominations.fastest(_counted(problem, audience), audience.event)
-        entries = {entry.pk: entry for entry in best.select_related("team").only("problem", *SHOWN)}
+        entries = {entry.pk: entry for entry in best(_counted(problem, audience))}
         places = ranking.by_time({key: entry.seconds or 0 for key, entry in entries.items()})
         return [(place, entries[place.key]) for place in places]
 
@@ -133,10 +138,26 @@ def live(problem: Problem, audience: Audience) -> Board:
             for place, entry in memo.get(("ranked", audience.frozen_at), ranked)
         }
 
-    rows = memo.get(("rows", audience.frozen_at, audience.sees_pseudonyms, frozenset(finalists)), by_team)
-    if audience.team_id in rows:
-        rows = rows | {audience.team_id: dataclasses.replace(rows[audience.team_id], is_mine=True)}
-    return Board(problem, Stage.LIVE, list(rows.values()), frozen_at=audience.frozen_at, memo=memo)
+    def late() -> dict[int, Row]:
+        if not problem.has_deadline:
+            return {}
+        entries = best(_visible(problem, audience).exclude(deadlines.on_time(problem)))
+        return {
+            entry.team_id: dataclasses.replace(
+                _row(None, entry, entry, audience, set(), is_shared=True),
+                days_late=deadlines.days_late(problem, entry.team_id, entry.received_at),
+            )
+            for entry in sorted(entries, key=lambda entry: entry.seconds or 0)
+        }
+
+    def marked(rows: dict[int, Row]) -> list[Row]:
+        if audience.team_id in rows:
+            rows = rows | {audience.team_id: dataclasses.replace(rows[audience.team_id], is_mine=True)}
+        return list(rows.values())
+
+    key = (audience.frozen_at, audience.sees_pseudonyms)
+    rows, unranked = memo.get(("rows", *key, frozenset(finalists)), by_team), memo.get(("late", *key), late)
+    return Board(problem, Stage.LIVE, marked(rows), marked(unranked), frozen_at=audience.frozen_at, memo=memo)
 
 
 def of_runoff(runoff: Runoff, audience: Audience) -> Board:
@@ -195,6 +216,10 @@ def _improvements(entries: QuerySet[Submission], teams: tuple[int, ...]) -> dict
 
 
 def _counted(problem: Problem, audience: Audience) -> QuerySet[Submission]:
+    return _visible(problem, audience).filter(audience.deadlines.on_time(problem))
+
+
+def _visible(problem: Problem, audience: Audience) -> QuerySet[Submission]:
     entries = problem.submissions.all()
     return entries.filter(received_at__lt=audience.frozen_at) if audience.frozen_at else entries
 

@@ -12,7 +12,13 @@ from accounts.models import Event, Person, Team
 from portal.contest.formats import ranking
 from portal.contest.models import Finalist, Phase, Problem, Runoff, Stage, Submission
 from portal.contest.rules import entrants, locks, phases
+from portal.contest.rules.deadlines import Deadlines
 from testbed.formats.job_results import Verdict
+
+
+def on_time(problem: Problem) -> QuerySet[Submission]:
+    """Only these are ranked, and only they can stand for a team."""
+    return problem.submissions.filter(Deadlines(problem.event).on_time(problem))
 
 
 def nominees(entries: QuerySet[Submission]) -> QuerySet[Submission]:
@@ -51,7 +57,7 @@ def is_outdated(runoff: Runoff, besides: Collection[int] = ()) -> bool:
     """Whether an entry had no chance in the runoff, as after a late extension, a release or a reinstatement.
 
     A changed nomination or a luckier rejudge is no reason: either would get a team a second measurement.
-    The teams in `besides` aren't looked at.
+    A change of dates that makes a nominee punctual or late is one. The teams in `besides` aren't looked at.
     """
     start, measured = runoff.started_at, runoff.entries.all()
     was_accepted = Q(judged_at__lt=start) | Q(
@@ -63,6 +69,11 @@ def is_outdated(runoff: Runoff, besides: Collection[int] = ()) -> bool:
         was_accepted, problem=runoff.problem, team__in=measured.values("submission__team")
     )
     missed = field(runoff.problem, runoff.stage).exclude(pk__in=measured.values("submission"))
+    now_late = measured.exclude(submission__in=on_time(runoff.problem).values("pk"))
+    if runoff.problem.has_deadline and now_late.exclude(submission__team__in=besides).exists():
+        return True
+    if (excused_at := runoff.problem.excused_at) and excused_at > start:
+        had_chance = had_chance.filter(pk__in=measured.values("submission"))
     # A measured team has missed nothing by sending what is no faster, though that becomes its nominee.
     as_fast = had_chance.filter(team=OuterRef("team"), seconds__lte=OuterRef("seconds"))
     missed = missed.filter(Q(is_nominated=True) | ~Exists(as_fast))
@@ -82,7 +93,7 @@ def overlooks_a_team(problem: Problem) -> bool:
 
 
 def standing_entry(problem: Problem, team: Team) -> Submission | None:
-    return nominees(problem.submissions.filter(team=team)).defer("report").first()
+    return nominees(on_time(problem).filter(team=team)).defer("report").first()
 
 
 def why_closed(problem: Problem) -> str:
@@ -103,6 +114,8 @@ def nominate(person: Person, submission: Submission, *, chosen: bool = True) -> 
     locks.lock(problem)
     if why := why_closed(problem):
         raise Refused(why)
+    if chosen and not on_time(problem).filter(pk=submission.pk).exists():
+        raise Refused("A late entry isn't ranked, so it can't be nominated.")
     ours = problem.submissions.filter(team=submission.team)
     (ours if chosen else ours.filter(pk=submission.pk)).filter(is_nominated=True).update(is_nominated=False)
     if chosen and not ours.filter(pk=submission.pk, verdict=Verdict.ACCEPTED).update(is_nominated=True):
@@ -156,4 +169,5 @@ def _candidates(problem: Problem, stage: str) -> QuerySet[Submission]:
         entries = phases.entries_in(problem, Phase.Kind.PRELIMINARY)
     elif problem.finalists.exists():
         entries = entries.filter(team__in=problem.finalists.values("team"))
+    entries = entries.filter(Deadlines(problem.event).on_time(problem))
     return entries.filter(team__disqualification=None, team__in=entrants.teams_with_files(problem.event))

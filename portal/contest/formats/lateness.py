@@ -3,7 +3,9 @@
 import dataclasses
 from collections.abc import Iterable
 from datetime import datetime, timedelta, tzinfo
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import Decimal
+
+from portal.contest.formats.points import plain, rounded
 
 
 def days_late(due_at: datetime, received_at: datetime, zone: tzinfo) -> int:
@@ -25,9 +27,7 @@ class Cost:
         return " and ".join(parts) or "nothing"
 
     def taken_from(self, points: Decimal) -> Decimal:
-        if not self.percent:
-            return points
-        return (points * (100 - self.percent) / 100).quantize(Decimal("0.01"), ROUND_HALF_UP)
+        return rounded(points * (100 - self.percent) / 100) if self.percent else points
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,14 +91,14 @@ class Choice:
         said = f"Entry {late.entry} is {count_days(late.days_late)} late, which"
         if self.counted is not self.late:
             return (
-                f"{said} would cost {self.late.cost}. That leaves {_number(self.late.points)},"
+                f"{said} would cost {self.late.cost}. That leaves {plain(self.late.points)},"
                 " which is no more than the on-time entry has, so that one counts."
             )
         said += f" costs {self.late.cost}."
         if self.late.cost.percent:
-            said += f" That leaves {_number(self.late.points)} of {_number(late.points)}."
+            said += f" That leaves {plain(self.late.points)} of {plain(late.points)}."
         if self.on_time:
-            entry, points = self.on_time.candidate.entry, _number(self.on_time.points)
+            entry, points = self.on_time.candidate.entry, plain(self.on_time.points)
             said += f" It counts, since the best on-time entry, {entry}, has only {points}."
         return said
 
@@ -139,7 +139,3 @@ def _priced(policy: Policy, entry: Candidate, days_left: int) -> Priced:
 
 def _merit(one: Priced) -> tuple[Decimal, int, int]:
     return -one.points, one.cost.days, one.candidate.days_late
-
-
-def _number(points: Decimal) -> str:
-    return f"{points.normalize():f}"

@@ -27,6 +27,8 @@ class Problem(models.Model):
     opens_at = models.DateTimeField(null=True, blank=True)
     due_at = models.DateTimeField(null=True, blank=True)
     late_until = models.DateTimeField(null=True, blank=True)
+    # When a change of dates last made a late entry punctual, which an earlier runoff will have missed.
+    excused_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         ordering = ["pk"]

@@ -1,6 +1,8 @@
 """An event's problems: their versions, their site, and whether they are open."""
 
 import io
+from collections.abc import Callable
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Max
@@ -12,7 +14,7 @@ from portal.contest.formats.problems.manifests import Case
 from portal.contest.formats.problems.packages import Package
 from portal.contest.judging import measuring, rejudging, validating
 from portal.contest.models import Problem, ProblemVersion, Rejudge, Validation, storage
-from portal.contest.rules import locks
+from portal.contest.rules import locks, points
 from testbed.jobs import support
 from testbed.models import Site
 from testbed.schedulers.shapes import Shape
@@ -130,10 +132,11 @@ def open_(problem: Problem, actor: Person) -> None:
 
 
 @transaction.atomic
-def close(problem: Problem, actor: Person) -> None:
-    """Hide the problem and its board from all but organisers. Its entries stay."""
+def close(problem: Problem, actor: Person, *, hide: bool = False) -> None:
+    """Take no more entries. It keeps its board, unless it is to be hidden or nobody has sent anything."""
     locks.lock(problem)
-    _set_open(problem, False, actor)
+    has_work = problem.submissions.exists() or problem.reports.exists()
+    _set_open(problem, False, actor, keeps_board=has_work and not hide)
 
 
 @transaction.atomic
@@ -141,7 +144,9 @@ def remove(problem: Problem, actor: Person) -> None:
     locks.lock(problem)
     _require_unpublished(problem)
     if problem.submissions.exists():
-        raise Refused(f"“{problem}” has entries, so it stays. Close it to hide it.")
+        raise Refused(f"“{problem}” has entries, so it stays. Close it, or hide it.")
+    if problem.reports.exists():
+        raise Refused(f"“{problem}” has reports, so it stays. Close it, or hide it.")
     measuring.cancel_runs(Validation.objects.filter(version__problem=problem))
     audit.record(actor, "problem.removed", problem.name, event=problem.event)
     problem.rejudges.all().delete()
@@ -149,8 +154,8 @@ def remove(problem: Problem, actor: Person) -> None:
 
 
 @transaction.atomic
-def copy(source: Problem, event: Event, actor: Person) -> Problem:
-    """Copy the version in use to another event. It is validated afresh, since sites change."""
+def copy(source: Problem, event: Event, actor: Person, moved: Callable[[datetime], datetime]) -> Problem:
+    """Copy the version in use and the dates to another event. It is validated afresh, since sites change."""
     version = source.versions.get(package_file=source.package_file)
     site = event.sites.contactable().filter(pk=source.site.pk).first() if source.site else None
     site = site if site and support.can_run(site, version.package.job_shape) else None
@@ -159,7 +164,10 @@ def copy(source: Problem, event: Event, actor: Person) -> Problem:
         title=source.title,
         package_file=source.package_file,
         site=site,
-        is_open=source.is_open and not version.needs_validation,
+        is_open=(source.is_open or source.keeps_board) and not version.needs_validation,
+        opens_at=source.opens_at and moved(source.opens_at),
+        due_at=source.due_at and moved(source.due_at),
+        late_until=source.late_until and moved(source.late_until),
     )
     first = problem.versions.create(
         number=1,
@@ -195,8 +203,8 @@ def _is_draft(problem: Problem) -> bool:
 
 
 def _require_unpublished(problem: Problem) -> None:
-    """Published results cover the open problems, so these must not change afterwards."""
-    if problem.is_open:
+    """Published results cover the problems that aren't hidden, so these must not change afterwards."""
+    if problem.is_open or problem.keeps_board:
         locks.require_unpublished(problem.event)
 
 
@@ -205,6 +213,7 @@ def _put_in_use(version: ProblemVersion, site: Site | None, actor: Person) -> No
     if version.is_in_use and problem.site == site:
         return
     _require_unpublished(problem)
+    points.require_fit(problem, version.package_file)
     for rejudge in problem.rejudges.filter(state=Rejudge.State.OPEN):  # Applying it would undo the switch.
         rejudging.discard(rejudge, actor)
     problem.package_file, problem.title, problem.site = version.package_file, version.package.title, site
@@ -213,10 +222,11 @@ def _put_in_use(version: ProblemVersion, site: Site | None, actor: Person) -> No
     audit.record(actor, "problem.switched", detail, event=problem.event)
 
 
-def _set_open(problem: Problem, is_open: bool, actor: Person) -> None:
-    if problem.is_open != is_open:
+def _set_open(problem: Problem, is_open: bool, actor: Person, *, keeps_board: bool = False) -> None:
+    if (problem.is_open, problem.keeps_board) != (is_open, keeps_board):
         locks.require_unpublished(problem.event)
-        problem.is_open = is_open
-        Problem.objects.filter(pk=problem.pk).update(is_open=is_open)
+        problem.is_open, problem.keeps_board = is_open, keeps_board
+        problem.save(update_fields=["is_open", "keeps_board"])
         action = "problem.opened" if is_open else "problem.closed"
-        audit.record(actor, action, problem.name, event=problem.event)
+        detail = problem.name if is_open or keeps_board else f"{problem.name}, hidden"
+        audit.record(actor, action, detail, event=problem.event)

@@ -4,16 +4,21 @@ A problem's own dates replace those of the event's first phase. A final phase th
 all problems, and nothing in it is late. Lateness is never stored, so an extension given afterwards counts.
 """
 
+import collections
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import UTC, datetime
 
+from django.db import transaction
 from django.db.models import Case, Q, Value, When
+from django.utils import timezone
 
 from accounts.models import Event
 from portal.contest.formats import lateness
 from portal.contest.models import Extension, Phase, Problem
+from portal.contest.rules import locks
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +74,13 @@ class Deadlines:
             late_until = min(max(moved, problem.late_until), self.limit)
         return Dates(opens_at, extended, late_until if late_until > extended else None, is_extended=True)
 
+    def dates_in(self, phase: Phase, problem: Problem, team_id: int | None = None) -> Dates:
+        return self.dates(problem, team_id) if phase is self.first else self.final_dates(phase, team_id)
+
+    def final_dates(self, phase: Phase, team_id: int | None) -> Dates:
+        due_at = max(phase.closes_at, self._extensions[phase.pk, None].get(team_id or 0, phase.closes_at))
+        return Dates(phase.opens_at, due_at, None, is_extended=due_at > phase.closes_at)
+
     def days_late(self, problem: Problem, team_id: int, received_at: datetime) -> int:
         """0 is on time. Without a deadline of its own, a problem has only entries that are on time."""
         if not problem.has_deadline or (self.final and received_at >= self.final.opens_at):
@@ -102,8 +114,8 @@ class Deadlines:
         key = (problem.pk, problem.due_at)
         if key not in self._extended:
             # An extension of the whole phase must not make every earlier homework punctual.
-            scopes = [problem.pk] if problem.due_at else [problem.pk, None]
-            given = sorted((at, team) for scope in scopes for team, at in self._extensions.get(scope, ()))
+            scopes = [(None, problem.pk), *([] if problem.due_at else [(self.first.pk, None)])]
+            given = sorted((at, team) for scope in scopes for team, at in self._extensions[scope].items())
             due_at = self._due_at(problem)
             self._extended[key] = {team: at for at, team in given if at > due_at}
         return self._extended[key]
@@ -112,15 +124,32 @@ class Deadlines:
         return problem.due_at or self.first.closes_at
 
     @functools.cached_property
-    def _extensions(self) -> dict[int | None, list[tuple[int, datetime]]]:
-        """By problem, with those of the whole first phase under None."""
-        rows = Extension.objects.filter(
-            Q(problem__isnull=False) | Q(phase=self.first.pk),
-            team__event=self.event,
-            routine=Extension.Routine.REGULAR,
-        )
-        found: dict[int | None, list[tuple[int, datetime]]] = {}
-        for problem, team, at in rows.order_by().values_list("problem", "team", "closes_at"):
+    def _extensions(self) -> dict[tuple[int | None, int | None], dict[int, datetime]]:
+        """By phase and problem, and then by team."""
+        rows = Extension.objects.filter(team__event=self.event, routine=Extension.Routine.REGULAR).order_by()
+        found: dict[tuple[int | None, int | None], dict[int, datetime]] = collections.defaultdict(dict)
+        for phase, problem, team, at in rows.values_list("phase", "problem", "team", "closes_at"):
             if at:
-                found.setdefault(problem, []).append((team, at))
+                found[phase, problem][team] = at
         return found
+
+
+@contextlib.contextmanager
+def changing(event: Event) -> Iterator[None]:
+    """Surround a change of dates with this. It notes where a late entry has become eligible for a runoff."""
+
+    def late() -> set[tuple[int, int]]:
+        deadlines = Deadlines(event)
+        return {
+            (problem.pk, entry)
+            for problem in event.problems.filter(runoffs__isnull=False).distinct()
+            if problem.has_deadline
+            for entry in problem.submissions.exclude(deadlines.on_time(problem)).values_list("pk", flat=True)
+        }
+
+    with transaction.atomic():
+        locks.lock_all(event)
+        before = late()
+        yield
+        excused = {problem for problem, _ in before - late()}
+        event.problems.filter(pk__in=excused).update(excused_at=timezone.now())

@@ -1,4 +1,4 @@
-"""The organiser's forms for the schedule and for single teams."""
+"""The organiser's forms for the schedule, for problems' dates and for single teams."""
 
 from typing import Any
 
@@ -7,8 +7,10 @@ from django import forms
 from accounts.core.forms.fields import MomentField
 from accounts.core.forms.stale import SharedForm
 from accounts.models import Event, Person
-from portal.contest.models import BoardRules, Extension, Phase
-from portal.contest.rules import phases
+from portal.contest.formats.lateness import Policy
+from portal.contest.models import BoardRules, Extension, Phase, Problem
+from portal.contest.rules import extensions, phases
+from portal.contest.rules.visibility import Audience
 
 MOST_ENTRIES = 1_000_000
 
@@ -70,29 +72,83 @@ class BoardRulesForm(SharedForm, forms.Form):
     )
 
 
+class DatesForm(SharedForm, forms.Form):
+    opens_at = _moment("Opens", "Until then only organisers know of it. If empty, it opens with the phase.")
+    due_at = _moment("Due", "An entry has to be received before this time. If empty, when the phase closes.")
+    late_until = _moment("Late until", "If empty, no late entry is taken.")
+
+    def __init__(self, data: Any, problem: Problem) -> None:
+        initial = {name: getattr(problem, name) for name in self.base_fields}
+        super().__init__(data, prefix=f"dates-{problem.name}", initial=initial)
+        self.problem = problem
+
+    @property
+    def was_sent(self) -> bool:
+        return any(self.add_prefix(name) in self.data for name in self.fields)
+
+    @property
+    def changed(self) -> list[str]:
+        """A page shows no seconds, so a time that has some is changed only if its minute is."""
+        shown = {name: when and when.replace(second=0, microsecond=0) for name, when in self.initial.items()}
+        return [name for name, when in self.cleaned_data.items() if when != shown[name]]
+
+
+class LatePolicyForm(SharedForm, forms.Form):
+    late_days = forms.IntegerField(
+        label="Late days for each team",
+        min_value=0,
+        max_value=365,
+        help_text="For all problems together. A late entry that counts spends one for each day begun.",
+    )
+    late_percent = forms.IntegerField(
+        label="Share of the points lost, in percent",
+        min_value=0,
+        max_value=100,
+        help_text="For lateness that the budget doesn't cover. With 100, such an entry earns nothing.",
+    )
+    late_per_day = forms.BooleanField(
+        label="Take that share for each day begun", required=False, help_text="Otherwise it is taken once."
+    )
+
+    def __init__(self, data: Any, rules: BoardRules) -> None:
+        super().__init__(data, initial={name: getattr(rules, name) for name in self.base_fields})
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("late_days") and self.cleaned_data.get("late_percent") == 0:
+            self.add_error("late_percent", "If lateness costs no points, late days are never spent.")
+
+    def policy(self) -> Policy:
+        return Policy(*(self.cleaned_data[name] for name in self.base_fields))
+
+
 class ExtensionForm(forms.Form):
     closes_at = _moment("Their deadline", "In the free routine, it replaces each deadline that is earlier.")
     extra_entries = _count("Extra entries", "Added to each quota. The free routine has none.", least=0)
 
-    def __init__(self, data: Any, event: Event) -> None:
+    def __init__(self, data: Any, audience: Audience) -> None:
         super().__init__(data, prefix="extension")
+        event, problems = audience.event, audience.problems()
         self.fields["team"] = forms.ModelChoiceField(event.teams.all())
-        self.phases = {phase.kind: phase for phase in event.phases.all()}
-        choices = [(kind, str(phase)) for kind, phase in self.phases.items()]
-        routines = [Extension.Routine.FREE] if choices else list(Extension.Routine)
-        choices += [(routine.value, routine.label) for routine in routines]
+        whole: dict[str, extensions.Scope] = {phase.kind: phase for phase in event.phases.all()}
+        whole |= {one.value: one for one in ([Extension.Routine.FREE] if whole else Extension.Routine)}
+        is_needed = len(problems) > 1 or any(problem.has_deadline for problem in problems)
+        single = {self.choice_of(problem.name): problem for problem in problems}
+        self.scopes = (single | whole) if is_needed else (whole | single)  # The likelier come first.
         self.fields["phase"] = forms.ChoiceField(
             label="For",
-            choices=choices,
-            error_messages={"invalid_choice": f"This event has only: {', '.join(dict(choices))}."},
+            choices=[(key, getattr(scope, "label", str(scope))) for key, scope in self.scopes.items()],
+            error_messages={"invalid_choice": f"This event has only: {', '.join(whole)}."},
         )
         self.order_fields(["team", "phase"])
 
+    @staticmethod
+    def choice_of(problem: str) -> str:
+        return f"problem:{problem}"
+
     def grant(self, actor: Person) -> Extension:
         given = self.cleaned_data
-        scope = self.phases.get(given["phase"]) or Extension.Routine(given["phase"])
-        extra = given["extra_entries"] or 0
-        return phases.extend(scope, given["team"], actor, closes_at=given["closes_at"], extra_entries=extra)
+        terms = {"closes_at": given["closes_at"], "extra_entries": given["extra_entries"] or 0}
+        return extensions.grant(self.scopes[given["phase"]], given["team"], actor, **terms)
 
 
 class DisqualificationForm(forms.Form):

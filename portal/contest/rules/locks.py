@@ -9,7 +9,10 @@ def lock(problem: Problem) -> None:
     """Lock the problem's row until the transaction ends, and reload the fields that others may change."""
     # SQLite ignores FOR UPDATE, but its transactions are IMMEDIATE, so they already exclude each other.
     locked = Problem.objects.select_for_update(no_key=True)
-    problem.refresh_from_db(fields=["package_file", "site", "is_open"], from_queryset=locked)
+    dates = ("opens_at", "due_at", "late_until", "excused_at")
+    problem.refresh_from_db(
+        fields=["package_file", "site", "is_open", "keeps_board", *dates], from_queryset=locked
+    )
 
 
 def lock_all(event: Event) -> None:

@@ -9,8 +9,9 @@ from django.http import Http404, HttpRequest
 from django.utils.crypto import salted_hmac
 
 from accounts.models import Event, Person, Registration, Team
-from accounts.people.permissions import is_juror, registration_of, visitor
+from accounts.people.permissions import is_assistant, is_juror, registration_of, visitor
 from portal.contest.models import BoardRules, Problem, Runoff, Stage
+from portal.contest.rules.deadlines import Deadlines
 
 COLOURS = "Amber Azure Cobalt Copper Coral Crimson Golden Indigo Jade Lilac Olive Silver".split()  # noqa: SIM905
 BIRDS = "Crane Dove Egret Falcon Finch Heron Ibis Kite Lark Osprey Owl Petrel Raven Swift Tern Wren".split()  # noqa: SIM905
@@ -24,14 +25,17 @@ class Audience:
     is_member: bool = False
     team_id: int | None = None
     registration: Registration | None = None
+    is_assistant: bool = False
 
     @classmethod
     def of(cls, person: Person | None, event: Event) -> "Audience":
         registration = registration_of(person, event)
         is_organiser = bool(person and person.is_organiser)
-        is_member = is_organiser or bool(registration and registration.is_approved) or is_juror(person, event)
+        takes_part = bool(registration and registration.is_approved)
+        assists = not takes_part and is_assistant(person, event)
+        is_member = is_organiser or takes_part or assists or is_juror(person, event)
         team_id = registration.team_id if registration else None
-        return cls(event, BoardRules.of(event), is_organiser, is_member, team_id, registration)
+        return cls(event, BoardRules.of(event), is_organiser, is_member, team_id, registration, assists)
 
     @classmethod
     def reading(cls, request: HttpRequest, event: Event) -> "Audience":
@@ -48,8 +52,13 @@ class Audience:
         return audience.as_others() if request.GET.get("as") == "others" else audience
 
     def as_others(self) -> "Audience":
-        """For an organiser who wants to see, or hand out, only what participants may see."""
-        return dataclasses.replace(self, is_organiser=False)
+        """For staff who want to see, or hand out, only what participants may see."""
+        return dataclasses.replace(self, is_organiser=False, is_assistant=False)
+
+    @property
+    def is_staff(self) -> bool:
+        """Assistants read every entry, so a freeze and pseudonyms could hide nothing from them."""
+        return self.is_organiser or self.is_assistant
 
     @property
     def sees_boards(self) -> bool:
@@ -62,17 +71,21 @@ class Audience:
     @functools.cached_property  # A freeze that begins during a request must not apply to half of it.
     def frozen_at(self) -> datetime | None:
         """Entries received from this time on are hidden from the reader's boards."""
-        return self.rules.freezes_at if self.rules.is_frozen and not self.is_organiser else None
+        return self.rules.freezes_at if self.rules.is_frozen and not self.is_staff else None
 
     @property
     def sees_pseudonyms(self) -> bool:
-        return self.rules.visibility == BoardRules.Visibility.PSEUDONYMOUS and not self.is_organiser
+        return self.rules.visibility == BoardRules.Visibility.PSEUDONYMOUS and not self.is_staff
 
     def name(self, team: Team) -> str:
         return pseudonym(team) if self.sees_pseudonyms else team.name
 
     def problems(self) -> list[Problem]:
         return [problem for problem in self.event.problems.all() if self.is_organiser or problem.is_shown]
+
+    @functools.cached_property
+    def deadlines(self) -> Deadlines:
+        return Deadlines(self.event)
 
     @property
     def sees_statements(self) -> bool:

@@ -15,13 +15,14 @@ from accounts.core.forms.text_uploads import CarriedFileField
 from accounts.errors import Refused
 from accounts.models import Event
 from accounts.people.permissions import person_of, visitor
+from portal.contest.boards import late_notices
 from portal.contest.formats import kits
 from portal.contest.formats.problems import descriptions, statements
 from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import submissions
 from portal.contest.rules import phases
-from portal.contest.rules.visibility import readable_problem
+from portal.contest.rules.visibility import Audience, readable_problem
 
 # An SVG that is opened as a page gets no origin and runs no script, but keeps its own styles and pictures.
 IMAGE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
@@ -60,6 +61,7 @@ def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
         "problem": problem,
         "form": form,
         "window": window,
+        "late_notice": late_notices.before_sending(Audience.reading(request, event), problem, window),
         "why_refused": why_refused,
         "statement": mark_safe(statements.to_html(package.statement, images)),
         "manifest": package.manifest,

@@ -11,9 +11,12 @@ from accounts.core.forms.events import CloneForm, EventForm
 from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of, visitor
 from accounts.views.common import event_of, refusals
+from portal.contest.rules import agenda
+from portal.contest.rules.visibility import Audience
 from portal.workflows import events, next_steps
 
 SHOWN_ANNOUNCEMENTS = 3
+SHOWN_DEADLINES = 5
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -22,7 +25,11 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def overview(request: HttpRequest, event: Event) -> HttpResponse:
+    audience = Audience.reading(request, event)
+    due = agenda.coming(audience)
     context = {
+        "due": due and due[:SHOWN_DEADLINES],
+        "calendar": due is not None and audience.registration and agenda.feed_address(audience.registration),
         "steps": next_steps.for_person(visitor(request), event),
         "announcements": event.announcements.all()[:SHOWN_ANNOUNCEMENTS],
         "sites": event.sites.contactable().select_related("health").prefetch_related("maintenance_windows"),

@@ -14,6 +14,7 @@ from portal.contest.models import BoardRules, Disqualification, Phase, Problem, 
 from portal.contest.models.submissions import FaultKind
 from portal.contest.results import publishing
 from portal.contest.rules import phases
+from portal.contest.rules.deadlines import Deadlines
 from portal.workflows.next_steps.step import Step
 
 
@@ -26,12 +27,19 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
         if found := Disqualification.objects.filter(team=registration.team).first():
             yield Step("Your team is disqualified", found.reason)
             return
-        for problem in event.problems.filter(is_open=True):
+        deadlines = Deadlines(event)
+        for problem in deadlines.in_order(one for one in event.problems.all() if one.is_shown):
             if published:
                 board = reverse("leaderboard", args=[event.slug, problem.name])
                 yield Step(f"See the results of “{problem}”", "They are published.", board)
-            else:
+            elif problem.is_open and not _is_over(problem, registration.team, deadlines):
                 yield from _participant(problem, registration.team)
+
+
+def _is_over(problem: Problem, team: Team, deadlines: Deadlines) -> bool:
+    """A term's past problems would bury what is still to do."""
+    has_closed = deadlines.dates(problem, team.pk).closes_at <= timezone.now()
+    return problem.has_deadline and has_closed and not deadlines.final
 
 
 def _participant(problem: Problem, team: Team) -> Iterator[Step]:
@@ -45,9 +53,10 @@ def _participant(problem: Problem, team: Team) -> Iterator[Step]:
     except Refused as refusal:
         detail = str(refusal)
     else:
-        if window.phase:
-            deadline = phases.format_time(window.closes_at, problem.event)
-            detail += f" Your deadline is {deadline}. {window.why_exhausted}"
+        if window.phase or problem.has_deadline:
+            at = window.closes_at if window.days_late else window.dates.due_at
+            says = "Only late entries are taken now, until" if window.days_late else "Your deadline is"
+            detail += f" {says} {phases.format_time(at, problem.event)}. {window.why_exhausted}"
     page = problem.get_absolute_url() if problem.event.has_started else ""
     yield Step(f"Solve “{problem}”", detail.strip(), page, done=solved)
     is_finalist = problem.finalists.filter(team=team).exists()
@@ -74,7 +83,7 @@ def _organiser(event: Event, published: bool) -> Iterator[Step]:
         yield Step("See what disturbs the measurements", "Entries are waiting for a quiet node.", results)
     if held := first_verdict.held(event).count():
         yield Step("Release the held entries", f"A site's faults have stranded {held}.", results)
-    if not schedule and not event.has_ended:
+    if not (schedule or event.has_ended or event.problems.exclude(due_at=None).exists()):
         detail = "Optional. Without phases, entries are taken while the event runs, within its daily quota."
         yield Step("Set phases and quotas", detail, reverse("schedule", args=[event.slug]))
     for problem in event.problems.all():
@@ -98,17 +107,15 @@ def _measuring(problem: Problem, schedule: list[Phase]) -> Step | None:
     final = runoffs.counting(problem, Stage.FINAL)
     if final and not nominations.is_outdated(final):
         return None
-    if not (problem.is_open and problem.submissions.exclude(seconds=None).exists()):
+    if not (problem.is_shown and nominations.on_time(problem).exclude(seconds=None).exists()):
         return None
     stage = Stage.PROMOTION if len(schedule) > 1 and not problem.finalists.exists() else Stage.FINAL
     if stage == Stage.PROMOTION and (promotion := runoffs.counting(problem, stage)):
         return Step(
             f"Choose the finalists of “{problem}”", "The promotion is measured.", promotion.get_absolute_url()
         )
-    deadlines = [
-        phases.last_deadline(phase) for phase in (schedule[:1] if stage == Stage.PROMOTION else schedule)
-    ]
-    if max(deadlines, default=problem.event.ends_at) > timezone.now():
+    is_running = not (schedule or problem.has_deadline or problem.keeps_board or problem.event.has_ended)
+    if is_running or phases.why_field_is_open(problem, for_promotion=stage == Stage.PROMOTION):
         return None
     url = reverse("runoff-start", args=[problem.event.slug, problem.name, stage.value])
     return Step(f"Measure the {stage.value} of “{problem}”", "Its entries are in.", url)

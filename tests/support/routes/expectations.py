@@ -80,8 +80,8 @@ PAGES = {
     "submissions": page(LOGGED_IN),  # Their own, if any.
     **each(page(OWNER | STAFF), "submission submission-source"),
     "submission-nominate": action(OWNER),
-    **each(action(ORGANISER), "submission-retry submission-rejudge extension-withdraw team-reinstate"),
-    **each(form(ORGANISER), "runoff-start rejudge-start runoff rejudge schedule rulings results"),
+    **each(action(ORGANISER), "submission-retry submission-rejudge team-reinstate"),
+    **each(form(ORGANISER), "runoff-start rejudge-start runoff rejudge schedule results"),
     **each(page(ORGANISER), "results-grading results-grading-workbook"),
     **each(page(ORGANISER), "results-sources results-archive results-archive-page"),
     **each(form(ORGANISER), "setup-problems setup-problem"),

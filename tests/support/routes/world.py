@@ -21,7 +21,7 @@ from portal.contest.models import Runoff
 from portal.contest.models.free_routine import JuryConflict
 from portal.contest.models.notices import Announcement
 from portal.contest.organising import notices, problems
-from portal.contest.rules import entrants, phases
+from portal.contest.rules import entrants, extensions
 from testbed.models import Incident, MaintenanceWindow, Site
 from testbed.provisioning import desired
 from tests.support import data_sets, factories
@@ -148,7 +148,9 @@ class World:
         self.problem.save()
         self.entry = self.contest.enter(self.owner, 0.1, name=f"{MARKUP}private-entry.c")
         self.contest.enter(self.people["rival"], 0.3)
-        phases.extend(self.event.phases.first(), self.team, self.organiser, closes_at=None, extra_entries=1)
+        extensions.grant(
+            self.event.phases.first(), self.team, self.organiser, closes_at=None, extra_entries=1
+        )
         self.disqualified = self.contest.team(self.people["suspended"])
         entrants.disqualify(self.disqualified, text("private-reason"), self.organiser)
         self.runoff = Runoff.objects.create(

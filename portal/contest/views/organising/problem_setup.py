@@ -13,6 +13,7 @@ from portal.contest.judging import validating
 from portal.contest.models import Problem, Rejudge, Validation, storage
 from portal.contest.organising import data_sets, problems
 from portal.contest.organising.forms import DataForm, PackageForm, ValidationForm
+from portal.contest.rules.deadlines import Deadlines
 
 SHOWN_VALIDATIONS = 10
 
@@ -66,6 +67,7 @@ def detail(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     is_trusting = problem.site is not None and problem.site.trusts_entries
     context = {
         "problem": problem,
+        "dates": Deadlines(event).dates(problem),
         "versions": problem.versions.all(),
         "validations": [
             (each, validating.note(each), list(each.case_seconds.items()) if each.has_passed else [])
@@ -130,8 +132,11 @@ def open_(request: HttpRequest, event: Event, name: str) -> HttpResponse:
 @organiser_required
 @require_POST
 def close(request: HttpRequest, event: Event, name: str) -> HttpResponse:
-    with refusals(request, success="The problem is closed. Only organisers see it and its board."):
-        problems.close(get_object_or_404(event.problems, name=name), person_of(request))
+    problem = get_object_or_404(event.problems, name=name)
+    with refusals(request):
+        problems.close(problem, person_of(request), hide="hide" in request.POST)
+        seen = "It keeps its statement and board." if problem.keeps_board else "Only organisers see it."
+        messages.success(request, f"The problem is closed. {seen}")
     return redirect("setup-problem", event.slug, name)
 
 

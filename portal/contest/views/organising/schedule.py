@@ -1,17 +1,28 @@
-"""The organiser's pages for phases, the boards' settings, extensions and disqualifications."""
+"""The organiser's pages for phases, boards, problems' dates, extensions and disqualifications."""
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from accounts.errors import Refused
 from accounts.models import Event
-from accounts.people.permissions import organiser_required, person_of
+from accounts.people.permissions import organiser_required, person_of, staff_required
 from accounts.views.common import refusals
-from portal.contest.models import BoardRules, Disqualification, Extension, Phase
-from portal.contest.rules import entrants, phases
-from portal.contest.rules.forms import BoardRulesForm, DisqualificationForm, ExtensionForm, PhaseForm
+from portal.contest.models import BoardRules, Disqualification, Phase
+from portal.contest.rules import entrants, extensions
+from portal.contest.rules.forms import (
+    BoardRulesForm,
+    DatesForm,
+    DisqualificationForm,
+    ExtensionForm,
+    LatePolicyForm,
+    PhaseForm,
+)
+from portal.contest.rules.schedule import configure, set_dates, set_late_policy
+from portal.contest.rules.visibility import Audience
 
 
 @organiser_required
@@ -22,9 +33,11 @@ def schedule(request: HttpRequest, event: Event) -> HttpResponse:
     if all(each.is_valid() for each in (form, *phase_forms)):
         wanted = [phase for each in phase_forms if (phase := each.phase())]
         try:
-            phases.configure(event, wanted, actor=person_of(request), **form.cleaned_data)
+            configure(event, wanted, actor=person_of(request), **form.cleaned_data)
         except Refused as refusal:
-            phase_forms[-1].add_error("opens_at", str(refusal))
+            phase, _, field = getattr(refusal, "field", "").rpartition(".")
+            at_fault = phase_forms[-1] if phase else form if field else phase_forms[0]
+            at_fault.add_error(field or None, str(refusal))
         else:
             messages.success(request, "The schedule is saved.")
             return redirect("schedule", event.slug)
@@ -32,9 +45,35 @@ def schedule(request: HttpRequest, event: Event) -> HttpResponse:
 
 
 @organiser_required
+def dates(request: HttpRequest, event: Event) -> HttpResponse:
+    data, actor, audience = request.POST or None, person_of(request), Audience.reading(request, event)
+    forms = [DatesForm(data, problem) for problem in event.problems.all()]
+    # A problem that was added after the page was drawn keeps its dates.
+    forms = [each if each.was_sent else DatesForm(None, each.problem) for each in forms]
+    policy, sent = LatePolicyForm(data, audience.rules), [each for each in forms if each.is_bound]
+    if all(each.is_valid() for each in (policy, *sent)):
+        with transaction.atomic():
+            with refusals(policy):
+                set_late_policy(event, policy.policy(), actor)
+            for each in sent:
+                try:
+                    set_dates(each.problem, actor, **{name: each.cleaned_data[name] for name in each.changed})
+                except Refused as refusal:
+                    each.add_error(getattr(refusal, "field", "due_at"), str(refusal))
+            if not any(each.errors for each in (policy, *sent)):
+                messages.success(request, "The dates are saved.")
+                return redirect("dates", event.slug)
+            transaction.set_rollback(True)
+    context = {"forms": forms, "policy": policy, "first": audience.deadlines.first}
+    return render(request, "contest/organising/dates.html", context)
+
+
+@staff_required
 def rulings(request: HttpRequest, event: Event) -> HttpResponse:
-    actor = person_of(request)
-    extension = ExtensionForm(request.POST if "extend" in request.POST else None, event)
+    actor, audience = person_of(request), Audience.reading(request, event)
+    if "disqualify" in request.POST and not actor.is_organiser:
+        raise PermissionDenied("Only organisers disqualify a team.")
+    extension = ExtensionForm(request.POST if "extend" in request.POST else None, audience)
     disqualification = DisqualificationForm(request.POST if "disqualify" in request.POST else None, event)
     if extension.is_valid():
         try:
@@ -52,16 +91,18 @@ def rulings(request: HttpRequest, event: Event) -> HttpResponse:
     context = {
         "extension_form": extension,
         "disqualification_form": disqualification,
-        "extensions": Extension.objects.filter(team__event=event).select_related("team", "phase"),
+        "extensions": extensions.visible_to(audience),
         "disqualifications": Disqualification.objects.filter(team__event=event).select_related("team"),
     }
     return render(request, "contest/organising/rulings.html", context)
 
 
-@organiser_required
+@staff_required
 @require_POST
 def withdraw_extension(request: HttpRequest, event: Event, number: int) -> HttpResponse:
-    phases.withdraw_extension(get_object_or_404(Extension, team__event=event, pk=number), person_of(request))
+    extension = get_object_or_404(extensions.visible_to(Audience.reading(request, event)), pk=number)
+    with refusals(request):
+        extensions.withdraw(extension, person_of(request))
     return redirect("rulings", event.slug)
 
 

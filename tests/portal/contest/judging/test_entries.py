@@ -9,7 +9,7 @@ from django.db import connection
 from accounts.errors import Refused
 from portal.contest.judging import first_verdict, rejudging
 from portal.contest.models import Phase
-from portal.contest.rules import entrants, phases
+from portal.contest.rules import entrants, extensions, phases, schedule
 from testbed.models import Job
 from tests.support import factories
 from tests.support.contest import INTRUDER, Contest, hours
@@ -59,7 +59,7 @@ def test_a_phase_closes_on_the_instant_and_an_extension_moves_that_for_one_team(
     for at, said in ((phase.closes_at, "closed on"), (hours(-3), "opens on")):
         with pytest.raises(Refused, match=said):
             phases.window(contest.problem, contest.team(bo), at)
-    phases.extend(phase, contest.team(ada), contest.organiser, closes_at=hours(1), extra_entries=1)
+    extensions.grant(phase, contest.team(ada), contest.organiser, closes_at=hours(1), extra_entries=1)
     assert [contest.send(ada).phase for _ in range(2)] == ["preliminary"] * 2
     with pytest.raises(Refused, match="closed on"):
         contest.send(bo)
@@ -84,7 +84,7 @@ def test_a_copied_schedule_keeps_its_wall_clock_times(db):
     Phase.objects.create(
         event=source, kind="final", opens_at=winter, closes_at=winter + timedelta(1), quota=4
     )
-    phases.copy(source, new, timedelta(days=181))
+    schedule.copy(source, new, lambda when: when.astimezone(source.zone) + timedelta(days=181))
     assert (new.phases.get().opens_at, new.phases.get().quota) == (datetime(2027, 7, 10, 7, tzinfo=UTC), 4)
 
 

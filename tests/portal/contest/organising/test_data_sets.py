@@ -242,7 +242,10 @@ def test_a_site_that_keeps_losing_a_data_set_is_at_fault(waiting, monkeypatch):
 def test_removing_a_problem_removes_its_data_sets_unless_another_has_them(waiting, site, event, organiser):
     send()
     other = Event.objects.create(slug="other", name="Other", starts_at=event.starts_at, ends_at=event.ends_at)
-    stored, copied = DataFile.objects.get().path, problems.copy(waiting.version.problem, other, organiser)
+    stored, copied = (
+        DataFile.objects.get().path,
+        problems.copy(waiting.version.problem, other, organiser, lambda when: when),
+    )
     assert tidy(timedelta(days=30))
     problems.remove(waiting.version.problem, organiser)
     assert not tidy()

@@ -12,7 +12,7 @@ from portal.contest.judging import runoffs
 from portal.contest.models import Extension, Problem
 from portal.contest.organising import problems
 from portal.contest.results import archiving, publishing
-from portal.contest.rules import entrants, phases
+from portal.contest.rules import entrants, extensions
 from portal.contest.rules.visibility import Audience
 from tests.support.contest import Contest, hours
 from tests.support.people import browser, mail_to, post, refused, text
@@ -44,7 +44,7 @@ def promote(contest, *entries):
 
 def extend(contest, entry, kind, **terms):
     scope = contest.event.phases.get(kind=kind) if kind else Extension.Routine.REGULAR
-    return phases.extend(scope, entry.team, contest.organiser, **{"closes_at": hours(5)} | terms)
+    return extensions.grant(scope, entry.team, contest.organiser, **{"closes_at": hours(5)} | terms)
 
 
 def test_a_final_phase_extension_is_only_for_a_finalist(contest, entries, office):
@@ -110,7 +110,7 @@ def test_a_late_preliminary_entry_of_another_team_is_measured_before_publishing(
     promote(contest, ada)
     extension = extend(contest, bo, "preliminary")
     late = contest.enter(bo.person, 0.05)
-    phases.withdraw_extension(extension, contest.organiser)
+    extensions.withdraw(extension, contest.organiser)
     contest.schedule(preliminary=(-5, -4), final=(-3, -2))
     contest.measure("final", {ada: 0.1})
     with refused("Measure the promotion again"):

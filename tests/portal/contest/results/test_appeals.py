@@ -22,7 +22,7 @@ from portal.contest.judging import first_verdict, rejudging, runoffs
 from portal.contest.models import Problem, Submission, storage
 from portal.contest.organising import notices, problems
 from portal.contest.results import archiving, publishing
-from portal.contest.rules import entrants, phases
+from portal.contest.rules import entrants, extensions
 from portal.contest.rules.visibility import Audience
 from portal.workflows import erasure
 from tests.support import factories
@@ -157,7 +157,7 @@ def test_a_private_key_in_a_question_is_not_kept(contest, client, tmp_path):
     assert not contest.event.questions.exists()
 
 
-def test_a_closed_problem_needs_no_final_and_is_not_in_the_archive(contest):
+def test_a_hidden_problem_needs_no_final_and_is_not_in_the_archive(contest):
     contest.measure("final", {contest.enter(contest.person("Ada"), 0.1): 0.1})
     site, contest.problem = (
         contest.problem.site,
@@ -166,7 +166,7 @@ def test_a_closed_problem_needs_no_final_and_is_not_in_the_archive(contest):
     Problem.objects.update(site=site)
     contest.enter(contest.person("Only Here"), 0.1)
     assert "has not been measured" in publishing.why_cannot_publish(contest.event)[0]
-    problems.close(contest.problem, contest.organiser)
+    problems.close(contest.problem, contest.organiser, hide=True)
     publishing.publish(contest.event, contest.organiser)
     content = archiving.archive(Audience.of(None, contest.event)).content
     text = zipfile.ZipFile(io.BytesIO(content)).read("results.json").decode()
@@ -193,7 +193,7 @@ def test_no_extension_is_promised_once_the_results_are_out(contest):
     contest.measure("final", {entry: 0.1})
     publishing.publish(contest.event, contest.organiser)
     with pytest.raises(Refused, match="published"):
-        phases.extend(contest.event.phases.get(), entry.team, contest.organiser, closes_at=hours(1))
+        extensions.grant(contest.event.phases.get(), entry.team, contest.organiser, closes_at=hours(1))
 
 
 def test_a_rejudge_of_nothing_cannot_undo_a_later_switch(contest):

@@ -78,7 +78,7 @@ API = {
         """POST problems, DELETE problems/<name>, GET bundled-problems, POST bundled-problems/<name>,
         GET problems/<name>/setup, GET problems/<name>/versions/N, POST problems/<name>/validations,
         POST problems/<name>/validations/N/use, POST problems/<name>/open, POST problems/<name>/close,
-        PATCH schedule, GET extensions, POST extensions, DELETE extensions/N,
+        PATCH schedule,
         POST teams/N/disqualification, DELETE teams/N/disqualification,
         GET rejudges, POST problems/<name>/rejudges, GET rejudges/N, POST rejudges/N/apply,
         POST rejudges/N/discard, POST rejudges/N/retry,

@@ -1,0 +1,71 @@
+"""Tells a team, before and after it sends an entry, that it is late and what that costs."""
+
+from portal.contest.boards import standing
+from portal.contest.formats.lateness import count_days
+from portal.contest.formats.standing import Tally
+from portal.contest.models import Problem, Submission
+from portal.contest.rules.phases import Window
+from portal.contest.rules.visibility import Audience
+
+UNRANKED = "so the board doesn't rank it."
+
+
+def before_sending(audience: Audience, problem: Problem, window: Window | None) -> str:
+    """Empty if the problem takes no late entries from the reader's team."""
+    if not (window and window.dates.late_until and audience.team_id):
+        return ""
+    team, days = audience.team_id, window.days_late
+    tally = _tally(audience, problem, team)
+    if not days:
+        return f"{tally.policy} {_days_left(tally, team)}".strip() if tally else "A late entry isn't ranked."
+    said = f"An entry sent now is {count_days(days)} late, {UNRANKED}"
+    return f"{said} {_if_it_counts(tally, problem, team, days)}" if tally else said
+
+
+def of_entry(audience: Audience, entry: Submission) -> str:
+    """Empty if it is on time. Only its team and the staff may see this."""
+    problem, team = entry.problem, entry.team_id
+    if not (days := audience.deadlines.days_late(problem, team, entry.received_at)):
+        return ""
+    said = f"This entry is {count_days(days)} late, {UNRANKED}"
+    if not (tally := _tally(audience, problem, team)):
+        return said
+    if not entry.verdict:
+        return f"{said} {_if_it_counts(tally, problem, team, days)}"
+    cell = tally.columns[problem.name].cells.get(team)
+    counted = cell.choice.counted if cell and cell.choice else None
+    if not (counted and counted.points):
+        said += (
+            " It earns no points, and spends no late day." if tally.policy.days else " It earns no points."
+        )
+    elif counted.candidate.entry == entry.pk:
+        said += f" It counts for points, and costs {counted.cost}."
+    else:
+        said += " Another entry earns at least as many points, so this one costs nothing."
+    return f"{said} {_days_left(tally, team)}".strip()
+
+
+def _tally(audience: Audience, problem: Problem, team: int) -> Tally | None:
+    """None if the problem gives no points for entries."""
+    tally = standing.own(audience, team) if audience.sees_boards else None
+    column = tally.columns.get(problem.name) if tally else None
+    return tally if column and column.terms.scheme else None
+
+
+def _if_it_counts(tally: Tally, problem: Problem, team: int, days_late: int) -> str:
+    spent = [one.cells[team].days_spent if team in one.cells else 0 for one in tally.columns.values()]
+    position = list(tally.columns).index(problem.name)
+    earlier, here = sum(spent[:position]), spent[position]
+    cost = tally.policy.cost(days_late, tally.policy.days - earlier)
+    said = f"It costs {cost}, but only if it then earns more than the team's other entries."
+    if cost.days and here:
+        said += f" The {count_days(here, 'late day')} already spent on this problem would go towards that."
+    if cost.days > here + tally.days_left.get(team, tally.policy.days):
+        said += " Some of those days would be taken back from a problem that is due later."
+    return f"{said} {_days_left(tally, team)}".strip()
+
+
+def _days_left(tally: Tally, team: int) -> str:
+    budget = tally.policy.days
+    left = tally.days_left.get(team, budget)
+    return f"The team has {left} of its {count_days(budget, 'late day')} left." if budget else ""
