@@ -15,9 +15,9 @@ register.filter("plain", stringfilter(terminal.plain))
 
 # Each tone has its own symbol in the stylesheet, so colour never carries the state alone.
 TONES = {
-    "good": {"accepted", "approved", "done", "ok", "open", "proven", "ready"},
+    "good": {"accepted", "approved", "done", "ok", "open", "passing", "proven", "ready"},
     "bad": {
-        *("build_failed", "conflict", "crashed", "down", "failed", "fault", "memory_limit"),
+        *("build_failed", "conflict", "crashed", "down", "failed", "failing", "fault", "memory_limit"),
         *("output_limit", "refused", "suspended", "time_limit", "wrong_answer"),
     },
     "warn": {"stale", "unverified", "warning"},

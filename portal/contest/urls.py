@@ -9,13 +9,22 @@ from portal.contest.views import (
     comparisons,
     data_sets,
     notices,
+    points,
     practice,
     problems,
+    progress,
     submissions,
     task_graphs,
 )
 from portal.contest.views.free import entries, jury, organiser
-from portal.contest.views.organising import problem_setup, remeasuring, results, schedule, site_choice
+from portal.contest.views.organising import (
+    points_setup,
+    problem_setup,
+    remeasuring,
+    results,
+    schedule,
+    site_choice,
+)
 
 _run = [
     path("", practice.detail, name="practice-run"),
@@ -29,6 +38,7 @@ _run = [
 _problem = [
     path("", problem_setup.detail, name="setup-problem"),
     path("versions/<int:number>/", problem_setup.download, name="setup-problem-version"),
+    path("points/", points_setup.edit, name="setup-points"),
     path("validate/", problem_setup.validate, name="setup-problem-validate"),
     path("validations/<int:number>/use/", problem_setup.switch, name="setup-problem-switch"),
     path("open/", problem_setup.open_, name="setup-problem-open"),
@@ -80,6 +90,10 @@ urlpatterns = [
     path("results/sources.zip", results.sources, name="results-sources"),
     path("results/archive/", boards.archive_page, name="results-archive-page"),
     path("results/archive.zip", boards.archive, name="results-archive"),
+    # Points.
+    path("points/", points.my_points, name="my-points"),
+    path("teams/<int:number>/points/", points.team_points, name="team-points"),
+    path("progress/", progress.people_by_problem, name="progress"),
     # Task graphs.
     path("entries/<int:number>/graph/", submissions.graph, name="submission-graph"),
     path("task-graph/", task_graphs.open_file, name="task-graph"),

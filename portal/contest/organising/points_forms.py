@@ -91,7 +91,7 @@ class RuleForm(forms.Form):
             max_value=points.MAX_BOUND,
             decimal_places=9,
         )
-        self.fields[earns] = _points(f"Points at threshold {index + 1}", required=False)
+        self.fields[earns] = _points(f"Points at {index + 1}", required=False)
         if step:
             self.initial = {**self.initial, at: points.plain(step.at), earns: points.plain(step.points)}
         return self[at], self[earns]

@@ -5,11 +5,14 @@ import io
 
 import pytest
 
+from portal.contest.boards import standing
 from portal.contest.formats import cutting, results_archive
+from portal.contest.formats.points import Scheme
 from portal.contest.judging import runoffs, submissions
 from portal.contest.models import Runoff, Submission, Validation
 from portal.contest.organising import problems
 from portal.contest.results import archiving
+from portal.contest.rules import points
 from portal.contest.rules.visibility import Audience
 from portal.demo import lab_sites
 from testbed.lab import Lab, SiteSpec
@@ -104,6 +107,13 @@ def test_from_upload_to_verify(worker, lab, event, organiser, monkeypatch):
         ("wrong_answer", None),
         ("accepted", 1e-6),
     ]
+    rules = [
+        {"form": "right", "per": "case", "points": 2},
+        {"form": "proportional", "per": "case", "points": 7},
+    ]
+    points.change(problem, Scheme(rules=rules), organiser)
+    totals = standing.of(Audience.of(None, event)).tally.totals
+    assert [totals[entry.team_id] for entry in (right, partly, crashes)] == [18, 9, 0]
     assert "a hidden input" not in str(partly.report)
     assert ("about to crash" in crashes.feedback.stderr, "add.c:4" in crashes.feedback.backtrace) == (
         True,
