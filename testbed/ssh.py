@@ -74,8 +74,9 @@ class SecondFactorNeeded(LoginRefused):
 
 class HostKeyChanged(SshError):
     def __init__(self, target: "Target", offered: str, remark: str = "") -> None:
+        fingerprint = host_keys.fingerprint(offered)
         super().__init__(
-            f"The host key of {target.host} has changed to {fingerprint(offered)}. {remark}".strip(),
+            f"The host key of {target.host} has changed to {fingerprint}. {remark}".strip(),
             "If the site's administrator says that is right, as for a further login node, confirm it on the "
             "site's connection page.",
             "Its host key has changed, and has yet to be confirmed.",
@@ -102,9 +103,6 @@ class Output:
     key_type: str = ""  # Of the key that logged in.
 
 
-fingerprint = host_keys.fingerprint
-
-
 def fetch_host_key(target: Target) -> str:
     """Return the key that the host offers, for a person to confirm. Nothing is sent as the target's user."""
     with contextlib.closing(_Connection(target)) as connection, connection.deadline(CONNECT_SECONDS):
@@ -125,7 +123,7 @@ def addresses(target: Target) -> list[str]:
     try:
         found = _within(CONNECT_SECONDS, lambda: socket.getaddrinfo(target.host, 0, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError) as error:
-        raise _Connection(target).explain(error, late=False) from error
+        raise _explain(error, target) from error
     return list(dict.fromkeys(str(each[4][0]) for each in found))[:MAX_ADDRESSES]
 
 
@@ -310,7 +308,8 @@ class _Connection:
                 raise TimeoutError
         except (OSError, EOFError, UnicodeError, paramiko.SSHException) as error:
             self.close()
-            raise self.explain(error, late=time.monotonic() >= end) from error
+            hop, late = self.current_hop, time.monotonic() >= end
+            raise _explain(error, hop, is_jump=hop != self.target, late=late, seconds=self.seconds) from error
         except BaseException:
             self.close()
             raise
@@ -330,39 +329,45 @@ class _Connection:
             with contextlib.suppress(OSError):
                 self.socket.shutdown(socket.SHUT_RDWR)
 
-    def explain(self, error: Exception, *, late: bool) -> SshError:
-        place = f"{self.current_hop.host} port {self.current_hop.port}"
-        who = "The front end" if self.current_hop == self.target else "The jump host"
-        if late or any(isinstance(each, TimeoutError) for each in (error, error.__context__)):
-            advice = "Check that the host is up, isn't overloaded, and has no hung file system."
-            return SshError(
-                f"{place} did not answer within {self.seconds:.0f} s.", advice, f"{who} does not answer."
-            )
-        if isinstance(error, ConnectionRefusedError):
-            return SshError(
-                f"{place} refused the connection.",
-                "Check that the host is up and sshd is running.",
-                f"{who} refused the connection.",
-            )
-        if isinstance(error, socket.gaierror | UnicodeError):
-            return SshError(
-                f"The name {self.current_hop.host} can't be resolved.",
-                "Check its spelling, and DNS.",
-                f"{who}'s name can't be resolved.",
-            )
-        if isinstance(error, paramiko.ChannelException):
-            advice = "Check that sshd runs there and that the jump host allows TCP forwarding."
-            return SshError(
-                f"The jump host could not reach {place}.", advice, "The jump host can't reach the front end."
-            )
-        # Paramiko wraps an error that it meets while reading the server's banner.
-        if any(isinstance(each, EOFError | ConnectionResetError) for each in (error, error.__context__)):
-            return SshError(
-                f"{place} closed the connection.",
-                "Check that sshd is running, and read its log.",
-                f"{who} closed the connection.",
-            )
-        return SshError(f"SSH to {place} failed: {str(error)[:300]!r}", "Check the network, and sshd's log.")
+
+def _explain(
+    error: Exception,
+    hop: Target,
+    *,
+    is_jump: bool = False,
+    late: bool = False,
+    seconds: float = CONNECT_SECONDS,
+) -> SshError:
+    place = f"{hop.host} port {hop.port}"
+    who = "The jump host" if is_jump else "The front end"
+    if late or any(isinstance(each, TimeoutError) for each in (error, error.__context__)):
+        advice = "Check that the host is up, isn't overloaded, and has no hung file system."
+        return SshError(f"{place} did not answer within {seconds:.0f} s.", advice, f"{who} does not answer.")
+    if isinstance(error, ConnectionRefusedError):
+        return SshError(
+            f"{place} refused the connection.",
+            "Check that the host is up and sshd is running.",
+            f"{who} refused the connection.",
+        )
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return SshError(
+            f"The name {hop.host} can't be resolved.",
+            "Check its spelling, and DNS.",
+            f"{who}'s name can't be resolved.",
+        )
+    if isinstance(error, paramiko.ChannelException):
+        advice = "Check that sshd runs there and that the jump host allows TCP forwarding."
+        return SshError(
+            f"The jump host could not reach {place}.", advice, "The jump host can't reach the front end."
+        )
+    # Paramiko wraps an error that it meets while reading the server's banner.
+    if any(isinstance(each, EOFError | ConnectionResetError) for each in (error, error.__context__)):
+        return SshError(
+            f"{place} closed the connection.",
+            "Check that sshd is running, and read its log.",
+            f"{who} closed the connection.",
+        )
+    return SshError(f"SSH to {place} failed: {str(error)[:300]!r}", "Check the network, and sshd's log.")
 
 
 def _take_idle(target: Target) -> _Connection | None:

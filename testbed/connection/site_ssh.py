@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from accounts.core import audit, work
+from accounts.formats.credentials import host_keys
 from testbed import ssh
 from testbed.models import KeyChange, Provisioning, Site, identities
 
@@ -33,7 +34,9 @@ def run(
         # Someone may have confirmed the new key while we were connecting.
         unchanged = row.filter(host_key=site.host_key, jump_host_key=site.jump_host_key, changed_host_key="")
         if unchanged.update(changed_host_key=change.offered):
-            audit.record(None, "site.host_key_changed", f"{site.name} {ssh.fingerprint(change.offered)}")
+            audit.record(
+                None, "site.host_key_changed", f"{site.name} {host_keys.fingerprint(change.offered)}"
+            )
         raise
     except ssh.SshError as error:
         # Its administrator may just have swapped the portal's old key for the new one.

@@ -4,9 +4,9 @@ from django.db import transaction
 
 from accounts.core import audit, mail, work
 from accounts.errors import Refused
+from accounts.formats.credentials import host_keys
 from accounts.models import Person
 from accounts.people import roles
-from testbed import ssh
 from testbed.models import Discovery, Health, JobQueue, KeyChange, Provisioning, Site, Survey
 from testbed.models.health import State
 from testbed.sites import preflight
@@ -45,7 +45,7 @@ def pin_host_key(site: Site, key: str, actor: Person, *, jump: bool = False) -> 
     setattr(site, field, "\n".join(dict.fromkeys([*getattr(site, field).splitlines(), key])))
     site.changed_host_key = ""
     site.save(update_fields=[field, "changed_host_key"])
-    audit.record(actor, "site.host_key_confirmed", f"{site.name} {field} {ssh.fingerprint(key)}")
+    audit.record(actor, "site.host_key_confirmed", f"{site.name} {field} {host_keys.fingerprint(key)}")
     if is_first:
         transaction.on_commit(lambda: preflight.request(site))
     schedule_checks(site)

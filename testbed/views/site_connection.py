@@ -16,7 +16,6 @@ from accounts.formats.credentials import host_keys
 from accounts.formats.credentials.private import holds_private_key
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
-from testbed import ssh
 from testbed.connection import zipapps
 from testbed.models import KeyChange, Site
 from testbed.provisioning import agent_client
@@ -61,7 +60,7 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
         "agent_sha256": hashlib.sha256(zipapps.build("agent")).hexdigest(),
         "judge_key": agent_client.judge_key_line(site),
         "jump_key": agent_client.jump_key_line(site),
-        "changed_to": site.changed_host_key and ssh.fingerprint(site.changed_host_key),
+        "changed_to": site.changed_host_key and host_keys.fingerprint(site.changed_host_key),
         "results": preflight.results(site.provisioning),
         "key_change": KeyChange.objects.filter(site=site).first(),
     }

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from testbed import ssh
+from accounts.formats.credentials import host_keys
 from testbed.lab import Lab, SiteSpec
 from tests.support import factories
 from tests.support.browser import chromium, look
@@ -85,7 +85,7 @@ def describe_and_pin(page, site, judge):
     look(page, "site-new")
     page.get_by_role("button", name="Add the site").click()
     page.get_by_role("button", name="Fetch the fingerprint").click()
-    expect(page.locator("#offered")).to_have_text(ssh.fingerprint(site.host_key))
+    expect(page.locator("#offered")).to_have_text(host_keys.fingerprint(site.host_key))
     page.get_by_role("button", name="It matches").click()
 
 

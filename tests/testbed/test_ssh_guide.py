@@ -1,6 +1,6 @@
 from django.template.loader import render_to_string
 
-from testbed import ssh
+from accounts.formats.credentials import host_keys
 from tests.support import factories
 from tests.support.sites import rig
 
@@ -12,7 +12,7 @@ def test_the_guide_gives_a_sites_fingerprints_and_copy_commands(event):
     person = factories.participant(event)
     event.registrations.update(cluster_user="ada")
     page = render_to_string("accounts/credentials/ssh_guide.html", {"user": person, "event": event})
-    assert all(ssh.fingerprint(key) in page for key in keys.values())
+    assert all(host_keys.fingerprint(key) in page for key in keys.values())
     assert "scp -J ada@gate.invalid:22 -P 2222 entry.c &#x27;ada@[::1]:&#x27;" in page
     assert "scp -J ada@gate.invalid:22 -P 2222 &#x27;ada@[::1]:result.txt&#x27; ." in page
 

@@ -13,7 +13,6 @@ from accounts.formats.credentials import host_keys
 from accounts.people.permissions import person_of
 from portal.api.bodies import Body, fields_of, filled
 from portal.api.common import ORGANISERS, Output, Page, at, paged, sends
-from testbed import ssh
 from testbed.formats.catalogue import MAX_BYTES
 from testbed.models import Site
 from testbed.provisioning import agent_client
@@ -234,7 +233,7 @@ def _save(request: HttpRequest, form: SiteForm, body: Body) -> Site:
 
 def _connection(site: Site) -> dict[str, Any]:
     keys = {name: getattr(site, name) for name in ("host_key", "jump_host_key", "changed_host_key")}
-    return {name: ssh.fingerprint(key) if key else None for name, key in keys.items()} | {
+    return {name: host_keys.fingerprint(key) if key else None for name, key in keys.items()} | {
         "host_keys": [*map(host_trust.Key, host_keys.lines(site.host_key))],
         "jump_host_keys": [*map(host_trust.Key, host_keys.lines(site.jump_host_key))],
         "install_command": "" if site.is_judge_only else agent_client.install_command(site),

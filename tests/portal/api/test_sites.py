@@ -5,6 +5,7 @@ import json
 import pytest
 from django.urls import reverse
 
+from accounts.formats.credentials import host_keys
 from testbed import ssh
 from testbed.models import Health, Provisioning, Site
 from tests.support import factories
@@ -141,7 +142,7 @@ def test_maintenance_tells_of_the_bookings_in_its_way(event, admin, caller):
 
 def test_host_keys_are_added_and_removed_one_by_one(admin):
     first, authority = admin("GET sites/alpha/connection")["host_key"], factories.ssh_key()
-    line, fingerprint = f"@cert-authority * {authority}", ssh.fingerprint(authority)
+    line, fingerprint = f"@cert-authority * {authority}", host_keys.fingerprint(authority)
     assert "another key" in admin("PUT sites/alpha/host-key", 400, fingerprint=first, key=line)
     trusted = admin("PUT sites/alpha/host-key", fingerprint=fingerprint, key=line)["host_keys"]
     assert [(key["fingerprint"], key["is_authority"]) for key in trusted] == [

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
+from accounts.formats.credentials import host_keys
 from accounts.models import AuditEntry
 from portal.demo.lab_sites import AGENT_PATH
 from testbed import ssh
@@ -73,8 +74,8 @@ def test_adding_a_site_behind_a_jump_host_with_sudo(bed, boss):
     }
     assert boss.post("/add-site/", form).url == "/sites/alpha/connect/"
     open_jump_host(bed)
-    assert confirm_host_key(boss, jump="1") == ssh.fingerprint(beta.host_key)
-    assert confirm_host_key(boss) == ssh.fingerprint(alpha.host_key)
+    assert confirm_host_key(boss, jump="1") == host_keys.fingerprint(beta.host_key)
+    assert confirm_host_key(boss) == host_keys.fingerprint(alpha.host_key)
     bed.settle()
     assert "Please install the agent" in text_of(boss.get("/sites/alpha/connect/"))
     # Until then it knocks rarely, and the rest doesn't read as a dead worker.
@@ -248,7 +249,7 @@ def test_login_nodes_keys_are_confirmed_together_and_removed_one_by_one(bed, bos
         pinned = downloads.known_hosts([readiness.Login(bed.site(), "ada", "ready")])
         assert pinned == "".join(f"[{site.host}]:{port} {each.host_key}\n" for each in (alpha, beta))
 
-        removal = {"action": "remove", "fingerprint": ssh.fingerprint(beta.host_key)}
+        removal = {"action": "remove", "fingerprint": host_keys.fingerprint(beta.host_key)}
         boss.post("/sites/alpha/connect/", removal)
         with pytest.raises(ssh.HostKeyChanged):
             [as_judge(bed, "true") for _ in range(2)]
@@ -277,7 +278,9 @@ def test_a_host_authority_is_offered_and_serves_participants_too(bed, boss, conf
     configure(f"HostCertificate {key}-cert.pub")
     _, authority = offers(boss.post("/sites/alpha/connect/", {"action": "fetch"}))
     boss.post("/sites/alpha/host-key/", {"offer": authority})
-    boss.post("/sites/alpha/connect/", {"action": "remove", "fingerprint": ssh.fingerprint(site.host_key)})
+    boss.post(
+        "/sites/alpha/connect/", {"action": "remove", "fingerprint": host_keys.fingerprint(site.host_key)}
+    )
     assert bed.site().host_key == "@cert-authority " + bed.sh("alpha", "cut -d' ' -f1,2 ca.pub").strip()
     alice = bed.join()
     bed.settle()
