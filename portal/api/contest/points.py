@@ -1,17 +1,18 @@
 """A problem's rules for points, and what a team has earned by them."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Router
+from ninja import Field, Router
 
 from accounts.people.permissions import person_of, visitor
+from portal.api.bodies import Body
 from portal.api.common import ANYONE, ORGANISERS, Output, at, find_event
 from portal.contest.boards import explanations
 from portal.contest.formats import points_words
-from portal.contest.formats.points import PointsRule, Scheme
+from portal.contest.formats.points import MAX_RULES, PointsRule, Scheme
 from portal.contest.formats.scoring import Scoring
 from portal.contest.models import PointsScheme, Problem
 from portal.contest.organising import points_preview
@@ -19,6 +20,13 @@ from portal.contest.rules import points
 from portal.contest.rules.visibility import Audience, readable_problem
 
 router = Router(tags=["points"])
+
+
+class NewPoints(Body):
+    rules: Annotated[list[PointsRule], Field(max_length=MAX_RULES)]  # Required, since none means no points.
+
+    def scheme(self) -> Scheme:
+        return Scheme(rules=tuple(self.rules))
 
 
 class ProblemPoints(Output):
@@ -82,19 +90,19 @@ def get_points(request: HttpRequest, name: str, event: str | None = None) -> dic
 
 
 @router.put("problems/{name}/points", response=ProblemPoints, auth=ORGANISERS)
-def set_points(request: HttpRequest, name: str, scheme: Scheme, event: str | None = None) -> dict[str, Any]:
+def set_points(request: HttpRequest, name: str, body: NewPoints, event: str | None = None) -> dict[str, Any]:
     """Replace the rules. They hold for all entries, old and new."""
     problem = get_object_or_404(find_event(event).problems, name=name)
-    points.change(problem, scheme, person_of(request))
+    points.change(problem, body.scheme(), person_of(request))
     return _described(problem)
 
 
 @router.post("problems/{name}/points/preview", response=PointsPreview, auth=ORGANISERS)
 def preview_points(
-    request: HttpRequest, name: str, scheme: Scheme, event: str | None = None
+    request: HttpRequest, name: str, body: NewPoints, event: str | None = None
 ) -> points_preview.Preview:
     """What today's entries would earn under these rules. Nothing is saved."""
-    problem = get_object_or_404(find_event(event).problems, name=name)
+    problem, scheme = get_object_or_404(find_event(event).problems, name=name), body.scheme()
     points.check(problem, scheme)
     return points_preview.of(Audience.of(person_of(request), problem.event), problem, scheme)
 
