@@ -49,6 +49,10 @@ class Problem(models.Model):
         return bool(self.opens_at and timezone.now() < self.opens_at)
 
     @property
+    def is_past_due(self) -> bool:
+        return bool(self.due_at and self.due_at <= timezone.now())
+
+    @property
     def is_shown(self) -> bool:
         """Whether participants and visitors may know of it."""
         return (self.is_open or self.keeps_board) and not self.is_coming

@@ -122,7 +122,10 @@ class LatePolicyForm(SharedForm, forms.Form):
 
 
 class ExtensionForm(forms.Form):
-    closes_at = _moment("Their deadline", "In the free routine, it replaces each deadline that is earlier.")
+    closes_at = _moment(
+        "Their deadline",
+        "The end of late entries moves by as much. In the free routine, it replaces each earlier deadline.",
+    )
     extra_entries = _count("Extra entries", "Added to each quota. The free routine has none.", least=0)
 
     def __init__(self, data: Any, audience: Audience) -> None:

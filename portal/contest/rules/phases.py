@@ -99,7 +99,7 @@ def why_field_is_open(problem: Problem, *, for_promotion: bool) -> str:
     """Why entries for a promotion or final may still come, or nothing. Late ones are not waited for."""
     deadlines = Deadlines(problem.event)
     for phase in deadlines.phases or ([deadlines.first] if problem.has_deadline else []):
-        teams = set(admitted(phase, problem).values_list("pk", flat=True))
+        teams = set(admitted(phase, problem).exclude(extensions=None).values_list("pk", flat=True))
         deadline = max(deadlines.dates_in(phase, problem, team).due_at for team in (None, *teams))
         if deadline > timezone.now() and not (for_promotion and phase.kind == Phase.Kind.FINAL):
             is_own = phase is deadlines.first and problem.has_deadline

@@ -10,7 +10,16 @@ from accounts.models import Event, Person, Team
 from accounts.people.permissions import registration_of
 from portal.contest.boards import nominations
 from portal.contest.judging import first_verdict, runoffs
-from portal.contest.models import BoardRules, Disqualification, Phase, Problem, Rejudge, Runoff, Stage
+from portal.contest.models import (
+    BoardRules,
+    Disqualification,
+    Phase,
+    PointsScheme,
+    Problem,
+    Rejudge,
+    Runoff,
+    Stage,
+)
 from portal.contest.models.submissions import FaultKind
 from portal.contest.results import publishing
 from portal.contest.rules import phases
@@ -106,6 +115,8 @@ def _measuring(problem: Problem, schedule: list[Phase]) -> Step | None:
         return Step(str(running), runoffs.progress(running).text, running.get_absolute_url())
     final = runoffs.counting(problem, Stage.FINAL)
     if final and not nominations.is_outdated(final):
+        return None
+    if PointsScheme.of(problem) and len(schedule) < 2:  # Its live results give the points.
         return None
     if not (problem.is_shown and nominations.on_time(problem).exclude(seconds=None).exists()):
         return None
