@@ -12,7 +12,7 @@ from accounts.core import access, audit, bulk, mail
 from accounts.errors import Refused
 from accounts.formats.names import account_stem, first_free
 from accounts.models import Event, Person, Registration, Role
-from accounts.people import addresses, teams
+from accounts.people import addresses, roles, teams
 
 State = Registration.State
 
@@ -50,6 +50,7 @@ def register(person: Person, event: Event, affiliation: str = "", *, invited: bo
     event = event.locked()
     if event.registrations.filter(person=person).exists():
         raise Refused(f"You have already registered for {event}.")
+    _require_no_assistant(event, person)
     if invited and not event.has_ended:
         require_place(event, person.email)
     elif reason := why_cannot_register(event, person):
@@ -77,6 +78,7 @@ def approve(registration: Registration, actor: Person | None) -> None:
     if settings.MAIL_IS_SENT and not addresses.is_verified(person):
         raise Refused(f"{person} hasn't confirmed their address yet.")
     if before == State.REFUSED:
+        _require_no_assistant(event, person)
         require_place(event, person.email)
     _set_state(registration, State.APPROVED, actor, action="reinstated" if before == State.SUSPENDED else "")
     if not person.account_stem:  # `_set_state` locked the installation, so nobody else picks this stem.
@@ -193,6 +195,11 @@ def change_rules(event: Event, actor: Person, changed: list[str]) -> None:
         event.save(update_fields=changed)
         values = ", ".join(f"{name}: {getattr(event, name) or 'none'}" for name in changed)
         audit.record(actor, "event.registration_changed", values, event=event)
+
+
+def _require_no_assistant(event: Event, person: Person) -> None:
+    if reason := roles.why_incompatible(event, person.email, Role.PARTICIPANT):
+        raise Refused(reason)
 
 
 def _why_full(event: Event, email: str) -> str:

@@ -11,6 +11,8 @@ from accounts.errors import Refused
 from accounts.models import Event, Installation, Invitation, Person, Registration, Role
 from accounts.people.addresses import is_verified
 
+EVENT_ROLES: dict[str, str] = {Role.JUROR: "a juror of", Role.ASSISTANT: "an assistant in"}
+
 
 def verified_person(email: str) -> Person:
     """The person who has confirmed this address. Anyone can sign up with an address that isn't theirs."""
@@ -52,7 +54,7 @@ def sites() -> QuerySet[Any]:
 def why_incompatible(event: Event, email: str, role: str) -> str:
     """An assistant reads every team's entries, so nobody both assists and takes part in one event."""
     registered = event.registrations.exclude(state=Registration.State.REFUSED)
-    if role == "assistant" and registered.filter(person__email=email).exists():
+    if role == Role.ASSISTANT and registered.filter(person__email=email).exists():
         return (
             f"{email} is registered for {event}, and an assistant can't take part. "
             "An organiser has to refuse the registration first."
@@ -73,10 +75,12 @@ def grant(person: Person, role: str, event: Event, actor: Person | None, site_na
         Person.objects.filter(pk=person.pk).update(is_organiser=True)
         audit.record(actor, "role.granted", "organiser", person=person)
         _notify(person, "You are now an organiser")
-    elif role == Role.JUROR and not event.jurors.filter(pk=person.pk).exists():
-        event.jurors.add(person)
-        audit.record(actor, "role.granted", "juror", event=event, person=person)
-        _notify(person, f"You are now a juror of {event}")
+    elif role in EVENT_ROLES and not _holders(event, role).filter(pk=person.pk).exists():
+        if reason := why_incompatible(event.locked(), person.email, role):
+            raise Refused(reason)
+        _holders(event, role).add(person)
+        audit.record(actor, "role.granted", str(role), event=event, person=person)
+        _notify(person, f"You are now {EVENT_ROLES[role]} {event}")
     elif role == Role.SITE_ADMIN:
         for site in sites().filter(name=site_name).exclude(administrators=person):
             person.administered_sites.add(site)
@@ -97,17 +101,21 @@ def remove(person: Person, role: str, event: Event, actor: Person) -> int:
             audit.record(actor, "role.removed", "organiser", person=person)
             # They may have copies of these links. Where no mail is sent, every organiser can copy every link.
             links |= ~Q(role=Role.PARTICIPANT) & (Q(invited_by=person) if settings.MAIL_IS_SENT else Q())
-    elif role != Role.JUROR:
+    elif role not in EVENT_ROLES:
         raise Refused("Remove a site administrator on the site's page, and a participant under Participants.")
-    elif event.jurors.filter(pk=person.pk).exists():
-        event.jurors.remove(person)
-        audit.record(actor, "role.removed", "juror", event=event, person=person)
+    elif _holders(event, role).filter(pk=person.pk).exists():
+        _holders(event, role).remove(person)
+        audit.record(actor, "role.removed", str(role), event=event, person=person)
     withdrawn = list(Invitation.objects.filter(links, state=Invitation.State.OPEN).select_related("event"))
     for invitation in withdrawn:
         invitation.state = Invitation.State.WITHDRAWN
         invitation.save(update_fields=["state"])
         audit.record(actor, "invitation.withdrawn", str(invitation), event=invitation.event)
     return len(withdrawn)
+
+
+def _holders(event: Event, role: str) -> Any:
+    return event.jurors if role == Role.JUROR else event.assistants
 
 
 def _notify(person: Person, news: str) -> None:

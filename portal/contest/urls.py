@@ -16,7 +16,7 @@ from portal.contest.views import (
     submissions,
     task_graphs,
 )
-from portal.contest.views.free import entries, jury, organiser
+from portal.contest.views.free import entries, jury, marking, organiser, reports
 from portal.contest.views.organising import (
     points_setup,
     problem_setup,
@@ -122,6 +122,11 @@ urlpatterns = [
     path("jury/", jury.entry_list, name="jury"),
     path("jury/<int:number>/", jury.score, name="jury-score"),
     path("jury/<int:number>/conflict/", jury.declare_conflict, name="jury-conflict"),
+    path("organise/problems/<slug:name>/report/", reports.setup, name="setup-report"),
+    path("problems/<slug:name>/report/", reports.own, name="report"),
+    path("marking/", marking.report_list, name="marking"),
+    path("marking/<int:number>/", marking.mark, name="marking-report"),
+    path("marking/<int:number>/conflict/", marking.declare_conflict, name="marking-conflict"),
     path("announcements/", notices.announcements, name="announcements"),
     path("announcements/new/", notices.announce, name="announcement-new"),
     path("announcements/<int:number>/", notices.announce, name="announcement-edit"),

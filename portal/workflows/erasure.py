@@ -42,7 +42,8 @@ LARGEST_COUNTER_BYTES = 512
 
 def why_cannot_erase(person: Person) -> list[str]:
     taking_part = person.registrations.filter(state__in=[State.APPROVED, State.SUSPENDED]).values("event")
-    events = Event.objects.filter(Q(pk__in=taking_part) | Q(pk__in=person.juried_events.values("pk")))
+    helping = Q(pk__in=person.juried_events.all()) | Q(pk__in=person.assisted_events.all())
+    events = Event.objects.filter(Q(pk__in=taking_part) | helping)
     found = [f"{event} has to end first." for event in events.filter(ends_at__gt=timezone.now())]
     for event in erased_entries.awaiting_results(person):
         last_day = (event.ends_at + erased_entries.WAIT_FOR_RESULTS).astimezone(event.zone)

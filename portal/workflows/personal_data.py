@@ -1,5 +1,6 @@
 """Everything that the portal holds about one person, as a zip file."""
 
+import dataclasses
 import json
 import tempfile
 import zipfile
@@ -14,7 +15,9 @@ from django.utils.cache import add_never_cache_headers
 from accounts.core import relations
 from accounts.models import Event, Invitation, Person, Team, TeamInvitation
 from accounts.people import addresses
-from portal.contest.models import FreeEntry, JuryScore, Submission, storage
+from portal.contest.free import reports
+from portal.contest.models import FreeEntry, FreeFile, JuryScore, Submission, storage
+from portal.contest.models.reports import Report
 from portal.workflows import erased_practice
 from portal.workflows.erased_entries import upload_fields
 from testbed.models.bookings import Booking, Reservation
@@ -53,6 +56,7 @@ def write(person: Person, file: IO[bytes]) -> None:
     me, teams = Person.objects.filter(pk=person.pk), Team.objects.filter(registrations__person=person)
     free_entries = FreeEntry.objects.filter(team__in=teams)
     practice_runs, entries = erased_practice.runs_of(person), Submission.objects.filter(team__in=teams)
+    handed_in = Report.objects.filter(team__in=teams)
     of_teams = [
         practice_runs,
         entries,
@@ -60,6 +64,8 @@ def write(person: Person, file: IO[bytes]) -> None:
         Reservation.objects.filter(booking__team__in=teams),
         free_entries,
         *(rows for _, rows in relations.pointing_at(free_entries) if rows.model is not JuryScore),
+        handed_in,
+        FreeFile.objects.filter(report__in=handed_in),
     ]
     own = [rows for relation, rows in relations.pointing_at(me) if relation.field.name not in ABOUT_OTHERS]
     found = [me, *own, teams, *of_teams]
@@ -75,7 +81,7 @@ def write(person: Person, file: IO[bytes]) -> None:
         "tables": {name: list(rows.values()) for name, rows in sorted(tables.items())},
     }
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("data.json", json.dumps(data, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1))
+        archive.writestr("data.json", _json(data))
         for rows in of_teams:
             for fields in upload_fields(rows.model):
                 for key, name, digest in rows.values_list("pk", *fields):
@@ -87,6 +93,13 @@ def write(person: Person, file: IO[bytes]) -> None:
         for entry in entries.only("report").iterator(20):
             if entry.feedback:
                 archive.writestr(f"files/submission-{entry.pk}/feedback.txt", entry.feedback.text)
+        for report in handed_in:
+            if result := reports.result(report):
+                archive.writestr(f"files/report-{report.pk}/marks.json", _json(dataclasses.asdict(result)))
+
+
+def _json(data: dict[str, Any]) -> str:
+    return json.dumps(data, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1)
 
 
 def _values(rows: QuerySet[Any]) -> QuerySet[Any, dict[str, Any]]:

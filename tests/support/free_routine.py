@@ -50,12 +50,12 @@ class Actor:
         assert "is saved" in self.propose(title, **{"report": file("r.pdf"), "code": file("c.c")} | files)
         return self.entry
 
-    def score(self, entry, *points, feedback=""):
+    def score(self, entry, *points, feedback="", reason=""):
         """One number stands for the same mark on every criterion."""
         criteria = rubrics.of(self.event)
         points = points * len(criteria) if len(points) == 1 else points
         marks = {f"mark_{criterion.pk}": mark for criterion, mark in zip(criteria, points, strict=True)}
-        return self.post("jury-score", entry.pk, feedback=feedback, **marks)
+        return self.post("jury-score", entry.pk, feedback=feedback, reason=reason, **marks)
 
     def publish(self):
         assert "are published" in self.post("free-publish", anyway="on")
@@ -74,6 +74,12 @@ def new_juror(event, name):
     juror = factories.person(name)
     event.jurors.add(juror)
     return Actor(event, juror)
+
+
+def new_assistant(event, name):
+    assistant = factories.person(name)
+    event.assistants.add(assistant)
+    return Actor(event, assistant)
 
 
 def file(name, content=None):

@@ -20,7 +20,9 @@ from accounts.views.people.participants import apply_roster
 def everyone(request: HttpRequest) -> HttpResponse:
     rows = listings.people(Person.objects.all(), request.GET.get("q", ""))
     rows = rows.annotate(verified=addresses.verified()).order_by("-pk")
-    rows = rows.prefetch_related("registrations__event", "juried_events", "administered_sites")
+    rows = rows.prefetch_related(
+        "registrations__event", "juried_events", "assisted_events", "administered_sites"
+    )
     return render(request, "accounts/people/everyone.html", {"page": page_of(request, rows)})
 
 

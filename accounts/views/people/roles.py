@@ -35,6 +35,7 @@ def staff(request: HttpRequest, event: Event) -> HttpResponse:
         "form": form,
         "organisers": people.filter(is_organiser=True),
         "jurors": people.filter(juried_events=event),
+        "assistants": people.filter(assisted_events=event),
         "administrators": administrators.prefetch_related("administered_sites"),
         "invited": event.invitations.open().exclude(role=Role.PARTICIPANT).count(),
         "required": second_factor.is_required(),

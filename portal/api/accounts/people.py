@@ -97,7 +97,12 @@ class PersonRecord(Output):
     has_second_factor: bool
     organiser: bool = at("is_organiser")
     juror_of: list[str]
+    assistant_of: list[str]
     administrator_of: list[str]
+
+    @staticmethod
+    def resolve_assistant_of(person: Person) -> list[str]:
+        return [event.slug for event in person.assisted_events.all()]
 
     @staticmethod
     def resolve_juror_of(person: Person) -> list[str]:
@@ -206,7 +211,7 @@ def import_roster(
 
 @router.get("people", response=PersonList)
 def list_people(request: HttpRequest, staff: bool = False, q: str = "", page: int = 1) -> dict[str, Any]:
-    """Every login, or with `staff` the organisers, jurors and site administrators."""
+    """Every login, or with `staff` the organisers, assistants, jurors and site administrators."""
     rows = _people().filter(pk__in=roles.staff()) if staff else _people()
     return paged("people", listings.people(rows, q), page)
 
@@ -220,7 +225,10 @@ def vouch_for_an_address(request: HttpRequest, number: int) -> Any:
 
 @router.delete("people/{int:number}/roles/{role}", response=RoleRemoved)
 def remove_a_role(
-    request: HttpRequest, number: int, role: Literal["juror", "organiser"], event: str | None = None
+    request: HttpRequest,
+    number: int,
+    role: Literal["assistant", "juror", "organiser"],
+    event: str | None = None,
 ) -> dict[str, int]:
     """Invitations that could restore the role are withdrawn."""
     person = get_object_or_404(Person, pk=number)
@@ -229,7 +237,7 @@ def remove_a_role(
 
 def _people() -> QuerySet[Any]:
     rows = Person.objects.annotate(confirmed=addresses.verified(), has_second_factor=second_factor.set_up())
-    return rows.prefetch_related("juried_events", "administered_sites").order_by("pk")
+    return rows.prefetch_related("juried_events", "assisted_events", "administered_sites").order_by("pk")
 
 
 def _invitation(slug: str | None, number: int) -> Invitation:

@@ -17,7 +17,7 @@ from portal.api.bodies import Body, Id, checked, fields_of, filled, optional
 from portal.api.common import ANYONE, CSV, FILE, NO_CONTENT, ORGANISERS, Output, at, find_event
 from portal.contest.free import entries, evidence, jury, rubrics, scoreboard
 from portal.contest.free.forms import CriterionForm, DeadlinesForm, FreeEntryForm
-from portal.contest.models import FreeEntry, FreeRoutine, storage
+from portal.contest.models import Criterion, FreeEntry, FreeRoutine, storage
 from portal.contest.models.practice import PracticeRun
 from portal.contest.practice import output
 from portal.contest.results import free_exports
@@ -58,6 +58,10 @@ class CriterionChange(Body):
 
 class NewRubric(Body):
     rubric: list[CriterionChange] = Field(max_length=rubrics.MAX_CRITERIA)
+
+    def criteria(self) -> list[Criterion]:
+        rows = [filled(CriterionForm(), each.given() | {"key": each.id}) for each in self.rubric]
+        return [each for row in rows if (each := row.criterion())]
 
 
 class FreeFileRecord(Output):
@@ -157,8 +161,7 @@ def change_free_deadlines(request: HttpRequest, body: FreeDeadlinesChange, event
 @router.put("free/rubric", response=FreeRules, auth=ORGANISERS)
 def replace_rubric(request: HttpRequest, body: NewRubric, event: str | None = None) -> dict[str, Any]:
     found = find_event(event)
-    rows = [filled(CriterionForm(), each.given() | {"key": each.id}) for each in body.rubric]
-    rubrics.replace(found, [each for row in rows if (each := row.criterion())], person_of(request))
+    rubrics.replace(found, body.criteria(), person_of(request))
     return _rules(request, found)
 
 
@@ -209,7 +212,7 @@ def save_my_free_entry(
 
 @router.get("free/files/{int:number}", openapi_extra=FILE)
 def download_free_file(request: HttpRequest, number: int) -> HttpResponseBase:
-    """For the team, the organisers and the jurors who may score it."""
+    """A file of a free entry or a report. For the team, the organisers and those who may mark it."""
     file = jury.readable_file(person_of(request), number)
     return storage.download(file.sha256, file.name)
 
@@ -240,5 +243,5 @@ def _rules(request: HttpRequest, event: Event) -> dict[str, Any]:
     extension = routine.extension_of(registration.team if registration else None)
     return model_to_dict(routine) | {
         "extended_until": extension and extension.closes_at,
-        "rubric": event.criteria.all() if sees_all else rubrics.of(event),
+        "rubric": event.criteria.filter(problem=None) if sees_all else rubrics.of(event),
     }

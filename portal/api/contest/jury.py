@@ -30,6 +30,13 @@ class MarkRecord(Output):
     points: int
 
 
+class MarkChangeRecord(Output):
+    changed_at: datetime
+    marker: str = at("marker.name")
+    summary: str
+    reason: str
+
+
 class ScoreSheet(Output):
     """`state` is counts, missing, incomplete, conflict or not_a_juror."""
 
@@ -40,6 +47,7 @@ class ScoreSheet(Output):
     outdated: bool = at("is_outdated")
     marks: list[MarkRecord] = at("given.marks", [])
     feedback: str = at("given.feedback", "")
+    changes: list[MarkChangeRecord] = at("given.changes", [])
 
 
 class JuryEntry(Output):
@@ -64,6 +72,12 @@ class NewMark(Body):
 class NewScore(Body):
     marks: list[NewMark] = Field(max_length=rubrics.MAX_CRITERIA)
     feedback: str = optional()
+    reason: str = optional()
+
+    def fill(self, form: ScoreForm) -> ScoreForm:
+        if sorted(mark.criterion for mark in self.marks) != (wanted := [each.pk for each in form.criteria]):
+            raise HttpError(422, f"marks: Give one for each of the criteria {', '.join(map(str, wanted))}.")
+        return filled(form, self.given() | {f"mark_{mark.criterion}": mark.points for mark in self.marks})
 
 
 @fields_of(OwnConflictForm)
@@ -119,7 +133,8 @@ def list_entries_to_score(request: HttpRequest, event: str | None = None, page: 
     results, juror = scoreboard.of(_juried(request, event)), person_of(request)
     rows = [{"entry": entry, "sheet": sheet} for entry, sheet in results.sheets_of(juror)]
     found = paged("entries", rows, page)
-    prefetch_related_objects([row["sheet"].given for row in found["entries"] if row["sheet"].given], "marks")
+    given = [row["sheet"].given for row in found["entries"] if row["sheet"].given]
+    prefetch_related_objects(given, "marks", "changes__marker")
     return found | {"left": results.left_for(juror)}
 
 
@@ -130,15 +145,10 @@ def get_entry_to_score(request: HttpRequest, number: int, event: str | None = No
 
 @router.put("jury/entries/{int:number}/score", response=JuryEntryContent)
 def score_entry(request: HttpRequest, number: int, body: NewScore, event: str | None = None) -> Any:
-    """One mark for each criterion of `free`. Feedback that is left out stays."""
+    """One mark for each criterion of `free`. A change needs a `reason`. Omitted feedback stays."""
     entry, juror = _to_score(request, event, number), person_of(request)
-    criteria = rubrics.of(entry.team.event)
-    if sorted(mark.criterion for mark in body.marks) != (wanted := [each.pk for each in criteria]):
-        raise HttpError(422, f"marks: Give one for each of the criteria {', '.join(map(str, wanted))}.")
-    earlier = entry.scores.filter(juror=juror).first()
-    form = ScoreForm(criteria=criteria, initial={"feedback": earlier and earlier.feedback})
-    filled(form, body.given() | {f"mark_{mark.criterion}": mark.points for mark in body.marks})
-    jury.score(juror, entry, form.marks(), form.cleaned_data["feedback"])
+    form = ScoreForm(criteria=rubrics.of(entry.team.event), given=entry.scores.filter(juror=juror).first())
+    jury.score(juror, entry, *body.fill(form).sheet())
     return _with_own_sheet(request, entry)
 
 

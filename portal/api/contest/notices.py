@@ -7,10 +7,9 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from accounts.models import Person
-from accounts.people.permissions import person_of
+from accounts.people.permissions import is_staff, person_of
 from portal.api.bodies import Body, as_posted, checked, fields_of, filled
-from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, Output, Page, find_event, paged
+from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, Output, Page, find_event, paged, staffed_event
 from portal.contest.models import Announcement, Question
 from portal.contest.organising import notices
 from portal.contest.organising.forms import AnnouncementForm, AnswerForm, QuestionForm
@@ -41,7 +40,7 @@ class AnnouncementChange(Body):
 
 
 class QuestionRecord(Output):
-    """`asker`, `text` and `asked_at` are for the asker and the organisers."""
+    """`asker`, `text` and `asked_at` are for the asker, organisers and assistants."""
 
     id: int
     asker: str | None
@@ -91,23 +90,27 @@ def delete_announcement(request: HttpRequest, number: int, event: str | None = N
 @router.get("questions", response=QuestionList)
 def list_questions(request: HttpRequest, event: str | None = None, page: int = 1) -> dict[str, Any]:
     """Unanswered questions come first."""
-    person = person_of(request)
-    reply = paged("questions", notices.questions_for(person, find_event(event)), page)
-    return reply | {"questions": [_as_read_by(person, question) for question in reply["questions"]]}
+    person, found = person_of(request), find_event(event)
+    reply, sees_all = paged("questions", notices.questions_for(person, found), page), is_staff(person, found)
+    records = [_record(one, is_party=sees_all or one.asker_id == person.pk) for one in reply["questions"]]
+    return reply | {"questions": records}
 
 
 @router.post("questions", response=QuestionRecord)
 def ask(request: HttpRequest, body: NewQuestion, event: str | None = None) -> dict[str, Any]:
     person, text = person_of(request), checked(QuestionForm(as_posted(body))).cleaned_data["text"]
-    return _as_read_by(person, notices.ask(person, find_event(event), text))
+    return _record(notices.ask(person, find_event(event), text), is_party=True)
 
 
-@router.put("questions/{int:number}/answer", response=QuestionRecord, auth=ORGANISERS)
+@router.put("questions/{int:number}/answer", response=QuestionRecord)
 def answer(request: HttpRequest, number: int, body: NewAnswer, event: str | None = None) -> dict[str, Any]:
     """An answer for everyone needs `public_text`, so that nobody's own words are published by default."""
-    question, actor = get_object_or_404(find_event(event).questions, pk=number), person_of(request)
+    question, actor = (
+        get_object_or_404(staffed_event(request, event).questions, pk=number),
+        person_of(request),
+    )
     filled(AnswerForm(initial={"public_text": question.public_text}), body).send(question, actor)
-    return _as_read_by(actor, question)
+    return _record(question, is_party=True)
 
 
 def _save(request: HttpRequest, announcement: Announcement, body: Body) -> Announcement:
@@ -116,8 +119,7 @@ def _save(request: HttpRequest, announcement: Announcement, body: Body) -> Annou
     return announcement
 
 
-def _as_read_by(person: Person, question: Question) -> dict[str, Any]:
+def _record(question: Question, *, is_party: bool) -> dict[str, Any]:
     private = {"asker": str(question.asker), "text": question.text, "asked_at": question.asked_at}
     public = {name: getattr(question, name) for name in ("id", "public_text", "answer", "answered_at")}
-    is_party = person.is_organiser or question.asker_id == person.pk
     return public | (private if is_party else dict.fromkeys(private))

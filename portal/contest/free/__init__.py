@@ -1,1 +1,1 @@
-"""The free routine, which a jury scores."""
+"""What people mark by a rubric: the free routine, and reports on problems."""

@@ -96,7 +96,7 @@ def submit(
     uploads += [(FreeFile.Kind.FIGURE, upload) for upload in figures]
     contents = [storage.Incoming.of(upload) for _, upload in uploads]
     files = [
-        _new_file(kind, upload.name or "", content, received_at)
+        new_file(kind, upload.name or "", content, received_at)
         for (kind, upload), content in zip(uploads, contents, strict=True)
     ]
     _require_room(team, title, abstract, files, contents)  # Before the files take any disk.
@@ -129,13 +129,13 @@ def submit(
 
 @transaction.atomic
 def take_out(person: Person, figure: FreeFile, received_at: datetime) -> None:
-    event = figure.entry.team.event
+    event = figure.team.event
     team = entrants.approved_team(person, event)
-    if figure.entry.team != team or figure.kind != FreeFile.Kind.FIGURE:
+    if figure.team != team or figure.kind != FreeFile.Kind.FIGURE:
         raise Refused("Only your own team's figures can be taken out.")
     require_open(team, lock_unpublished(event), received_at)
     if FreeFile.objects.filter(pk=figure.pk, is_current=True).update(is_current=False):
-        FreeEntry.objects.filter(pk=figure.entry_id).update(changed_at=received_at)
+        FreeEntry.objects.filter(team=team).update(changed_at=received_at)
 
 
 def require_open(team: Team, routine: FreeRoutine, at: datetime, *, with_proposal: bool = False) -> None:
@@ -154,7 +154,7 @@ def require_open(team: Team, routine: FreeRoutine, at: datetime, *, with_proposa
             raise Refused(f"{closed}. Nothing was saved: send the rest again without the proposal.")
 
 
-def _new_file(kind: FreeFile.Kind, name: str, content: storage.Incoming, received_at: datetime) -> FreeFile:
+def new_file(kind: FreeFile.Kind, name: str, content: storage.Incoming, received_at: datetime) -> FreeFile:
     name, is_figure = storage.display_name(name), kind == FreeFile.Kind.FIGURE
     limit = MAX_FIGURE_MB if is_figure else MAX_FILE_MB
     if content.size > limit * MB:

@@ -1,19 +1,20 @@
-"""The free routine's forms."""
+"""The forms of the free routine and of reports."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.http import QueryDict
 
-from accounts.core.forms.fields import LongText, MomentField
+from accounts.core.forms.fields import LineField, LongText, MomentField
 from accounts.core.forms.stale import SharedForm
 from accounts.core.forms.text_uploads import CarriedFileField, CarriedFilesField
-from accounts.models import Event
+from accounts.models import Event, Person
 from portal.contest.formats.marks import MAX_POINTS
-from portal.contest.free import rubrics
+from portal.contest.free import rubrics, sheets
 from portal.contest.free.entries import MAX_FIGURE_MB, MAX_FIGURES, MAX_FILE_MB
-from portal.contest.models import Criterion
+from portal.contest.models import Criterion, JuryScore
 
 
 class FreeEntryForm(SharedForm, forms.Form):
@@ -36,8 +37,10 @@ class FreeEntryForm(SharedForm, forms.Form):
 
 
 class ScoreForm(SharedForm, forms.Form):
-    def __init__(self, *args: Any, criteria: Sequence[Criterion], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self, *args: Any, criteria: Sequence[Criterion], given: JuryScore | None, is_report: bool = False
+    ) -> None:
+        super().__init__(*args)
         self.criteria = criteria
         for criterion, share in rubrics.shares(criteria):
             self.fields[f"mark_{criterion.pk}"] = forms.IntegerField(
@@ -50,11 +53,45 @@ class ScoreForm(SharedForm, forms.Form):
             required=False,
             max_length=5000,
             widget=forms.Textarea({"rows": 6}),
-            help_text="The team reads this after publication, without your name.",
+            help_text=f"The team reads this after {'release' if is_report else 'publication'}, "
+            "without your name.",
         )
+        if given:
+            self.initial = {f"mark_{key}": points for key, points in sheets.marks_of(given).items()}
+            self.initial["feedback"] = given.feedback
+            readers = (
+                "Markers read it, and so does the team after release." if is_report else "For the organisers."
+            )
+            self.fields["reason"] = LineField(
+                label="Reason for a change",
+                required=False,
+                max_length=300,
+                help_text=f"Needed if you change a mark. {readers}",
+            )
 
-    def marks(self) -> dict[int, int]:
-        return {criterion.pk: self.cleaned_data[f"mark_{criterion.pk}"] for criterion in self.criteria}
+    def sheet(self) -> tuple[dict[int, int], str, str]:
+        """The marks, the feedback and the reason."""
+        data = self.cleaned_data
+        marks = {criterion.pk: data[f"mark_{criterion.pk}"] for criterion in self.criteria}
+        return marks, data["feedback"], data.get("reason", "")
+
+
+class ReportForm(forms.Form):
+    file = CarriedFileField(label="Report", help_text=f"One file of up to {MAX_FILE_MB} MB. A PDF is best.")
+    accept_lateness = forms.BooleanField(
+        label="I accept that this makes the report later",
+        required=False,
+        help_text="Only the last version is marked, and its lateness may cost points or late days.",
+    )
+
+
+class ReportRulesForm(SharedForm, forms.Form):
+    points = forms.DecimalField(
+        min_value=0, max_value=10_000, decimal_places=2, help_text="Added to the points for entries."
+    )
+    instructions = LongText(
+        required=False, max_length=20_000, widget=forms.Textarea({"rows": 6}), help_text="Markdown."
+    )
 
 
 class OwnConflictForm(forms.Form):
@@ -64,7 +101,8 @@ class OwnConflictForm(forms.Form):
 class ConflictForm(forms.Form):
     def __init__(self, *args: Any, event: Event) -> None:
         super().__init__(*args)
-        self.fields["juror"] = forms.ModelChoiceField(event.jurors.order_by("name"))
+        markers = Person.objects.filter(Q(juried_events=event) | Q(assisted_events=event)).distinct()
+        self.fields["juror"] = forms.ModelChoiceField(markers.order_by("name"), label="Juror or assistant")
         self.fields["team"] = forms.ModelChoiceField(event.teams.all())
         self.fields["reason"] = forms.CharField(required=False, max_length=300)
 

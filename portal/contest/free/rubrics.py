@@ -1,4 +1,4 @@
-"""What the jury scores, and how much each part weighs."""
+"""What is marked, in the free routine or a problem's reports, and how much each part weighs."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from accounts.models import Event, Person
 from portal.contest.free import entries
 from portal.contest.models import Criterion, Problem
 from portal.contest.models.reports import ReportRules
+from portal.contest.rules import locks
 
 MAX_CRITERIA = 12
 DEFAULT = (
@@ -18,11 +19,16 @@ DEFAULT = (
     ("Results", "Does it work? Are the claims measured, and could others repeat them?", 30),
     ("Presentation", "Are the report, code and figures clear?", 15),
 )
+DEFAULT_FOR_REPORTS = (
+    ("Approach", "Does it say what was tried, and why?", 35),
+    ("Evidence", "Are the claims measured, and the results explained?", 45),
+    ("Presentation", "Are the text and the figures clear?", 20),
+)
 
 
-def set_default(event: Event) -> None:
-    for name, description, weight in DEFAULT:
-        event.criteria.create(name=name, description=description, weight=weight)
+def set_default(event: Event, problem: Problem | None = None) -> None:
+    for name, description, weight in DEFAULT_FOR_REPORTS if problem else DEFAULT:
+        event.criteria.create(problem=problem, name=name, description=description, weight=weight)
 
 
 def copy(source: Event, event: Event) -> None:
@@ -50,9 +56,15 @@ def shares(criteria: Sequence[Criterion]) -> list[tuple[Criterion, str]]:
 
 
 @transaction.atomic
-def replace(event: Event, criteria: Sequence[Criterion], actor: Person) -> None:
+def replace(
+    event: Event, criteria: Sequence[Criterion], actor: Person, problem: Problem | None = None
+) -> None:
     """Replace the whole rubric. A criterion that has a primary key keeps the marks already given."""
-    entries.lock_unpublished(event)
+    if problem:
+        _lock_unreleased(problem)
+    else:
+        entries.lock_unpublished(event)
+    stored = event.criteria.filter(problem=problem)
     if not any(criterion.weight for criterion in criteria):
         raise Refused("At least one criterion needs a weight above 0.")
     if len({criterion.name.casefold() for criterion in criteria}) < len(criteria):
@@ -60,14 +72,25 @@ def replace(event: Event, criteria: Sequence[Criterion], actor: Person) -> None:
     kept = {criterion.pk for criterion in criteria if criterion.pk}
     if len(kept) < sum(bool(criterion.pk) for criterion in criteria):
         raise Refused("Two criteria have the same id.")
-    if kept - set(event.criteria.values_list("pk", flat=True)):
+    if kept - set(stored.values_list("pk", flat=True)):
         raise Refused("The rubric has changed since you opened this page. Open it again.")
-    dropped = event.criteria.exclude(pk__in=kept)
+    dropped = stored.exclude(pk__in=kept)
     if marked := dropped.exclude(marks=None).first():
-        raise Refused(f"Jurors have given marks for “{marked}”. To leave it out, set its weight to 0.")
+        raise Refused(f"Marks have been given for “{marked}”. To leave it out, set its weight to 0.")
     dropped.delete()
     for criterion in criteria:
-        criterion.event = event
+        criterion.event, criterion.problem = event, problem
         criterion.save()
     detail = ", ".join(f"{criterion.name} {criterion.weight}" for criterion in criteria)
-    audit.record(actor, "rubric.changed", detail, event=event)
+    audit.record(actor, "rubric.changed", f"{problem.name}: {detail}" if problem else detail, event=event)
+
+
+def _lock_unreleased(problem: Problem) -> None:
+    locks.lock(problem)
+    locks.require_unpublished(problem.event)
+    rules = ReportRules.objects.filter(problem=problem).first()
+    if rules is None:
+        raise Refused(f"“{problem}” asks for no report.")
+    if rules.released_at:
+        raise Refused("The marks are released. Withdraw them before you change the rubric.")
+    rules.save()  # For the cached standing.

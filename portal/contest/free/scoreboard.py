@@ -97,7 +97,7 @@ def of(event: Event) -> Results:
     points: dict[int, dict[int, int]] = defaultdict(dict)
     for mark in Mark.objects.filter(criterion__event=event, criterion__problem=None):
         points[mark.score_id][mark.criterion_id] = mark.points
-    scores: dict[int, dict[Person, JuryScore]] = defaultdict(dict)
+    scores: dict[int | None, dict[Person, JuryScore]] = defaultdict(dict)
     for each in JuryScore.objects.filter(entry__team__event=event).select_related("juror").order_by("pk"):
         scores[each.entry_id][each.juror] = each
 

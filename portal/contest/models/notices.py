@@ -21,7 +21,7 @@ class Announcement(models.Model):
 class Question(models.Model):
     event = models.ForeignKey(Event, models.CASCADE, related_name="questions")
     asker = models.ForeignKey(Person, models.PROTECT, related_name="questions")
-    text = models.TextField()  # For the asker and the organisers.
+    text = models.TextField()  # For the asker, organisers and assistants.
     asked_at = models.DateTimeField(default=timezone.now)
     answer = models.TextField(blank=True)
     answered_at = models.DateTimeField(null=True, blank=True)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person, Registration
-from accounts.people.permissions import is_juror, registration_of
+from accounts.people.permissions import is_juror, is_staff, registration_of
 from accounts.people.roles import organisers
 from portal.contest.models import Announcement, Question
 from portal.contest.rules.entrants import mail_to
@@ -42,7 +42,7 @@ def questions_for(person: Person, event: Event) -> QuerySet[Question]:
     """Return the questions that the person may read: unanswered first, then by latest answer."""
     waits = Case(When(answer="", then=0), default=1)
     rows = event.questions.select_related("asker").order_by(waits, "-answered_at", "pk")
-    if person.is_organiser:
+    if is_staff(person, event):
         return rows
     is_member = _members(event).filter(pk=person.pk).exists()
     return rows.filter(Q(asker=person) | ~Q(public_text="")) if is_member else rows.filter(asker=person)
@@ -58,7 +58,8 @@ def ask(person: Person, event: Event, text: str) -> Question:
     if waiting.count() >= MAX_UNANSWERED:
         raise Refused(f"You have {MAX_UNANSWERED} questions waiting. Ask again once one is answered.")
     question = event.questions.create(asker=person, text=text)
-    mail_to(organisers(), event, "A new question", text, "questions")
+    staff = Person.objects.filter(Q(pk__in=organisers()) | Q(pk__in=event.assistants.all()))
+    mail_to(staff, event, "A new question", text, "questions")
     return question
 
 
@@ -82,4 +83,5 @@ def answer(
 
 def _members(event: Event) -> QuerySet[Person]:
     approved = event.registrations.filter(state=Registration.State.APPROVED, team__is_sample=False)
-    return Person.objects.filter(Q(pk__in=approved.values("person")) | Q(pk__in=event.jurors.values("pk")))
+    helps = Q(pk__in=event.jurors.all()) | Q(pk__in=event.assistants.all())
+    return Person.objects.filter(Q(pk__in=approved.values("person")) | helps)

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from accounts.core.forms.secret_uploads import may_hold_secrets
 from accounts.models import Event
-from accounts.people.permissions import organiser_required, person_of
+from accounts.people.permissions import organiser_required, person_of, staff_required
 from accounts.views.common import refusals
 from portal.contest.models import Announcement
 from portal.contest.organising import notices
@@ -62,7 +62,7 @@ def questions(request: HttpRequest, event: Event) -> HttpResponse:
     return render(request, "contest/notices/questions.html", context)
 
 
-@organiser_required
+@staff_required
 def answer(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     question = get_object_or_404(event.questions, pk=number)
     initial = {

@@ -9,7 +9,7 @@ from tests.support import factories
 from tests.support.people import at_once, browser, post, refused, sign_up, text
 
 
-@pytest.mark.parametrize("role", ["organiser", "juror"])
+@pytest.mark.parametrize("role", ["organiser", "juror", "assistant"])
 def test_a_role_is_granted_and_removed_in_the_browser(office, event, role):
     person, url = factories.person(), f"/events/{event.slug}/roles/"
     post(office, url, email=person.email.upper(), role=role)

@@ -120,7 +120,8 @@ def test_the_jury_judges_blind(event, olga, caller):
     assert "one for each" in jo(score, 422, marks=marks(8))
     assert "less than or equal to 10" in jo(score, 422, marks=marks(8, 11))
     jo(score, marks=marks(1, 1), feedback="Jo's words")
-    assert jo(score, marks=marks(8, 4))["sheet"]["feedback"] == "Jo's words"
+    assert "Give a reason" in jo(score, 400, marks=marks(8, 4))
+    assert jo(score, marks=marks(8, 4), reason="Misread")["sheet"]["feedback"] == "Jo's words"
 
     for path in (
         "jury/entries",

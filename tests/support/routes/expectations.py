@@ -102,7 +102,8 @@ PAGES = {
     "jury-conflict": action(JUROR),
     # Notices
     "announcements": page(ANYONE),
-    **each(form(ORGANISER), "announcement-new announcement-edit question-answer"),
+    **each(form(ORGANISER), "announcement-new announcement-edit"),
+    "question-answer": form(STAFF),
     "announcement-delete": action(ORGANISER),
     "questions": form(LOGGED_IN, writes=REGISTERED | JUROR),
 }
@@ -122,7 +123,7 @@ PRIVATE = {
     "private-entry": OWNER | STAFF,
     "private-abstract": OWNER | JUROR | ORGANISER,
     "private-feedback": JUROR | ORGANISER,
-    "private-question": OWNER | ORGANISER,
+    "private-question": OWNER | STAFF,
     "private-reason": SUSPENDED | ORGANISER,
     "private-incident": MANAGERS,
     "private-number": OWNER | ORGANISER,

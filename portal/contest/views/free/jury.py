@@ -36,15 +36,11 @@ def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         )
         return redirect("jury", event.slug)
     given = entry.scores.filter(juror=juror).first()
-    initial: dict[str, object] = {}
-    if given:
-        initial = {f"mark_{mark.criterion_id}": mark.points for mark in given.marks.all()}
-        initial["feedback"] = given.feedback
-    form = ScoreForm(request.POST or None, criteria=rubrics.of(event), initial=initial)
+    form = ScoreForm(request.POST or None, criteria=rubrics.of(event), given=given)
     if form.is_valid():
         with refusals(form):
             is_outdated = stale.is_stale(request, entry.changed_at)
-            jury.score(juror, entry, form.marks(), form.cleaned_data["feedback"], is_outdated=is_outdated)
+            jury.score(juror, entry, *form.sheet(), is_outdated=is_outdated)
             if is_outdated:
                 messages.warning(request, "Your score is saved, but it is for an earlier version.")
                 return redirect("jury-score", event.slug, entry.pk)
@@ -52,7 +48,7 @@ def score(request: HttpRequest, event: Event, number: int) -> HttpResponse:
             return redirect("jury", event.slug)
     context = entry_context(entry, with_history=False) | {
         "form": form,
-        "conflict_form": OwnConflictForm(),
+        "conflict_form": OwnConflictForm(auto_id="conflict_%s"),
         "routine": FreeRoutine.of(event),
         "is_outdated": given and not given.is_for(entry),
         "max_points": MAX_POINTS,

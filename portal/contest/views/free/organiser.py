@@ -1,7 +1,7 @@
 """Running the free routine: progress, all scores, the rubric, conflicts and publication."""
 
 from django.contrib import messages
-from django.db.models import F
+from django.db.models import F, prefetch_related_objects
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,9 +14,33 @@ from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import cleaned, refusals
 from portal.contest.free import entries, jury, rubrics, scoreboard
 from portal.contest.free.forms import ConflictForm, DeadlinesForm, RubricForms, without_lost_keys
-from portal.contest.models import FreeEntry, FreeRoutine, JuryConflict
+from portal.contest.models import FreeEntry, FreeRoutine, JuryConflict, Problem
 from portal.contest.results import free_exports
 from portal.contest.views.free.entries import entry_context
+
+
+class RubricEditor:
+    """The form of contest/free/rubric.html, for the problem's reports or else for the free routine."""
+
+    def __init__(self, request: HttpRequest, event: Event, problem: Problem | None = None) -> None:
+        self.request, self.event, self.problem = request, event, problem
+        criteria = event.criteria.filter(problem=problem)
+        self.stored = list(criteria.values("name", "description", "weight", key=F("pk")))
+        is_sent = request.POST.get("save") == "rubric"
+        self.forms = RubricForms(request.POST) if is_sent else RubricForms(initial=self.stored)
+
+    def save(self) -> bool:
+        request, stored = self.request, self.stored
+        if self.forms.is_bound and stale.is_stale(request, stored):
+            theirs = "; ".join(f"{each['name']} ({each['weight']}): {each['description']}" for each in stored)
+            messages.error(request, stale.warning("the rubric", theirs))
+            self.forms = RubricForms(without_lost_keys(request.POST, {str(each["key"]) for each in stored}))
+        elif self.forms.is_valid():
+            criteria = [each for form in self.forms if (each := form.criterion())]
+            with refusals(request, success="The rubric is saved."):
+                rubrics.replace(self.event, criteria, person_of(request), self.problem)
+                return True
+        return False
 
 
 @organiser_required
@@ -41,6 +65,8 @@ def progress(request: HttpRequest, event: Event) -> HttpResponse:
         ),
         "conflicts": JuryConflict.objects.filter(team__event=event).select_related("team", "juror"),
         "conflict_form": ConflictForm(event=event),
+        "has_markers": bool(jurors) or event.assistants.exists(),
+        "conflicts_are_fixed": jury.are_conflicts_fixed(event),
     }
     return render(request, "contest/free/progress.html", context)
 
@@ -51,6 +77,8 @@ def entry(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     context = entry_context(found, with_history=True)
     if results.shows_scores_to(person_of(request)):
         sheets = [sheet for row in results.rows if row.entry == found for sheet in row.sheets]
+        given = [sheet.given for sheet in sheets if sheet.given]
+        prefetch_related_objects(given, "changes__marker")
         context["sheets"] = [(sheet, zip(results.criteria, sheet.points, strict=True)) for sheet in sheets]
     return render(request, "contest/free/scores.html", context | {"criteria": results.criteria})
 
@@ -60,24 +88,15 @@ def settings(request: HttpRequest, event: Event) -> HttpResponse:
     routine, person, saving = FreeRoutine.of(event), person_of(request), request.POST.get("save")
     initial = model_to_dict(routine, list(DeadlinesForm.base_fields))
     deadlines = DeadlinesForm(request.POST if saving == "deadlines" else None, initial=initial)
-    stored = list(event.criteria.values("name", "description", "weight", key=F("pk")))
-    rubric = RubricForms(request.POST) if saving == "rubric" else RubricForms(initial=stored)
+    editor = RubricEditor(request, event)
     if deadlines.is_valid():
         with refusals(deadlines):
             entries.set_deadlines(event, person, **deadlines.cleaned_data)
             messages.success(request, "The deadlines are saved.")
             return redirect("free-settings", event.slug)
-    if rubric.is_bound and stale.is_stale(request, stored):
-        theirs = "; ".join(f"{each['name']} ({each['weight']}): {each['description']}" for each in stored)
-        messages.error(request, stale.warning("the rubric", theirs))
-        rubric = RubricForms(without_lost_keys(request.POST, {str(each["key"]) for each in stored}))
-    elif rubric.is_valid():
-        with refusals(request):
-            rubrics.replace(event, [each for form in rubric if (each := form.criterion())], person)
-            messages.success(request, "The rubric is saved.")
-            return redirect("free-settings", event.slug)
-    context = {"deadlines": deadlines, "rubric": rubric, "stored": stored}
-    return render(request, "contest/free/settings.html", context)
+    if editor.save():
+        return redirect("free-settings", event.slug)
+    return render(request, "contest/free/settings.html", {"deadlines": deadlines, "editor": editor})
 
 
 @organiser_required

@@ -88,7 +88,7 @@ def test_nothing_moves_a_published_board_until_it_is_withdrawn(event, team, juro
     entry = team.enter()
     juror.score(entry, 7)
     boss.publish()
-    juror.score(entry, 1)
+    juror.score(entry, 1, reason="Second thoughts")
     juror.post("jury-conflict", entry.pk)
     team.propose("Changed")
     assert "is published" in save_rubric(boss, *rubric_rows(event), ("", "Luck", 5))
@@ -152,7 +152,8 @@ def test_a_juror_hears_when_the_entry_changed_after_their_score(team, juror, bos
     team.enter(report=file("r.pdf", b"better"))
     assert "Entry changed" in juror.read("jury")
     assert "before the entry last changed: 1" in boss.read("free-progress")
-    assert "Entry changed" not in juror.score(team.entry, 6)
+    assert "is saved" in (page := juror.score(team.entry, 6, reason="A better report"))
+    assert "Entry changed" not in page
 
 
 def test_editing_the_rubric_loses_no_marks(event, team, juror, boss):
@@ -237,3 +238,13 @@ def test_more_entries_take_no_more_queries(event, team, juror, boss):
         juror.score(new_team(event, name).enter(), 5)
         new_team(event, f"Proposer {name}").propose()
     assert queries() == few
+
+
+def test_a_changed_mark_needs_a_reason_which_organisers_read(boss, team, juror):
+    entry = team.enter()
+    juror.score(entry, 5)
+    assert "Give a reason for the change (Results: 5 to 8)" in juror.score(entry, 5, 5, 8, 5)
+    assert "is saved" in juror.score(entry, 5, 5, 8, 5, reason="I ran the code")
+    assert "(Results: 5 to 8): I ran the code" in boss.read("free-scores", entry.pk)
+    logged = AuditEntry.objects.get(action="jury.mark_changed")
+    assert (logged.actor, logged.detail) == (juror.person, f"Free entry {entry.pk}")

@@ -37,6 +37,7 @@ API = {
         """GET me/registration, GET me/team, PATCH me/team, POST me/team/invitations, POST me/team/leave,
         POST me/team/invitations/N/accept, DELETE me/team/invitations/N""",
     ),
+    "PUT questions/<int:number>/answer": STAFF,
     "POST questions": REGISTERED | JUROR,
     **_for(PARTICIPANTS, "GET me/free-entry, POST me/free-entry"),
     "GET submissions/<int:number>/source": OWNER | STAFF,
@@ -70,7 +71,7 @@ API = {
         GET invitations, POST invitations, POST invitations/N/renew, POST invitations/N/withdraw,
         DELETE invitations/N, POST roster, GET people, POST people/N/confirm, DELETE people/N/roles/<role>,
         GET audit, GET audit.csv, GET outbox, POST outbox/retry,
-        POST announcements, PATCH announcements/N, DELETE announcements/N, PUT questions/N/answer""",
+        POST announcements, PATCH announcements/N, DELETE announcements/N""",
     ),
     # The regular routine
     **_for(
@@ -161,10 +162,13 @@ _VALUES = {
     "POST problems/<name>/runoffs": _json(stage="promotion", minutes=5),
     "PUT problems/<name>/finalists": _json(teams=lambda world: [world.team.pk]),
     "PATCH free": _json(entry_deadline=_later(20)),
-    "PUT free/rubric": _json(rubric=lambda world: list(world.event.criteria.values("id", "name", "weight"))),
+    "PUT free/rubric": _json(
+        rubric=lambda world: list(world.event.criteria.filter(problem=None).values("id", "name", "weight"))
+    ),
     "PUT jury/entries/N/score": _json(
         marks=lambda world: [{"criterion": each.pk, "points": 5} for each in rubrics.of(world.event)],
         feedback="Good",
+        reason="Misread",
     ),
     "POST jury/entries/N/conflict": _json(reason="Friend"),
     "POST free/conflicts": _json(juror=lambda world: world.people["juror"].pk, team=_team),
