@@ -100,6 +100,7 @@ class RunoffRow(Output):
     verdict: str = at("result.verdict")
     seconds: float | None = at("result.seconds")
     score: float | None
+    node_seconds: float | None = at("result.node_seconds")
     finalist: bool = at("is_finalist")
     contender: bool = at("result.is_contender")
     first_seconds: float | None = at("result.first_seconds")
@@ -125,6 +126,7 @@ class RunoffPlan(Output):
     job_seconds: int = at("room.job_seconds")
     at_once: int = at("room.at_once")
     elapsed_seconds: float
+    likely_node_hours: float
     held: int
     obstacle: str = at("why_cannot_start")
 
@@ -197,8 +199,8 @@ def plan_runoff(request: HttpRequest, name: str, stage: Measured, event: str | N
 def start_runoff(request: HttpRequest, name: str, body: NewRunoff, event: str | None = None) -> Any:
     problem = find_problem(event, name)
     form = filled(RunoffForm(None, problem, body.stage, runoffs.plan(problem, body.stage)), body)
-    # The form has no `close_site` for a site that can't be closed. Passing it on gets that request refused.
-    form.cleaned_data["close_site"] = body.given().get("close_site")
+    # The form lacks these where they can't apply. Passing them on gets such a request refused.
+    form.cleaned_data |= {name: body.given().get(name) for name in ("close_site", "promoted")}
     return _result(request, form.start(person_of(request)))
 
 

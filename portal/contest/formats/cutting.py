@@ -9,13 +9,18 @@ import dataclasses
 import heapq
 import math
 import random
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 FILL = 2 / 3  # How much of a job's time is planned. The rest is for repeats, and for a wrong estimate.
 START_SECONDS = 3  # For the runner's own start.
 SHORTEST_SECONDS = 60  # Fewer seconds of rounds than this aren't worth a job of their own.
 YARDSTICKS = 3  # The most times that a piece runs the reference on the input that all pieces share.
+ROUNDING = 1e-9
+
+Demand = Mapping[int, float]  # The share of each site that a job takes, up to 1.
+Job = tuple[float, Demand]  # With its seconds.
 
 
 class Cost(NamedTuple):
@@ -35,11 +40,16 @@ class Piece(NamedTuple):
 class Costs:
     reference: Cost  # With the generator.
     entries: Mapping[int, Cost]
+    # In place of `reference`, where it depends on an entry's shape, which the rest of its piece shares.
+    in_shape: Mapping[int, Cost] = dataclasses.field(default_factory=dict)
 
     def of(self, piece: Piece, *, is_alone: bool = False) -> float:
         """A piece that has a whole series of rounds to itself needs no yardstick."""
         yardsticks = 0 if is_alone else min(YARDSTICKS, len(piece.rounds))
-        programs = [self.reference, *(self.entries[key] for key in piece.entries)]
+        reference = next(
+            (self.in_shape[key] for key in piece.entries if key in self.in_shape), self.reference
+        )
+        programs = [reference, *(self.entries[key] for key in piece.entries)]
         shared = START_SECONDS + yardsticks * self.reference.round
         return shared + sum(_seconds(cost, piece.rounds) for cost in programs)
 
@@ -76,12 +86,24 @@ def halves(piece: Piece, chance: random.Random) -> list[Piece]:
     return [Piece(tuple(drawn[half::2]), piece.rounds) for half in (0, 1)] if len(drawn) > 1 else []
 
 
-def elapsed(seconds: Iterable[float], at_once: int) -> float:
-    """How long these jobs take if each, in turn, gets the first slot that is free."""
-    ends = [0.0] * at_once
-    for one in seconds:
-        heapq.heapreplace(ends, ends[0] + one)
-    return max(ends)
+def starts(jobs: Iterable[Job]) -> list[float]:
+    """When each job starts, if it does so once its sites have room, and passes no other on any of them."""
+    running: dict[int, list[tuple[float, float]]] = defaultdict(list)  # Each job's end and its share.
+    latest: dict[int, float] = defaultdict(float)
+    found = []
+    for seconds, demand in jobs:
+        for site, share in demand.items():
+            while share + sum(taken for _, taken in running[site]) > 1 + ROUNDING:
+                latest[site] = max(latest[site], heapq.heappop(running[site])[0])
+        found.append(start := max((latest[site] for site in demand), default=0))
+        for site, share in demand.items():
+            latest[site] = start
+            heapq.heappush(running[site], (start + seconds, share))
+    return found
+
+
+def elapsed(jobs: Sequence[Job]) -> float:
+    return max((start + seconds for start, (seconds, _) in zip(starts(jobs), jobs, strict=True)), default=0)
 
 
 def _by_rounds(whole: Piece, parts: int) -> list[Piece]:
@@ -97,7 +119,7 @@ def _by_entries(whole: Piece, costs: Costs, room: float, chance: random.Random) 
         seconds = _seconds(costs.entries[key], whole.rounds)
         if not groups or seconds > left:
             groups.append([])
-            left = room - costs.of(Piece((), whole.rounds))
+            left = room - costs.of(Piece((key,), whole.rounds)) + seconds
         groups[-1].append(key)
         left -= seconds
     return [Piece(tuple(group), whole.rounds) for group in groups]

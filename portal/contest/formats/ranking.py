@@ -23,6 +23,7 @@ FINAL_ROUNDS = 10
 FURTHER_ROUNDS = 40
 PLACES = 3  # The places that matter, unless a promotion says how many teams go on.
 MOST_CONTENDERS = 10
+MOST_WITH_EQUALS = 20  # With those whose time equals that of the first or the last of them.
 CLEAR_PERCENT = 10  # A lead that needs no further rounds.
 CHANCE_PER_MILLE = 11  # How seldom chance may give an entry the wins that beat its equal.
 MARGIN_PERCENT = 2
@@ -90,8 +91,13 @@ def lead(ours: Timed, theirs: Timed) -> Lead:
     return _lead(_measured(ours), _measured(theirs))
 
 
-def contenders(first: Mapping[K, Timed], promoted: int | None = None) -> list[K]:
-    """Who gets further rounds: a stretch of the order around the places that matter, if one is in doubt."""
+def contenders(
+    first: Mapping[K, Timed], promoted: int | None = None, *, most: int = MOST_WITH_EQUALS
+) -> list[K]:
+    """Who gets further rounds: a stretch of the order around the places that matter, if one is in doubt.
+
+    Equal times at its edge join it if that makes no more than `most`.
+    """
     order = sorted(first, key=lambda key: first[key].seconds)
     entries, count = [_measured(first[key]) for key in order], len(order)
     cuts = [promoted] if promoted else range(1, PLACES + 1)
@@ -108,9 +114,14 @@ def contenders(first: Mapping[K, Timed], promoted: int | None = None) -> list[K]
     while end - start > MOST_CONTENDERS:
         start, end = (start + 1, end) if cuts[0] - start > end - cuts[0] else (start, end - 1)
     # Equal times are in or out together, so that their order in the input decides nothing.
-    while start < end < count and entries[end - 1].time == entries[end].time:
+    times = [entry.time for entry in entries]
+    if (wider := bisect.bisect_right(times, times[end - 1])) - start <= most:
+        end = wider
+    if end - (wider := bisect.bisect_left(times, times[start])) <= most:
+        start = wider
+    while start < end < count and times[end - 1] == times[end]:
         end -= 1
-    while 0 < start < end and entries[start - 1].time == entries[start].time:
+    while 0 < start < end and times[start - 1] == times[start]:
         start += 1
     return order[start:end] if any(start < cut < end for cut in cuts) else []
 

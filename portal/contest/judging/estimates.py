@@ -4,12 +4,15 @@ import dataclasses
 import math
 import random
 import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from portal.contest.formats import cutting, ranking, scoring
+from portal.contest.formats.entry_shapes import EntryShape, Share
 from portal.contest.formats.problems.packages import Package
 from portal.contest.judging import measuring, placements
 from portal.contest.models import Problem, Runoff, RunoffPiece, Submission
@@ -30,6 +33,10 @@ class Room:
     job_seconds: int
     gather_seconds: int  # 0 on one site.
     at_once: int
+    nodes: int = 1  # Of one job, unless its entries have a shape.
+    # With a pool: each entry's shape, and what a job on such nodes takes of their sites.
+    shapes: Mapping[int, EntryShape] = dataclasses.field(default_factory=dict)
+    demands: Mapping[tuple[Share, ...], cutting.Demand] = dataclasses.field(default_factory=dict)
 
     @property
     def work_seconds(self) -> int:
@@ -44,7 +51,29 @@ class Room:
         return min(self.work_seconds, max(longest, math.ceil(2 * likely_seconds)))
 
     def cut(self, whole: cutting.Piece, costs: cutting.Costs) -> list[cutting.Piece]:
-        return cutting.cut(whole, costs, self.work_seconds, self.at_once, random.SystemRandom())
+        """A job has one shape. The shapes take turns round by round, so that a drift meets them all."""
+        chance, groups = random.SystemRandom(), defaultdict(list)
+        for key in whole.entries:
+            groups[self._shape([key]).digest].append(key)
+        parts = []
+        for keys in groups.values():
+            at_once = round(1 / max(self.demand(keys).values()))
+            parts += cutting.cut(
+                cutting.Piece(tuple(keys), whole.rounds), costs, self.work_seconds, at_once, chance
+            )
+        if len(groups) < 2:
+            return parts
+        return sorted(chance.sample(parts, len(parts)), key=lambda part: part.rounds.start)
+
+    def demand(self, entries: Iterable[int]) -> cutting.Demand:
+        return self.demands.get(self._shape(entries).shares) or {0: 1 / self.at_once}
+
+    def nodes_of(self, entries: Iterable[int]) -> int:
+        return self._shape(entries).nodes or self.nodes
+
+    def _shape(self, entries: Iterable[int]) -> EntryShape:
+        """A piece may still list an entry that has been taken out."""
+        return next((self.shapes[key] for key in entries if key in self.shapes), EntryShape())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,21 +82,44 @@ class Outlook:
     further_seconds: float  # What further rounds would add, if they have yet to be planned.
 
 
-def room(problem: Problem, site: Site | None, wall_seconds: int | None = None) -> Room:
+def room(
+    problem: Problem,
+    site: Site | None,
+    wall_seconds: int | None = None,
+    entries: QuerySet[Submission] | None = None,
+) -> Room:
     sites = placements.current(problem) or ([site] if site else [])
     limit = 60 * min((one.longest_job_minutes for one in sites), default=LONGEST_JOB_MINUTES)
     limit = min(limit, wall_seconds or limit)
-    if problem.package.manifest.shape.sites > 1:  # Runs across sites take their turns one by one.
-        return Room(limit, math.ceil(min(measuring.GATHER_SECONDS, GATHER_SHARE * limit)), 1)
-    if site is None or site_scheduler.machine_lock(site):
-        return Room(limit, 0, 1)
-    shape, slots = problem.package.job_shape, deferrals.most_jobs(site)
-    fitting = deferrals.nodes_up(site, shape.gpus) // shape.nodes if site.health.nodes else slots
-    return Room(limit, 0, max(1, min(slots, fitting)))
+    settings, shape = problem.package.manifest.shape, problem.package.job_shape
+    if not settings.has_peers:
+        return Room(limit, 0, _at_once(site, shape.nodes, shape.gpus) if site else 1, shape.nodes)
+    gather_seconds = math.ceil(min(measuring.GATHER_SECONDS, GATHER_SHARE * limit))
+    if not settings.pool or entries is None:  # Runs across the same sites take their turns one by one.
+        return Room(limit, gather_seconds, 1, shape.nodes * (1 if settings.pool else settings.sites))
+    # A change of the pool that would move an entry rejudges it, so it gets the shape of its live time.
+    shapes = {key: EntryShape.read(one) for key, one in entries.values_list("pk", "measured_shape")}
+    by_key = {one.pk: one for one in sites}
+
+    def demand(shares: tuple[Share, ...]) -> cutting.Demand:
+        if len(shares) == 1 and (own := by_key.get(shares[0].key)):
+            return {own.pk: 1 / _at_once(own, shares[0].nodes, shape.gpus)}
+        return {share.key: 1 for share in shares}
+
+    demands = {shares: demand(shares) for shares in {one.shares for one in shapes.values()}}
+    at_once = max((round(1 / share) for one in demands.values() for share in one.values()), default=1)
+    return Room(limit, gather_seconds, at_once, 1, shapes, demands)
 
 
 def room_of(runoff: Runoff) -> Room:
-    return room(runoff.problem, runoff.site, runoff.wall_seconds)
+    return room(runoff.problem, runoff.site, runoff.wall_seconds, entries_of(runoff))
+
+
+def _at_once(site: Site, nodes: int, gpus: int) -> int:
+    if site_scheduler.machine_lock(site):
+        return 1
+    slots = deferrals.most_jobs(site)
+    return max(1, min(slots, deferrals.nodes_up(site, gpus) // nodes if site.health.nodes else slots))
 
 
 def costs(package: Package, entries: QuerySet[Submission]) -> cutting.Costs:
@@ -81,14 +133,16 @@ def costs(package: Package, entries: QuerySet[Submission]) -> cutting.Costs:
         runs = [scoring.process_seconds(one) + RUN_OVERHEAD_SECONDS for one in rounds or ()]
         return cutting.Cost(build, len(manifest.inputs.gate) * RUN_OVERHEAD_SECONDS, sum(runs) / count)
 
-    own, references = {}, []
+    own, references = {}, {}
     parts = (
         f"report__{name}" for name in ("build__seconds", "rounds", "spent", "reference", "reference_spent")
     )
     for key, build, rounds, spent, reference, reference_spent in entries.values_list("pk", *parts).iterator():
         own[key] = cost(BUILD_SECONDS if build is None else build, rounds, spent)
-        references.append(cost(0, rounds if reference_spent else reference, reference_spent))
-    usual = [statistics.median(column) for column in zip(*references, strict=True)] or [0, 0, 0]
+        references[key] = cost(0, rounds if reference_spent else reference, reference_spent)
+    if manifest.shape.pool and manifest.inputs.fragments:  # More nodes make them sooner. A yardstick is one.
+        return cutting.Costs(cutting.Cost(0, 0, 0), own, references)
+    usual = [statistics.median(column) for column in zip(*references.values(), strict=True)] or [0, 0, 0]
     return cutting.Costs(cutting.Cost(*usual), own)
 
 
@@ -124,23 +178,31 @@ def outlook(runoff: Runoff, pieces: list[RunoffPiece]) -> Outlook:
     took, expected = sum(one for one, _ in done), sum(one for _, one in done)
     pace = took / expected if took and expected else 1
     allowed, queue = room_of(runoff), queue_seconds(runoff.site)
+    started = sum(bool(piece.run and piece.run.started_at and not piece.findings) for piece in pieces)
+    allowed = dataclasses.replace(allowed, at_once=max(allowed.at_once, started))
     running, waiting = [], []
     for piece in pieces:
         if piece.findings or piece.held:
             continue
+        demand = allowed.demand(piece.entries)
         if piece.run and piece.run.started_at:
             is_over = piece.run.is_finished
-            running.append(0 if is_over else max(0, pace * piece.likely_seconds - lasted(piece.run)))
+            running.append(
+                (0 if is_over else max(0, pace * piece.likely_seconds - lasted(piece.run)), demand)
+            )
         else:
-            waiting.append(queue + pace * piece.likely_seconds)
-    further: list[float] = []
+            waiting.append((queue + pace * piece.likely_seconds, demand))
+    further: list[cutting.Job] = []
     if runoff.further_rounds and not any(piece.is_further for piece in pieces):
         keys = likely_contenders(entries_of(runoff), runoff.promoted)
         likely = costs(runoff.problem.package, Submission.objects.filter(pk__in=keys))
         whole = cutting.Piece(keys, range(runoff.rounds, runoff.rounds + runoff.further_rounds))
-        further = [queue + pace * one for one in likely.of_series(allowed.cut(whole, likely))]
-    at_once = max(allowed.at_once, len(running))
-    return Outlook(cutting.elapsed([*running, *waiting], at_once), cutting.elapsed(further, at_once))
+        parts = allowed.cut(whole, likely)
+        further = [
+            (queue + pace * seconds, allowed.demand(part.entries))
+            for part, seconds in zip(parts, likely.of_series(parts), strict=True)
+        ]
+    return Outlook(cutting.elapsed([*running, *waiting]), cutting.elapsed(further))
 
 
 def in_words(seconds: float) -> str:

@@ -23,11 +23,15 @@ ISOLATIONS = ("sandbox", "network")  # From the strongest. Any other is weaker.
 def findings(run: Run, report: Report) -> Json:
     """The little that `review` needs, so that it doesn't have to read every report again."""
     rounds = (one.stored() for entry in report.entries.values() for one in entry.rounds)
+    rounds = (one for one in rounds if one.get("input_sha256"))  # None is made if a deal overfills a node.
     yardstick = {} if report.tolerates_load else report.reference.yardstick
+    kept = next(iter(measuring.entry_reports(run.leader, report).values()))
+    if kept["shape"]:  # A pool's sites differ, so only jobs that one of them leads can be compared.
+        yardstick = {f"{case} {run.leader.site_id}": times for case, times in yardstick.items()}
     return {
         "seconds": estimates.lasted(run),
         "node": report.node,
-        "platform": next(iter(measuring.entry_reports(run.leader, report).values()))["platform"],
+        "platform": kept["platform"],
         # Of three times, one may be a stray. Of two, each stands for a round.
         "yardstick": {case: statistics.median_high(times) for case, times in yardstick.items() if times},
         "inputs": {f"{one.get('seed')} {one.get('case', '')}": one.get("input_sha256") for one in rounds},

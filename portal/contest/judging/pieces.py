@@ -15,7 +15,7 @@ from portal.contest.rules import locks
 from testbed.formats.job_results import Fault
 from testbed.jobs import runs
 from testbed.jobs.blocks import block_settings
-from testbed.models import Run
+from testbed.models import Run, Site
 
 USED_UP = 0.9  # A run that fails this late has run out of time. Some schedulers end a job a little early.
 
@@ -65,12 +65,17 @@ def _start(lease: work.Lease[RunoffPiece]) -> None:
     # The site's limit may have been lowered since the piece was planned.
     if _costs(runoff, _share(piece)).of(_share(piece), is_alone=True) > room.work_seconds and _split(piece):
         return
-    wanted, adapt = row.filter(runoff__state=Runoff.State.RUNNING), functools.partial(_request, piece, room)
+    shares = entries[0].shape.shares
+    leader = Site.objects.get(pk=shares[0].key) if shares else runoff.site
+    wanted, adapt = (
+        row.filter(runoff__state=Runoff.State.RUNNING),
+        functools.partial(_request, piece, room, leader),
+    )
     measuring.start(wanted, runoff.site, runoff.problem.package, entries, rounds=piece.rounds, adapt=adapt)
     lease.again_in(measuring.RECHECK_SECONDS)
 
 
-def _request(piece: RunoffPiece, room: estimates.Room, request: runs.Request) -> runs.Request:
+def _request(piece: RunoffPiece, room: estimates.Room, leader: Site, request: runs.Request) -> runs.Request:
     runoff, share = piece.runoff, _share(piece)
     package = runoff.problem.package
     problem = package.manifest.model_dump()
@@ -93,7 +98,7 @@ def _request(piece: RunoffPiece, room: estimates.Room, request: runs.Request) ->
         wait_seconds=room.gather_seconds or request.wait_seconds,
         party=runoff.party,
         # A block would ask for more than the limit. But where nodes come in groups, every job needs one.
-        alone=block_settings.of(runoff.site).node_granularity == 1,
+        alone=block_settings.of(leader).node_granularity == 1,
     )
 
 

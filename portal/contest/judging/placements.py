@@ -31,7 +31,7 @@ class Layout:
 def layout(
     package: Package, entries: Sequence[Submission], leader: Site, rejudge: Rejudge | None = None
 ) -> Layout | None:
-    """None until the organiser has chosen the sites. The entries may differ only in their deals."""
+    """None until the organiser has chosen the sites. The entries have one shape."""
     manifest, specs = package.manifest, [EntrySpec(label=str(entry.pk)) for entry in entries]
     if not manifest.shape.has_peers:
         return Layout([leader], package.job_shape, specs)

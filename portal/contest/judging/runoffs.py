@@ -11,7 +11,15 @@ from accounts.errors import Refused
 from accounts.models import Person
 from portal.contest.boards import nominations
 from portal.contest.formats import cutting, ranking
-from portal.contest.judging import estimates, first_verdict, measuring, piece_results, pieces, placements
+from portal.contest.judging import (
+    alerts,
+    estimates,
+    first_verdict,
+    measuring,
+    piece_results,
+    pieces,
+    placements,
+)
 from portal.contest.models import (
     BoardRules,
     Phase,
@@ -23,6 +31,7 @@ from portal.contest.models import (
     Stage,
     Submission,
 )
+from portal.contest.models.submissions import FaultKind
 from portal.contest.rules import locks, phases
 from testbed.jobs import deferrals
 from testbed.models import Site
@@ -36,7 +45,7 @@ class Plan:
     """Its figures include the further rounds that the live times would lead to."""
 
     entries: list[Submission]
-    nodes: int  # Of one job.
+    nodes: int  # Of the largest job.
     room: estimates.Room
     jobs: int
     likely_seconds: float  # Of all its jobs together.
@@ -44,14 +53,8 @@ class Plan:
     elapsed_seconds: float  # From its start to its end.
     why_cannot_start: str
     held: int  # How many entries a site's faults keep out of the runoff.
-
-    @property
-    def likely_node_hours(self) -> float:
-        return self.nodes * self.likely_seconds / 3600
-
-    @property
-    def most_node_hours(self) -> float:
-        return self.nodes * self.longest_seconds / 3600
+    likely_node_hours: float
+    most_node_hours: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +80,7 @@ def plan(
     """What a runoff that started now would measure, and what it would cost."""
     field, package = nominations.field(problem, stage), problem.package
     entries = list(field.select_related("team", "problem__event").defer("report"))
-    room, costs = estimates.room(problem, problem.site, wall_seconds), estimates.costs(package, field)
+    room, costs = estimates.room(problem, problem.site, wall_seconds, field), estimates.costs(package, field)
     first, further = package.manifest.rounds.final, package.manifest.rounds.further
     series = [
         room.cut(cutting.Piece(tuple(costs.entries), range(first)), costs),
@@ -85,20 +88,26 @@ def plan(
             cutting.Piece(estimates.likely_contenders(field, promoted), range(first, first + further)), costs
         ),
     ]
-    likely, queue = [costs.of_series(parts) for parts in series], estimates.queue_seconds(problem.site)
+    likely = [list(zip(parts, costs.of_series(parts), strict=True)) for parts in series]
+    longest = [(part, room.wall_seconds(package, part, costs.of(part))) for parts in series for part in parts]
+    queue = estimates.queue_seconds(problem.site)
     why = _why_cannot_start(problem, stage) or ("" if entries else "No team has an accepted entry.")
     return Plan(
         entries,
-        nodes=package.job_shape.nodes * package.manifest.shape.sites,
+        nodes=max((room.nodes_of(part.entries) for part, _ in longest), default=room.nodes),
         room=room,
-        jobs=sum(map(len, series)),
-        likely_seconds=sum(map(sum, likely)),
-        longest_seconds=sum(
-            room.wall_seconds(package, part, costs.of(part)) for parts in series for part in parts
+        jobs=len(longest),
+        likely_seconds=sum(seconds for each in likely for _, seconds in each),
+        longest_seconds=sum(seconds for _, seconds in longest),
+        elapsed_seconds=sum(
+            cutting.elapsed([(queue + seconds, room.demand(part.entries)) for part, seconds in each])
+            for each in likely
         ),
-        elapsed_seconds=sum(cutting.elapsed((queue + one for one in each), room.at_once) for each in likely),
         why_cannot_start=why or _why_too_long(entries, costs, room),
         held=nominations.held(problem, stage).count(),
+        likely_node_hours=sum(room.nodes_of(part.entries) * one for each in likely for part, one in each)
+        / 3600,
+        most_node_hours=sum(room.nodes_of(part.entries) * seconds for part, seconds in longest) / 3600,
     )
 
 
@@ -120,6 +129,8 @@ def start(
     promoted: int | None = None,
 ) -> Runoff:
     """`wall_seconds` can make its jobs shorter than the site's limit, and never longer."""
+    if promoted is not None and stage != Stage.PROMOTION:
+        raise Refused("Nobody goes on from a final, so leave out how many are promoted.")
     locks.lock(problem)
     site, rounds = measuring.choose_site(problem), problem.package.manifest.rounds
     planned = plan(problem, stage, wall_seconds=wall_seconds, promoted=promoted)
@@ -159,8 +170,10 @@ def advance(lease: work.Lease[Runoff]) -> None:
             lease.again_in(1)
         else:
             # Each queued run keeps a copy of its entries, so no more are queued than can start.
-            free = estimates.room_of(runoff).at_once - (len(waiting) - len(idle))
-            work.schedule_now(runoff.pieces.filter(pk__in=idle[: max(0, free)]))
+            room, line = estimates.room_of(runoff), sorted(waiting, key=lambda piece: piece.due_at is None)
+            starts = cutting.starts((1, room.demand(piece.entries)) for piece in line)
+            free = {piece.pk for piece, start in zip(line, starts, strict=True) if not start}
+            work.schedule_now(runoff.pieces.filter(pk__in=free.intersection(idle)))
             lease.again_in(measuring.RECHECK_SECONDS)
     if not running.filter(held=False).exists():
         _reopen(runoff)
@@ -202,7 +215,8 @@ def progress(runoff: Runoff) -> Progress:
     if runoff.state != Runoff.State.RUNNING:
         return Progress("", every)
     if runoff.held:
-        return Progress("It can't go on without you.", every)
+        is_unlike = any(piece.held and piece.fault_kind == FaultKind.PLATFORM for piece in every)
+        return Progress(f"It can't go on without you. {alerts.RUNOFF_PLATFORM * is_unlike}".strip(), every)
     if not any(piece.run or piece.due_at for piece in waiting):
         is_closing = runoff.closes_site and not (runoff.closure and closures.is_in_effect(runoff.closure))
         if is_closing or not every:

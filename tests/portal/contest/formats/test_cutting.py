@@ -59,4 +59,10 @@ def test_halving_ends_at_one_round_of_one_entry():
 
 
 def test_each_job_gets_the_first_free_slot():
-    assert [cutting.elapsed([5, 1, 1, 1], slots) for slots in (1, 2, 9)] == [8, 5, 5]
+    jobs = ([(seconds, {0: 1 / slots}) for seconds in (5, 1, 1, 1)] for slots in (1, 2, 9))
+    assert list(map(cutting.elapsed, jobs)) == [8, 5, 5]
+
+
+def test_a_job_waits_for_all_its_sites_and_is_passed_only_on_others():
+    jobs = [(5, {1: 0.5}), (2, {1: 1, 2: 1}), (1, {2: 0.5}), (1, {3: 1}), (1, {2: 0.5})]
+    assert cutting.starts(jobs) == [0, 5, 7, 0, 7]

@@ -153,8 +153,11 @@ def test_the_wins_needed_are_those_that_chance_gives_at_most_11_times_in_1000():
         ([1 + step / 1000 for step in range(30)], 20, range(15, 25)),
         ([1 + step / 1000 for step in range(30)], 29, range(20, 30)),
         ([1, 1.01, 1.02], 3, []),
-        ([1, 1.001, 1.002, 1.003, *[1.01] * 8], None, range(4)),
-        ([1] * 11, None, []),
+        ([1, 1.001, 1.002, 1.003, *[1.01] * 8], None, range(12)),
+        ([1, *[1.01] * 12], None, range(13)),
+        ([*[1] * 8, *(1 + step / 1000 for step in range(1, 20))], 10, range(15)),
+        ([1, 1.001, 1.002, 1.003, *[1.01] * 17], None, range(4)),
+        ([1] * 21, None, []),
     ],
     ids=[
         "no place is in doubt",
@@ -164,13 +167,18 @@ def test_the_wins_needed_are_those_that_chance_gives_at_most_11_times_in_1000():
         "the last promoted",
         "near the end",
         "all go on",
-        "equal times stay together",
+        "equal times come in together",
+        "a leader and a crowd of equals",
+        "equal times above",
+        "or stay out together",
         "too many are equal",
     ],
 )
 def test_who_the_contenders_are(seconds, promoted, expected):
     field = timed({number: [time] * 10 for number, time in reversed(list(enumerate(seconds)))})
-    assert ranking.contenders(field, promoted) == list(expected)
+    found = ranking.contenders(field, promoted)
+    assert sorted(found, key=lambda key: (seconds[key], key)) == list(expected)
+    assert [seconds[key] for key in found] == sorted(seconds[key] for key in found)
 
 
 def test_a_wide_lead_that_rests_on_a_few_rounds_is_in_doubt():
