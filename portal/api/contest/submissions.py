@@ -9,14 +9,17 @@ from ninja.errors import AuthenticationError, HttpError
 
 from accounts.core import mail
 from accounts.core.arrival import received_at
+from accounts.errors import Refused
 from accounts.models import Person
 from accounts.people.permissions import person_of
 from portal.api.common import FILE, Output, TokenAuth, find_event, paged
-from portal.contest.boards import boards, nominations
+from portal.contest.boards import boards, late_notices, nominations
 from portal.contest.formats.entry_shapes import Wish
 from portal.contest.judging import first_verdict, submissions
 from portal.contest.models import Problem, Submission, storage
 from portal.contest.results import exports
+from portal.contest.rules import phases
+from portal.contest.rules.deadlines import Deadlines
 from portal.contest.rules.visibility import Audience
 
 router = Router(tags=["contest"])
@@ -65,6 +68,8 @@ class Entry(Output):
     file_name: str
     sha256: str
     received_at: datetime
+    late: bool
+    days_late: int
     verdict: str | None
     seconds: float | None
     score: float | None
@@ -79,6 +84,7 @@ class Entry(Output):
 
 class FullEntry(Entry):
     repeated: bool = False  # In the reply to an upload: the team had sent these bytes before, in this shape.
+    late_notice: str  # What its lateness costs. Empty if it is on time.
     build_log: str | None
     compiler: str | None
     node: str | None
@@ -86,6 +92,12 @@ class FullEntry(Entry):
     rounds: list[Round]
     cases: list[CaseResult]  # Empty until there is a verdict.
     feedback: str  # What is shown of its run on the public sample.
+
+
+class LateNotice(Output):
+    problem: str
+    late: bool
+    late_notice: str
 
 
 class Entries(Output):
@@ -110,6 +122,7 @@ class BoardRow(Output):
     sample: bool
     isolated: bool
     verdict: str
+    late: bool  # A team's best late result, which is listed under `unranked`.
     contender: bool  # Its figures are of further rounds, and compare only with other contenders'.
     first_seconds: float | None  # A contender's time in the rounds that all entries had.
     reason: str  # In a promotion or final: why it ties with the rank above, or doesn't.
@@ -142,7 +155,7 @@ def submit(
 ) -> FullEntry:
     """A problem with a pool takes a shape, such as `sites=alpha:2,beta&deal=cyclic:4&weights=2,1`."""
     person = person_of(request)
-    found = _find_problem(Audience.of(person, find_event(event)), problem)
+    found = _problem_to_enter(Audience.of(person, find_event(event)), problem, received_at(request))
     receipt = submissions.receive(
         person,
         found,
@@ -151,7 +164,17 @@ def submit(
         received_at=received_at(request),
         wish=Wish(sites, deal, weights, pattern),
     )
-    return _full_entry(receipt.submission, repeated=receipt.is_repeat)
+    return _full_entry(person, receipt.submission, repeated=receipt.is_repeat)
+
+
+@router.get("late-notice", response=LateNotice)
+def get_late_notice(request: HttpRequest, event: str | None = None, problem: str | None = None) -> LateNotice:
+    """Whether an entry that you sent now would be late, and what that would cost."""
+    audience = Audience.of(person_of(request), find_event(event))
+    found = _problem_to_enter(audience, problem, received_at(request))
+    window, _ = phases.admission(person_of(request), found)
+    notice = late_notices.before_sending(audience, found, window)
+    return LateNotice(problem=found.name, late=bool(window and window.days_late), late_notice=notice)
 
 
 @router.get("submissions", response=Entries)
@@ -164,12 +187,13 @@ def list_submissions(
     if problem:
         rows = rows.filter(problem=_find_problem(Audience.of(person, found), problem))
     reply = paged("submissions", rows.filter(team__name__icontains=team) if team else rows, page)
-    return reply | {"submissions": [_fields(row, brief=True) for row in reply["submissions"]]}
+    deadlines = Deadlines(found)
+    return reply | {"submissions": [_fields(row, deadlines, brief=True) for row in reply["submissions"]]}
 
 
 @router.get("submissions/{int:number}", response=FullEntry)
 def get_submission(request: HttpRequest, number: int) -> FullEntry:
-    return _full_entry(find_entry(person_of(request), number))
+    return _full_entry(person_of(request), find_entry(person_of(request), number))
 
 
 @router.get("submissions/{int:number}/source", openapi_extra=FILE)
@@ -182,14 +206,14 @@ def download_submission(request: HttpRequest, number: int) -> HttpResponseBase:
 def nominate(request: HttpRequest, number: int) -> FullEntry:
     entry = find_entry(person_of(request), number)
     nominations.nominate(person_of(request), entry)
-    return _full_entry(entry)
+    return _full_entry(person_of(request), entry)
 
 
 @router.delete("submissions/{int:number}/nomination", response=FullEntry)
 def withdraw_nomination(request: HttpRequest, number: int) -> FullEntry:
     entry = find_entry(person_of(request), number)
     nominations.nominate(person_of(request), entry, chosen=False)
-    return _full_entry(entry)
+    return _full_entry(person_of(request), entry)
 
 
 @router.get("leaderboard", response=Board, auth=None)
@@ -216,6 +240,17 @@ def _find_problem(audience: Audience, name: str | None) -> Problem:
     )
 
 
+def _problem_to_enter(audience: Audience, name: str | None, at: datetime) -> Problem:
+    """Where problems have their own deadlines, a guess could spend a team's late days on the wrong one."""
+    if name or not any(problem.has_deadline for problem in audience.tabs):
+        return _find_problem(audience, name)
+    known, shown = audience.deadlines, [one for one in audience.tabs if one.is_open and one.is_shown]
+    taking = [one for one in shown if at < known.dates(one, audience.team_id).closes_at] or shown
+    if len(taking) > 1:
+        raise Refused(f"Name the problem, as with --problem: {', '.join(one.name for one in taking)}.")
+    return taking[0] if taking else _find_problem(audience, None)
+
+
 def find_entry(person: Person, number: int) -> Submission:
     row = Submission.objects.filter(pk=number).first()
     if row is None or not submissions.visible_to(person, row.problem.event).filter(pk=number).exists():
@@ -223,10 +258,12 @@ def find_entry(person: Person, number: int) -> Submission:
     return row
 
 
-def _full_entry(row: Submission, *, repeated: bool = False) -> FullEntry:
+def _full_entry(reader: Person, row: Submission, *, repeated: bool = False) -> FullEntry:
+    audience = Audience.of(reader, row.problem.event)
     build = row.report.get("build", {})
     return FullEntry(
-        **_fields(row),
+        **_fields(row, audience.deadlines),
+        late_notice=late_notices.of_entry(audience, row),
         repeated=repeated,
         build_log=build.get("log"),
         compiler=build.get("compiler"),
@@ -240,8 +277,8 @@ def _full_entry(row: Submission, *, repeated: bool = False) -> FullEntry:
     )
 
 
-def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
-    scoring = row.scoring
+def _fields(row: Submission, deadlines: Deadlines, *, brief: bool = False) -> dict[str, Any]:
+    scoring, days_late = row.scoring, deadlines.days_late(row.problem, row.team_id, row.received_at)
     return {
         "id": row.pk,
         "problem": row.problem.name,
@@ -250,6 +287,8 @@ def _fields(row: Submission, *, brief: bool = False) -> dict[str, Any]:
         "file_name": row.file_name,
         "sha256": row.sha256,
         "received_at": row.received_at,
+        "late": days_late > 0,
+        "days_late": days_late,
         "verdict": row.verdict or None,
         "seconds": row.seconds,
         "score": scoring.score(row.seconds),

@@ -34,6 +34,9 @@ def _submit(args: argparse.Namespace) -> int:
     from portal.cli.contest import sources
 
     client, upload = Client.configured(), sources.read_file_or_folder(args.file)
+    if sys.stdin.isatty() and not args.json and not _is_on_time_or_confirmed(client, args):
+        say("Nothing was sent.")
+        return 1
     entry = client.call(
         "POST", "submissions", upload, event=args.event, problem=args.problem, **shapes.query(args)
     )
@@ -42,6 +45,8 @@ def _submit(args: argparse.Namespace) -> int:
         if repeated:
             print("Your team has sent this very file before, so that entry stands.")
         print(f"Entry {entry['id']} received at {entry['received_at']}, SHA-256 {entry['sha256']}")
+        if entry.get("late") and not args.wait:
+            print(printable(entry["late_notice"]))
         print(entry["url"], flush=True)
     if args.wait:
         entry = _wait(client, entry) | {"repeated": repeated}
@@ -49,7 +54,17 @@ def _submit(args: argparse.Namespace) -> int:
         print_json(entry)
     elif args.wait:
         _print_verdict(entry)
+        if entry.get("late"):
+            print(printable(entry["late_notice"]))
     return 1 if args.wait and entry["verdict"] != "accepted" else 0
+
+
+def _is_on_time_or_confirmed(client: Client, args: argparse.Namespace) -> bool:
+    reply = client.call("GET", "late-notice", event=args.event, problem=args.problem)
+    if not reply["late"]:
+        return True
+    say(f"{reply['problem']}: {reply['late_notice']} Send it? [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _print_verdict(entry: dict[str, Any]) -> None:
@@ -93,7 +108,11 @@ def _submissions(args: argparse.Namespace) -> None:
     else:
         columns = ["id", "received_at", "problem", "file_name", "verdict", "seconds"]
         rows = [
-            [*(entry[name] for name in columns), entry.get("score"), _notes(entry, "nominated", "held")]
+            [
+                *(entry[name] for name in columns),
+                entry.get("score"),
+                _notes(entry, "late", "nominated", "held"),
+            ]
             for entry in entries
         ]
         headings = ["ID", "RECEIVED", "PROBLEM", "FILE", "VERDICT", "SECONDS", scores.COLUMN, "NOTES"]
@@ -135,8 +154,16 @@ def _board_notes(row: dict[str, Any]) -> str:
         | row
         | {"not isolated": not row["isolated"], row["verdict"]: row["rank"] is None}
     )
-    return _notes(labels, row["verdict"], "tied", "contender", "finalist", "sample", "not isolated")
+    return _notes(
+        labels,
+        "late" if row.get("late") else row["verdict"],
+        "tied",
+        "contender",
+        "finalist",
+        "sample",
+        "not isolated",
+    )
 
 
 def _notes(row: dict[str, Any], *flags: str) -> str:
-    return ", ".join(filter(None, [shapes.in_words(row), *(flag for flag in flags if row[flag])]))
+    return ", ".join(filter(None, [shapes.in_words(row), *(flag for flag in flags if row.get(flag))]))

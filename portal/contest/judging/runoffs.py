@@ -22,7 +22,6 @@ from portal.contest.judging import (
 )
 from portal.contest.models import (
     BoardRules,
-    Phase,
     Problem,
     Rejudge,
     Runoff,
@@ -327,12 +326,9 @@ def _why_cannot_start(problem: Problem, stage: str) -> str:
         return "A measurement of this problem is already running."
     if problem.rejudges.filter(state=Rejudge.State.OPEN).exists():
         return "This problem has an open rejudge. Apply or discard it first."
-    schedule = list(event.phases.all())
-    for phase in schedule:
-        deadline = phases.last_deadline(phase, problem)
-        if deadline > timezone.now() and (stage == Stage.FINAL or phase.kind == Phase.Kind.PRELIMINARY):
-            return f"The {str(phase).lower()} takes entries until {phases.format_time(deadline, event)}."
-    if stage == Stage.FINAL and len(schedule) > 1 and not problem.finalists.exists():
+    if why := phases.why_field_is_open(problem, for_promotion=stage == Stage.PROMOTION):
+        return why
+    if stage == Stage.FINAL and event.phases.count() > 1 and not problem.finalists.exists():
         return "Measure the promotion and choose the finalists first."
     if waiting := first_verdict.unfinished(problem.submissions.all()).count():
         return f"Some entries are still being judged: {waiting} to go."

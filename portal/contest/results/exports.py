@@ -49,9 +49,16 @@ def board_json(board: boards.Board) -> dict[str, Any]:
 
 
 def board_table(board: boards.Board) -> Table:
-    rows = [_row(board, row) for row in [*board.rows, *board.unranked]]
+    rows = [_cells(board, row) for row in [*board.rows, *board.unranked]]
     count = max((len(row["rounds"]) for row in rows), default=0)
-    columns = [*BOARD_COLUMNS, *LABEL_COLUMNS, *_score_column(board), *_contender_columns(board)]
+    columns = [
+        *BOARD_COLUMNS,
+        *LABEL_COLUMNS,
+        *_score_column(board),
+        *_shape_columns(board),
+        *_contender_columns(board),
+    ]
+    columns += ["late"] if board.problem.has_deadline else []
     return Table(
         board_file_name(board),
         [*columns, *(f"round_{number + 1}" for number in range(count))],
@@ -72,7 +79,8 @@ def people_table(organiser: visibility.Audience) -> Table:
         columns.append(dict(problem.submissions.order_by().values_list("team").annotate(count=Count("pk"))))
         for stage in boards.stages(problem, organiser):
             board = boards.board(problem, organiser, stage)
-            rows = {row.submission.team_id: _row(board, row) for row in [*board.rows, *board.unranked]}
+            listed = [row for row in [*board.rows, *board.unranked] if not row.days_late]
+            rows = {row.submission.team_id: _cells(board, row) for row in listed}
             verdict = [] if stage == Stage.LIVE else ["verdict"]
             for name in (
                 "rank",
@@ -80,6 +88,7 @@ def people_table(organiser: visibility.Audience) -> Table:
                 "speedup",
                 *verdict,
                 *_score_column(board),
+                *_shape_columns(board),
                 *_contender_columns(board),
             ):
                 headings.append(f"{problem.name}_{stage}_{name}")
@@ -131,9 +140,17 @@ def _score_column(board: boards.Board) -> list[str]:
     return ["score"] if board.scoring.has_score else []
 
 
+def _shape_columns(board: boards.Board) -> list[str]:
+    return ["shape", "node_seconds"] if board.problem.package.manifest.shape.pool else []
+
+
 def _contender_columns(board: boards.Board) -> list[str]:
     """With further rounds, the times alone no longer explain the order."""
     return ["contender", "first_seconds", "reason"] if board.contenders else []
+
+
+def _cells(board: boards.Board, row: boards.Row) -> dict[str, Any]:
+    return _row(board, row) | {"shape": str(row.result.shape)}
 
 
 def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
@@ -153,7 +170,9 @@ def _row(board: boards.Board, row: boards.Row) -> dict[str, Any]:
         "sample": row.submission.team.is_sample,
         "isolated": result.is_isolated,
         "verdict": result.verdict,
+        "late": row.days_late > 0,
         "contender": row.first is not None,
         "first_seconds": row.first.seconds if row.first else None,
         "reason": row.reason,
+        **({"shape": result.shape.public(), "node_seconds": result.node_seconds} if result.shape else {}),
     }

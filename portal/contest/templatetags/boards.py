@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 from django import template
 from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from portal.contest.boards import boards
 from portal.contest.formats import ranking
+from portal.contest.formats.lateness import count_days
 from portal.contest.formats.scoring import Case, Scoring
-from portal.contest.models import Result, Stage
+from portal.contest.models import Result, Stage, Submission
 from portal.contest.results import case_plots, plots
 from portal.contest.rules.visibility import Audience
 
@@ -27,6 +29,12 @@ def reader(context: template.Context) -> Audience:
     return Audience.reading(request, context["event"])
 
 
+@register.simple_tag(takes_context=True)
+def late_tag(context: template.Context, entry: Submission) -> str:
+    days = reader(context).deadlines.days_late(entry.problem, entry.team_id, entry.received_at)
+    return format_html(' <span class="tag">{} late</span>', count_days(days)) if days else ""
+
+
 class Cells(NamedTuple):
     """All that board_row.html gets. It is also the cache key, so no reader can be given another's row."""
 
@@ -39,7 +47,8 @@ class Cells(NamedTuple):
     isolation: str  # A label, if the entry wasn't isolated.
     is_provisional: bool
     verdict: str
-    seconds: float | None  # None if it isn't ranked.
+    seconds: float | None  # None if it failed.
+    days_late: int
     score: str  # With its unit. Empty if the problem has none.
     times: tuple[float, ...]
     speedup: float | None
@@ -67,7 +76,8 @@ def board_rows(context: template.Context, board: boards.Board, rows: Iterable[bo
             "" if result.is_isolated else isolation,
             board.is_provisional,
             result.verdict,
-            result.seconds if row.rank else None,
+            result.seconds if row.rank or row.days_late else None,
+            row.days_late,
             figure(scoring.score(result.seconds), scoring.unit) if scoring.has_score else "",
             tuple(result.times),
             result.speedup,

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
-from portal.contest.boards import nominations
+from portal.contest.boards import late_notices, nominations
 from portal.contest.judging import first_verdict, rejudging, submissions, task_graph
 from portal.contest.models import Rejudge, Runoff, Submission, storage
 from portal.contest.rules import entrants
@@ -35,7 +35,7 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "runoff__problem"
     )
     rejudged = submission.rejudged.filter(rejudge__state=Rejudge.State.APPLIED).select_related("rejudge")
-    rules = audience.rules
+    rules, late_notice = audience.rules, late_notices.of_entry(audience, submission)
     context = {
         "submission": submission,
         "progress": "" if submission.verdict else first_verdict.progress(submission),
@@ -43,7 +43,9 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
         "rejudged": [entry for entry in rejudged.defer("report") if entry.replaced_report],
         "stands": nominations.standing_entry(submission.problem, submission.team) == submission,
         "has_others": submission.problem.submissions.filter(team=submission.team).exclude(pk=number).exists(),
+        "late_notice": late_notice,
         "may_nominate": audience.team_id == submission.team_id
+        and not late_notice
         and not nominations.why_closed(submission.problem)
         and not entrants.is_disqualified(submission.team),
         "is_hidden": rules.is_frozen and rules.freezes_at and submission.received_at >= rules.freezes_at,

@@ -1,7 +1,7 @@
 """Who may use these routes. See the package's docstring."""
 
 from tests.support.routes.browsing import Json
-from tests.support.routes.rules import ANYONE, ORGANISER, STAFF, action, form, page
+from tests.support.routes.rules import ANYONE, LOGGED_IN, ORGANISER, STAFF, action, form, page
 
 PAGES = {
     "dates": form(ORGANISER),
@@ -10,6 +10,7 @@ PAGES = {
     "calendar": page(ANYONE),
 }
 API = {
+    "GET late-notice": LOGGED_IN,
     "PATCH problems/<name>": ORGANISER,
     **dict.fromkeys(("GET extensions", "POST extensions", "DELETE extensions/<int:number>"), STAFF),
 }
