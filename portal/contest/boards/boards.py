@@ -17,7 +17,7 @@ from testbed.formats.job_results import Verdict
 Steps = list[tuple[datetime, float]]
 SHOWN = (
     *("verdict", "seconds", "times", "reference_seconds", "is_isolated", "tolerated_load"),
-    *("team__name", "team__is_sample"),
+    *("measured_shape", "team__name", "team__is_sample"),
 )
 
 
@@ -82,7 +82,7 @@ class Board:
     def uses_network(self) -> bool:
         """A run across sites has it only where a node can't keep it to its peers, so the results decide."""
         package = self.problem.package
-        return not self.is_isolated if package.manifest.shape.sites > 1 else package.uses_network
+        return not self.is_isolated if package.manifest.shape.has_peers else package.uses_network
 
     @property
     def lacks_sandbox(self) -> bool:

@@ -20,7 +20,7 @@ from portal.contest.formats import kits
 from portal.contest.formats.problems import descriptions, statements
 from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.formats.scoring import Scoring
-from portal.contest.judging import submissions
+from portal.contest.judging import shape_forms, submissions
 from portal.contest.rules import phases
 from portal.contest.rules.visibility import Audience, readable_problem
 
@@ -41,14 +41,20 @@ def problem(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     package = problem.package
     sent = (request.POST, request.FILES) if request.method == "POST" else ()
     form = SubmissionForm(*sent, manifest=package.manifest)
+    shape_forms.add_to(form, problem, visitor(request))
     if form.is_valid():
         upload = form.cleaned_data["file"]
         try:
             receipt = submissions.receive(
-                person_of(request), problem, upload.name, upload, received_at=received_at(request)
+                person_of(request),
+                problem,
+                upload.name,
+                upload,
+                received_at=received_at(request),
+                wish=shape_forms.wish(form.cleaned_data),
             )
         except Refused as refusal:
-            form.add_error("file", str(refusal))
+            form.add_error(None if package.manifest.shape.pool else "file", str(refusal))
         else:
             if receipt.is_repeat:
                 messages.info(request, "Your team has sent this very file before, so that entry stands.")

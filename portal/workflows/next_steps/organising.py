@@ -33,7 +33,7 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
 def _organiser(event: Event, routine: FreeRoutine) -> Iterator[Step]:
     if waiting := event.questions.filter(answer="").count():
         yield Step("Answer questions", f"{waiting} waiting.", reverse("questions", args=[event.slug]))
-    for problem in event.problems.filter(is_open=False, submissions=None):
+    for problem in event.problems.filter(is_open=False, keeps_board=False, submissions=None):
         detail = problems.why_cannot_open(problem) or "It is ready. Only organisers see it until then."
         yield Step(f"Open “{problem}”", detail, reverse("setup-problem", args=[event.slug, problem.name]))
     if not routine.published_at and jury.entries_to_score(event).exists():

@@ -17,3 +17,7 @@ API = {
 API_VALUES = {
     "PATCH problems/<name>": lambda world: Json({"due_at": world.event.phases.first().closes_at.isoformat()})
 }
+
+
+def add_objects(world):
+    return {}
