@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from accounts.people import registrations
-from accounts.people.permissions import is_assistant, is_juror, visitor
+from accounts.people.permissions import is_juror, visitor
 from accounts.views.common import event_of
 from portal.contest.rules.visibility import Audience
 
@@ -21,7 +21,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "mail_is_sent": settings.MAIL_IS_SENT,
         # Templates call this, so only the pages that show it pay for its queries.
         "why_cannot_register": lambda: event and registrations.why_cannot_register(event, person),
-        "is_assistant": is_assistant(person, event),
+        "is_assistant": person and event and Audience.reading(request, event).is_assistant,
         "is_juror": is_juror(person, event),
         # Organisers have a menu. The overview lists any sites that don't fit among the tabs.
         "own_sites": person.administered_sites.all()[:3] if person and not person.is_organiser else [],

@@ -117,8 +117,8 @@ def ask_for_a_report(
     request: HttpRequest, name: str, body: NewReportRequest, event: str | None = None
 ) -> Any:
     problem = _problem(event, name)
-    stored = ReportRules.objects.filter(problem=problem).values("instructions").first()
-    form = filled(ReportRulesForm(initial=stored), body)
+    stored = ReportRules.objects.filter(problem=problem).first()
+    form = filled(ReportRulesForm(initial={"instructions": stored.instructions if stored else ""}), body)
     reports.ask(problem, person_of(request), **form.cleaned_data)
     return _request(request, problem)
 

@@ -54,10 +54,10 @@ def left(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.exclude(state=MARKED)
 
 
-def progress(rows: QuerySet[Any]) -> QuerySet[Any, Any]:
+def progress(rows: QuerySet[Any]) -> list[dict[str, Any]]:
     """For each problem that has reports: its `name` and `title`, and how many there are and are `left`."""
     problems = rows.order_by("problem_id").values(name=F("problem__name"), title=F("problem__title"))
-    return problems.annotate(count=Count("pk"), left=Count("pk", filter=~Q(state=MARKED)))
+    return list(problems.annotate(count=Count("pk"), left=Count("pk", filter=~Q(state=MARKED))))
 
 
 def sheet_of(report: Report) -> JuryScore | None:

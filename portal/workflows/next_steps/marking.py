@@ -10,7 +10,7 @@ from accounts.people.permissions import is_assistant, registration_of
 from portal.contest.free import jury, marking
 from portal.contest.models import BoardRules
 from portal.contest.models.reports import ReportRules
-from portal.contest.rules import report_points
+from portal.contest.rules import entrants, report_points
 from portal.contest.rules.deadlines import Deadlines
 from portal.contest.rules.phases import format_time
 from portal.workflows.next_steps.step import Step
@@ -27,7 +27,7 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
         if jury.is_marker(person, event):
             yield from _marker(person, event, asked)
         registration = registration_of(person, event)
-        if registration and registration.is_approved:
+        if registration and registration.is_approved and not entrants.is_disqualified(registration.team):
             yield from _participant(registration.team_id, event, asked)
     if assists:
         detail = "You can read every team's logs and sources, and give extensions under Assist."

@@ -64,7 +64,8 @@ class World:
         self.question = notices.ask(self.owner, self.event, text("private-question"))
         answered = notices.ask(self.people["rival"], self.event, text("How?"))
         notices.answer(answered, text("So"), self.organiser, public_text=text("How so?"))
-        self._parts = {lead: key for part in parts.MODULES for lead, key in part.add_objects(self).items()}
+        adding = [part for part in parts.MODULES if hasattr(part, "add_objects")]
+        self._parts = {lead: key for part in adding for lead, key in part.add_objects(self).items()}
         self.tokens = {role: tokens.create(who, text("Token")) for role, who in self.people.items()}
 
     def _add_people(self):

@@ -22,7 +22,7 @@ from portal.contest.rules.deadlines import Deadlines
 @login_required
 def report_list(request: HttpRequest, event: Event) -> HttpResponse:
     rows, deadlines = marking.open_to(person_of(request), event), Deadlines(event)
-    problems = list(marking.progress(rows))
+    problems = marking.progress(rows)
     chosen = next((each for each in problems if each["name"] == request.GET.get("problem")), None)
     if chosen:
         rows = rows.filter(problem__name=chosen["name"])

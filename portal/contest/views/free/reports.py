@@ -81,6 +81,6 @@ def setup(request: HttpRequest, event: Event, name: str) -> HttpResponse:
         "rules": rules,
         "form": form,
         "editor": editor,
-        "progress": marking.progress(marking.of(event).filter(problem=problem)).first(),
+        "progress": next(iter(marking.progress(marking.of(event).filter(problem=problem))), None),
     }
     return render(request, "contest/reports/setup.html", context)

@@ -12,11 +12,13 @@ from django.utils import timezone
 from accounts.errors import Refused
 from accounts.models import AuditEntry, Event
 from accounts.people import tokens
+from portal.contest.boards import standing
 from portal.contest.free import marking, reports, rubrics, sheets
 from portal.contest.models import BoardRules, Extension, FreeFile, Problem, storage
 from portal.contest.models.free_routine import MarkChange
 from portal.contest.models.reports import Report, ReportRules
 from portal.contest.rules import report_points
+from portal.contest.rules.visibility import Audience
 from portal.workflows import erasure, events, personal_data
 from tests.support.contest import hours
 from tests.support.free_routine import Actor, file, new_assistant, new_juror, new_team
@@ -112,6 +114,21 @@ def test_a_changed_mark_needs_a_reason_and_is_audited(teacher, ada, tom, monkeyp
     assert "changed 2 times, which is the limit" in mark(tom, ada, 1, 1, 1, reason="Again")
     BoardRules.objects.update_or_create(event=ada.event, defaults={"published_at": timezone.now()})
     assert "results are published" in mark(tom, ada, 4, 9, 5, feedback="Late words")
+
+
+def test_the_cached_standing_follows_the_release_and_each_change(event, teacher, ada, tom):
+    def totals():
+        audiences = (Audience.of(reader.person, event) for reader in (ada, tom, teacher))
+        return {sum(row.total for row in standing.of(audience).rows) for audience in audiences}
+
+    mark(tom, ada, 5, 5, 5)
+    assert totals() == {0}
+    teacher.post("setup-report", NAME, save="release")
+    assert totals() == {10}
+    mark(tom, ada, 6, 6, 6, reason="Misread")
+    assert totals() == {12}
+    teacher.post("setup-report", NAME, save="withdraw")
+    assert totals() == {0}
 
 
 def test_a_new_version_or_criterion_puts_a_report_back_on_the_list(event, teacher, ada, tom):
