@@ -1,7 +1,6 @@
 """The organiser's pages for phases, boards, problems' dates, extensions and disqualifications."""
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -72,7 +71,8 @@ def dates(request: HttpRequest, event: Event) -> HttpResponse:
 def rulings(request: HttpRequest, event: Event) -> HttpResponse:
     actor, audience = person_of(request), Audience.reading(request, event)
     if "disqualify" in request.POST and not actor.is_organiser:
-        raise PermissionDenied("Only organisers disqualify a team.")
+        messages.error(request, "Only organisers disqualify a team.")
+        return redirect("rulings", event.slug)
     extension = ExtensionForm(request.POST if "extend" in request.POST else None, audience)
     disqualification = DisqualificationForm(request.POST if "disqualify" in request.POST else None, event)
     if extension.is_valid():
