@@ -224,6 +224,7 @@ class Report(BaseModel):
     cpus: int
     gpu: str = ""  # The number and model of the job's GPUs, if it has any.
     isolation: str
+    seconds: Seconds | None = None  # What the work took, once the job had its machine and a sandbox.
     sandbox_kind: str = Field(default="", max_length=40)  # The runner's code for the sandbox that it chose.
 
     # Judging.

@@ -79,7 +79,7 @@ class EntrySpec(BaseModel):
 
 
 class JudgeSpec(JobSpec):
-    """With no entries, this validates the problem."""
+    """With no entries, this validates the problem, unless it `prepares`."""
 
     kind: Literal["judge"] = "judge"
     problem: dict[str, Any]  # The package's manifest.
@@ -90,6 +90,7 @@ class JudgeSpec(JobSpec):
     order_seed: str = ""
     remeasure: int = 0  # How many disturbed rounds of an entry may be measured again.
     gives_feedback: bool = False  # Whether entries first run on the starter kit's sample.
+    prepares: bool = False  # It leaves inputs and answers on the site, for a job with the same seeds.
     rounds_before: int = 0  # How many rounds of the same measurement other jobs have, before this one's.
     yardstick_seed: str = ""  # Of an input on which all those jobs time the reference.
 
@@ -98,7 +99,7 @@ class JudgeSpec(JobSpec):
         return [entry.label for entry in self.entries]
 
     def why_incomplete(self, report: Report) -> str:
-        if self.spanning and not self.spanning.leads:  # Only the leader's result has verdicts.
+        if self.prepares or (self.spanning and not self.spanning.leads):  # Only a leader has verdicts.
             return ""
         if missing := [label for label in self.labels if label not in report.entries]:
             return f"entry {missing[0]} has no verdict"

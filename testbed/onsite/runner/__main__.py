@@ -9,6 +9,7 @@ import os
 import platform
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -134,7 +135,13 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
         result["needs"] = {**found, "mpi_launcher": job.mpi_launcher or launchers.of_mpiexec()}
     progress("waiting", 0, 1)
     start = startup.on_several_sites if job.plan else startup.on_one_site
-    start(job, result, lambda launcher: result.update(_do(job, launcher, progress)))
+
+    def work(launcher: Launcher) -> None:
+        began = time.monotonic()
+        result.update(_do(job, launcher, progress))
+        result["seconds"] = round(time.monotonic() - began, 6)
+
+    start(job, result, work)
     progress("done", 1, 1)
 
 
@@ -149,7 +156,7 @@ def _do(job: Job, launcher: Launcher, progress: Progress) -> dict[str, Any]:
     if peers and not (peers.plan.leads and peers.index == 0):
         multi_site.follow(job, job.problem, launcher, peers, progress)
         return {}
-    if job.shape.type == "java" and not job.labels:  # No entry will show that Java works.
+    if job.shape.type == "java" and not (job.labels or job.prepares):  # No entry will show that Java works.
         probe.check_shape(launcher)
     return Judge(job, job.problem, launcher, progress).run()
 

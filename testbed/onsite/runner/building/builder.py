@@ -7,8 +7,12 @@ import shlex
 import shutil
 import stat
 import tempfile
+import threading
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from queue import SimpleQueue
 
 from ..clock.procfs import PAGE
 from ..faults import SiteFault, about_entry
@@ -23,6 +27,7 @@ JAVA_OPTIONS = ("-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Xss64m")
 JAVA_OUT_OF_MEMORY = 3
 BUILD_MEMORY = 2048 * MB
 BUILD_SCRATCH = 256 * MB
+MAX_SIDE_BY_SIDE = 4  # Builds at once. They divide one build's memory, which is all that a job is sure of.
 # The sandbox is not refused for hiding these, which few entries need, but it must not run a namesake instead.
 OPTIONAL_TOOLS = ("cuda", "rust", "cargo")
 # Many Makefiles say `CC = gcc`, which overrides the variable, so scripts of those names add the flags too.
@@ -65,6 +70,7 @@ class Builder:
         self.extra_flags: list[str] = []
         self.executor, self.flags = executor, flags
         self.seconds, self.memory = seconds, memory
+        self.build_memory = max(memory, BUILD_MEMORY)
 
     def with_flags(self, *flags: str) -> Builder:
         """A builder that gives these to the compilers, also through a build file. Rust takes only -g."""
@@ -73,13 +79,47 @@ class Builder:
         return other
 
     def entries(self, job: Job, progress: Progress) -> dict[str, Build]:
-        builds = {}
-        for index, label in enumerate(job.labels):
-            progress("building", index, len(job.labels))
-            with about_entry(label):
-                builds[label] = self.entry(
-                    job.folder / "entries" / label, self.executor.work / "entries" / label
-                )
+        places = {
+            label: (job.folder / "entries" / label, self.executor.work / "entries" / label)
+            for label in job.labels
+        }
+        builds = self._side_by_side(places, progress)
+        for label, (source, target) in places.items():
+            if label not in builds:
+                progress("building", len(builds), len(places))
+                files.remove(target)
+                with about_entry(label):
+                    builds[label] = self.entry(source, target)
+        return {label: builds[label] for label in job.labels}
+
+    def _side_by_side(self, places: dict[str, tuple[Path, Path]], progress: Progress) -> dict[str, Build]:
+        """The builds that succeed while they share the node. A failure counts only if it happens alone."""
+        count = min(len(places), len(self.executor.cpus), MAX_SIDE_BY_SIDE)
+        if count < 2 or not self.executor.can_run_several:
+            return {}
+        sharing, waiting = copy.copy(self), deque(places)
+        sharing.build_memory = self.build_memory // count
+        ended: SimpleQueue[tuple[str, Build | None]] = SimpleQueue()
+
+        def work() -> None:
+            with suppress(IndexError):
+                while True:
+                    label, build = waiting.popleft(), None
+                    with suppress(Exception):
+                        build = sharing.entry(*places[label])
+                    ended.put((label, build))
+
+        builds: dict[str, Build] = {}
+        try:
+            for _ in range(count):  # A runner that is told to stop doesn't wait for these.
+                threading.Thread(target=work, daemon=True).start()
+            for _ in places:
+                progress("building", len(builds), len(places))
+                label, build = ended.get()
+                if build and build.program:
+                    builds[label] = build
+        finally:
+            waiting.clear()
         return builds
 
     def entry(self, source: Path, target: Path) -> Build:
@@ -145,7 +185,7 @@ class Builder:
             if self.extra_flags:
                 argv = [*recipes.SHELL, WITH_WRAPPERS, shlex.join(self.extra_flags), *argv]
         source_bytes = sum(path.lstat().st_size + PAGE for path in source.rglob("*"))
-        limits = Limits(self.seconds, max(self.memory, BUILD_MEMORY), MB, BUILD_SCRATCH + source_bytes, 256)
+        limits = Limits(self.seconds, self.build_memory, MB, BUILD_SCRATCH + source_bytes, 256)
         gpus = self.executor.gpus  # For nvcc's -arch=native.
         outcome = self.executor.run(argv, source, limits, building=True, environment=variables, gpus=gpus)
         program, failure = None, ""

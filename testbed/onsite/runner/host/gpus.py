@@ -15,7 +15,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 from ..faults import SiteFault
 
@@ -98,6 +97,8 @@ def processes(gpus: Sequence[Gpu]) -> set[int]:
 
 def _present() -> list[Gpu]:
     """The GPUs that this process can open, by index. Only the full report has their minor numbers."""
+    from xml.etree import ElementTree  # Slow to import, and most jobs have no GPU.
+
     try:
         return [
             Gpu(

@@ -27,6 +27,7 @@ from .fragments import Dealer
 from .inputs import Generator, Input, failure_of
 
 RIGHT, WRONG = 0, 42
+MAX_REMEMBERED = 4096  # Bytes of a checker's message.
 CLOCK_VARIABLE = "GRIDCHALLENGE_CLOCK"
 
 
@@ -59,6 +60,7 @@ class ProblemPrograms:
             self.executor, generator, self.generous_limits, job.folder, problem.has_fragments
         )
         self.dealer = Dealer(job, problem, self.executor, self.generator)
+        self.verdicts: dict[str, tuple[bool, str]] = {}  # The checker's, by a hash of all that it was given.
         self.data: dict[str, Input] = {}
         self.latest: Input | None = None
 
@@ -110,7 +112,19 @@ class ProblemPrograms:
         return launcher.alone() if program is self.reference and not self.problem.harness else launcher
 
     def check(self, given: Input, answer: Content, output: Content) -> tuple[bool, bytes]:
-        """Whether the checker accepts `output`, and what it printed."""
+        """Whether the checker accepts `output`, and what it printed. Most entries print the same bytes."""
+        if not (given.sha256 and isinstance(answer, bytes) and isinstance(output, bytes)):
+            return self._run_checker(given, answer, output)
+        parts = given.owners, answer, output
+        key = given.sha256 + "".join(hashlib.sha256(part).hexdigest() for part in parts)
+        if key not in self.verdicts:
+            is_right, said = self._run_checker(given, answer, output)
+            if len(said) > MAX_REMEMBERED:
+                return is_right, said
+            self.verdicts[key] = is_right, said.hex()
+        return self.verdicts[key][0], bytes.fromhex(self.verdicts[key][1])
+
+    def _run_checker(self, given: Input, answer: Content, output: Content) -> tuple[bool, bytes]:
         case = f"case/{self.problem.file_name}"
         argv = [*self.checker.argv, *map(self.executor.input_path, (case, "answer", "output"))]
         shown = {f"{case}/owners": given.owners} if given.fragments else {case: given.content}

@@ -120,6 +120,11 @@ class Executor:
     def can_close_ports(self) -> bool:
         return self.sandbox and seccomp.can_supervise()
 
+    @property
+    def can_run_several(self) -> bool:
+        """Whether threads may call `run` at once. Other kinds lay each run out in the same folder."""
+        return self.sandbox and not self.isolation.is_setuid
+
     def empty_folder(self) -> Path:
         """The folder to start a command from when it needs no files."""
         folder = self.work / "empty"
@@ -290,6 +295,7 @@ class Executor:
             if join:
                 join()
 
+        is_plain = not join and os.sched_getaffinity(0) == set(self.cpus)  # Then no slow fork is needed.
         with subprocess.Popen(
             command,
             stdin=stdin,
@@ -298,7 +304,7 @@ class Executor:
             pass_fds=descriptors,
             env=environment,
             cwd="/",
-            preexec_fn=prepare,
+            preexec_fn=None if is_plain else prepare,
         ) as process:
             try:
                 report, stderr = process.communicate(timeout=seconds)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -140,3 +141,22 @@ def test_the_systems_compiler_never_stands_in_for_a_hidden_one(build, tmp_path, 
 def test_a_makefile_may_find_a_cuda_compiler_that_is_not_on_the_path(monkeypatch):
     monkeypatch.setenv("CUDACXX", "no-such-nvcc")
     assert recipes.variables(recipes.compilers()).keys() == {"CC", "CXX", "FC"}
+
+
+def test_a_build_that_fails_beside_others_is_tried_alone(tmp_path):
+    """Beside another, a build has half of the memory, which it sees in the limit of its stack."""
+    executor = Executor(tmp_path / "work", sandbox=True, extra_paths=[], private=[])
+    executor.cpus = executor.cpus * 2  # So that two build at once, even on one CPU.
+    builder = Builder(executor, {"c": []}, 60, 0)
+    builder.build_memory = 256 << 20
+    greedy = b"solve:\n\ttest `ulimit -s` -gt 200000 && cp /bin/true solve\n"
+    sources = {"greedy/Makefile": greedy, "plain/a.c": b"int main(void) {}", "broken/a.c": b"oops"}
+    write(tmp_path / "entries", sources)
+    job = SimpleNamespace(folder=tmp_path, labels=["greedy", "broken", "plain"])
+    builds = builder.entries(job, lambda *_: None)
+    assert [(label, bool(one.program)) for label, one in builds.items()] == [
+        ("greedy", True),
+        ("broken", False),
+        ("plain", True),
+    ]
+    assert "oops" in builds["broken"].log

@@ -1,0 +1,72 @@
+"""What a job need not do again: inputs and answers that are ready, and checks of equal outputs."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.support.sites.peers import read
+from tests.support.sites.runner import job_files, verdicts
+from tests.support.sites.shaped_problem import MANIFEST
+
+pytestmark = pytest.mark.slow
+ECHO = {"a.py": b"import sys; print(open(sys.argv[1]).read(), end='')"}
+PROGRAMS = {
+    "generate": "print(sys.argv[1], input())",
+    "reference": "time.sleep(100 * os.path.exists(log + '.slow')); print(open(sys.argv[1]).read(), end='')",
+    "check": "print('read'); sys.exit(0 if open(sys.argv[2]).read() == open(sys.argv[3]).read() else 42)",
+}
+
+
+@pytest.fixture
+def judge(start, tmp_path):
+    """Returns a job's result, and how often each of the problem's programs ran, which they note."""
+    log = tmp_path / "log"
+    problem = {"problem.toml": MANIFEST.encode(), "kit/sample": b"1\n", "kit/sample.answer": b"1\n"}
+    for name, text in PROGRAMS.items():
+        noting = (
+            f"import os, sys, time\nlog = {str(log)!r}\nprint({name!r}, file=open(log, 'a'), flush=True)\n"
+        )
+        problem[f"{name}.py"] = (noting + text).encode()
+
+    def judge(entries, seconds=60, **more):
+        log.write_text("")
+        settings = {"sandbox": False, "is_trial": True, "gives_feedback": True, "rounds": 1} | more
+        edit = {"inputs": {"gate": ["odd"]}, "limits": {"seconds": seconds}}
+        files = job_files(entries, problem=problem, edit=edit, **settings)
+        fields = json.loads(files.pop("job.json"))
+        return read(start(None, fields=fields, files=files) / "result.json"), Counter(log.read_text().split())
+
+    return judge
+
+
+def test_a_prepared_set_serves_one_job_and_equal_outputs_are_checked_once(judge):
+    prepared, _ = judge({}, prepares=True)
+    result, ran = judge({"a": ECHO, "b": ECHO, "wrong": {"a.py": b"print(2)"}})
+    assert verdicts(result) == {"a": "accepted", "b": "accepted", "wrong": "wrong_answer"}
+    assert (ran, result["entries"]["b"]["feedback"]["checker"]) == ({"check": 1}, "read\n")
+    assert result["reference"]["rounds"] == prepared["reference"]["rounds"] != []
+    assert result["seconds"] > 0
+
+    again, ran = judge({"a": ECHO, "b": ECHO})
+    assert ran == {"generate": 2, "reference": 3, "check": 3}
+    assert len({one["entries"]["a"]["rounds"][0]["input_sha256"] for one in (result, again)}) == 1
+
+
+def test_a_damaged_input_is_made_again_and_a_new_set_replaces_the_old(judge, tmp_path):
+    judge({}, prepares=True, seeds=["old"])
+    judge({}, prepares=True, seeds=["new"])
+    (kept,) = tmp_path.glob("cache/*/ready-*")
+    kept.write_bytes(kept.read_bytes().replace(b"ranked new", b"ranked bad", 1))
+    result, ran = judge({"a": ECHO}, seeds=["new"])
+    assert (verdicts(result), ran) == ({"a": "accepted"}, {"generate": 1, "reference": 1})
+
+
+def test_a_time_limit_on_a_ready_input_does_not_count_if_the_reference_has_slowed_too(judge, tmp_path):
+    judge({}, prepares=True)
+    (tmp_path / "log.slow").touch()
+    sleeper = {
+        "a.py": ECHO["a.py"] + b"\nimport time; time.sleep(100 * ('ranked' in open(sys.argv[1]).read()))"
+    }
+    result, _ = judge({"a": sleeper}, seconds=3, is_trial=False, tolerates_load=False)
+    assert result["fault"]["kind"] == "disturbed"
