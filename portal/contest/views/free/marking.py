@@ -76,7 +76,8 @@ def declare_conflict(request: HttpRequest, event: Event, number: int) -> HttpRes
     report = marking.find(marker, event, number)
     with refusals(request, success=f"Your conflict with {report.team} is recorded."):
         jury.declare_conflict(marker, report.team, cleaned(OwnConflictForm(request.POST))["reason"], marker)
-    return _back_to_list(report)
+        return _back_to_list(report)
+    return redirect(report)
 
 
 def _back_to_list(report: Report) -> HttpResponse:

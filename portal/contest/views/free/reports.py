@@ -11,6 +11,7 @@ from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from portal.contest.formats.marks import MAX_POINTS
+from portal.contest.formats.points import plain
 from portal.contest.free import marking, reports, rubrics
 from portal.contest.free.forms import ReportForm, ReportRulesForm
 from portal.contest.models.reports import ReportRules
@@ -61,7 +62,7 @@ def own(request: HttpRequest, event: Event, name: str) -> HttpResponse:
 def setup(request: HttpRequest, event: Event, name: str) -> HttpResponse:
     problem, actor = get_object_or_404(event.problems, name=name), person_of(request)
     rules, saving = ReportRules.objects.filter(problem=problem).first(), request.POST.get("save", "")
-    initial = {"points": rules.points, "instructions": rules.instructions} if rules else {}
+    initial = {"points": plain(rules.points), "instructions": rules.instructions} if rules else {}
     form = ReportRulesForm(request.POST if saving == "rules" else None, initial=initial)
     editor = RubricEditor(request, event, problem)
     if form.is_valid():
