@@ -80,7 +80,7 @@ def feed(event: Event, team: Team | None) -> bytes:
                 item.add("url", mail.link(deadline.url))
                 item.add("transp", "TRANSPARENT")
                 calendar.add_component(item)
-    return calendar.to_ical()
+    return bytes(calendar.to_ical())
 
 
 def _deadlines(audience: Audience, team: Team | None) -> Iterator[Deadline]:

@@ -94,8 +94,10 @@ class Deadlines:
         """Selects those of the problem's entries whose `days_late` is 0."""
         if not problem.has_deadline:
             return Q()
-        own = [When(team=team, then=Value(at)) for team, at in self.extended(problem).items()]
-        in_time = Q(received_at__lt=Case(*own, default=Value(self._due_at(problem))))
+        due_at = self._due_at(problem)
+        in_time = Q(received_at__lt=due_at)
+        if own := [When(team=team, then=Value(at)) for team, at in self.extended(problem).items()]:
+            in_time |= Q(received_at__lt=Case(*own, default=Value(due_at)))
         return in_time | Q(received_at__gte=self.final.opens_at) if self.final else in_time
 
     def key(self, problem: Problem) -> Hashable:

@@ -89,9 +89,9 @@ def admission(person: Person | None, problem: Problem) -> tuple[Window | None, s
     return found, found.why_exhausted
 
 
-def last_deadline(phase: Phase, problem: Problem | None = None) -> datetime:
-    """When the phase has closed for every team that can enter it, in this problem or in all."""
-    usable = phase.extensions.filter(team__in=admitted(phase, problem))
+def last_deadline(phase: Phase) -> datetime:
+    """When the phase has closed for every team that can enter it."""
+    usable = phase.extensions.filter(team__in=admitted(phase))
     return max(phase.closes_at, usable.aggregate(last=Max("closes_at"))["last"] or phase.closes_at)
 
 

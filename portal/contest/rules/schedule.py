@@ -9,7 +9,7 @@ from accounts.core import audit
 from accounts.errors import Invalid
 from accounts.models import Event, Person
 from portal.contest.formats.lateness import Policy
-from portal.contest.models import BoardRules, Extension, Phase, Problem
+from portal.contest.models import BoardRules, Extension, FreeRoutine, Phase, Problem
 from portal.contest.models.rules import DAILY_QUOTA
 from portal.contest.rules import deadlines, extensions, locks
 from portal.contest.rules.deadlines import Deadlines
@@ -96,6 +96,11 @@ def require_inside(event: Event) -> None:
                 f"The {str(phase).lower()}, from {start} to {end}, would be outside the event."
                 " Move that first.",
             )
+    routine = FreeRoutine.of(event)
+    closes_at = routine.entry_deadline or event.ends_at
+    if not event.starts_at < (first := routine.proposal_deadline or closes_at) <= closes_at:
+        deadline = format_time(first, event)
+        raise Contradiction("", f"The free routine's deadline, {deadline}, would be outside the event.")
     _require_freeze_in(event, BoardRules.of(event).freezes_at)
     _require_problems_in_order(event)
 

@@ -34,8 +34,8 @@ def schedule(request: HttpRequest, event: Event) -> HttpResponse:
         try:
             configure(event, wanted, actor=person_of(request), **form.cleaned_data)
         except Refused as refusal:
-            phase, _, field = getattr(refusal, "field", "").rpartition(".")
-            at_fault = phase_forms[-1] if phase else form if field else phase_forms[0]
+            kind, _, field = getattr(refusal, "field", "").rpartition(".")
+            at_fault = phase_forms[-1] if kind else form if field else phase_forms[0]
             at_fault.add_error(field or None, str(refusal))
         else:
             messages.success(request, "The schedule is saved.")
@@ -54,7 +54,7 @@ def dates(request: HttpRequest, event: Event) -> HttpResponse:
         with transaction.atomic():
             with refusals(policy):
                 set_late_policy(event, policy.policy(), actor)
-            for each in sent:
+            for each in (each for each in sent if each.changed):
                 try:
                     set_dates(each.problem, actor, **{name: each.cleaned_data[name] for name in each.changed})
                 except Refused as refusal:
