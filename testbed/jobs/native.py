@@ -29,6 +29,7 @@ def files_of(job: Job) -> dict[str, Any] | None:
         return None
     from_site = {
         "version": 1,
+        "site": job.site.name,
         "sandbox": not job.site.trusts_entries,
         "tolerates_load": job.site.tolerates_load,
         "extra_paths": job.site.extra_path_list,

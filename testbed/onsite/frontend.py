@@ -81,7 +81,7 @@ def facts() -> Answer:
         "python": sys.version.split()[0],
         "time": time.time(),
         "load": os.getloadavg()[0],
-        "cpus": os.cpu_count(),
+        "cpus": len(os.sched_getaffinity(0)),
         "gpus": sum(name.startswith("nvidia") and name[6:].isdecimal() for name in os.listdir("/dev")),
         "total_bytes": disk.f_blocks * disk.f_frsize,
         "free_bytes": disk.f_bavail * disk.f_frsize,
@@ -245,14 +245,17 @@ def retract(key: str) -> Answer:
 
 def collect(key: str) -> Answer:
     answer: Answer = {}
-    with contextlib.suppress(OSError):
-        last = max(entry.stat().st_mtime for entry in os.scandir(f"runs/{key}"))
-        answer["seconds"] = last - os.stat(f"runs/{key}/started").st_mtime
+    entries: list[os.DirEntry[str]] = []
     with contextlib.suppress(OSError, ValueError):
-        names = os.listdir(f"runs/{key}")  # Unlike a look-up, this makes NFS forget that a name was missing.
+        # Unlike a look-up, a listing makes NFS forget that a name was missing.
+        entries = list(os.scandir(f"runs/{key}"))
+        names = [entry.name for entry in entries]
         answer.update(started="started" in names, ticket="ticket" in names, taken=_taker(names))
         nodes = [name for name in names if name.startswith("node-") and name.endswith(".json")]
         answer["nodes"] = [json.loads(_read(f"runs/{key}/{name}")) for name in nodes]
+    with contextlib.suppress(OSError, ValueError):
+        last = max(entry.stat().st_mtime for entry in entries)
+        answer["seconds"] = last - os.stat(f"runs/{key}/started").st_mtime
     for name in ("ended", "progress", "result"):  # In this order, an ended run's result is never missed.
         try:
             answer[name] = json.loads(_read(f"runs/{key}/{name}.json"))
@@ -409,6 +412,25 @@ def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytes]:
     return [bytes(stream) for stream in read.values()]
 
 
+def _compiled(zipapp: str) -> str:
+    """A copy that has bytecode too, or every job would compile it. Another Python uses the sources."""
+    path = f"{os.path.basename(zipapp)}.{sys.implementation.cache_tag}"
+    if not os.path.exists(path):
+        import importlib.util
+        import marshal
+        import zipfile
+
+        with open(zipapp, "rb") as file:
+            content = io.BytesIO(file.read())
+        header = importlib.util.MAGIC_NUMBER + b"\1" + bytes(11)  # Never compared with its source.
+        with zipfile.ZipFile(content, "a") as archive:
+            for name in [name for name in archive.namelist() if name.endswith(".py")]:
+                code = compile(archive.read(name), name, "exec", dont_inherit=True)
+                archive.writestr(zipfile.ZipInfo(f"{name}c"), header + marshal.dumps(code))
+        _write(path, content.getvalue())
+    return path
+
+
 def _write_job(folder: str, job: Answer, runner: str, data: bytes) -> Answer | None:
     """Write the job's files. On failure, delete them and return the error with the disk's state."""
     job["cache_dir"] = os.path.abspath("cache")
@@ -416,7 +438,7 @@ def _write_job(folder: str, job: Answer, runner: str, data: bytes) -> Answer | N
     try:
         if "workers" not in job:  # A block has no files of its own.
             _unpack(data, folder)
-        shutil.copyfile(runner, f"{folder}/runner.pyz")
+        shutil.copyfile(_compiled(runner), f"{folder}/runner.pyz")
         _write(f"{folder}/job.json", json.dumps(job).encode())
     except (OSError, UnicodeError) as error:
         for entry in list(os.scandir(folder)):

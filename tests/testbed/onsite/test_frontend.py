@@ -5,12 +5,13 @@ import io
 import subprocess
 import sys
 import tarfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from testbed.connection import client, site_ssh, untrusted
+from testbed.connection import client, site_ssh, untrusted, zipapps
 from testbed.models import Site
 from testbed.onsite import frontend
 from tests.support.sites import rig
@@ -37,6 +38,17 @@ def start(site, submit, find="true", **more):
 
 def test_it_is_written_for_python_39():
     assert ast.parse(Path(frontend.__file__).read_text(), feature_version=(3, 9)).body
+
+
+def test_a_jobs_runner_is_compiled_and_works_with_another_pythons_bytecode(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("runner.pyz").write_bytes(zipapps.build("runner"))
+    with zipfile.ZipFile(frontend._compiled("runner.pyz")) as own, zipfile.ZipFile("other.pyz", "w") as other:
+        for name in own.namelist():
+            other.writestr(name, b"\0\0" + own.read(name)[2:] if name.endswith(".pyc") else own.read(name))
+    code = "import sys; sys.path[:0] = sys.argv[1:]; import runner.__main__ as main; print(main.__file__)"
+    for path, suffix in ((own.filename, ".pyc"), ("other.pyz", ".py")):
+        assert subprocess.check_output([sys.executable, "-Ic", code, path], text=True).endswith(f"{suffix}\n")
 
 
 def test_a_noisy_preamble_sets_the_environment_and_takes_no_input(site):
