@@ -9,7 +9,7 @@ from django.utils import timezone
 from accounts.core import work
 from testbed import ssh
 from testbed.connection import client
-from testbed.jobs import following, native, polling, records, relays, starting
+from testbed.jobs import following, native, polling, quick_poll, records, relays, sharing, starting
 from testbed.jobs.blocks import tickets
 from testbed.models import Job, JobQueue, Site
 from testbed.models.blocks import Block
@@ -20,11 +20,13 @@ from testbed.schedulers.adapter import SubmitError
 FORK_POLL_SECONDS, BATCH_POLL_SECONDS = (0.5, 5), (2, 30)
 RETRY_SECONDS = (5, 60)  # A site may ban an address that keeps failing.
 BLOCK_POLL_SECONDS = (2, 5)  # A running block's workers leave unless polls keep renewing their offers.
+SHORT_SECONDS, AWAIT_SECONDS = 60, 3  # See _await_end.
 
 
 def advance(lease: work.Lease[JobQueue]) -> None:
     site, error = lease.row.site, ""
     is_in_use = site.adapter is not None and Site.objects.contactable().filter(pk=site.pk).exists()
+    sharing.review(site)
     for job in site.jobs.filter(state__in=Job.UNFINISHED, cancel_requested=True):
         if job.state == Job.State.QUEUED and not job.left_on_site:
             records.finish(job, Job.State.CANCELLED)
@@ -42,11 +44,24 @@ def advance(lease: work.Lease[JobQueue]) -> None:
             starting.start(site)
         finally:
             _tidy(site)  # Even after a failure, since a full disk may be its cause.
+        _await_end(site)
     except (ssh.SshError, SubmitError) as failure:
         error = str(failure)
+        starting.hand_over(site)
     JobQueue.objects.filter(pk=lease.row.pk).exclude(error=error).update(error=error)
     if (wait := _next_round(site, has_failed=bool(error))) is not None:
         lease.again_in(wait)
+
+
+def _await_end(site: Site) -> None:
+    """A fork site's only node idles from a job's end until the next poll, so short jobs are watched."""
+    job = site.jobs.filter(state__in=Job.ON_SITE).defer("spec").first() if site.is_fork else None
+    if (
+        job
+        and 0 < (job.likely_seconds or 0) <= SHORT_SECONDS
+        and quick_poll.await_end(site, job, AWAIT_SECONDS)
+    ):
+        work.schedule_now(JobQueue.objects.filter(site=site))
 
 
 def _next_round(site: Site, *, has_failed: bool) -> float | None:
@@ -57,8 +72,8 @@ def _next_round(site: Site, *, has_failed: bool) -> float | None:
     moved_at = _last_move(*jobs)
     pace = FORK_POLL_SECONDS if site.is_fork else BATCH_POLL_SECONDS
     retry = _wait(moved_at, *RETRY_SECONDS) if moved_at else RETRY_SECONDS[1]
-    if not (block_states or moved_at):
-        return None
+    if not (block_states or moved_at):  # Parts on other sites may have to be taken back.
+        return RETRY_SECONDS[0] if site.jobs.filter(state=Job.State.SHARED).exists() else None
     if has_failed:
         return retry
     if on_site.filter(state=Job.State.RUNNING, spec__has_key="follow").exists():

@@ -162,7 +162,10 @@ def _observe(job: Job, status: NativeStatus, files: Answer, grace: timedelta) ->
             parts = [f"The job ended with {what}.", status.message, log]
             records.finish(job, Job.State.LOST, seconds, message=" ".join(filter(None, parts)))
     elif status.state is NativeState.RUNNING:
-        records.note_running(job, progress=_progress(files), missing_since=None, message=status.message)
+        progress = _progress(files)
+        if job.likely_seconds and job.stage.stage == "waiting" != progress.get("stage"):
+            job.store(started_at=now)  # Its wait for the machine's lock is no part of its likely time.
+        records.note_running(job, progress=progress, missing_since=None, message=status.message)
     else:
         records.note(job, missing_since=None, message=status.message)
 

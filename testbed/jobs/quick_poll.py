@@ -31,6 +31,17 @@ def if_all_running(site: Site, jobs: Sequence[Job]) -> list[Answer] | None:
     return untrusted.parse(reply.partition(b"\n")[0], len(jobs)) if marked else None
 
 
+def await_end(site: Site, job: Job, seconds: int) -> bool:
+    """Whether the job left its result within that time. One sleeping process watches, and costs no CPU."""
+    folder = f"runs/{job.key.hex}"
+    lines = (
+        f"[ -s {folder}/{PID_FILE} ] || sleep 0.1; read -r pid <{folder}/{PID_FILE} || exit",
+        f'timeout {seconds} tail --pid="$pid" -s 0.02 -f /dev/null',
+        f"[ -e {folder}/result.json ] && echo {MARKER}",
+    )
+    return MARKER.encode() in _run(site, *lines)
+
+
 def has_grown(site: Site, sizes: Mapping[str, int]) -> bool:
     """Whether any of these files in the work folder may be longer than its given size."""
     checks = [f"same {shlex.quote(path)} {size}" for path, size in sizes.items()]

@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from accounts import private_files
 from accounts.core import work
 from accounts.errors import Refused
+from testbed.formats import shared_jobs
 from testbed.formats.job_results import Fault
 from testbed.formats.job_specs import JobSpec
 from testbed.jobs import coordination, deferrals, records, waiting
@@ -44,6 +45,8 @@ class Request:
     exclusive: bool = True
     minimum: int | None = None
     wait_seconds: int = WAIT_SECONDS
+    shares: bool = False  # Whether a judging job on one site may share a job with others like it.
+    other_sites: Sequence[Site] = ()
     # Each site's nodes, in place of the shape's. Each has one process, and they are peers even on one site.
     nodes: Sequence[int] = ()
 
@@ -120,6 +123,7 @@ def progress(run: Run, *, show_queue: bool = True) -> str:
         is_behind_others = run.state == Run.State.WAITING and not run.is_stalled
         return "Queued for its sites." if is_behind_others and not show_queue else coordination.progress(run)
     job = run.leader
+    job = job.shared or job
     if job.state != Job.State.QUEUED:
         return deferrals.why_waiting(job) or f"Starting on {job.site}."
     if not show_queue:
@@ -166,7 +170,7 @@ def _check(sites: Sequence[Site], request: Request) -> None:
 
 
 def _job(run: Run, site: Site, shape: Shape, request: Request) -> Job:
-    return Job(
+    job = Job(
         run=run,
         site=site,
         state=Job.State.PLANNED if run.is_multi_site else Job.State.QUEUED,
@@ -184,4 +188,8 @@ def _job(run: Run, site: Site, shape: Shape, request: Request) -> Job:
         timed=request.timed,
         is_test=request.is_test,
         exclusive=request.exclusive,
+        other_sites=[other.pk for other in request.other_sites],
     )
+    if request.shares:
+        job.share_key = shared_jobs.key(job.spec, site.pk, *(getattr(job, name) for name in Job.NEEDS))
+    return job

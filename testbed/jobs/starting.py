@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from testbed.bookings import admission
 from testbed.connection import client
-from testbed.jobs import deferrals, native, native_status, records, scripts, waiting
+from testbed.jobs import deferrals, native, native_status, records, scripts, sharing, waiting
 from testbed.jobs.blocks import offering
 from testbed.models import Job, Site
 from testbed.schedulers.adapter import SubmitError
@@ -14,7 +14,8 @@ HORIZON = 500  # Jobs further back in line wait for a later round.
 
 def start(site: Site) -> None:
     is_closed = bool(deferrals.why_closed(site, is_test=False))
-    line = [] if is_closed else [job for job in waiting.in_turn(site)[:HORIZON] if not job.is_test]
+    line = sharing.release(site, _line(site))
+    line = [] if is_closed else line
     # A job that may already be in the scheduler's queue comes first, so that it is counted.
     line.sort(key=lambda job: not job.may_be_submitted)
     if offering.is_needed(site, line):
@@ -31,6 +32,15 @@ def start(site: Site) -> None:
             _submit(job, wall_seconds=int(admission.Bookings(site).fitted(need).wall_seconds))
         else:
             deferred.add(need)
+
+
+def hand_over(site: Site) -> None:
+    """For a site that can't be reached: give other sites the jobs that they may run."""
+    sharing.release(site, _line(site), is_closed=True)
+
+
+def _line(site: Site) -> list[Job]:
+    return [job for job in waiting.in_turn(site)[:HORIZON] if not job.is_test]
 
 
 def _submit(job: Job, wall_seconds: int) -> None:
@@ -58,3 +68,5 @@ def _submit(job: Job, wall_seconds: int) -> None:
             submitted_at=timezone.now(),
             wall_seconds=wall_seconds,
         )
+        if job.site.is_fork and job.likely_seconds:  # No poll will see it start, since its end is awaited.
+            records.note_running(job)

@@ -101,6 +101,7 @@ class Job(Storing):
     class State(models.TextChoices):
         PLANNED = "planned", "Waiting for the other sites"  # Its multi-site run has yet to get its turn.
         QUEUED = "queued", "Queued"
+        SHARED = "shared", "Part of a shared job"  # It ends with that job, or is queued again.
         SUBMITTED = "submitted", "In the site's queue"
         RUNNING = "running", "Running"
         DONE = "done", "Done"  # The runner left a result, which may itself report a fault.
@@ -110,6 +111,8 @@ class Job(Storing):
 
     ON_SITE = (State.SUBMITTED, State.RUNNING)
     UNFINISHED = (State.QUEUED, *ON_SITE)  # What a site's queue works on. It never sees a planned job.
+    # What a job asks of its site. A shared job asks for the same as each of its parts.
+    NEEDS = ("wall_seconds", "memory_mb", "job_type", "count", "node_count", "gpus", "alone")
 
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
@@ -148,6 +151,16 @@ class Job(Storing):
     finished_at = models.DateTimeField(null=True, blank=True)
     left_on_site = models.BooleanField(default=False)  # Its folder there has yet to be removed.
 
+    # While it waits, it may become part of a shared job: see testbed.jobs.sharing.
+    share_key = models.CharField(max_length=32, blank=True)  # Jobs with the same key may share one.
+    other_sites = models.JSONField(default=list, blank=True)  # The keys of the sites that may run it too.
+    shared = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="parts")
+    part_count = models.PositiveIntegerField(default=0)  # Of a shared job.
+    likely_seconds = models.FloatField(null=True, blank=True)
+    # What it cost, if it has a share key: what sharing spreads over the parts, and what it doesn't.
+    common_seconds = models.FloatField(null=True, blank=True)
+    own_seconds = models.FloatField(null=True, blank=True)
+
     # In a multi-site run only.
     members = models.JSONField(default=list, blank=True)  # Where its nodes listen, once they are ready.
     relay = models.JSONField(default=dict, blank=True)  # Where its relay listens, or its `error`.
@@ -164,6 +177,7 @@ class Job(Storing):
             models.Index(fields=["site", "finished_at"], name="jobs_by_end"),
             models.Index(fields=["site"], condition=models.Q(left_on_site=True), name="jobs_left_on_site"),
             models.Index(fields=["site"], condition=models.Q(is_test=True), name="test_jobs"),
+            models.Index(fields=["share_key", "finished_at"], name="jobs_by_share_key"),
         ]
 
     def __str__(self) -> str:
@@ -180,7 +194,23 @@ class Job(Storing):
 
     @property
     def is_finished(self) -> bool:
-        return self.state not in (self.State.PLANNED, *self.UNFINISHED)
+        return self.state not in (self.State.PLANNED, self.State.SHARED, *self.UNFINISHED)
+
+    @property
+    def is_flexible(self) -> bool:
+        """Whether this queued job may yet become part of a shared job."""
+        return bool(self.share_key or self.other_sites) and not self.left_on_site
+
+    @property
+    def is_packable(self) -> bool:
+        """Whether it can go into a block, which asks for no GPUs."""
+        is_plain = (self.job_type, self.node_count, self.gpus) == ("single", 1, 0)
+        return is_plain and not (self.alone or self.may_be_submitted)
+
+    @property
+    def place(self) -> Site:
+        """The site that runs it."""
+        return (self.shared or self).site
 
     @property
     def may_be_submitted(self) -> bool:
@@ -193,7 +223,10 @@ class Job(Storing):
 
     @property
     def stage(self) -> Progress:
-        return Progress.model_validate(self.progress)
+        found = Progress.model_validate((self.shared or self).progress)
+        # That stage counts a shared job's entries, which would tell how busy the other teams are.
+        is_telling = self.shared and found.stage == "building"
+        return Progress(stage=found.stage, total=1) if is_telling else found
 
     @property
     def report(self) -> Report | None:

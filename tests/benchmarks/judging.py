@@ -1,7 +1,7 @@
-"""What the size of a data set costs: a trivial entry's node time, and the portal's memory.
+"""What judging costs: a rush and a lone entry against a bare loop, and the size of a data set.
 
-A demo with one site gets two problems that differ only in their uploaded data set, whose first line is the
-answer. Validation places each on the site. Then entries go to the two in turn.
+For the data sets, a demo with one site gets two problems that differ only in their uploaded data set,
+whose first line is the answer. Validation places each on the site. Then entries go to the two in turn.
 """
 
 import argparse
@@ -17,12 +17,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.benchmarks import rush
 from tests.benchmarks.portal import family, say
 from tests.support.portal import RunningPortal
 from tests.support.uploads import send
 from tests.support.waiting import until
 
-MOST_OVERHEAD, SMALL_MB = 1.5, 2
+MOST = {"data_set_overhead": 1.5, "rush_vs_bare": 1.5, "single_vs_bare": 2}
+SMALL_MB = 2
 FIRST_LINE = """#include <stdio.h>
 int main(int argc, char **argv) {
     char line[64];
@@ -144,20 +146,32 @@ def measure(portal, large_mb, entries):
     }
 
 
+@contextlib.contextmanager
+def demo(*options):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        RunningPortal(Path(folder), "demo", "--sites", "1", "--no-samples", *options) as portal,
+    ):
+        yield portal
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size-mb", type=int, default=2048, help="of the large data set; default: 2048")
     parser.add_argument("--entries", type=int, default=5, help="for each data set; default: 5")
-    args = parser.parse_args()
-    if min(args.size_mb, args.entries) < 1:
-        parser.error("--size-mb and --entries must be at least 1")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        RunningPortal(Path(folder), "demo", "--sites", "1", "--no-samples") as portal,
-    ):
-        figures = measure(portal, args.size_mb, args.entries)
+    parser.add_argument("--rush-entries", type=int, default=100, help="default: 100")
+    parser.add_argument("--only", choices=("rush", "data-sets"), help="run one part")
+    args, figures = parser.parse_args(), {}
+    if min(args.size_mb, args.entries, args.rush_entries) < 1:
+        parser.error("--size-mb, --entries and --rush-entries must be at least 1")
+    if args.only != "data-sets":
+        with demo("--people", str(args.rush_entries + rush.OTHER_PEOPLE)) as portal:
+            figures |= rush.measure(portal, args.rush_entries)
+    if args.only != "rush":
+        with demo() as portal:
+            figures |= measure(portal, args.size_mb, args.entries)
     print(json.dumps(figures))
-    return figures["data_set_overhead"] > MOST_OVERHEAD
+    return any(figures.get(name, 0) > most for name, most in MOST.items())
 
 
 if __name__ == "__main__":

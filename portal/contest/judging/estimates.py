@@ -14,7 +14,7 @@ from django.utils import timezone
 from portal.contest.formats import cutting, ranking, scoring
 from portal.contest.formats.entry_shapes import EntryShape, Share
 from portal.contest.formats.problems.packages import Package
-from portal.contest.judging import measuring, placements
+from portal.contest.judging import like_sites, measuring, placements
 from portal.contest.models import Problem, Runoff, RunoffPiece, Submission
 from testbed.jobs import coordination, deferrals, site_scheduler
 from testbed.models import Job, Run, Site
@@ -37,6 +37,7 @@ class Room:
     # With a pool: each entry's shape, and what a job on such nodes takes of their sites.
     shapes: Mapping[int, EntryShape] = dataclasses.field(default_factory=dict)
     demands: Mapping[tuple[Share, ...], cutting.Demand] = dataclasses.field(default_factory=dict)
+    other_sites: tuple[Site, ...] = ()  # Those that agree with its own, and may run its jobs too.
 
     @property
     def work_seconds(self) -> int:
@@ -112,7 +113,13 @@ def room(
 
 
 def room_of(runoff: Runoff) -> Room:
-    return room(runoff.problem, runoff.site, runoff.wall_seconds, entries_of(runoff))
+    own = room(runoff.problem, runoff.site, runoff.wall_seconds, entries_of(runoff))
+    if runoff.closes_site:  # The other sites stay open to participants.
+        return own
+    others = {site: room(runoff.problem, site) for site in like_sites.of(runoff.problem)}
+    others = {site: there for site, there in others.items() if there.job_seconds >= own.job_seconds}
+    at_once = own.at_once + sum(there.at_once for there in others.values())
+    return dataclasses.replace(own, at_once=at_once, other_sites=tuple(others))
 
 
 def _at_once(site: Site, nodes: int, gpus: int) -> int:
@@ -158,7 +165,7 @@ def likely_contenders(entries: QuerySet[Submission], promoted: int | None) -> tu
 
 def queue_seconds(site: Site | None) -> float:
     """How long the site's scheduler has lately kept a job waiting."""
-    jobs = Job.objects.filter(site=site, is_test=False, block=None, submitted_at__isnull=False)
+    jobs = Job.objects.filter(site=site, is_test=False, block=None, shared=None, submitted_at__isnull=False)
     recent = jobs.order_by("-submitted_at").values_list("submitted_at", "started_at")[:SAMPLES]
     waits = [(started - sent).total_seconds() for sent, started in recent if sent and started]
     return statistics.median(waits or [0])

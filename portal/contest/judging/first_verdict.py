@@ -1,31 +1,60 @@
 """Gets a submission its first verdict."""
 
+import dataclasses
+
 from django.db import transaction
 from django.db.models import QuerySet
 
 from accounts.core import audit, work
 from accounts.models import Event, Person
-from portal.contest.judging import live_times, measuring
+from portal.contest.judging import like_sites, live_times, measuring, preparing
 from portal.contest.models import BoardRules, Judging, Submission
 from portal.contest.models.submissions import FaultKind
 from portal.contest.rules import entrants, locks
+from testbed.jobs import runs, waiting
+from testbed.models import Site
 
 
 def advance(lease: work.Lease[Judging]) -> None:
     judging, submission = lease.row, lease.row.submission
     if judging.held or submission.verdict:
         return
-    if judging.run is None and (site := measuring.choose_site(submission.problem)):
+    if judging.run is None:
+        _start(judging, like_sites.of(submission.problem))
+    if not (results := measuring.collect(lease)):
+        return
+    fields, problem = results[submission.pk], submission.problem
+    with transaction.atomic():
+        locks.lock(problem)  # A rejudge may have moved the board since the run began.
+        unjudged = Submission.objects.filter(pk=submission.pk, verdict="", judging__run=judging.run)
+        if not (unjudged.exists() and judging.run):
+            return
+        if like_sites.admits(problem, judging.run.leader, fields["report"]):
+            if live_times.admit(lease, fields, live_times.of_problem(problem, submission)):
+                unjudged.update(**fields)
+                preparing.request(problem, fields["reference_seconds"])
+            return
+        Judging.objects.filter(pk=judging.pk).update(run=None)
+    _start(judging, [], keeps_place=True)  # On the board's own site, and at no cost in tries.
+    lease.again_in(measuring.RECHECK_SECONDS)
+
+
+def _start(judging: Judging, other_sites: list[Site], *, keeps_place: bool = False) -> None:
+    submission, problem = judging.submission, judging.submission.problem
+    # An entry that has met a fault may be its cause, so it keeps away from others.
+    shares = not (problem.package.manifest.shape.has_peers or judging.faults or judging.disturbances)
+
+    def adapt(request: runs.Request) -> runs.Request:
+        return dataclasses.replace(
+            preparing.use(problem, request),
+            shares=shares,
+            other_sites=other_sites if shares else (),
+            keeps_place=keeps_place or request.keeps_place,
+        )
+
+    if site := measuring.choose_site(problem):
         wanted = Judging.objects.filter(pk=judging.pk, held=False)
-        measuring.start(wanted, site, submission.problem.package, [submission], rounds=judging.round_count)
-    if results := measuring.collect(lease):
-        with transaction.atomic():
-            problem = submission.problem
-            locks.lock(problem)  # A rejudge may have moved the board since the run began.
-            waiting = Submission.objects.filter(pk=submission.pk, verdict="", judging__run=judging.run)
-            board = live_times.of_problem(problem, submission)
-            if waiting.exists() and live_times.admit(lease, results[submission.pk], board):
-                waiting.update(**results[submission.pk])
+        measuring.start(wanted, site, problem.package, [submission], rounds=judging.round_count, adapt=adapt)
 
 
 def held(event: Event) -> QuerySet[Judging]:
@@ -52,6 +81,14 @@ def retry(event: Event, actor: Person, only: Submission | None = None) -> int:
     if count:
         audit.record(actor, "judging.retried", str(only or f"{count} entries"), event=event)
     return count
+
+
+def seconds_left(submission: Submission) -> float | None:
+    """How long it is likely to wait for its verdict. None if nobody can tell, and in a freeze."""
+    run = None if submission.verdict else submission.judging.run
+    if run is None or run.is_multi_site or BoardRules.of(submission.problem.event).is_frozen:
+        return None
+    return waiting.outlook(run.leader).end_seconds
 
 
 def progress(submission: Submission, *, brief: bool = False) -> str:

@@ -71,6 +71,9 @@ def longest_seconds(package: packages.Package, entries: int, rounds: int, *, sam
     if sample:  # An entry that crashes on it is built and run again, and then goes no further.
         seconds += (entries + 1) * limits.seconds
         seconds += entries * max(0, limits.build_seconds + limits.seconds + BACKTRACE_SECONDS - each)
+    if manifest.inputs.fragments:  # Each input is made once for each deal, and once more for its answer.
+        inputs = 1 + len(manifest.inputs.gate) + rounds * len(timed)
+        seconds += inputs * (1 + (max(1, entries) if manifest.shape.pool else 1)) * limits.generate_seconds
     placing = sum(data_sets.seconds_to_place(data.size_mb) for data in data_copies.of_cases(package))
     return int(seconds) + placing
 
@@ -190,7 +193,7 @@ def entry_reports(job: Job, report: Report) -> dict[int, dict[str, Any]]:
         **report.model_dump(include={"gpu", "tolerates_load", "sites"}, exclude_defaults=True),
         **spec.model_dump(include={"problem_hash", "gate_seed", "order_seed"}),
         "platform": platforms.of(report, next(iter(shapes.values())).ranks if shapes else ()),
-        "site": job.site.name,
+        "site": job.place.name,
         "reference": [one.stored() for one in report.reference.rounds],
         **({"reference_spent": spent.model_dump()} if (spent := report.reference.spent) else {}),
         "scoring": Scoring.of(manifest).stored(),
@@ -245,7 +248,7 @@ def progress(row: Attempts, *, show_queue: bool = True) -> str:
     if run := row.run:
         job = run.leader
         if job.stage.stage in STAGES and run.started_at:
-            where = "across the sites" if run.jobs.count() > 1 else f"on {job.site}"
+            where = "across the sites" if run.jobs.count() > 1 else f"on {job.place}"
             return STAGES[job.stage.stage].format(
                 where=where, step=job.stage.done + 1, **job.stage.model_dump()
             )

@@ -75,13 +75,16 @@ def joined(series: Sequence[RunoffPiece]) -> dict[int, Json]:
 
 
 def _continued(earlier: Json, later: Json) -> Json:
-    nodes = dict.fromkeys([*earlier["node"].split(", "), *later["node"].split(", ")])
+    def both(name: str) -> str:
+        return ", ".join(dict.fromkeys([*earlier[name].split(", "), *later[name].split(", ")]))
+
     failure = ("verdict", "detail", *(["build"] if later["verdict"] == Verdict.BUILD_FAILED else []))
     weakest = max(earlier["isolation"], later["isolation"], key=lambda one: (*ISOLATIONS, one).index(one))
     return earlier | {
         **{name: later[name] for name in (*failure, "tolerates_load") if name in later},
         **{part: earlier[part] + later[part] for part in ("rounds", "reference")},
-        "node": ", ".join(nodes),
+        "node": both("node"),
+        "site": both("site"),
         "isolation": weakest,
         "platform": earlier["platform"] | later["platform"],
     }

@@ -97,6 +97,7 @@ def _request(piece: RunoffPiece, room: estimates.Room, leader: Site, request: ru
         wall_seconds=room.wall_seconds(package, share, piece.likely_seconds),
         wait_seconds=room.gather_seconds or request.wait_seconds,
         party=runoff.party,
+        other_sites=() if piece.fault_kind else room.other_sites,
         # A block would ask for more than the limit. But where nodes come in groups, every job needs one.
         alone=block_settings.of(leader).node_granularity == 1,
     )

@@ -9,13 +9,14 @@ from django.utils import timezone
 from accounts.core import audit, work
 from accounts.errors import Refused
 from accounts.models import Person, Team
+from portal.contest.boards import nominations
 from portal.contest.formats import ranking
 from portal.contest.formats.scoring import Scoring
 from portal.contest.judging import live_times, measuring
 from portal.contest.models import Judging, Problem, Rejudge, RejudgedEntry, Runoff, Submission
 from portal.contest.rules import entrants, locks, points
-from testbed.jobs import support
-from testbed.models import Site
+from testbed.jobs import lanes, support
+from testbed.models import Job, Site
 
 ERASED = "The board can't move: it has times of an erased team, which can't be measured again."
 
@@ -126,7 +127,7 @@ def changes(rejudge: Rejudge) -> list[Change]:
         fresh |= dict.fromkeys(waiting)
     old: dict[int, float] = {}
     new: dict[int, float] = {}
-    entries = rejudge.problem.submissions.filter(team__disqualification=None)
+    entries = nominations.on_time(rejudge.problem).filter(team__disqualification=None)
     for key, team, seconds in entries.values_list("pk", "team", "seconds"):
         for best, time in ((old, seconds), (new, fresh.get(key, seconds))):
             if time is not None:
@@ -229,10 +230,16 @@ def _start_more(rejudge: Rejudge) -> None:
     """Queue only as many runs as the site takes at once, so that new entries don't wait behind them all."""
     site = rejudge.site or rejudge.problem.site
     busy = rejudge.entries.filter(is_started=True, verdict="", held=False).count()
-    room = max(0, (site.slots if site else 1) - busy)
+    room = max(0, _at_once(site, rejudge) - busy)
     keys = list(rejudge.entries.filter(is_started=False).values_list("pk", flat=True)[:room])
     RejudgedEntry.objects.filter(pk__in=keys).update(is_started=True)
     work.schedule_now(RejudgedEntry.objects.filter(pk__in=keys))
+
+
+def _at_once(site: Site | None, rejudge: Rejudge) -> int:
+    shape = Problem(package_file=rejudge.package_file).package.job_shape
+    job = Job(job_type=shape.type, node_count=shape.nodes, gpus=shape.gpus)
+    return max(site.slots, lanes.of(site, job).count) if site else 1
 
 
 def _lock_open(rejudge: Rejudge) -> Problem:

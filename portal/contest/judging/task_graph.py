@@ -65,7 +65,9 @@ def _outcome(verdict: str, seconds: float | None = None) -> Step:
 
 def _under_way(judging: Judging) -> tuple[str, Step, list[Step], list[Step], Step]:
     job = judging.run.leader if judging.run else None
-    progress = job.stage if job and job.state in (*Job.UNFINISHED, Job.State.DONE) else Progress()
+    progress = (
+        job.stage if job and job.state in (*Job.UNFINISHED, Job.State.SHARED, Job.State.DONE) else Progress()
+    )
     stage = progress.stage
     now = (STAGES.index(stage), progress.done) if stage in STAGES else (-1, 0)
 
@@ -80,7 +82,7 @@ def _under_way(judging: Judging) -> tuple[str, Step, list[Step], list[Step], Ste
     elif stage == "gates":
         checks |= {"progress": now[1] / max(progress.total, 1), "detail": f"{now[1] + 1} of {progress.total}"}
     rounds = [step("rounds", index) for index in range(judging.round_count)]
-    return job.site.name if job else "", step("building"), [checks], rounds, {"state": "waiting"}
+    return job.place.name if job else "", step("building"), [checks], rounds, {"state": "waiting"}
 
 
 def _events(machine: str, build: Step, checks: list[Step], rounds: list[Step], score: Step) -> list[Event]:

@@ -1,4 +1,5 @@
 from portal.contest.models import placements, practice  # noqa: F401 (imported by module)
+from portal.contest.models.agreements import Agreement
 from portal.contest.models.data_sets import DataCopy, DataFile
 from portal.contest.models.free_routine import (
     Criterion,
@@ -12,6 +13,7 @@ from portal.contest.models.free_routine import (
 )
 from portal.contest.models.notices import Announcement, Question
 from portal.contest.models.points import PointsScheme
+from portal.contest.models.preparations import Preparation
 from portal.contest.models.problems import Problem, ProblemVersion
 from portal.contest.models.remeasuring import Rejudge, RejudgedEntry, Runoff, RunoffEntry, RunoffPiece, Stage
 from portal.contest.models.revisions import BoardRevision
@@ -20,6 +22,7 @@ from portal.contest.models.submissions import Attempts, Judging, Result, Submiss
 from portal.contest.models.validations import Validation
 
 __all__ = [
+    "Agreement",
     "Announcement",
     "Attempts",
     "BoardRevision",
@@ -40,6 +43,7 @@ __all__ = [
     "Mark",
     "Phase",
     "PointsScheme",
+    "Preparation",
     "Problem",
     "ProblemVersion",
     "Question",

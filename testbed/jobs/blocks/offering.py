@@ -11,12 +11,14 @@ from testbed.jobs.blocks import block_settings, lifecycle, packing, tickets
 from testbed.models import Job, Site
 from testbed.models.blocks import Block, BlockSettings
 
+BACKLOG_SECONDS = 60  # For each node. With less, a larger block isn't worth a new wait in the site's queue.
+
 
 def is_needed(site: Site, line: Sequence[Job]) -> bool:
     """Whether the site has blocks, or jobs that are meant for a block or could go into one."""
     if any(job.staged for job in line) or site.blocks.filter(state__in=Block.LIVE).exists():
         return True
-    if not (packable := sum(map(_is_packable, line))):
+    if not (packable := sum(job.is_packable for job in line)):
         return False
     settings = block_settings.of(site)
     # Where nodes come only in groups, even one job needs a block.
@@ -28,8 +30,9 @@ def offer(site: Site, line: Sequence[Job], *, is_closed: bool) -> list[Job]:
     """Return the jobs that should be submitted by themselves now."""
     settings, jobs = block_settings.of(site), {job.pk: job for job in line}
     live, setup = list(site.blocks.filter(state__in=Block.LIVE)), lifecycle.setup(site, settings)
+    too_small = outgrown(site, settings, line, live)
     for block in live:
-        if block.setup != setup:
+        if block.setup != setup or block == too_small:
             lifecycle.close(block)
     latest = site.blocks.order_by("planned_at").last()
     if latest and latest.setup != setup:  # The staged jobs' folders have the old settings.
@@ -104,16 +107,29 @@ def _runs(booked: admission.Bookings, jobs: Sequence[Job], *, packs: bool) -> It
                 job.wall_seconds,
                 scripts.memory_mb(job),
                 job.node_count,
-                packs and _is_packable(job) and not is_booked,
+                packs and job.is_packable and not is_booked,
                 job.timed,
                 shared,
             )
 
 
-def _is_packable(job: Job) -> bool:
-    """A block asks for no GPUs."""
-    is_plain = (job.job_type, job.node_count, job.gpus) == ("single", 1, 0)
-    return is_plain and not (job.alone or job.may_be_submitted)
+def outgrown(site: Site, settings: BlockSettings, line: Sequence[Job], live: Sequence[Block]) -> Block | None:
+    """A block that began with the first few runs of a rush, and has the slot that a larger one needs."""
+    if not live or deferrals.free_slots(site) > 0 or any(block.closing for block in live):
+        return None
+    smallest, nodes = min(live, key=lambda block: block.node_count), sum(block.node_count for block in live)
+    waiting = [job.likely_seconds for job in line if job.is_packable and job.likely_seconds]
+    if smallest.state != Block.State.RUNNING or sum(waiting) < BACKLOG_SECONDS * nodes:
+        return None
+    idle = sum(node["state"] == "idle" for node in site.health.nodes)
+    larger = min(
+        settings.max_nodes, len(waiting), idle, deferrals.nodes_up(site) - nodes + smallest.node_count
+    )
+    fits = (
+        admission.Bookings(site).seconds_free(nodes - smallest.node_count + larger) >= smallest.wall_seconds
+    )
+    has_hours = deferrals.seconds_left(site) >= larger * smallest.wall_seconds
+    return smallest if larger >= 2 * smallest.node_count and fits and has_hours else None
 
 
 def _offer(job: Job, run: packing.Run) -> dict[str, Any]:
