@@ -46,6 +46,8 @@ def enrol(lab: Lab, lab_site: LabSite, event: Event | None, *, judge_only: bool 
     site.nodes = "\n".join(lab_site.nodes)
     if is_new and lab_site.wan and site.is_fork:  # A lab's fork site otherwise listens on loopback.
         site.preamble = f"export GRIDCHALLENGE_ADDRESS={lab_site.wan_address}"
+    if lab_site.wan == "private":
+        site.private_nodes = True
     if not lab_site.isolated:
         site.agent_user = ""
         site.trusts_entries = not _sandbox_works(site)

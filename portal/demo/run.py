@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from accounts import private_files
+from portal.demo import new_database, site_plan
 from portal.server.errors import CommandError
 from portal.server.serving.server import Server, serving
-from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect, site_names
+from testbed.lab import Lab, LabError, LabSite, SiteSpec, detect
 
 DEFAULT_SITES = 3
-SLURM_NODES = 2
 CAMPUS = SiteSpec("campus", campus=True)
 FIRST_CHECK_SECONDS = 5
 POLL_SECONDS = 1
@@ -28,6 +28,7 @@ def run(
     *,
     sudo: bool,
     slurm: Sequence[str] = (),
+    cpus: int = 0,
     campus: bool = False,
     samples: bool = True,
     people: int = 0,
@@ -36,6 +37,7 @@ def run(
     with serving(data_dir, bind, port) as server, contextlib.ExitStack() as stack:
         demo_json = server.data_dir / "demo.json"
         demo_json.unlink(missing_ok=True)  # Scripts wait for this file, so an old one would mislead them.
+        new_database.create_tables()
         server.migrate()
         server.start()
         from portal.demo import campus_site, further_problems, lab_sites, sample_event
@@ -46,10 +48,14 @@ def run(
             campus = campus or (last_time == [CAMPUS.name] and not slurm)
             site_count = len(last_time) or DEFAULT_SITES
         try:
+            sudo = bool(campus or site_count) and _explain_support(sudo=sudo)
+            earlier = Lab(server.data_dir / "lab").specs()
+            is_isolated = sudo or detect().mode in ("root", "rootless")
             specs = (
-                [CAMPUS] if campus else site_specs(site_count, slurm, Lab(server.data_dir / "lab").specs())
+                [CAMPUS]
+                if campus
+                else site_plan.specs(site_count, slurm, earlier, cpus=cpus, is_isolated=is_isolated)
             )
-            sudo = bool(specs) and _explain_support(sudo=sudo)
         except LabError as error:
             raise CommandError(str(error)) from error
         lab = stack.enter_context(Lab(server.data_dir / "lab", sudo=sudo))
@@ -84,19 +90,6 @@ def _pause(server: Server) -> None:
     server.wait_for(lambda: False, POLL_SECONDS)
 
 
-def site_specs(count: int, slurm: Sequence[str], earlier: Sequence[SiteSpec]) -> list[SiteSpec]:
-    """A site that the lab already has keeps its scheduler."""
-    names, kept = site_names(count), {spec.name: spec for spec in earlier}
-    for name in slurm:
-        if name not in names:
-            raise LabError(
-                f"--slurm {name} names none of the demo's sites: {', '.join(names) or 'it has none'}."
-            )
-        if kept.setdefault(name, SiteSpec(name, "slurm", node_count=SLURM_NODES)).scheduler != "slurm":
-            raise LabError(f"{name} already exists without Slurm. Use a new site, or another --data folder.")
-    return [kept.get(name) or SiteSpec(name) for name in names]
-
-
 def _explain_support(*, sudo: bool) -> bool:
     """Say what the lab can't do here, and return whether to run it through sudo."""
     support = detect()
@@ -128,7 +121,8 @@ def _announce(server: Server, logins: dict[str, Any], running: list[LabSite]) ->
     lines += ["", f"API tokens are in {server.data_dir / 'demo.json'}{further}."]
     if running:
         data = shlex.quote(str(server.data_dir))
-        lines.append(f"Lab sites: {', '.join(site.name for site in running)}. To see one fail and recover:")
+        names = (site.name + (" (private)" if site.wan == "private" else "") for site in running)
+        lines.append(f"Lab sites: {', '.join(names)}. To see one fail and recover:")
         program = sys.argv[0] if sys.argv[0].endswith("gridchallenge") else "gridchallenge"
         for verb in ("stop", "start"):
             lines.append(f"  {shlex.quote(program)} lab {verb} {running[-1].name} --data {data}")

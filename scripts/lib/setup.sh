@@ -15,12 +15,10 @@ DEMO_PACKAGES=(
     bubblewrap:bwrap g++:g++ gcc:gcc iproute2:ip libc6-dev make:make mount:mount openssh-client:ssh
     openssh-server:sshd passwd:useradd procps:ps python3:/usr/bin/python3 redis-server:redis-server sudo:sudo
     uidmap:newuidmap util-linux:unshare
+    munge:munged slurm-client:sbatch slurmctld:slurmctld slurmd:slurmd # For the private site.
 )
 # The rest of the campus's software is never installed: see testbed/lab/campus/software.py.
-CAMPUS_PACKAGES=(
-    mariadb-server:mariadbd munge:munged openssl:openssl slurm-client:sbatch slurmctld:slurmctld slurmd:slurmd
-    slurmdbd:slurmdbd
-)
+CAMPUS_PACKAGES=(mariadb-server:mariadbd openssl:openssl slurmdbd:slurmdbd)
 # shellcheck disable=SC2034  # The scripts that source this file use it.
 TEST_PACKAGES=(
     "${DEMO_PACKAGES[@]}" "${CAMPUS_PACKAGES[@]}"

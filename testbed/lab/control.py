@@ -316,7 +316,7 @@ class Lab:
             python=SYSTEM_PYTHON if isolated or os.path.exists(SYSTEM_PYTHON) else sys.executable,
             scheduler=site.spec.scheduler,
             nodes=list(site.back_ends) or [site.name if isolated else "localhost"],
-            cpus_per_node=state.cpu_count(),
+            cpus_per_node=site.cpus_per_node,
             uid_range=site.uid_range,
             machine_lock=state.SITE_MACHINE_LOCK if isolated else str(self.folder / state.MACHINE_LOCK),
             isolated=isolated,

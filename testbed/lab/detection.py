@@ -5,6 +5,7 @@ import pwd
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,6 +18,7 @@ MODE_VARIABLE = "GRIDCHALLENGE_LAB_MODE"
 CONDOR_TREE_VARIABLE = "GRIDCHALLENGE_CONDOR_TREE"
 SLURM_TREE_VARIABLE = "GRIDCHALLENGE_SLURM_TREE"
 AS_SUBORDINATE_ROOT = ["unshare", "--user", "--map-auto", "--map-root-user"]
+MOUNT = ("mount", "-t", "tmpfs", "lab", "/tmp")
 CAP_SYS_ADMIN = 21
 
 # Each program, with the Debian package that has it.
@@ -111,6 +113,18 @@ def missing_packages(spec: SiteSpec) -> list[str]:
     return _missing(programs)
 
 
+def why_no_network_between_sites() -> str:
+    """Why this machine can't have public and private sites, or an empty string."""
+    if not find_program("ip"):
+        return "A network between the sites needs the package iproute2."
+    mode = detect().mode
+    if mode not in ("root", "rootless"):  # Only sudo could try it.
+        return ""
+    links = "ip link add wan type bridge && ip link add one type veth peer name other"
+    refusal = _try_namespaces([] if mode == "root" else AS_SUBORDINATE_ROOT, ["sh", "-c", links])
+    return f"This kernel refuses a network between the sites ({refusal})." if refusal else ""
+
+
 def require_campus_support(privilege: str) -> None:
     if privilege == "plain":
         raise LabError(
@@ -191,10 +205,10 @@ def _allotment(table: Path, owners: tuple[str, str]) -> int:
     return 0
 
 
-def _try_namespaces(prefix: list[str]) -> str | None:
+def _try_namespaces(prefix: list[str], trial: Sequence[str] = MOUNT) -> str | None:
     """Return the refusal, if any. Ubuntu grants the namespaces and then refuses to mount, so mount too."""
     namespaces = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--net", "--fork", "--mount-proc"]
-    command = [*prefix, *namespaces, "mount", "-t", "tmpfs", "lab", "/tmp"]
+    command = [*prefix, *namespaces, *trial]
     try:
         result = subprocess.run(
             command, env={"PATH": SYSTEM_PATH}, capture_output=True, text=True, errors="replace", timeout=60

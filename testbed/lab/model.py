@@ -37,6 +37,8 @@ class SiteSpec:
     """Join the network between the sites: with every host, or if private with only the front end."""
     wan_delay_ms: int = 0
     """Added to all that the site sends there, if the kernel has netem."""
+    cpus: int = 0
+    """Keep each node to so many of this machine's CPUs, which the lab's nodes take in turn. 0 is all."""
 
     def __post_init__(self) -> None:
         self._check_wan()
@@ -65,6 +67,10 @@ class SiteSpec:
             raise LabError("An HTCondor site can't have stand-in GPUs.")
         if not 0 <= self.gpus <= MAX_GPUS:
             raise LabError(f"A lab node has 0 to {MAX_GPUS} stand-in GPUs, not {self.gpus}.")
+        if self.cpus < 0:
+            raise LabError(f"A lab node has 1 or more CPUs, or 0 for all of this machine's, not {self.cpus}.")
+        if self.cpus and self.campus:
+            raise LabError("A campus's nodes have all of this machine's CPUs.")
         if self.work_tmpfs_mb is not None and self.work_tmpfs_mb < 1:
             raise LabError(f"A work disk needs at least 1 MB, not {self.work_tmpfs_mb}.")
 

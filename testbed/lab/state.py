@@ -85,6 +85,19 @@ class SiteRecord:
         heads = dict.fromkeys([*self.login_nodes, self.controller])
         return {name: f"10.77.0.{number}" for number, name in enumerate(heads, start=1)} | self.back_ends
 
+    @property
+    def cpus_per_node(self) -> int:
+        most = len(os.sched_getaffinity(0))
+        return min(self.spec.cpus or most, most)
+
+    def cpus_of(self, host: str) -> list[int]:
+        """The CPUs that a node is kept to. Empty if the host may use them all."""
+        nodes, cpus = list(self.back_ends) or [self.name], sorted(os.sched_getaffinity(0))
+        if not (self.spec.cpus and host in nodes):
+            return []
+        first = (self.index + nodes.index(host)) * self.cpus_per_node
+        return [cpus[(first + step) % len(cpus)] for step in range(self.cpus_per_node)]
+
     def key_of(self, host: str) -> str:
         return self.other_keys.get(host, self.host_key)
 
@@ -113,10 +126,6 @@ def site_folder(folder: Path, name: str) -> Path:
 def seed_folder(folder: Path, name: str, host: str = "") -> Path:
     """Keys that were made for a site, or for one of its hosts, laid out as they go in its file system."""
     return site_folder(folder, name) / (f"seed-{host}" if host else "seed")
-
-
-def cpu_count() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def public_key(path: Path) -> str:

@@ -177,7 +177,7 @@ def test_the_demo_asks_for_cmake_and_mpi_only_when_a_problem_needs_them(checkout
     assert checkout.calls == ["gridchallenge demo --problems matmul,particles"]
 
 
-def test_only_the_campus_demo_asks_for_slurm_and_it_brings_its_own_mpi(checkout):
+def test_only_the_campus_demo_asks_for_accounting_and_it_brings_its_own_mpi(checkout):
     checkout.program("bin/dpkg-query", "#!/bin/sh\n")
     with (checkout.root / "scripts/lib/setup.sh").open("a") as setup:
         setup.write("has() { [[ $1 != slurmdbd ]] && [[ $1 != cmake ]]; }\n")

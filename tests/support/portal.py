@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,24 @@ def copy_migrated_database(data):
     """Give the data folder `data` the SQLite database that migrating would make."""
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     shutil.copy(_migrated(), data)
+
+
+def schema(data):
+    """The columns, keys and indexes of a data folder's database, which must not depend on how it was made."""
+    parts = {
+        "c.name, c.type, c.`notnull`, c.pk": "pragma_table_info(t.name) c",
+        "k.`from`, k.`table`, k.`to`": "pragma_foreign_key_list(t.name) k",
+        "i.`unique`, i.partial, c.seqno, c.name": "pragma_index_list(t.name) i, pragma_index_info(i.name) c",
+    }
+    with contextlib.closing(sqlite3.connect(data / "portal.sqlite3")) as database:
+        return [
+            set(
+                database.execute(
+                    f"SELECT t.name, {what} FROM sqlite_master t, {source} WHERE t.type = 'table'"
+                )
+            )
+            for what, source in parts.items()
+        ]
 
 
 class RunningPortal:

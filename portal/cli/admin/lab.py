@@ -46,6 +46,7 @@ def register(commands: Commands) -> None:
         "--private": "join only this new cluster's front end to that network",
     }.items():
         up.add_argument(flag, action="append", default=[], metavar="NAME", help=text)
+    up.add_argument("--cpus", type=int, default=0, metavar="N", help="of each new node; default: all")
     up.add_argument("--sudo", action="store_true", help="run the lab, and nothing else, through sudo")
     down = add("down", _down, "end every site")
     down.add_argument("--destroy", action="store_true", help="also delete the sites' accounts and files")
@@ -108,7 +109,7 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
         kinds = ("slurm", "accounting", "sge", "condor", "campus", "gatekeeper", "public", "private")
         if given := [kind for kind in kinds if getattr(args, kind)]:
             raise CommandError(f"--grid sets every site's kind, so it can't go with --{given[0]}.")
-        return grid_specs()
+        return [dataclasses.replace(spec, cpus=args.cpus) for spec in grid_specs()]
     if both := set(args.public) & set(args.private):
         raise CommandError(f"{min(both)} can't be both public and private.")
     existing = {spec.name: spec for spec in lab.specs()}
@@ -134,7 +135,7 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
         raise CommandError(f"The lab has no site {unknown[0]!r}; it has {', '.join(names)}.")
     return [
         existing[name]
-        if name in existing and name not in special
+        if name in existing and name not in special and args.cpus in (0, existing[name].cpus)
         else SiteSpec(
             name,
             scheduler=schedulers.get(name, "fork"),
@@ -142,6 +143,7 @@ def _requested_specs(lab: Lab, args: argparse.Namespace) -> list[SiteSpec]:
             accounting=name in args.accounting,
             campus=name in args.campus,
             wan="public" if name in args.public else "private" if name in args.private else "",
+            cpus=args.cpus,
         )
         for name in names
     ]

@@ -27,6 +27,9 @@ def register(commands: Commands) -> None:
         "--slurm", action="append", default=[], metavar="SITE", help="give this site Slurm and two nodes"
     )
     demo.add_argument(
+        "--cpus", type=int, default=0, metavar="N", help="keep each node to N CPUs, so that more sites help"
+    )
+    demo.add_argument(
         "--campus",
         action="store_true",
         help="use one site: a campus cluster with LDAP, Lmod, Slurm and Open MPI",
@@ -85,8 +88,8 @@ def _serve(args: argparse.Namespace) -> None:
 def _demo(args: argparse.Namespace) -> None:
     from portal.demo.run import run
 
-    if args.campus and (args.sites is not None or args.slurm):
-        raise CommandError("With --campus the campus is the only site, so leave out --sites and --slurm.")
+    if args.campus and (args.sites is not None or args.slurm or args.cpus):
+        raise CommandError("The campus is the only site, so leave out --sites, --slurm and --cpus.")
     run(
         args.data,
         args.bind,
@@ -94,6 +97,7 @@ def _demo(args: argparse.Namespace) -> None:
         args.sites,
         sudo=args.sudo,
         slurm=args.slurm,
+        cpus=args.cpus,
         campus=args.campus,
         samples=not args.no_samples,
         people=args.people,

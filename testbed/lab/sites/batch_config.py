@@ -63,7 +63,7 @@ SCHEDD_MIN_INTERVAL = 1
 PERIODIC_EXPR_INTERVAL = 2
 UPDATE_INTERVAL = 3
 CLASSAD_LIFETIME = 30
-NUM_CPUS = {state.cpu_count()}
+NUM_CPUS = {record.cpus_per_node}
 use FEATURE : PartitionableSlot
 DedicatedScheduler = "DedicatedScheduler@{record.full_name}"
 STARTD_ATTRS = DedicatedScheduler

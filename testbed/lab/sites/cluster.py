@@ -42,6 +42,8 @@ class Host:
     ) -> None:
         own_network = record.has_own_network
         self._namespaces = ["--mount", "--pid", "--uts", "--ipc", *(["--net"] if own_network else [])]
+        cpus = ",".join(map(str, record.cpus_of(name)))
+        self._on_own_cpus = ["taskset", "--cpu-list", cpus] if cpus else []  # Daemons pass this on to jobs.
         network = "own" if own_network else "shared"
         boot = ["sh", rootfs.SCRIPTS / "boot", name, root, shared, *lab_wide, network, record.system]
         command = ["unshare", *self._namespaces, "--fork", "--kill-child", *map(str, boot), record.software]
@@ -92,7 +94,8 @@ class Host:
         return self._unshare.poll() is None
 
     def command(self, argv: list[str], user: str = "root") -> list[str]:
-        return ["nsenter", f"--target={self.pid}", *self._namespaces, "sh", "-c", AS_USER, "lab", user, *argv]
+        enter = [*self._on_own_cpus, "nsenter", f"--target={self.pid}", *self._namespaces]
+        return [*enter, "sh", "-c", AS_USER, "lab", user, *argv]
 
     def check(self, *argv: str) -> None:
         check(self.command(list(argv)), " ".join(argv))

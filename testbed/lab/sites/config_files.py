@@ -126,8 +126,8 @@ SlurmdTimeout=20
 MessageTimeout=5
 KillWait=2
 ReturnToService=2
-NodeName={",".join(record.back_ends)} CPUs={state.cpu_count()} RealMemory={memory_mb}{gres}
-{policy.format(memory_per_cpu=memory_mb // state.cpu_count())}"""
+NodeName={",".join(record.back_ends)} CPUs={record.cpus_per_node} RealMemory={memory_mb}{gres}
+{policy.format(memory_per_cpu=memory_mb // record.cpus_per_node)}"""
     found = {
         # No cgroup is used, but slurmd exits if it has to guess the version from a fresh /sys.
         "etc/slurm/cgroup.conf": ("CgroupPlugin=cgroup/v1\n", 0o644),

@@ -4,22 +4,49 @@ from accounts.people import tokens
 from portal.contest.models.practice import PracticeRules
 from portal.contest.rules import phases
 from portal.demo import sample_event
-from portal.demo.run import site_specs
-from testbed.lab import LabError, SiteSpec
+from portal.demo.site_plan import specs
+from testbed.lab import LabError, SiteSpec, detection
 
-SLURM = SiteSpec("beta", "slurm", node_count=2)
-
-
-def test_a_site_keeps_slurm_when_the_demo_starts_again():
-    first = site_specs(2, ["beta"], [])
-    assert first == [SiteSpec("alpha"), SLURM]
-    assert site_specs(3, [], first) == site_specs(3, ["beta"], first) == [*first, SiteSpec("gamma")]
+PUBLIC = [SiteSpec("alpha", wan="public"), SiteSpec("beta", wan="public")]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("gamma", "sites: alpha, beta"), ("alpha", "without Slurm")])
-def test_slurm_needs_a_new_site_of_the_demo(name, cause):
+@pytest.fixture
+def machine(monkeypatch):
+    lacks = {"packages": [], "network": ""}
+    monkeypatch.setattr(detection, "missing_packages", lambda _: lacks["packages"])
+    monkeypatch.setattr(detection, "why_no_network_between_sites", lambda: lacks["network"])
+    return lacks
+
+
+def test_the_third_site_is_a_private_cluster(machine, capsys):
+    assert specs(3, [], []) == specs(3, [], PUBLIC) == [*PUBLIC, SiteSpec("gamma", "slurm", wan="private")]
+    assert specs(3, ["gamma"], [])[2] == SiteSpec("gamma", "slurm", node_count=2, wan="private")
+    assert capsys.readouterr().err == ""
+
+
+def test_a_machine_that_allows_less_still_gets_its_sites(machine, capsys):
+    machine["packages"] = ["slurmd"]
+    assert specs(3, [], []) == [*PUBLIC, SiteSpec("gamma", wan="public")]
+    assert "needs these packages: slurmd" in capsys.readouterr().err
+    plain = [SiteSpec(name) for name in ("alpha", "beta", "gamma")]
+    assert specs(3, [], [], is_isolated=False) == plain
+    machine["network"] = "There is no bridge."
+    assert specs(3, [], []) == plain
+    assert capsys.readouterr().err == "There is no bridge. So no site is private.\n"
+
+
+def test_sites_stay_as_they_are_and_new_ones_can_reach_them(machine):
+    first = [SiteSpec("alpha", cpus=1), SiteSpec("beta", "slurm", node_count=2, cpus=1)]
+    assert specs(3, [], first) == specs(3, ["beta"], first, cpus=1) == [*first, SiteSpec("gamma", cpus=1)]
+
+
+@pytest.mark.parametrize(
+    ("slurm", "cpus", "cause"),
+    [(["gamma"], 0, "sites: alpha, beta"), (["alpha"], 0, "without Slurm"), ([], 1, "other CPUs")],
+)
+def test_an_option_needs_a_new_site_of_the_demo(slurm, cpus, cause):
     with pytest.raises(LabError, match=cause):
-        site_specs(2, [name], [SiteSpec("alpha")])
+        specs(2, slurm, [SiteSpec("alpha")], cpus=cpus)
 
 
 @pytest.mark.django_db

@@ -1,6 +1,7 @@
 """`gridchallenge lab`, each call a process of its own."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -62,7 +63,7 @@ def test_a_session(command, new_lab, tmp_path):
 
 def test_only_the_front_end_of_a_private_site_reaches_the_others_even_after_a_restart(command, new_lab):
     require_sites(SiteSpec("beta", scheduler="slurm"))
-    kinds = ["--public", "alpha", "--slurm", "beta", "--private", "beta"]
+    kinds = ["--public", "alpha", "--slurm", "beta", "--private", "beta", "--cpus", "1"]
     assert "private, at 198.18.2.1" in command("up", "--sites", "2", *kinds, "--data", "DIR").stdout
     call = ["python3", "-c", "import socket; socket.create_connection(('198.18.1.1', 22))"]
     assert new_lab.run("beta", call).returncode == 0
@@ -70,6 +71,10 @@ def test_only_the_front_end_of_a_private_site_reaches_the_others_even_after_a_re
     new_lab.start("alpha")
     assert new_lab.run("beta", call).returncode == 0
     assert b"Network is unreachable" in new_lab.run("beta", call, node="beta-n1").stderr
+
+    ask = ["python3", "-c", "import os; print(*os.sched_getaffinity(0))"]
+    given = [new_lab.run("alpha", ask).stdout, new_lab.run("beta", ["srun", *ask], user="judge").stdout]
+    assert [int(cpu) for cpu in given] == (sorted(os.sched_getaffinity(0)) * 2)[:2]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +84,7 @@ def test_only_the_front_end_of_a_private_site_reaches_the_others_even_after_a_re
         (["up", "--slurm", "omega"], "The lab has no site 'omega'; it has alpha, beta, gamma."),
         (["up", "--grid", "--sge", "beta"], "--grid sets every site's kind, so it can't go with --sge."),
         (["up", "--public", "beta", "--private", "beta"], "beta can't be both public and private."),
+        (["up", "--cpus", "-1"], "A lab node has 1 or more CPUs"),
         (["stop", "alpha"], "There is no lab in"),
         (["shell", "alpha"], "is not up"),
     ],

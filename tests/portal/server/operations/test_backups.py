@@ -13,7 +13,7 @@ import pytest
 
 from tests.support import manual
 from tests.support.paths import INPUTS
-from tests.support.portal import copy_migrated_database, environment
+from tests.support.portal import copy_migrated_database, environment, schema
 from tests.support.releases.sample_folder import gridchallenge, in_portal, make
 from tests.support.servers import Postgres
 
@@ -174,24 +174,6 @@ def test_nothing_is_overwritten_or_made_by_a_slip(original, tmp_path):
     assert not list(tmp_path.iterdir())
     (tmp_path / "restore-unfinished").touch()
     assert "didn't finish" in gridchallenge("serve", "--data", tmp_path, "--port", 0).stderr
-
-
-def schema(data):
-    """A new database takes the squashed migrations and an older one replays them. Both must end the same."""
-    parts = {
-        "c.name, c.type, c.`notnull`, c.pk": "pragma_table_info(t.name) c",
-        "k.`from`, k.`table`, k.`to`": "pragma_foreign_key_list(t.name) k",
-        "i.`unique`, i.partial, c.seqno, c.name": "pragma_index_list(t.name) i, pragma_index_info(i.name) c",
-    }
-    with contextlib.closing(sqlite3.connect(data / "portal.sqlite3")) as database:
-        return [
-            set(
-                database.execute(
-                    f"SELECT t.name, {what} FROM sqlite_master t, {source} WHERE t.type = 'table'"
-                )
-            )
-            for what, source in parts.items()
-        ]
 
 
 def test_every_release_s_data_folder_and_backup_open_whole(tmp_path):
