@@ -6,10 +6,17 @@ from collections.abc import Sequence
 from accounts.errors import Refused
 from accounts.models import Event, Person
 from portal.contest.formats.problems import packages
-from portal.contest.judging import validating
+from portal.contest.judging import placements, validating
 from portal.contest.models import Problem, Validation
-from portal.contest.organising import problems
+from portal.contest.organising import problems, site_choice
 from portal.demo import sample_event
+
+GRID_PROBLEM = "objects-grid"
+
+
+def offer_grid_problem(event: Event) -> None:
+    """It is open at once and has no samples, which would keep a newcomer's first entry waiting."""
+    _offer_pool(problems.add(event, packages.bundled()[GRID_PROBLEM], _organiser()))
 
 
 def add(names: Sequence[str], event: Event) -> list[str]:
@@ -18,7 +25,7 @@ def add(names: Sequence[str], event: Event) -> list[str]:
     for name in names:
         try:
             if not event.problems.filter(name=name, is_open=True).exists():
-                problems.upload(event, packages.bundled()[name], _organiser())
+                _offer_pool(problems.upload(event, packages.bundled()[name], _organiser()).problem)
                 print(f"Added {name}. It opens when a site has validated it.", flush=True)
             added.append(name)
         except Refused as refusal:
@@ -40,6 +47,13 @@ def open_validated(names: Sequence[str], *, samples: bool) -> list[str]:
             cause = validating.note(validation) if validation and validation.held else ""
             print(f"{problem.name}: {refusal} {cause}".strip(), file=sys.stderr)
     return waiting
+
+
+def _offer_pool(problem: Problem) -> None:
+    """Every node of every site, unless the problem has no pool or the organiser has set it."""
+    sites = list(problem.event.sites.contactable().order_by("name"))
+    if sites and problem.package.manifest.shape.pool and not placements.offered(problem):
+        site_choice.choose(problem, sites, _organiser(), nodes=[len(site.node_names) or 1 for site in sites])
 
 
 def _open(problem: Problem, *, samples: bool) -> None:

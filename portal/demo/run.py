@@ -42,7 +42,9 @@ def run(
         server.start()
         from portal.demo import campus_site, further_problems, lab_sites, sample_event
 
-        logins = sample_event.ensure(server.data_dir / "keys" / "demo-logins.json", people)
+        logins_path = server.data_dir / "keys" / "demo-logins.json"
+        is_new = not logins_path.exists()
+        logins = sample_event.ensure(logins_path, people)
         if site_count is None:
             last_time = lab_sites.enabled_names()
             campus = campus or (last_time == [CAMPUS.name] and not slurm)
@@ -73,6 +75,8 @@ def run(
                 raise CommandError(str(error)) from error
             running = []
             print(f"The lab didn't start, so the portal runs alone: {error}", file=sys.stderr)
+        if is_new and len(running) > 1:
+            further_problems.offer_grid_problem(sample_event.event())
         server.wait_until_answering()
         server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
         if running and samples:

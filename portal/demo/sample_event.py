@@ -15,9 +15,9 @@ from accounts import private_files
 from accounts.errors import Refused
 from accounts.models import Event, Person, Role, Team
 from accounts.people import first_start, registrations, roles, tokens
-from portal.contest.judging import submissions
+from portal.contest.formats.entry_shapes import Wish
+from portal.contest.judging import placements, submissions
 from portal.contest.models import Problem
-from portal.contest.practice import runs
 from portal.server.errors import CommandError
 from portal.workflows import events
 
@@ -68,7 +68,10 @@ def enter_samples(problem: Problem) -> None:
         for name, source in problem.package.samples().items():
             if SAMPLE_TEAMS.get(Path(name).stem) == team.name:
                 person = team.registrations.earliest("pk").person
-                submissions.receive(person, problem, name, io.BytesIO(source))
+                # Of a pool, the tuned sample takes a node of every site, and the others take the default.
+                is_wide = problem.package.manifest.shape.pool and team.name == SAMPLE_TEAMS["tuned"]
+                wish = Wish(sites=",".join(site.name for site in placements.offered(problem)) * is_wide)
+                submissions.receive(person, problem, name, io.BytesIO(source), wish=wish)
 
 
 def _login(name: str, email: str, *, is_organiser: bool = False) -> tuple[Person, dict[str, str]]:
@@ -99,12 +102,11 @@ def _create() -> dict[str, Any]:
         name="Demo Challenge",
         slug=SLUG,
         description=DESCRIPTION,
-        starts_at=start,
+        starts_at=start - timedelta(weeks=4),  # So that a deadline can be set in the past.
         ends_at=start + timedelta(days=365),
         uses_certificates=True,
     )
     events.create(demo, people["organiser"])
-    runs.set_rules(demo, people["organiser"], allows_network=True)  # Multi-site runs need the network.
     roles.grant(people["juror"], Role.JUROR, demo, None)
     registrations.approve(registrations.register(people["participant"], demo), None)
     for sample, team_name in SAMPLE_TEAMS.items():

@@ -47,14 +47,20 @@ def _listed(names: Sequence[str], last: str) -> str:
 def _first_steps(package: Package, settings: Settings, files: Collection[str]) -> list[str]:
     start = next((name for name in files if PurePosixPath(name).with_suffix("").as_posix() == "start"), None)
     example, answer = package.example_names()
+    calls = (
+        "`generate KIND count`, `KIND fragment N` or `KIND answer`"
+        if settings.fragments
+        else "`generate KIND`"
+    )
     purposes = {
         settings.answers_from: "A correct but slow program, which `try.py` gets its answers from",
         start: "A correct but slow entry to start from"
         if start == settings.answers_from
         else "An entry to start from",
         example: "A sample input",
+        f"{example}/0": "The first of a sample input's fragments",
         answer: "Its answer",
-        settings.generator: "Makes inputs: `generate KIND`, with any seed on stdin",
+        settings.generator: f"Makes inputs: {calls}, with any seed on stdin",
         settings.checker: "Decides whether an output is right, as the judge does",
     }
     does = "Builds your program"
@@ -144,6 +150,8 @@ def _running(package: Package, settings: Settings) -> list[str]:
     limits = package.manifest.limits
     who = "The harness" if settings.hand_in else "Your program"
     reads = "reads its input on stdin" if settings.stdin else "gets the input's path as its first argument"
+    if settings.fragments:
+        reads = "gets a folder as its argument, with its own fragments and the file `owners`"
     writes = (
         "writes its answer to the file that its last argument names"
         if settings.output_file
@@ -172,6 +180,8 @@ def _running(package: Package, settings: Settings) -> list[str]:
 
 def _processes(package: Package, settings: Settings) -> str:
     shape, sites = package.shape, settings.sites
+    if settings.pool:
+        return _pool(package, settings)
     if shape.type == "single" and sites == 1:
         return ""
     if shape.type == "mpi":
@@ -197,6 +207,18 @@ def _processes(package: Package, settings: Settings) -> str:
     )
 
 
+def _pool(package: Package, settings: Settings) -> str:
+    deal = " --deal cyclic" if settings.fragments else ""
+    timed = f" The timed input is `{settings.kinds[-1]}`." if settings.kinds and not settings.cases else ""
+    return (
+        "An entry runs as one process on each node that it takes from the pool on the problem's page: one "
+        f"node, unless you submit it with, say, `--site A:2 --site B{deal}`. To try that on your machine, "
+        f"give `try.py` `--ranks 3{deal}`. Each process finds its number in `GRIDCHALLENGE_RANK` and all "
+        "their addresses in `GRIDCHALLENGE_PEERS`, and only what rank 0 prints counts. The limits on memory "
+        f"and processes are for each node.{timed}"
+    )
+
+
 def _cases(package: Package, settings: Settings) -> list[str]:
     scoring = Scoring.of(package.manifest)
     rows = [
@@ -214,7 +236,7 @@ def _cases(package: Package, settings: Settings) -> list[str]:
     makes = any(case.kind for case in settings.cases)
     if makes and not settings.generator:
         tried = "This kit has no generator, so `try.py` can't make the cases' inputs."
-    elif makes and not settings.answers_from:
+    elif makes and not (settings.answers_from or settings.fragments):
         tried = "`try.py` times the cases, but has no answers to check them by. `--case NAME` tries just one."
     elif makes or any(one.public for one in settings.data):
         tried = (

@@ -5,6 +5,7 @@ from importlib import metadata
 from pathlib import Path
 
 from portal.contest.formats import kit_readme
+from portal.contest.formats.local_check import fragments
 from portal.contest.formats.local_check.settings import DATA_FOLDER, HARNESS_FOLDER, Case, DataSet, Settings
 from portal.contest.formats.problems import manifests
 from portal.contest.formats.problems.packages import Package, zip_files
@@ -16,12 +17,14 @@ COMMAND = Path(__file__).with_name("local_check") / "command.py"
 LIBRARY_MODULES = (
     "accounts/formats/decoding.py",
     "accounts/formats/messages.py",
+    "portal/contest/formats/deal_words.py",
     "portal/contest/formats/entries/*.py",
     "portal/contest/formats/local_check/*.py",
     "portal/contest/formats/ranking.py",
     "portal/contest/formats/scoring.py",
     "testbed/onsite/runner/building/java.py",
     "testbed/onsite/runner/building/recipes.py",
+    "testbed/onsite/runner/judging/dealing.py",
 )
 
 
@@ -36,6 +39,10 @@ def starter_kit(package: Package) -> bytes:
         "try.lib": _library(),
         "try.json": settings.to_json(),
     }
+    if settings.fragments and settings.example:  # So that a program can be run on the sample by hand.
+        files[f"{settings.example[0]}/{fragments.OWNERS}"] = fragments.listed(
+            [0] * len(package.sample_files())
+        )
     return zip_files({f"{package.name}/{name}": content for name, content in files.items()})
 
 
@@ -69,11 +76,11 @@ def _settings(package: Package) -> Settings:
     generator = package.public_name(manifest.programs.generator)
     answers_from = package.public_name(manifest.kit.answers_from)
     example = package.example_names()
+    sites = 1 if manifest.shape.pool else manifest.shape.sites
     kinds = [*inputs.gate, *(case.input for case in manifest.cases if not case.name)]
 
     def case(name: str, shape: Shape, seconds: float, kind: str = "", data: str = "") -> Case:
-        nodes = shape.nodes * manifest.shape.sites
-        count = shape.count * manifest.shape.sites
+        nodes, count = shape.nodes * sites, shape.count * sites
         return Case(name, seconds, count, shape.cpus * nodes, shape.gpus * nodes, kind, data)
 
     return Settings(
@@ -82,24 +89,26 @@ def _settings(package: Package) -> Settings:
         hand_in=harness.hand_in if harness else [],
         harness_build=harness.build if harness else [],
         type=manifest.shape.type,
-        sites=manifest.shape.sites,
+        sites=sites,
         environment=manifest.environment,
         stdin=inputs.stdin,
         file_name=inputs.file_name,
         output_file=inputs.output_file,
-        example=list(example) if example[0] in package.public_files() else None,
+        example=list(example) if package.sample_files() else None,
         checker=package.public_name(manifest.programs.checker),
         generator=generator,
         answers_from=answers_from,
         scoring=Scoring.of(manifest).stored(),
         untimed=case("", package.shape, manifest.limits.seconds),
-        kinds=kinds if generator and answers_from else [],
+        kinds=kinds if generator and (answers_from or inputs.fragments) else [],
         cases=[
             case(one.name, one.shape, one.seconds, one.input, one.data.name if one.data else "")
             for one in manifest.cases
             if one.name
         ],
         data=[_data_set(one, manifest.data, has_generator=bool(generator)) for one in manifest.data],
+        pool=manifest.shape.pool,
+        fragments=inputs.fragments,
     )
 
 

@@ -1,7 +1,6 @@
 import pytest
 
 from accounts.people import tokens
-from portal.contest.models.practice import PracticeRules
 from portal.contest.rules import phases
 from portal.demo import sample_event
 from portal.demo.site_plan import specs
@@ -47,12 +46,6 @@ def test_sites_stay_as_they_are_and_new_ones_can_reach_them(machine):
 def test_an_option_needs_a_new_site_of_the_demo(slurm, cpus, cause):
     with pytest.raises(LabError, match=cause):
         specs(2, slurm, [SiteSpec("alpha")], cpus=cpus)
-
-
-@pytest.mark.django_db
-def test_the_sample_event_allows_runs_across_sites(tmp_path):
-    sample_event.ensure(tmp_path / "logins.json")
-    assert PracticeRules.of(sample_event.event()).allows_network
 
 
 @pytest.mark.django_db

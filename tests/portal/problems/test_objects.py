@@ -106,9 +106,3 @@ def test_the_checker_ignores_white_space(programs, output):
 )
 def test_the_checker_refuses_anything_else(programs, output):
     assert programs.check(b"", b"12\n", output) == 42
-
-
-@pytest.mark.parametrize("name", ["generate.c", "check.py", "reference.c", "kit/slow.c"])
-def test_the_problem_across_sites_has_the_same_programs(name):
-    """A package has to stand alone, so they are copies. The tests here then hold for both."""
-    assert bundled()["objects-across-sites"].files[name] == PACKAGE.files[name]

@@ -14,7 +14,7 @@ from portal.demo import lab_sites
 from testbed.formats.job_specs import JobSpec, JudgeSpec
 from testbed.models import Job, JobQueue, Provisioning, Survey
 from testbed.provisioning import agent_client, quiet
-from tests.support import factories
+from tests.support import factories, smaller_packages
 from tests.support.portal import stock_ssh
 from tests.support.sites import busy_programs, rig
 from tests.support.sites.provisioned import RELEASED_AGENT, text_of
@@ -45,7 +45,8 @@ def test_a_rivals_loops_disturb_no_round_and_go_on_afterwards(
 ):
     for name in names:
         bed.enrol(name)
-    rival, package = bed.join("Bea Rival"), packages.bundled()[problem_name]
+    rival = bed.join("Bea Rival")
+    package = smaller_packages.across_two_sites() if len(names) > 1 else packages.bundled()[problem_name]
     bed.settle()
     sites = [rig.assume_healthy(bed.site(name)) for name in names]
     if len(sites) > 1:

@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 KIT = Path(__file__).resolve().parent
 if __name__ == "__main__":
     sys.path.insert(0, str(KIT / "try.lib"))
 
+from portal.contest.formats import deal_words  # noqa: E402
 from portal.contest.formats.entries.reader import ArchiveError  # noqa: E402
 from portal.contest.formats.local_check import running  # noqa: E402
 from portal.contest.formats.local_check.building import Builder, Program  # noqa: E402
@@ -24,7 +26,9 @@ from portal.contest.formats.local_check.inputs import Inputs, Unavailable  # noq
 from portal.contest.formats.local_check.settings import Case, CheckFailed, Settings  # noqa: E402
 from portal.contest.formats.scoring import Scoring  # noqa: E402
 from testbed.onsite.runner.building.recipes import Unbuildable  # noqa: E402
+from testbed.onsite.runner.judging import dealing  # noqa: E402
 
+MAX_RANKS = 128  # Each takes a few of the 1,024 files that a process may usually have open.
 PROCESSES_PER_CPU = 4  # MPI's ranks spin while they wait, so many more than this would hardly move.
 
 
@@ -45,9 +49,13 @@ class Trial:
             if not self._judge("sample", self.settings.untimed, given, answer):
                 raise CheckFailed(f"The input is {given.name}.")
 
-    def kind(self, kind: str) -> None:
+    def kind(self, kind: str, *, is_asked_for: bool) -> None:
         case = dataclasses.replace(self.settings.untimed, kind=kind)
-        given, answer = self.inputs.of(case, is_asked_for=True)
+        try:
+            given, answer = self.inputs.of(case, is_asked_for=is_asked_for)
+        except Unavailable as reason:
+            self._leave_out(kind, reason, is_asked_for)
+            return
         if not self._judge(kind, case, given, answer):
             raise CheckFailed(self._save(given, f"--only {kind}"))
 
@@ -61,10 +69,7 @@ class Trial:
                     raise Unavailable(f"name it with --case to start {case.count} processes here")
                 given, answer = self.inputs.of(case, is_asked_for=are_asked_for)
             except Unavailable as reason:
-                if are_asked_for:
-                    raise CheckFailed(f"{case.name} can't be tried: {reason}.") from reason
-                self._say(case.name, f"not tried: {reason}")
-                self.left_out += 1
+                self._leave_out(case.name, reason, are_asked_for)
                 continue
             if not self._judge(case.name, case, given, answer):
                 saves = not (case.data or failures)
@@ -80,9 +85,16 @@ class Trial:
                 "(all)", f"{self.scoring.method}: {self._figures(seconds, self.scoring.score(seconds))}"
             )
 
+    def _leave_out(self, label: str, reason: Unavailable, is_asked_for: bool) -> None:
+        if is_asked_for:
+            raise CheckFailed(f"{label} can't be tried: {reason}.") from reason
+        self._say(label, f"not tried: {reason}")
+        self.left_out += 1
+
     def _judge(self, label: str, case: Case, given: Path, answer: Path | None) -> bool:
         """Say how it went, and return whether that was well."""
-        made = running.run(self.settings, self.program, case, given, self.inputs.scratch / "run")
+        dealt = self.inputs.dealt(given, case.count)
+        made = running.run(self.settings, self.program, case, dealt, self.inputs.scratch / "run")
         failure = made.failure
         if answer and not failure and not self.inputs.is_right(given, answer, made.output):
             verb = "wrote" if self.settings.output_file else "printed"
@@ -107,7 +119,10 @@ class Trial:
         print(f"{label:<{self.width}} {outcome}", flush=True)
 
     def _save(self, given: Path, option: str) -> str:
-        kept, seed = shutil.copy(given, f"failed-{given.name}"), shlex.quote(self.inputs.seed)
+        kept, seed = f"failed-{given.name}", shlex.quote(self.inputs.seed)
+        if given.is_dir():
+            shutil.rmtree(kept, ignore_errors=True)
+        (shutil.copytree if given.is_dir() else shutil.copy)(given, kept)
         return f"The input is saved as {kept}. To get it again, add: {option} --seed {seed}"
 
 
@@ -121,13 +136,17 @@ def check(settings: Settings, args: argparse.Namespace, scratch: Path) -> str:
     """Return the last line to print."""
     if not args.program.exists():
         raise CheckFailed(f"There is no file or folder called {args.program}.")
+    if args.ranks != 1 and not (settings.pool and 1 <= args.ranks <= MAX_RANKS):
+        raise CheckFailed(f"--ranks takes 1 to {MAX_RANKS}, and only for a problem with a pool.")
+    settings = settings.with_ranks(args.ranks) if settings.pool else settings
     builder, data = Builder(settings, KIT, scratch), data_sets(settings, args.data)
-    trial = Trial(builder.entry(args.program.resolve()), Inputs(builder, args.seed, data))
+    inputs = Inputs(builder, args.seed, data, deal(settings, args))
+    trial = Trial(builder.entry(args.program.resolve()), inputs)
     is_whole = not (args.only or args.case)
     if is_whole:
         trial.sample()
     for kind in settings.kinds if is_whole else filter(None, [args.only]):
-        trial.kind(kind)
+        trial.kind(kind, is_asked_for=not is_whole)
     cases = [case for case in settings.cases if is_whole or case.name in args.case]
     trial.cases(cases, are_asked_for=not is_whole)
     if not trial.times:
@@ -154,6 +173,18 @@ def data_sets(settings: Settings, options: list[str]) -> dict[str, Path]:
     return found
 
 
+def deal(settings: Settings, args: argparse.Namespace) -> dict[str, Any]:
+    try:
+        chosen = deal_words.read(args.deal, args.weights, args.pattern)
+    except ValueError as error:
+        raise CheckFailed(str(error)) from error
+    if chosen and not (settings.pool and settings.fragments):
+        raise CheckFailed("Only a problem with a pool and fragments lets you choose the deal.")
+    if why := dealing.why_invalid(chosen, settings.untimed.count):
+        raise CheckFailed(why)
+    return chosen
+
+
 def parser(settings: Settings) -> argparse.ArgumentParser:
     """The help leaves out the options that this problem has no use for."""
 
@@ -165,8 +196,21 @@ def parser(settings: Settings) -> argparse.ArgumentParser:
         "program", type=Path, help="a source file, or an archive or folder, as you would submit it"
     )
     made.add_argument(
-        "--only", choices=settings.kinds, help=if_any(settings.kinds, "try just this kind of input")
+        "--only",
+        # The generator knows the answer to whatever it makes, such as a smaller input that suits a laptop.
+        choices=None if settings.fragments and settings.generator else settings.kinds,
+        metavar="KIND",
+        help=if_any(settings.kinds, f"try just this kind of input: {', '.join(settings.kinds)}"),
     )
+    made.add_argument(
+        "--ranks",
+        type=int,
+        default=1,
+        metavar="N",
+        help=if_any(settings.pool, "start N processes, as on N nodes"),
+    )
+    for name, text in deal_words.HELP.items():
+        made.add_argument(f"--{name}", default="", help=if_any(settings.pool and settings.fragments, text))
     made.add_argument(
         "--case",
         action="append",

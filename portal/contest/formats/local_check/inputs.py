@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from portal.contest.formats.local_check import running
+from portal.contest.formats.local_check import fragments, running
 from portal.contest.formats.local_check.building import Builder
 from portal.contest.formats.local_check.settings import DATA_FOLDER, Case, CheckFailed, DataSet
 
 WRONG = 42
-UNASKED_MB = 1024  # A larger data set is made only for a case that is asked for by name.
+MB = 1 << 20
+UNASKED_MB = 1024  # A larger data set or set of fragments is made only for a case that is asked for by name.
 
 
 class Unavailable(Exception):
@@ -20,9 +25,11 @@ class Unavailable(Exception):
 
 
 class Inputs:
-    def __init__(self, builder: Builder, seed: str, data: Mapping[str, Path]) -> None:
+    def __init__(
+        self, builder: Builder, seed: str, data: Mapping[str, Path], deal: Mapping[str, Any]
+    ) -> None:
         """`data` says where the participant keeps data sets."""
-        self.builder, self.seed, self.data = builder, seed, data
+        self.builder, self.seed, self.data, self.deal = builder, seed, data, deal
         self.settings, self.kit, self.scratch = builder.settings, builder.kit, builder.scratch
         self.latest: dict[tuple[str, str], tuple[Path, Path | None]] = {}
 
@@ -42,16 +49,26 @@ class Inputs:
                 data = self._declared(case.data)
                 given = self._data_set(data, is_asked_for)
                 answer = self.kit / data.answer if data.answer else None
+            elif self.settings.fragments:
+                given, answer = self._fragments(case.kind, is_asked_for)
             else:
                 given = self.scratch / "input" / self.settings.file_name
-                self._generate(case.kind, self.seed, given)
+                self._generate([case.kind], self.seed, given)
             self.latest = {key: (given, answer or self._answer(case, given))}
         return self.latest[key]
+
+    def dealt(self, given: Path, ranks: int) -> list[Path]:
+        """What each rank gets of an input."""
+        if not self.settings.fragments:
+            return [given] * ranks
+        return fragments.deal(given, ranks, self.deal, self.scratch / "dealt")
 
     def is_right(self, given: Path, answer: Path, output: Path) -> bool:
         if not self.settings.checker:
             return output.read_bytes().split() == answer.read_bytes().split()
         checker = self.builder.tool(self.settings.checker)
+        if self.settings.fragments:
+            given = self.scratch / "dealt" / fragments.FOR_CHECKER
         checked = subprocess.run([*checker.command, str(given), str(answer), str(output)])
         if checked.returncode != WRONG:
             checked.check_returncode()
@@ -72,14 +89,39 @@ class Inputs:
         print(f"Making {kept}, of up to {data.size_mb:,} MB. It is kept for next time.", flush=True)
         draft = kept.with_name(f".{kept.name}")
         try:
-            self._generate(data.generate, data.seed, draft)
+            self._generate([data.generate], data.seed, draft)
             return draft.replace(kept)
         finally:
             draft.unlink(missing_ok=True)
 
-    def _generate(self, kind: str, seed: str, target: Path) -> None:
+    def _fragments(self, kind: str, is_asked_for: bool) -> tuple[Path, Path]:
+        """A folder with all of them, as one rank would get it, and the answer."""
+        folder, told = self.scratch / "fragments", self.scratch / "told"
+        self.latest = {}
+        shutil.rmtree(folder, ignore_errors=True)
+
+        def make(number: int) -> None:
+            self._generate([kind, "fragment", str(number)], self.seed, folder / str(number))
+
+        self._generate([kind, "count"], self.seed, told)
+        count = int(told.read_bytes())
+        make(0)
+        size_mb = count * (folder / "0").stat().st_size // MB
+        if size_mb > shutil.disk_usage(folder).free // MB:
+            raise Unavailable(
+                f"its fragments take about {size_mb:,} MB, and {tempfile.gettempdir()} has less"
+            )
+        if size_mb > UNASKED_MB and not is_asked_for:
+            raise Unavailable(f"name it with --only or --case to make about {size_mb:,} MB of fragments")
+        with ThreadPoolExecutor(len(running.available_cpus())) as pool:
+            list(pool.map(make, range(1, count)))
+        (folder / fragments.OWNERS).write_bytes(fragments.listed([0] * count))
+        self._generate([kind, "answer"], self.seed, told)
+        return folder, told
+
+    def _generate(self, arguments: list[str], seed: str, target: Path) -> None:
         assert self.settings.generator
-        command = [*self.builder.tool(self.settings.generator).command, kind]
+        command = [*self.builder.tool(self.settings.generator).command, *arguments]
         target.parent.mkdir(exist_ok=True)
         with target.open("wb") as file:
             subprocess.run(command, input=f"{seed}\n".encode(), stdout=file, check=True)
@@ -98,7 +140,7 @@ class Inputs:
                 dataclasses.replace(settings, type="single", sites=1),
                 dataclasses.replace(case, count=1),
             )
-        made = running.run(settings, program, case, given, self.scratch / "answer")
+        made = running.run(settings, program, case, [given] * case.count, self.scratch / "answer")
         if made.failure:
             raise CheckFailed(f"{settings.answers_from}, which gives the answers, {made.failure}.")
         return made.output

@@ -52,17 +52,15 @@ def raise_stack_limit() -> None:
         resource.setrlimit(resource.RLIMIT_STACK, (wanted, hard))
 
 
-def run(settings: Settings, program: Program, case: Case, given: Path, folder: Path) -> Run:
-    """`folder` is emptied, and then gets the run's files. A limit of 0 seconds means none."""
+def run(settings: Settings, program: Program, case: Case, given: list[Path], folder: Path) -> Run:
+    """`given` has each rank's input. `folder` is emptied for the run's files. A limit of 0 s means none."""
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "output").mkdir(parents=True)
     output, clock = folder / "output" / (settings.output_file or "printed"), folder / "clock"
     output.touch()
-    environment, command = _environment(settings, case), list(program.command)
-    if not settings.stdin:
-        command.append(str(given))
+    environment, more = _environment(settings, case), [str(output)] if settings.output_file else []
+    commands = [[*program.command, *([] if settings.stdin else [str(own)]), *more] for own in given]
     if settings.output_file:
-        command.append(str(output))
         environment[OUTPUT_VARIABLE] = str(output)
     if is_timed_by_harness := settings.scoring["clock"] == "harness":
         clock.touch()
@@ -71,12 +69,12 @@ def run(settings: Settings, program: Program, case: Case, given: Path, folder: P
     if is_mpi:
         if not shutil.which("mpiexec"):
             raise CheckFailed("mpiexec is not installed. This problem needs an MPI, such as MPICH.")
-        command = ["mpiexec", "-n", str(case.count), "sh", "-c", RANK, "sh", *command]
-    printed = [folder / f"rank-{rank}" for rank in range(1 if is_mpi else case.count)]
+        commands = [["mpiexec", "-n", str(case.count), "sh", "-c", RANK, "sh", *commands[0]]]
+    printed = [folder / f"rank-{rank}" for rank in range(len(commands))]
     with _on_cpus(case.cpus):
         # MPICH's mpiexec dies if its input ends and the ranks have already finished.
-        stdin = None if is_mpi else given if settings.stdin else Path(os.devnull)
-        status, seconds = _run_timed(command, program.folder, environment, stdin, printed, case.seconds)
+        stdin = None if is_mpi else given[0] if settings.stdin else Path(os.devnull)
+        status, seconds = _run_timed(commands, program.folder, environment, stdin, printed, case.seconds)
     if status is None:
         return Run(f"stopped at the time limit of {case.seconds} s", seconds, output)
     if status:
@@ -84,7 +82,7 @@ def run(settings: Settings, program: Program, case: Case, given: Path, folder: P
         return Run(f"crashed: {cause}", seconds, output)
     if not settings.output_file:
         with output.open("wb") as joined:
-            for part in printed[:1] if settings.sites > 1 else printed:
+            for part in printed[:1] if settings.has_peers else printed:
                 with part.open("rb") as file:
                     shutil.copyfileobj(file, joined)
     return _by_harness(clock, seconds, output) if is_timed_by_harness else Run("", seconds, output)
@@ -112,7 +110,7 @@ def _environment(settings: Settings, case: Case) -> dict[str, str]:
     if case.gpus:
         devices = variables.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(case.gpus)))
         variables["CUDA_VISIBLE_DEVICES"] = ",".join(devices.split(",")[: case.gpus])
-    if settings.sites > 1:
+    if settings.has_peers:
         sites = (rank * settings.sites // case.count + 1 for rank in range(case.count))
         variables["GRIDCHALLENGE_SITES"] = ",".join(f"site-{site}" for site in sites)
         variables["GRIDCHALLENGE_PEERS"] = ",".join(f"127.0.0.1:{port}" for port in _free_ports(case.count))
@@ -140,14 +138,14 @@ def _on_cpus(count: int) -> Iterator[None]:
 
 
 def _run_timed(
-    command: list[str],
+    commands: list[list[str]],
     folder: Path,
     environment: dict[str, str],
     stdin: Path | None,
     printed: list[Path],
     limit: float,
 ) -> tuple[int | None, float]:
-    """Start a process for each of `printed`. Return the first bad status, or None at the limit, and the time.
+    """Return the first bad status, which ends the other processes, or None at the limit; and the time.
 
     With no `stdin`, the input stays open and silent.
     """
@@ -165,7 +163,7 @@ def _run_timed(
         started = time.perf_counter()
         for rank, (source, target) in enumerate(streams):
             process = subprocess.Popen(
-                command,
+                commands[rank],
                 cwd=folder,
                 env={**environment, "GRIDCHALLENGE_RANK": str(rank)},
                 stdin=source,
@@ -176,9 +174,15 @@ def _run_timed(
             processes.append(stack.enter_context(process))
             stack.callback(_end, process)
         # A thread's wait is exact, where a wait with a timeout would poll.
-        waiter = threading.Thread(target=lambda: [process.wait() for process in processes], daemon=True)
-        waiter.start()
-        waiter.join(limit or None)
+        is_over = threading.Event()
+
+        def watch(process: subprocess.Popen[bytes]) -> None:
+            if process.wait() or all(one.returncode is not None for one in processes):
+                is_over.set()
+
+        for process in processes:
+            threading.Thread(target=watch, args=(process,), daemon=True).start()
+        is_over.wait(limit or None)
         seconds, statuses = time.perf_counter() - started, [process.returncode for process in processes]
     with errors.open("rb") as file:
         file.seek(max(errors.stat().st_size - MAX_MESSAGE_BYTES, 0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,20 @@ class Settings:
     kinds: list[str]  # The gates, and the ranked input of a problem that lists no cases.
     cases: list[Case]
     data: list[DataSet] = field(default_factory=list)
+    pool: bool = False  # The participant then chooses the ranks, and the cases describe one of them.
+    fragments: bool = False
+
+    @property
+    def has_peers(self) -> bool:
+        return self.sites > 1 or self.pool or self.fragments
+
+    def with_ranks(self, ranks: int) -> Settings:
+        """Of a pool. Each rank stands for a node at a site of its own."""
+
+        def wider(case: Case) -> Case:
+            return replace(case, count=ranks, cpus=case.cpus * ranks, gpus=case.gpus * ranks)
+
+        return replace(self, sites=ranks, untimed=wider(self.untimed), cases=list(map(wider, self.cases)))
 
     @classmethod
     def read(cls, path: Path) -> Settings:

@@ -12,7 +12,7 @@ from portal.contest.formats.kits import starter_kit
 from portal.contest.formats.local_check import running
 from portal.contest.formats.problems.packages import bundled, read_package
 from testbed.onsite.runner.clock import clock
-from tests.support import doubling
+from tests.support import doubling, smaller_packages
 from tests.support.entries.packing import zip_of
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
@@ -49,7 +49,7 @@ def follow_readme(kit):
 @pytest.mark.parametrize("name", [name for name, package in bundled().items() if not package.job_shape.gpus])
 @pytest.mark.slow
 def test_the_readme_commands_work(name, tmp_path):
-    package = bundled()[name]
+    package = smaller_packages.objects_grid(600) if name == "objects-grid" else bundled()[name]
     tried = re.findall(r"^(\S+) +right, in", follow_readme(unpacked(package, tmp_path)), re.MULTILINE)
     cases = [case.label for case in package.manifest.cases if not case.data]
     assert tried == ["sample", *package.manifest.inputs.gate, *cases]
@@ -209,6 +209,50 @@ def test_processes_at_several_sites_know_each_other_and_only_the_first_answers(t
     kit = doubling_kit(tmp_path, "shape = {sites = 2}")
     (kit / "a.py").write_text("import os; print(21 * len(set(os.environ['GRIDCHALLENGE_PEERS'].split(','))))")
     assert try_it(kit, "a.py")[1].endswith("All right.\n")
+
+
+def test_a_pool_is_tried_with_several_ranks_and_a_deal(tmp_path):
+    package = smaller_packages.objects_grid(2_000_000)
+    kit = unpacked(package, tmp_path)
+    assert "`--ranks 3 --deal cyclic`" in " ".join((kit / "README.md").read_text().split())
+    assert (kit / "sample/owners").read_text() == "0\n" * 4
+    (kit / "tuned.c").write_bytes(package.samples()["tuned.c"])
+    status, output = try_it(kit, "tuned.c", "--ranks", "3", "--deal", "cyclic", "--weights", "0,2,1")
+    assert status == 0, output
+    assert re.search(
+        r"side-4500 +right.*\nside-2000000 +not tried: .* about [\d,]+ MB.*\nRight, as far", output
+    )
+
+
+def test_each_rank_gets_only_its_fragments_and_one_that_fails_ends_the_others(tmp_path):
+    package = smaller_packages.edited(
+        bundled()["objects-grid"], "problem.toml", "\nseconds = 20", "\nseconds = 900"
+    )
+    kit = unpacked(package, tmp_path)
+    (kit / "a.py").write_text(
+        "import os, sys, time\n"
+        "if os.environ['GRIDCHALLENGE_RANK'] == '0': time.sleep(800)\n"
+        "sys.exit(str([*sorted(os.listdir(sys.argv[1])), open(sys.argv[1] + '/owners').read().split()]))"
+    )
+    status, output = try_it(kit, "a.py", "--ranks", "2", "--deal", "cyclic", "--only", "full")
+    assert status == 1
+    assert "['1', '3', 'owners', ['0', '1', '0', '1']]" in output
+    assert {path.name for path in (kit / "failed-fragments").iterdir()} == {"0", "1", "2", "3", "owners"}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("objects-grid", ["--ranks", "0"], "--ranks takes 1 to 128"),
+        ("objects-grid", ["--deal", "shuffled"], "'shuffled' is not a deal"),
+        ("objects-grid", ["--ranks", "2", "--weights", "1,1,1"], "2 here, not 3"),
+        ("objects", ["--ranks", "2"], "only for a problem with a pool"),
+        ("objects", ["--deal", "cyclic"], "Only a problem with a pool"),
+    ],
+)
+def test_a_shape_that_cannot_be_tried_is_explained(tmp_path, name, options, message):
+    status, output = try_it(unpacked(bundled()[name], tmp_path), "generate.c", *options)
+    assert (status, message in output) == (1, True), output
 
 
 def test_public_data_sets_are_made_or_named_and_the_cases_combined(tmp_path):

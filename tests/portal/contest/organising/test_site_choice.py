@@ -7,7 +7,6 @@ from django.urls import reverse
 
 from accounts.errors import Refused
 from portal.contest import tasks
-from portal.contest.formats.problems import packages
 from portal.contest.judging import placements, rejudging, runoffs, submissions
 from portal.contest.models import Judging
 from portal.contest.organising import problems, site_choice
@@ -15,7 +14,7 @@ from testbed.formats.job_specs import ProbeSpec
 from testbed.jobs import runs
 from testbed.models import Run
 from testbed.schedulers.shapes import Shape
-from tests.support import factories
+from tests.support import factories, smaller_packages
 from tests.support.sites import rig
 
 
@@ -28,7 +27,7 @@ def sites(event):
 
 @pytest.fixture
 def problem(event):
-    return problems.add(event, packages.bundled()["objects-across-sites"], None)
+    return problems.add(event, smaller_packages.across_two_sites(), None)
 
 
 def test_the_organiser_chooses_on_a_page(client, organiser, event, problem, sites):

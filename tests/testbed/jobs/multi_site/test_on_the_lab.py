@@ -17,7 +17,7 @@ from testbed.jobs import coordination, following, runs
 from testbed.lab import SiteSpec
 from testbed.models import Job, Route, Run, Site
 from testbed.schedulers.shapes import Shape
-from tests.support import factories
+from tests.support import factories, smaller_packages
 from tests.support.sites import rig
 from tests.support.waiting import until
 
@@ -110,7 +110,7 @@ def assert_nothing_is_left(worker, lab, names=("alpha", "beta")):
 
 def test_the_sample_is_ranked_and_measured_in_a_final(worker, lab, event, sites, client, monkeypatch):
     monkeypatch.setattr(ranking, "LIVE_ROUNDS", 2)
-    files = dict(packages.bundled()["objects-across-sites"].files)
+    files = dict(smaller_packages.across_two_sites().files)
     files["problem.toml"] = files["problem.toml"].replace(b"seconds = 10", b"seconds = 100")
     files["problem.toml"] = files["problem.toml"].replace(
         b'"empty", "full", "diagonal", "spiral", "rings", ', b""
@@ -226,7 +226,7 @@ def test_nodes_leave_the_barrier_if_the_portal_dies(worker, lab, sites, monkeypa
 def test_nodes_that_cannot_reach_one_another_are_the_sites_fault(worker, lab, event, sites, monkeypatch):
     monkeypatch.setattr(coordination, "GATHER_SECONDS", 1)
     island = rig.assume_healthy(rig.enrol(lab, "island", event))
-    problem = problems.add(event, packages.bundled()["objects-across-sites"], None)
+    problem = problems.add(event, smaller_packages.across_two_sites(), None)
     site_choice.choose(problem, [sites[0], island], factories.person("Olga Organiser", organiser=True))
     entry = submissions.receive(
         factories.participant(event), problem, "a.py", io.BytesIO(b"print(1)")
