@@ -2,6 +2,8 @@
 
 Every rank greets every other. Then a node of one private site sends to a node of another, through both front
 ends. The same two functions send through an SSH tunnel between those front ends, before and after the run.
+
+Then `objects-grid` is judged on one and on two sites, and at two sizes.
 """
 
 import argparse
@@ -166,19 +168,24 @@ def main():
         parser.error("--rounds and --megabytes take a positive number")
     if detect().mode not in ("root", "rootless"):
         sys.exit(f"This benchmark needs a lab with separate sites. {detect().reason}")
-    print(f"This takes about two minutes. The goal is relay_vs_ssh >= {GOAL}.", flush=True)
+    goals = f"relay_vs_ssh >= {GOAL}, speedup_two_sites >= 1.7 and node_memory_10x <= 1.2"
+    print(f"This takes about two minutes. The goals are {goals}.", flush=True)
     with tempfile.TemporaryDirectory() as name:
         os.environ.update(GRIDCHALLENGE_DATA=f"{name}/data", DJANGO_SETTINGS_MODULE="portal.settings")
         for variable in ("DATABASE_URL", "REDIS_URL"):  # Never a real portal's.
             os.environ.pop(variable, None)
         django.setup()
-        from django.core.management import call_command
-
         from accounts.core import work
+        from portal.demo import new_database
+        from tests.support import grid_scaling
 
         work.send_task = lambda *_: None  # This process is the worker, so there is nobody to prompt.
-        call_command("migrate", verbosity=0)
-        print(json.dumps(measure(Path(name), args.rounds, args.megabytes)))
+        new_database.create_tables()
+        figures = measure(Path(name), args.rounds, args.megabytes)
+        for part in (grid_scaling.costs, grid_scaling.node_memory, grid_scaling.speedup):
+            (folder := Path(name, part.__name__)).mkdir()
+            figures |= part(folder)
+        print(json.dumps(figures))
 
 
 if __name__ == "__main__":

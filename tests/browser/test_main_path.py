@@ -111,7 +111,7 @@ def log_in_everywhere(portal, page, folder):
 
 
 def enter_the_regular_routine(page):
-    page.get_by_role("link", name="Problem", exact=True).click()
+    page.get_by_role("link", name="Problems", exact=True).click()
     look(page, "problem")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the kit").click()
@@ -140,7 +140,7 @@ def enter_the_regular_routine(page):
 
 
 def submit(page, source, verdict):
-    page.get_by_role("link", name="Problem", exact=True).click()
+    page.get_by_role("link", name="Problems", exact=True).click()
     page.get_by_label("Your entry").set_input_files(
         {"name": "count.c", "mimeType": "text/plain", "buffer": source}
     )

@@ -9,6 +9,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 from testbed.lab import Lab
@@ -128,11 +130,13 @@ class RunningPortal:
     def demo(self):
         return json.loads((self.data / "demo.json").read_text())
 
+    def token(self, role):
+        """A role may also be the number of one of the further people, from 1."""
+        return (self.demo["participants"][role - 1] if isinstance(role, int) else self.demo[role])["token"]
+
     def run(self, *arguments, role="participant", **options):
         """Run a client command as one of the demo's logins, or with no token if `role` is None."""
-        login = (
-            {"GRIDCHALLENGE_URL": self.url, "GRIDCHALLENGE_TOKEN": self.demo[role]["token"]} if role else {}
-        )
+        login = {"GRIDCHALLENGE_URL": self.url, "GRIDCHALLENGE_TOKEN": self.token(role)} if role else {}
         argv = [*self.command, *map(str, arguments)]
         return subprocess.run(
             argv,
@@ -148,6 +152,16 @@ class RunningPortal:
         done = self.run(*arguments, "--json", role=role)
         assert done.returncode == status, done.stdout + done.stderr
         return json.loads(done.stdout)
+
+    def api(self, method, path, body=None, role="organiser"):
+        headers = {"Authorization": f"Bearer {self.token(role)}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"{self.url}/api/v1/{path}", data, headers, method=method)
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+                return json.load(reply)
+        except urllib.error.HTTPError as error:
+            raise AssertionError(error.read().decode()) from error
 
 
 def stock_ssh(*arguments, key):

@@ -155,9 +155,7 @@ def test_the_site_is_tested_and_the_bundled_mpi_sample_is_ranked_on_it(node, wor
     entry = submissions.receive(factories.participant(event), problem, "ranks.c", sample).submission
     worker.run_until(lambda: entry.refresh_from_db() or entry.verdict or entry.judging.fault)
     assert entry.verdict == "accepted", (entry.judging.fault, entry.report)
-    assert (entry.report["node"], len(entry.times), entry.is_isolated) == (", ".join(NODES), 5, False)
+    assert (entry.report["node"], len(entry.times), entry.is_isolated) == (", ".join(NODES), 5, True)
     client.force_login(organiser)
     board = client.get(reverse("leaderboard", args=[event.slug, problem.name])).text
-    assert "Weaker isolation" in board
-    assert '<span class="tag">network</span>' in board
-    assert "without a sandbox" not in board
+    assert "Weaker isolation" not in board
