@@ -15,7 +15,7 @@ from portal.api.common import ANYONE, NO_CONTENT, ORGANISERS, ZIP, Output, Page,
 from portal.contest.boards import late_notices
 from portal.contest.formats import kits
 from portal.contest.formats.problems import packages
-from portal.contest.judging import validating
+from portal.contest.judging import like_sites, validating
 from portal.contest.models import Problem, Rejudge, Validation, storage
 from portal.contest.organising import problems
 from portal.contest.organising.forms import PackageForm, ValidationForm
@@ -100,6 +100,15 @@ class ValidationRecord(Output):
         return validating.note(validation)
 
 
+class OtherSite(Output):
+    """A site that has been compared with the board's, so that it might judge entries too."""
+
+    site: str
+    state: str  # testing, agrees or differs.
+    in_use: bool
+    finding: str
+
+
 class ProblemSetup(ProblemSummary):
     """`obstacle` says why it can't be opened, if so."""
 
@@ -109,6 +118,7 @@ class ProblemSetup(ProblemSummary):
     cases: list[ProblemCase]
     versions: list[PackageVersion]
     validations: list[ValidationRecord]
+    other_sites: list[OtherSite]
     open_rejudge: int | None
 
     @staticmethod
@@ -123,6 +133,13 @@ class ProblemSetup(ProblemSummary):
     def resolve_validations(problem: Problem) -> list[Validation]:
         rows = Validation.objects.filter(version__problem=problem)
         return list(rows.select_related("version__problem", "site", "run"))
+
+    @staticmethod
+    def resolve_other_sites(problem: Problem) -> list[OtherSite]:
+        return [
+            OtherSite(site=row.site.name, state=row.state, in_use=is_used, finding=row.finding)
+            for row, is_used in like_sites.shown(problem)
+        ]
 
     @staticmethod
     def resolve_open_rejudge(problem: Problem) -> int | None:

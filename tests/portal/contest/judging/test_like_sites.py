@@ -1,5 +1,6 @@
 """Other sites judge a board's entries only while their reference times agree with its site's."""
 
+import html
 import math
 import random
 from datetime import timedelta
@@ -60,7 +61,7 @@ def test_how_often_sites_are_found_to_agree(percent, noise, least, most):
     assert least <= sum(agrees() for _ in range(400)) / 400 <= most
 
 
-def test_a_backlog_brings_in_a_site_that_agrees(rush):
+def test_a_backlog_brings_in_a_site_that_agrees(rush, office):
     beta, entries = rush.site("beta"), rush.queue(4)
     like_sites.notice_backlogs()
     assert not Agreement.objects.exists()
@@ -76,6 +77,9 @@ def test_a_backlog_brings_in_a_site_that_agrees(rush):
     for job in (here, there):
         rush.end_job(job)
     assert sites_of(here) + sites_of(there) == ["alpha", "alpha", "beta", "beta"]
+    page = office.get(rush.url("setup-problem", rush.problem.name)).text
+    assert "In use" in page
+    assert html.escape(row.finding) in page
     assert "differs by +0.2%" in row.finding
 
 
