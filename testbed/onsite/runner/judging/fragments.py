@@ -59,7 +59,7 @@ class Dealer:
             raise SiteFault(f"The run's deal can't be used. {why}")
         owners = dealing.owners(given.fragments, size, deal)
         listing = listed(owners)
-        if self.held != (wanted := (given.kind, given.seed, listing, rank)):
+        if self.held != (wanted := (given.kind, given.seed, listing, rank, size)):
             self.make(given, [number for number, owner in enumerate(owners) if owner == rank], listing)
             self.held, self.witness = wanted, self.try_one(given)[0] if given.seed and size > 1 else ""
         assert self.share
@@ -108,7 +108,9 @@ class Dealer:
             file.write(owners)
             contents.flush(file)
         room = min(limit, shutil.disk_usage(folder).free - contents.DISK_RESERVE)
-        report = self._run_maker(given, numbers, folder, room) if numbers else {"sum": 0, "passed": False}
+        report: dict[str, Any] = {"sum": 0, "passed": False}
+        if numbers:
+            report = self._run_maker(given, numbers, folder, room)
         if reason := report.get("error") or (report["passed"] and room < limit and "the disk is too full"):
             raise SiteFault(f"The node's fragments can't be made in {self.executor.work}: {reason}.")
         self.share = Share(OnDisk(folder, stays_mapped=False), report["sum"], report["passed"])

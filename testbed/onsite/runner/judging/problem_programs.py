@@ -56,9 +56,8 @@ class ProblemPrograms:
             scratch=max(limits.scratch, 256 * MB),
             processes=max(limits.processes, 128),
         )
-        self.generator = generator and Generator(
-            self.executor, generator, self.generous_limits, job.folder, problem.has_fragments
-        )
+        settings = self.generous_limits, job.folder, problem.has_fragments
+        self.generator = Generator(self.executor, generator, *settings) if generator else None
         self.dealer = Dealer(job, problem, self.executor, self.generator)
         self.verdicts: dict[str, tuple[bool, str]] = {}  # The checker's, by a hash of all that it was given.
         self.data: dict[str, Input] = {}

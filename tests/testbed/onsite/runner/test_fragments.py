@@ -63,9 +63,12 @@ def test_each_rank_gets_its_own_and_the_input_is_the_same_in_any_shape(start, jo
     assert len({one["input_sha256"] for one in rounds}) == 1
 
 
-def test_a_node_that_is_dealt_too_much_refuses_only_that_entry(start, job):
-    entries = {"greedy": RIGHT, "even": RIGHT, "wrong": {"a.py": b"print(7)"}}
-    result = together(start, {"alpha": 2}, **job(entries, "4x300", deals={"greedy": {"weights": [0, 1]}}))
+def test_a_node_that_is_dealt_too_much_refuses_only_that_entry(start, job, tmp_path):
+    """The nodes share `tmp_path` for their work, and the site shows the folder that it is in."""
+    looks = {"a.py": f"{summing.SOLUTION}import glob; assert not glob.glob('{tmp_path}/*/*/owners')".encode()}
+    entries = {"greedy": RIGHT, "even": looks, "wrong": {"a.py": b"print(7)"}}
+    asked = job(entries, "4x300", deals={"greedy": {"weights": [0, 1]}}, extra_paths=[str(tmp_path.parent)])
+    result = together(start, {"alpha": 2}, **asked)
     assert verdicts(result) == {"greedy": "memory_limit", "even": "accepted", "wrong": "wrong_answer"}
     assert result["entries"]["greedy"]["detail"] == (
         "In round 1, the program was dealt more fragments than the 1 MB that a node may hold, on rank 1 of 2."
