@@ -8,16 +8,20 @@ from django.urls import reverse
 
 from accounts.core import work
 from portal.contest.formats import ranking
+from portal.contest.formats.entry_shapes import Wish
 from portal.contest.formats.problems import packages
 from portal.contest.judging import first_verdict, submissions
 from portal.contest.models import Judging, Runoff, Submission
 from portal.contest.organising import problems, site_choice
+from portal.contest.practice import output as practice_output
+from portal.contest.practice import runs as practice
+from portal.contest.practice.requests import Request
 from testbed.formats.job_specs import PracticeSpec, ShapeSpec
 from testbed.jobs import coordination, following, runs
 from testbed.lab import SiteSpec
 from testbed.models import Job, Route, Run, Site
 from testbed.schedulers.shapes import Shape
-from tests.support import factories, smaller_packages
+from tests.support import factories, smaller_packages, summing
 from tests.support.sites import rig
 from tests.support.waiting import until
 
@@ -54,7 +58,7 @@ def lab(tmp_path_factory):
         SiteSpec("alpha"),
         SiteSpec("beta"),
         SiteSpec("port", wan="public"),
-        SiteSpec("island", "slurm", wan="private"),
+        SiteSpec("island", "slurm", node_count=2, wan="private"),
         SiteSpec("isle", "sge", wan="private"),
     )
     with rig.running_lab(tmp_path_factory.mktemp("spanning"), *specs) as lab:
@@ -257,3 +261,33 @@ def test_a_run_spans_a_public_site_and_two_private_ones(worker, lab, event, clie
     }
     assert "Through the front ends of island and isle" in client.get(reverse("routes")).text
     assert_nothing_is_left(worker, lab, names)  # A relay is a runner too.
+
+
+def test_entries_and_a_practice_run_take_their_shapes_of_a_pool(worker, lab, event, tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "LIVE_ROUNDS", 1)
+    sites = [rig.assume_healthy(rig.enrol(lab, name, event)) for name in ("port", "island")]
+    problem, person = problems.add(event, summing.write(tmp_path), None), factories.participant(event)
+    site_choice.choose(problem, sites, factories.person("Olga Organiser", organiser=True), nodes=[1, 2])
+    code = summing.SOLUTION.encode()
+    wishes = [Wish(), Wish("island:2,port", "cyclic", "1,0,2")]
+    for sender, wish in zip([person, factories.participant(event, "Bo")], wishes, strict=True):
+        submissions.receive(sender, problem, "a.py", io.BytesIO(code), wish=wish)
+    request = Request(["island"], [2], Wish(deal="cyclic"), check=True)
+    run = practice.start(person, event, "a.py", io.BytesIO(code), request, problem)
+    worker.run_until(
+        lambda: (
+            Judging.objects.filter(faults=1)
+            or not (Submission.objects.filter(verdict="") or type(run).objects.filter(finished_at=None))
+        )
+    )
+    assert list(Judging.objects.values_list("fault_message", flat=True)) == [""] * 2
+    alone, wide = Submission.objects.order_by("received_at")
+    assert (alone.verdict, alone.feedback.stderr.strip()) == ("accepted", "port 0 0 0 False")
+    assert (wide.verdict, wide.feedback.stderr.strip()) == ("accepted", "island,island,port 0 2 2 False")
+    assert [wide.node_seconds, wide.charged_node_seconds] == pytest.approx([3 * wide.seconds] * 2)
+    problem.refresh_from_db()
+    assert problem.platform.keys() >= {"CPUs of port", "CPUs of island", "C compiler of island"}
+    run.refresh_from_db()
+    assert (run.state, run.verdict) == ("done", "accepted"), run.fault
+    assert b"island,island 0 1 0 False" in practice_output.output(run)
+    assert_nothing_is_left(worker, lab, ("port", "island"))

@@ -70,3 +70,49 @@ def test_a_faults_code_decides_whether_participants_may_read_it(sites, code, sho
     rig.end_job(run.leader, result={"status": "fault", "fault": {"code": code, "message": "Reworded."}})
     assert (advanced(run).state, advanced(run).message) == ("failed", shown)
     assert run.jobs.last().cancel_requested
+
+
+@pytest.fixture
+def queue(sites):
+    """Starts a run on the sites of these one-letter names, and gives it a chance of its turn."""
+    named = {site.name: site for site in sites}
+    named |= {
+        name: rig.assume_healthy(rig.record(name, host_key="pinned", scheduler="slurm")) for name in "cd"
+    }
+
+    def start_on(names, party=""):
+        request = runs.Request(ProbeSpec(), 300, party=party, nodes=[2] * len(names))
+        return advanced(runs.start([named[name] for name in names], request))
+
+    return start_on
+
+
+def end(run):
+    runs.cancel(run)
+    advanced(run)
+
+
+def test_a_run_passes_one_that_cannot_start_yet_but_only_while_an_older_run_holds_that_up(queue):
+    first, large, small = queue("ab"), queue("bc"), queue("cd")
+    assert [run.state for run in (first, large, small)] == ["gathering", "waiting", "gathering"]
+    end(first)
+    later = [queue("ab"), queue("cd")]
+    end(small)
+    assert [advanced(run).state for run in [*later, large]] == ["waiting", "waiting", "gathering"]
+    assert all(job.keeps_place for job in large.jobs.all())
+
+
+def test_parties_take_turns_across_sites(queue):
+    first, second, third, rival = (queue("ab", party) for party in ("ada", "ada", "ada", "bo"))
+    end(first)
+    assert [advanced(run).state for run in (rival, third, second)] == ["waiting", "waiting", "gathering"]
+    end(second)
+    assert [advanced(run).state for run in (third, rival)] == ["waiting", "gathering"]
+
+
+def test_peers_on_one_site_wait_only_in_its_own_queue(queue):
+    across, *alone = queue("ab"), queue("a"), queue("a")
+    assert [run.leader.state for run in alone] == ["queued"] * 2
+    Run.objects.update(gathering_since=timezone.now() - timedelta(hours=1))
+    assert [advanced(run).state for run in (across, *alone)] == ["failed", "gathering", "gathering"]
+    assert queue("ab").state == "gathering"
