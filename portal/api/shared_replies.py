@@ -1,5 +1,7 @@
 """The replies that more than one group of routes sends. The groups don't import each other."""
 
+from typing import Any
+
 from portal.api.common import Output, Page, at
 
 
@@ -31,3 +33,13 @@ class SiteLogin(Output):
     failed_step: FailedStep | None
     unverified: list[str]
     not_closed_yet: bool = at("is_closing")
+
+
+class SiteShare(Output):
+    site: str
+    nodes: int
+
+
+class EntryShape(Output):
+    sites: list[SiteShare]  # In the order of the ranks.
+    deal: dict[str, Any]  # Its order, run, and weights or pattern. Empty for equal blocks.

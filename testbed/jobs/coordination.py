@@ -20,7 +20,7 @@ from testbed.bookings import admission
 from testbed.formats.job_results import Listener
 from testbed.formats.job_specs import MultiSitePlan
 from testbed.jobs import deferrals, following, records, routes
-from testbed.models import Job, JobQueue, Run
+from testbed.models import Job, JobQueue, Run, Site
 from testbed.onsite.runner.faults import PUBLIC_CODES
 from testbed.onsite.runner.job import GATHER_SECONDS, GO, READY
 
@@ -158,9 +158,11 @@ def _is_behind(run: Run, jobs: list[Job]) -> bool:
     rivals = [
         key
         for key, sites in waiting.items()
-        if own & sites and not any(older < key and sites & held for older, held in under_way.items())
+        if key != run.pk
+        and own & sites
+        and not any(older < key and sites & held for older, held in under_way.items())
     ]
-    return _first_in_line({run.pk, *rivals}) != run.pk
+    return bool(rivals) and _first_in_line({run.pk, *rivals}) != run.pk
 
 
 def _sites_of(runs: QuerySet[Run]) -> dict[int, set[int]]:
@@ -175,8 +177,8 @@ def _first_in_line(runs: set[int]) -> int:
     """Repeats come first. Parties take turns: a run has waited only since its party's last one began."""
     rows = Job.objects.filter(run__in=runs).values_list("run", "keeps_place", "party", "run__queued_at")
     since = min(queued_at for *_, queued_at in rows)
-    # Whatever began since then has its place in an index of the sites' jobs.
-    later = Job.objects.filter(site__in=rows.values("site"), queued_at__gte=since, run__is_multi_site=True)
+    # Every run must see one order, so all sites count. Naming them lets the query use their index.
+    later = Job.objects.filter(site__in=Site.objects.all(), queued_at__gte=since, run__is_multi_site=True)
     served = dict(later.order_by().values_list("party").annotate(Max("run__gathering_since")))
 
     def place(row: tuple[int, bool, str, datetime]) -> tuple[bool, datetime, int]:

@@ -13,7 +13,7 @@ from accounts.people.permissions import person_of
 from portal.api.bodies import Body, Id, fields_of, filled, optional
 from portal.api.common import ORGANISERS, Output, Page, at, find_event, paged
 from portal.api.contest.problems import find_problem
-from portal.api.shared_replies import TeamList
+from portal.api.shared_replies import EntryShape, TeamList
 from portal.contest.boards import boards, nominations
 from portal.contest.judging import rejudging, runoffs
 from portal.contest.models import Problem, Rejudge, Runoff
@@ -100,6 +100,7 @@ class RunoffRow(Output):
     verdict: str = at("result.verdict")
     seconds: float | None = at("result.seconds")
     score: float | None
+    shape: EntryShape | None
     node_seconds: float | None = at("result.node_seconds")
     finalist: bool = at("is_finalist")
     contender: bool = at("result.is_contender")
@@ -267,7 +268,9 @@ def _result(request: HttpRequest, runoff: Runoff) -> dict[str, Any]:
         "seconds_left": progress.seconds_left,
         "faults": list(filter(None, faults)),
         "rows": [
-            SimpleNamespace(**vars(row), score=board.scoring.score(row.result.seconds))
+            SimpleNamespace(
+                **vars(row), score=board.scoring.score(row.result.seconds), shape=row.result.shape.public()
+            )
             for row in [*board.rows, *board.unranked]
         ],
     }

@@ -13,6 +13,7 @@ from accounts.errors import Refused
 from accounts.models import Person
 from accounts.people.permissions import person_of
 from portal.api.common import FILE, Output, TokenAuth, find_event, paged
+from portal.api.shared_replies import EntryShape
 from portal.contest.boards import boards, late_notices, nominations
 from portal.contest.formats.entry_shapes import Wish
 from portal.contest.judging import first_verdict, submissions
@@ -48,16 +49,6 @@ class CaseResult(Output):
     score: float | None
     reference_seconds: float | None
     page_cache: str  # For an input on disk: warm or cold.
-
-
-class SiteShare(Output):
-    site: str
-    nodes: int
-
-
-class EntryShape(Output):
-    sites: list[SiteShare]  # In the order of the ranks.
-    deal: dict[str, Any]  # Its order, run, and weights or pattern. Empty for equal blocks.
 
 
 class Entry(Output):
