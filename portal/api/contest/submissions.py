@@ -78,7 +78,9 @@ class FullEntry(Entry):
     late_notice: str  # What its lateness costs. Empty if it is on time.
     build_log: str | None
     compiler: str | None
+    site: str | None
     node: str | None
+    wait_seconds: float | None  # Until its verdict is likely. Null if nobody can tell, and in a freeze.
     first_seconds: float | None  # A first measurement that had to be confirmed. It doesn't count.
     rounds: list[Round]
     cases: list[CaseResult]  # Empty until there is a verdict.
@@ -174,7 +176,9 @@ def list_submissions(
 ) -> dict[str, Any]:
     """Your team's, or for an organiser everyone's. `team` is part of a name."""
     person, found = person_of(request), find_event(event)
-    rows = submissions.visible_to(person, found).prefetch_related("judging__run__jobs__site__health")
+    rows = submissions.visible_to(person, found).prefetch_related(
+        "judging__run__jobs__site__health", "judging__run__jobs__shared__site"
+    )
     if problem:
         rows = rows.filter(problem=_find_problem(Audience.of(person, found), problem))
     reply = paged("submissions", rows.filter(team__name__icontains=team) if team else rows, page)
@@ -258,7 +262,9 @@ def _full_entry(reader: Person, row: Submission, *, repeated: bool = False) -> F
         repeated=repeated,
         build_log=build.get("log"),
         compiler=build.get("compiler"),
+        site=row.report.get("site"),
         node=row.report.get("node"),
+        wait_seconds=first_verdict.seconds_left(row),
         first_seconds=row.report.get("first_seconds"),
         rounds=[Round(**one) for one in row.rounds],
         cases=[CaseResult(name=one.case.label, **vars(one)) for one in row.case_results]

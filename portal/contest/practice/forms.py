@@ -7,6 +7,7 @@ from django import forms
 from accounts.core.forms import text_uploads
 from accounts.core.forms.stale import SharedForm
 from accounts.errors import Refused
+from portal.contest.formats import deal_words
 from portal.contest.judging import shape_forms
 from portal.contest.models import Problem
 from portal.contest.models.practice import PracticeRules, PracticeRun
@@ -77,6 +78,7 @@ class RunForm(forms.Form):
             self.fields["site_nodes"] = shape_forms.sites_field("In place of ticks, such as alpha:2, beta:1.")
         if any(manifest.inputs.fragments for manifest in manifests):
             self.fields.update(shape_forms.deal_fields())
+        self.order_fields(["file", "input", "check", "instrument", "sites", "site_nodes", *deal_words.HELP])
 
     def problem(self) -> Problem | None:
         return self.problems.get(self.cleaned_data["input"].partition("/")[0])

@@ -1,9 +1,12 @@
 """Entries that choose their shapes from a pool."""
 
+from datetime import timedelta
+
 import pytest
 
 from portal.contest.judging import first_verdict, placements, rejudging
 from portal.contest.models import Submission
+from portal.contest.rules import node_hours
 from tests.support.contest import Contest
 from tests.support.people import browser, post, refused
 from tests.support.pool import Pool, taken
@@ -146,11 +149,22 @@ def test_node_hours_are_charged_for_a_teams_own_rounds_and_never_for_a_fault(poo
 
 
 def test_waiting_entries_count_as_the_most_that_they_can_use(pool, ada):
-    pool.offer({"daily_node_hours": 0.1}, alpha=4, beta=2, gamma=1)
+    pool.offer({"node_hours": 0.1}, alpha=4, beta=2, gamma=1)
     waiting = [pool.send(ada, sites="alpha:4"), pool.send(ada)]  # 5 nodes, 15 rounds and 5 s make 375.
-    with refused("waiting entries could use the 0.1 node-hours that it has left today"):
+    with refused("waiting entries could use the 0.1 node-hours that it has left in the event"):
         pool.send(ada)
     for _ in range(3):
         pool.end(waiting[0].judging, state="lost")
     assert first_verdict.held(pool.event).exists()
     assert pool.send(ada)
+
+
+def test_a_days_node_hours_return_the_next_day(pool, ada):
+    pool.offer({"daily_node_hours": 0.02}, alpha=4)
+    entry = pool.enter(ada, 4, sites="alpha:4")
+    today, tomorrow = (
+        node_hours.left(pool.problem, entry.team, None, entry.received_at + timedelta(days))
+        for days in (0, 1)
+    )
+    assert (today.today, "today, until midnight" in today.why_exhausted) == (0, True)
+    assert tomorrow == node_hours.Left(None, 0.02)
