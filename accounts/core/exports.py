@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
@@ -87,6 +88,8 @@ def _value(value: object) -> str | float:
         return "yes" if value else "no"
     if isinstance(value, int | float):
         return value
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) else float(value)
     if isinstance(value, datetime):
         return timezone.localtime(value).isoformat(sep=" ", timespec="seconds")
     return str(value)

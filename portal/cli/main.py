@@ -13,7 +13,8 @@ from portal.server.errors import CommandError
 # Each has a `register`. The help lists their commands in this order: participants' first.
 MODULES = (
     *("login", "credentials.keys", "credentials.subjects", "credentials.certificates", "sites.status"),
-    *("contest.entries", "contest.practice", "sites.shell", "sites.monitor", "sites.bookings", "check"),
+    *("contest.entries", "contest.standing", "contest.practice"),
+    *("sites.shell", "sites.monitor", "sites.bookings", "check"),
     *("contest.verify", "contest.problem", "contest.data_sets"),
     *("admin.serve", "admin.operations", "admin.lab"),
 )

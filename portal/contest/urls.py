@@ -13,6 +13,7 @@ from portal.contest.views import (
     practice,
     problems,
     progress,
+    standing,
     submissions,
     task_graphs,
 )
@@ -71,6 +72,8 @@ urlpatterns = [
     path("problems/<slug:name>/rejudge/", remeasuring.start_rejudge, name="rejudge-start"),
     path("runoffs/<int:number>/", remeasuring.runoff, name="runoff"),
     path("rejudges/<int:number>/", remeasuring.rejudge, name="rejudge"),
+    path("standing/", standing.page, name="standing"),
+    path("standing.csv", standing.table, name="standing-csv"),
     path("entries/", submissions.submission_list, name="submissions"),
     path("entries/<int:number>/", submissions.detail, name="submission"),
     path("entries/<int:number>/source/", submissions.source, name="submission-source"),
