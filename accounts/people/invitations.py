@@ -1,6 +1,7 @@
 """Offering a role by a one-time link. Following the link is what shows that the address is one's own."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -35,7 +36,7 @@ def needs_policy(invitation: Invitation) -> bool:
 
 
 @transaction.atomic
-def offer(event: Event, email: str, role: str, actor: Person, **details: str) -> tuple[Invitation, str]:
+def offer(event: Event, email: str, role: str, actor: Person, **details: Any) -> tuple[Invitation, str]:
     """Give the role at once if the address is confirmed and there is no policy to accept; else send a link.
 
     Return the invitation, and what couldn't be done as asked.
@@ -78,7 +79,7 @@ def send(invitation: Invitation) -> None:
 
 
 @transaction.atomic
-def amend(invitation: Invitation, actor: Person, **details: str) -> str:
+def amend(invitation: Invitation, actor: Person, **details: Any) -> str:
     """Change what an invitation carries without a new link. Return what couldn't be done as asked.
 
     That part isn't saved, so the next import tries it again. If it is all there was to do, this refuses.

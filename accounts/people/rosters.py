@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
@@ -31,7 +32,7 @@ class Action(models.TextChoices):
 class Change:
     entry: RosterEntry
     role: Role
-    details: dict[str, str]
+    details: dict[str, Any]
     """An invitation's fields. Blank cells are left out, so they clear nothing."""
     invitation: Invitation | None
     action: Action = Action.INVITE
@@ -166,7 +167,7 @@ class _Planner:
     def change_for(self, entry: RosterEntry) -> Change:
         role = Role(entry.role or Role.PARTICIPANT)
         known = self.invitations.get((entry.email, role))
-        change = Change(entry, role, self._details(entry, role), known)
+        change = Change(entry, role, self._details(entry, role, known), known)
         if why := self._why_cannot_move(change):
             change.why_team_omitted = f"They can't move to “{change.details.pop('team_name')}”: {why}"
         differing = [name for name, value in change.details.items() if getattr(known, name, None) != value]
@@ -182,7 +183,8 @@ class _Planner:
             return change
         elif known:
             change.action = Action.UPDATE
-            change.note = f"New {', '.join(name.replace('_', ' ') for name in differing)}."
+            words = ("gradebook ids" if name == "lms_ids" else name.replace("_", " ") for name in differing)
+            change.note = f"New {', '.join(words)}."
         elif entry.email in self.verified and (role != Role.PARTICIPANT or entry.email in self.registrations):
             change.action = Action.GRANT
         if role == Role.SITE_ADMIN and "site_name" not in change.details:
@@ -219,13 +221,14 @@ class _Planner:
         similar = {self.team_looks.get(look, "") for look in lookalikes.looks(name)} - {""}
         return "" if lookalikes.fold(name) in map(lookalikes.fold, similar) else min(similar, default="")
 
-    def _details(self, entry: RosterEntry, role: Role) -> dict[str, str]:
-        details = {"name": entry.name}
+    def _details(self, entry: RosterEntry, role: Role, known: Invitation | None) -> dict[str, Any]:
+        details: dict[str, Any] = {"name": entry.name}
         if role == Role.PARTICIPANT:
             details |= {
                 "affiliation": entry.affiliation,
                 "student_id": entry.student_id,
                 "cluster_user": entry.cluster_username,
+                "lms_ids": (known.lms_ids if known else {}) | entry.lms_ids,
                 "team_name": self.team_spellings.get(entry.team.casefold(), entry.team),
             }
         elif role == Role.SITE_ADMIN:

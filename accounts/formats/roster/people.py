@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from accounts.formats import lookalikes
 from accounts.formats.messages import listed
-from accounts.formats.roster import cells, headings, rows, words
+from accounts.formats.roster import cells, headings, lms, rows, words
 from accounts.formats.roster.layout import Layout
 from accounts.formats.roster.records import Problem, Roster, RosterEntry
 
@@ -42,6 +42,7 @@ class _Reader:
     def __init__(self, layout: Layout, roster: Roster, domain: str, lacking: Collection[str]) -> None:
         self.layout, self.roster, self.domain, self.lacking = layout, roster, domain, lacking
         self.is_own_export = headings.is_own_export(layout.headings)
+        self.lms_columns = lms.columns(layout.headings)
         self.started = bool(layout.heading_row or domain)
         self.seen: dict[tuple[str, str], RosterEntry] = {}
         # The rows that each note is about.
@@ -85,7 +86,8 @@ class _Reader:
                 faults.append(Problem(number, str(error)))
         self.roster.problems += faults
         if not (faults or self.lacking):
-            self._add(RosterEntry(number, **fields))
+            ids = lms.ids(self.lms_columns, row, values["email"], fields["email"])
+            self._add(RosterEntry(number, **fields, lms_ids=ids))
 
     def _stored(self, row: list[str], name: str) -> str:
         """In the portal's own export, quotes and list marks are part of what someone called themselves."""

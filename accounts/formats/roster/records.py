@@ -21,6 +21,8 @@ class RosterEntry:
     student_id: str = ""
     cluster_username: str = ""
     affiliation: str = ""
+    lms_ids: dict[str, str] = field(default_factory=dict, compare=False)
+    """Not compared, since Canvas lists a student once for each of their sections."""
 
 
 @dataclass(frozen=True)

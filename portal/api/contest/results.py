@@ -1,11 +1,11 @@
 """Held entries, publishing, and what can be downloaded of the regular routine."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
-from ninja import Router
+from ninja import Field, Query, Router, Schema
 
 from accounts.core.exports import XLSX_TYPE, table_response
 from accounts.models import Event
@@ -13,7 +13,7 @@ from accounts.people.permissions import person_of, visitor
 from portal.api.common import ANYONE, CSV, ORGANISERS, ZIP, Output, Page, at, find_event, paged, sends
 from portal.contest.judging import first_verdict
 from portal.contest.models import BoardRules, Submission
-from portal.contest.results import archiving, exports, publishing
+from portal.contest.results import archiving, exports, final_sources, gradebook, publishing
 from portal.contest.rules.visibility import Audience, known_problem
 
 router = Router(tags=["results"], auth=ORGANISERS)
@@ -38,6 +38,33 @@ class Publication(Output):
     published_at: datetime | None
     obstacles: list[str]
     held: int
+
+
+class GradebookChoice(Schema):
+    event: str | None = None
+    system: Literal["canvas", "moodle"] | None = None
+    problem: list[str] = Field(default_factory=list)
+
+
+class GradebookColumn(Output):
+    name: str
+    heading: str
+    most: float
+    included: bool = at("is_included")
+    remark: str
+
+
+class LeftOut(Output):
+    name: str
+    email: str
+    why: str
+
+
+class Gradebook(Output):
+    system: str
+    columns: list[GradebookColumn]
+    students: int
+    left_out: list[LeftOut]
 
 
 @router.get("held-submissions", response=HeldEntries)
@@ -88,9 +115,24 @@ def export_grading_workbook(request: HttpRequest, event: str | None = None) -> H
     return table_response(request, exports.people_table(Audience.of(person_of(request), find_event(event))))
 
 
+@router.get("results/gradebook", response=Gradebook)
+def get_gradebook(request: HttpRequest, choice: Query[GradebookChoice]) -> gradebook.Gradebook:
+    """What `results/gradebook.csv` has with the same query, and who is left out of it."""
+    return _gradebook(request, choice)
+
+
+@router.get("results/gradebook.csv", openapi_extra=CSV)
+def export_gradebook(request: HttpRequest, choice: Query[GradebookChoice]) -> HttpResponseBase:
+    """For Canvas or Moodle to import. Without `problem`, it has the problems that are closed and marked."""
+    return table_response(request, _gradebook(request, choice).table)
+
+
 @router.get("results/sources.zip", openapi_extra=ZIP)
-def download_final_sources(request: HttpRequest, event: str | None = None) -> HttpResponseBase:
-    return exports.final_sources(find_event(event))
+def download_final_sources(
+    request: HttpRequest, event: str | None = None, problem: str | None = None
+) -> HttpResponseBase:
+    """The entries that count, unpacked into a folder for each problem and team."""
+    return final_sources.download(Audience.of(person_of(request), find_event(event)), problem)
 
 
 @router.get("results/archive.zip", auth=ANYONE, openapi_extra=ZIP)
@@ -106,6 +148,11 @@ def export_leaderboard(
     found = find_event(event)
     problem, audience = known_problem(visitor(request), found, name), Audience.requested(request, found)
     return table_response(request, exports.board_table(exports.board_or_404(problem, audience, stage)))
+
+
+def _gradebook(request: HttpRequest, choice: GradebookChoice) -> gradebook.Gradebook:
+    organiser = Audience.of(person_of(request), find_event(choice.event))
+    return gradebook.of(organiser, choice.system, choice.problem or None)
 
 
 def _publication(event: Event) -> dict[str, Any]:

@@ -40,5 +40,7 @@ def get_standing(request: HttpRequest, event: str | None = None) -> HttpResponse
     """Each team's points, by problem and in all. Needs a token only if the boards are for members."""
     found = find_event(event)
     seen = standing.of(Audience.requested(request, found))
-    content = seen.memo.get(("json", found.slug), lambda: JsonResponse(standing_exports.as_json(found, seen)).content)
+    content = seen.memo.get(
+        ("json", found.slug), lambda: JsonResponse(standing_exports.as_json(found, seen)).content
+    )
     return HttpResponse(content, content_type="application/json")

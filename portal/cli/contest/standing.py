@@ -14,7 +14,11 @@ def register(commands: Commands) -> None:
 
 def print_rows(problems: list[str], rows: list[dict[str, Any]]) -> None:
     lines = [
-        (row["rank"], row["team"], *(f"{each:.10g}" for each in (row["total"], *map(row["points"].get, problems))))
+        (
+            row["rank"],
+            row["team"],
+            *(f"{each:.10g}" for each in (row["total"], *map(row["points"].get, problems))),
+        )
         for row in rows
     ]
     empty = "Nobody has points yet." if problems else "No problem gives points yet."

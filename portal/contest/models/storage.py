@@ -1,10 +1,12 @@
 """Uploads, stored under their SHA-256. A file is on disk before any row names it."""
 
+import contextlib
 import dataclasses
 import hashlib
 import io
 import shutil
 import tarfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -72,9 +74,15 @@ def add_entry(
     manifest: Manifest | None = None,
 ) -> None:
     """Add a stored upload's files to a job's bundle. `language` is what the entry was accepted as."""
+    with opened_entry(digest, name, language, manifest) as entry:
+        entry.write_tar(bundle, folder)
+
+
+@contextlib.contextmanager
+def opened_entry(digest: str, name: str, language: str, manifest: Manifest | None) -> Iterator[reader.Entry]:
     try:
         with path(digest).open("rb") as upload:
-            _read_entry(name, upload, language, manifest).write_tar(bundle, folder)
+            yield _read_entry(name, upload, language, manifest)
     except (FileNotFoundError, reader.ArchiveError) as error:
         raise UnreadableEntry(str(error)) from error
 

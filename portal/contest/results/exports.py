@@ -1,20 +1,15 @@
-"""Boards as data, the grading sheet, and the final sources."""
+"""Boards as data, and the grading sheet."""
 
-import tempfile
-import zipfile
-from pathlib import PurePosixPath
+from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Count
-from django.http import FileResponse, Http404
-from django.utils.text import slugify
+from django.http import Http404
 
-from accounts.core.exports import Table, csv_bytes
+from accounts.core.exports import Table
 from accounts.errors import Refused
-from accounts.models import Event
-from portal.contest.boards import boards, nominations
-from portal.contest.judging import runoffs
-from portal.contest.models import Disqualification, Problem, Stage, Submission, storage
+from portal.contest.boards import boards, standing
+from portal.contest.models import Disqualification, Problem, Stage
 from portal.contest.rules import entrants, visibility
 
 BOARD_COLUMNS = ("rank", "team", "seconds", "fastest", "slowest", "speedup", "tied", "provisional")
@@ -93,6 +88,9 @@ def people_table(organiser: visibility.Audience) -> Table:
             ):
                 headings.append(f"{problem.name}_{stage}_{name}")
                 columns.append({team: row[name] for team, row in rows.items()})
+    for heading, column in _points_columns(standing.of(organiser)):
+        headings.append(heading)
+        columns.append(column)
     reasons = dict(Disqualification.objects.filter(team__event=event).values_list("team", "reason"))
     table = [
         [
@@ -106,34 +104,18 @@ def people_table(organiser: visibility.Audience) -> Table:
     return Table(f"{event.slug}-grading", headings, table)
 
 
-def final_sources(event: Event) -> FileResponse:
-    """A zip of every team's standing entry, as it was sent: the one in the final, if that is measured."""
-    output, index = tempfile.TemporaryFile(), []  # noqa: SIM115  The response closes it.
-    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for problem in event.problems.all():
-            standing = nominations.nominees(problem.submissions.all()).select_related("team").defer("report")
-            by_team = {entry.team_id: (entry, False) for entry in standing}
-            if final := runoffs.counting(problem, Stage.FINAL):
-                measured = Submission.objects.filter(runoff_entries__runoff=final).select_related("team")
-                by_team |= {entry.team_id: (entry, True) for entry in measured.defer("report")}
-            for entry, in_final in by_team.values():
-                folder = f"{slugify(entry.team.name, allow_unicode=True)[:40] or 'team'}-{entry.pk}"
-                path = f"{problem.name}/{folder}/{_safe_name(entry.file_name)}"
-                archive.write(storage.path(entry.sha256), path)
-                received = entry.received_at.astimezone(event.zone).isoformat()
-                index.append(
-                    [problem.name, entry.team.name, entry.pk, in_final, received, entry.sha256, path]
-                )
-        headings = ["problem", "team", "entry", "in_final", "received_at", "sha256", "path"]
-        archive.writestr("index.csv", csv_bytes(headings, index))
-    output.seek(0)
-    return FileResponse(output, as_attachment=True, filename=f"{event.slug}-sources.zip")
-
-
-def _safe_name(name: str) -> str:
-    """A name that unpacks on any system, and stays in its folder."""
-    path = PurePosixPath("".join(char if char.isalnum() or char in "._-+" else "_" for char in name))
-    return f"{path.stem.strip('.')[:60] or 'entry'}{path.suffix[:12]}"
+def _points_columns(seen: standing.Standing) -> Iterator[tuple[str, dict[int, Any]]]:
+    for name, column in seen.tally.columns.items():
+        cells = column.cells.items()
+        yield f"{name}_points", {team: cell.points for team, cell in cells}
+        counted = {team: entry for team, cell in cells if (entry := cell.counted)}
+        yield f"{name}_counted_entry", {team: entry.id for team, entry in counted.items()}
+        yield f"{name}_days_late", {team: entry.days_late for team, entry in counted.items()}
+        if column.terms.report_worth:
+            yield f"{name}_report_points", {team: cell.report_points for team, cell in cells}
+    if seen.problems:
+        yield "total_points", seen.tally.totals
+        yield "total_rank", {row.team_id: row.rank for row in seen.rows}
 
 
 def _score_column(board: boards.Board) -> list[str]:

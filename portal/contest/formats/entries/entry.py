@@ -42,6 +42,13 @@ class Entry:
             info.mode = 0o755 if self.is_project else 0o644
             tar.addfile(info, content)
 
+    def texts(self) -> Iterator[tuple[str, bytes | None]]:
+        """Each file's path and text, which is None if it is a link, very large or not text."""
+        for info, content in self._contents():
+            if not (info.isdir() or info.name in (recipes.NOTE, recipes.SOURCES)):
+                text = content.read() if content and info.size <= MAX_TEXT_BYTES else None
+                yield info.name, None if text is None or b"\0" in text else text
+
     def _contents(self) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
         if self.note:
             yield _header(recipes.NOTE, len(self.note.encode())), io.BytesIO(self.note.encode())

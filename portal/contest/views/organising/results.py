@@ -1,17 +1,19 @@
 """The organiser's page for finals, held entries and publishing, and its downloads."""
 
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from accounts.core.exports import table_response
+from accounts.errors import Refused
 from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of
 from accounts.views.common import refusals
 from portal.contest.boards import nominations
+from portal.contest.formats import gradebooks
 from portal.contest.judging import first_verdict, runoffs
 from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
 from portal.contest.models.submissions import FaultKind
-from portal.contest.results import exports, publishing
+from portal.contest.results import exports, final_sources, gradebook, publishing
 from portal.contest.rules.visibility import Audience
 
 
@@ -66,5 +68,33 @@ def grading_sheet(request: HttpRequest, event: Event) -> HttpResponse:
 
 
 @organiser_required
+def gradebook_page(request: HttpRequest, event: Event) -> HttpResponse:
+    book = _gradebook(request, event)
+    included = [column for column in book.columns if column.is_included]
+    context = {
+        "systems": gradebooks.SYSTEMS,
+        "book": book,
+        "included": [column.name for column in included],
+        "matched_by": "ID number" if "ID number" in book.table.headings else "Email address",
+        "too_high": [column.heading for column in included if column.most > gradebooks.MOODLE_MOST],
+    }
+    return render(request, "contest/organising/gradebook.html", context)
+
+
+@organiser_required
+def gradebook_file(request: HttpRequest, event: Event) -> HttpResponse:
+    return table_response(request, _gradebook(request, event).table)
+
+
+@organiser_required
 def sources(request: HttpRequest, event: Event) -> FileResponse:
-    return exports.final_sources(event)
+    return final_sources.download(Audience.reading(request, event), request.GET.get("problem"))
+
+
+def _gradebook(request: HttpRequest, event: Event) -> gradebook.Gradebook:
+    # The form sends an empty name too, so that ticking nothing differs from not choosing.
+    problems = list(filter(None, request.GET.getlist("problem"))) if "problem" in request.GET else None
+    try:
+        return gradebook.of(Audience.reading(request, event), request.GET.get("system"), problems)
+    except Refused as refusal:
+        raise Http404(str(refusal)) from refusal
