@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from portal.cli.contest import scores
+from portal.cli.contest import scores, standing
 from portal.cli.options import Commands, add_command
 from portal.cli.output import print_json, printable
 from portal.server.errors import CommandError
@@ -49,6 +49,11 @@ def _verify(args: argparse.Namespace) -> None:
         scores.print_table(headings, rows, board["unit"], empty="Nobody is ranked.")
         if any(row["contender"] for row in board["rows"]):
             print(scores.CONTENDERS)
-    print(f"\nVerified: the samples give exactly these boards.\nFingerprint: {found['fingerprint']}")
+    checked = "these boards"
+    if points := found.get("standing"):
+        print("\nStanding")
+        standing.print_rows(points["problems"], points["rows"])
+        checked += " and, with the reports' marks and the days late, this standing"
+    print(f"\nVerified: the samples give exactly {checked}.\nFingerprint: {found['fingerprint']}")
     if not args.fingerprint:
         print("Compare it with the portal's, to be sure that the samples are the published ones.")

@@ -5,11 +5,12 @@ import io
 import json
 import math
 import zipfile
+import zoneinfo
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from portal.contest.formats import ranking
+from portal.contest.formats import archived_standing, ranking
 from portal.contest.formats.entries.unpacking import DAMAGE
 from portal.contest.formats.scoring import Scoring, by_case
 
@@ -18,7 +19,14 @@ RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
 CLUTTER = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")  # Added when a folder is packed again.
 STAGES = ("promotion", "final")
 MAX_MB = 1024
-ROWS = ("teams", "entries", "live_board", "board")  # Lists that are written with an item on each line.
+ROWS = (
+    "teams",
+    "entries",
+    "live_board",
+    "board",
+    "rows",
+    "reports",
+)  # Lists that are written with an item on each line.
 DEFLATE_LEVEL = 1  # Seeds and hashes don't shrink, however long zlib tries.
 # An archive's version is that of the ranking rules under which its results were published.
 RULES = {1: {"live_rounds": 5, "final_rounds": 10, "wins_needed": 9, "margin_percent": 2}}
@@ -86,7 +94,7 @@ def _pieces(value: Any, line: str = "\n", *, has_rows: bool = False) -> Iterator
 
 
 def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
-    """Recompute every board, and return them if they are the ones that the archive states."""
+    """Recompute every board and the standing, and return them if they are the ones that the archive states."""
     text, checksums = _unpack(file)
     fingerprint = hashlib.sha256(text).hexdigest()
     if checksums.lower().split()[:1] != [fingerprint.encode()]:
@@ -107,11 +115,16 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
                 f"The archive states other ranking rules than those of version {version}."
             )
         teams = _by_id(document["teams"], "team")
-        boards = [board for problem in document["problems"] for board in _boards(problem, teams, version)]
-        summary = {
+        problems, zone = document["problems"], document["event"]["time_zone"]
+        boards = [board for problem in problems for board in _boards(problem, teams, version, zone)]
+        summary: Json = {
             "event": str(document["event"]["name"]),
             "published": bool(document["event"]["published_at"]),
         }
+        if "standing" in document:
+            summary["standing"] = archived_standing.verified(document["standing"], problems, teams)
+    except archived_standing.Disagreement as error:
+        raise VerificationError(str(error)) from error
     except KeyError as error:
         raise VerificationError(f"{RESULTS} is damaged: it lacks {error}.") from error
     except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError) as error:
@@ -158,13 +171,17 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         return member.read(found[0].file_size + 1)
 
 
-def _boards(problem: Json, teams: dict[Any, Json], version: int) -> list[Json]:
+def _boards(problem: Json, teams: dict[Any, Json], version: int, zone: str) -> list[Json]:
     name, entries, scoring = problem["name"], _by_id(problem["entries"], "entry"), _scoring(problem)
     best: dict[Any, float] = {}
     for entry in entries.values():
         result, team = entry["result"], entry["team"]
         rounds_due = ranking.live_rounds(confirming="first_seconds" in (result or {}))
-        if _is_accepted(result, scoring, rounds_due, entry["id"]) and not teams[team]["disqualified"]:
+        is_late = "days_late" in entry and archived_standing.days_late(
+            problem, entry, zoneinfo.ZoneInfo(zone)
+        )
+        is_accepted = _is_accepted(result, scoring, rounds_due, entry["id"])
+        if is_accepted and not (is_late or teams[team]["disqualified"]):
             best[team] = min(scoring.seconds(result["rounds"]), best.get(team, math.inf))
     boards = [
         _verified_board(name, "live", ranking.by_time(best), best, scoring, problem["live_board"], teams)

@@ -93,6 +93,12 @@ class Tally:
     totals: dict[int, Decimal]
     days_left: dict[int, int]
 
+    def points_of(self, team: int) -> dict[str, Decimal]:
+        return {
+            name: each.cells[team].points if team in each.cells else ZERO
+            for name, each in self.columns.items()
+        }
+
     def places(self, competing: Container[int]) -> list[ranking.Place[int]]:
         """The highest total first. Equal totals share a rank, and their order is for the caller to decide."""
         columns = self.columns.values()

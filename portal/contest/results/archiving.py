@@ -3,16 +3,18 @@
 import dataclasses
 import hashlib
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.http import HttpResponse
 
 from accounts.core import exports
 from accounts.models import Team
-from portal.contest.boards import boards
-from portal.contest.formats import ranking, results_archive
+from portal.contest.boards import boards, standing
+from portal.contest.formats import archived_standing, ranking, results_archive
 from portal.contest.formats.results_archive import Archive, Json
 from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff, RunoffEntry, Submission
 from portal.contest.rules.visibility import Audience
@@ -43,7 +45,11 @@ def archive(audience: Audience) -> Archive:
     everything = dataclasses.replace(audience, is_organiser=True)
     problems = audience.as_others().problems()
     entries = Submission.objects.filter(problem__in=problems)
-    entered = Team.objects.filter(pk__in=entries.values("team")).select_related("disqualification")
+    seen = standing.of(everything)
+    reported = {team for work in seen.work for team in work.reports}
+    entered = Team.objects.filter(Q(pk__in=entries.values("team")) | Q(pk__in=reported)).select_related(
+        "disqualification"
+    )
     # Numbered in the order of their public names: a team's own number would give away when it registered.
     named = sorted(
         ((audience.as_others().name(team), team.pk, team) for team in entered), key=lambda one: one[:2]
@@ -70,21 +76,33 @@ def archive(audience: Audience) -> Archive:
     version = max(Runoff.objects.filter(problem__event=event).values_list("rules", flat=True), default=0)
     version = version or ranking.RULES
 
+    # Only where there are points, so that archives published before there were any stay the same.
+    tail = (
+        {"standing": archived_standing.written(seen.tally, seen.competing, numbers)} if seen.problems else {}
+    )
+
     def build() -> Archive:
-        body = {"problems": [_problem(each, everything, numbers, version) for each in problems]}
-        return results_archive.pack(head | body, version)
+        body = [
+            _problem(each, everything, numbers, version, has_points=each in seen.problems)
+            for each in problems
+        ]
+        return results_archive.pack(head | {"problems": body} | tail, version)
 
     if not published_at:
         return build()
     # Published samples can't change, so the key needs only what still can.
-    state = repr((head, [(problem.pk, problem.title) for problem in problems]))
+    deadlines = everything.deadlines
+    dates = [(deadlines.dates(each).due_at, sorted(deadlines.extended(each).items())) for each in problems]
+    state = repr((head, tail, dates, [(problem.pk, problem.title) for problem in problems]))
     return (
         cache.get_or_set(f"results-{hashlib.sha256(state.encode()).hexdigest()}", build, CACHE_SECONDS)
         or build()
     )
 
 
-def _problem(problem: Problem, audience: Audience, teams: dict[int, int], version: int) -> Json:
+def _problem(
+    problem: Problem, audience: Audience, teams: dict[int, int], version: int, *, has_points: bool
+) -> Json:
     replaced = defaultdict(list)
     rejudged = RejudgedEntry.objects.filter(rejudge__problem=problem, rejudge__state=Rejudge.State.APPLIED)
     for key, report in rejudged.values_list("submission", "replaced_report").iterator(100):
@@ -98,20 +116,29 @@ def _problem(problem: Problem, audience: Audience, teams: dict[int, int], versio
         result, earlier = _result(report) if verdict else None, replaced.get(key, [])
         # An erased team's failed entry can't be judged again, so it outlives a change of package.
         if result and result["package_sha256"] != problem.package.digest:
-            return {"result": None, "replaced_results": [*earlier, result]}
+            still_earns = {"not_rejudged": True} if has_points else {}
+            return {"result": None, "replaced_results": [*earlier, result], **still_earns}
         return {"result": result, "replaced_results": earlier}
+
+    def lateness(team: int, received_at: datetime) -> Json:
+        days = audience.deadlines.days_late(problem, team, received_at)
+        return {"days_late": days} if days else {}
+
+    due_at = audience.deadlines.dates(problem).due_at
 
     return {
         "name": problem.name,
         "title": problem.title,
         "package_sha256": problem.package.digest,
         **_scoring(live),
+        **({"due_at": due_at.isoformat()} if has_points or problem.has_deadline else {}),
         "entries": (
             {
                 "id": entry.pk,
                 "team": teams[entry.team_id],
                 "phase": entry.phase or None,
                 "received_at": entry.received_at.isoformat(),
+                **lateness(entry.team_id, entry.received_at),
                 "sha256": entry.sha256,
                 "language": entry.language,
                 **results(entry.pk, entry.verdict, entry.report),

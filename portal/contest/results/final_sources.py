@@ -49,9 +49,9 @@ def download(organiser: Audience, only: str | None = None) -> FileResponse:
 
 
 def _counting(problem: Problem, organiser: Audience, seen: standing.Standing) -> tuple[list[int], set[int]]:
-    """Each team's entry, and those of the final. What earns points goes before the final's, and that before a nominee."""
-    by_team = {row.submission.team_id: row.submission.pk for row in boards.live(problem, organiser).late}
-    by_team |= dict(nominations.nominees(problem.submissions.all()).values_list("team", "pk"))
+    """Each team's entry, and those of the final. Each line here overrules those before it."""
+    by_team = {row.submission.team_id: row.submission.pk for row in boards.live(problem, organiser).unranked}
+    by_team |= dict(nominations.nominees(nominations.on_time(problem)).values_list("team", "pk"))
     final = runoffs.counting(problem, Stage.FINAL)
     measured = dict(final.entries.values_list("submission__team", "submission")) if final else {}
     by_team |= measured

@@ -1,18 +1,10 @@
-"""The standing as data. It holds only ranks, names and points: dates and late days are a team's own affair."""
+"""The standing as data. It has only ranks, names and points: late days are a team's own affair."""
 
-from decimal import Decimal
 from typing import Any
 
 from accounts.core.exports import Table
 from accounts.models import Event
 from portal.contest.boards.standing import Standing
-from portal.contest.formats.points import ZERO
-
-
-def points_of(standing: Standing, team_id: int) -> list[Decimal]:
-    """In the order of the standing's problems."""
-    cells = (column.cells.get(team_id) for column in standing.tally.columns.values())
-    return [cell.points if cell else ZERO for cell in cells]
 
 
 def as_json(event: Event, standing: Standing) -> dict[str, Any]:
@@ -29,7 +21,7 @@ def as_json(event: Event, standing: Standing) -> dict[str, Any]:
                 "rank": row.rank,
                 "team": row.name,
                 "total": float(row.total),
-                "points": dict(zip(columns, map(float, points_of(standing, row.team_id)), strict=True)),
+                "points": {name: float(each) for name, each in standing.tally.points_of(row.team_id).items()},
                 "tied": row.tied,
                 "sample": row.is_sample,
             }
@@ -42,5 +34,8 @@ def as_table(event: Event, standing: Standing) -> Table:
     return Table(
         f"{event.slug}-standing",
         ["rank", "team", "total", *(f"{name}_points" for name in standing.tally.columns)],
-        [[row.rank, row.name, row.total, *points_of(standing, row.team_id)] for row in standing.rows],
+        [
+            [row.rank, row.name, row.total, *standing.tally.points_of(row.team_id).values()]
+            for row in standing.rows
+        ],
     )

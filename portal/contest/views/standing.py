@@ -51,7 +51,7 @@ def _line(seen: standing.Standing, row: standing.Row, *, is_mine: bool = False) 
     """A template would take longer over a page's 2,000 cells than all the rest. Only the name is text."""
     labels = {"your team": is_mine, "tied": row.tied, "sample": row.is_sample}
     tags = "".join(f' <span class="tag">{label}</span>' for label, applies in labels.items() if applies)
-    points = standing_exports.points_of(seen, row.team_id)
+    points = seen.tally.points_of(row.team_id).values()
     return (
         ('<tr class="mine">' if is_mine else "<tr>")
         + f'<td class="number rank">{row.rank}</td><th scope="row">{escape(row.name)}{tags}</th>'
