@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from portal.contest.boards import standing
 from portal.contest.formats.points import Scheme
+from portal.contest.judging import measuring
 from portal.contest.models import (
     BoardRules,
     Criterion,
@@ -76,13 +77,12 @@ class Course:
         number, report = next(_numbers), large_event.REPORT | {"problem_hash": problem.package.digest}
         if isinstance(seconds, str):
             report |= {"verdict": seconds, "rounds": []}
-            result = {"verdict": seconds, "report": report if seconds else {}}
         else:
             report |= {
                 part: [one | {"seconds": time} for one in report[part]]
                 for part, time in (("rounds", seconds), ("reference", 2.0))
             }
-            result = large_event.accepted(seconds) | {"report": report}
+        result = measuring.result_fields(report | {"scoring": None}) if seconds else {}
         return Submission.objects.create(
             problem=problem,
             team=self.team(person),

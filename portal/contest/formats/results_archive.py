@@ -94,7 +94,7 @@ def _pieces(value: Any, line: str = "\n", *, has_rows: bool = False) -> Iterator
 
 
 def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
-    """Recompute every board and the standing, and return them if they are the ones that the archive states."""
+    """Recompute every board and the standing, and return them if they are what the archive states."""
     text, checksums = _unpack(file)
     fingerprint = hashlib.sha256(text).hexdigest()
     if checksums.lower().split()[:1] != [fingerprint.encode()]:

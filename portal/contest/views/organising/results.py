@@ -75,7 +75,6 @@ def gradebook_page(request: HttpRequest, event: Event) -> HttpResponse:
         "systems": gradebooks.SYSTEMS,
         "book": book,
         "included": [column.name for column in included],
-        "matched_by": "ID number" if "ID number" in book.table.headings else "Email address",
         "too_high": [column.heading for column in included if column.most > gradebooks.MOODLE_MOST],
     }
     return render(request, "contest/organising/gradebook.html", context)
