@@ -153,7 +153,8 @@ def check_roster(data: bytes, args: argparse.Namespace) -> Report:
         return Report("refuse", str(error))
     # Without the row, two ways of saving one roster give the same people.
     people = [
-        {name: value for name, value in vars(entry).items() if name not in ("row", "lms_ids")} for entry in roster.people
+        {name: value for name, value in vars(entry).items() if name not in ("row", "lms_ids")}
+        for entry in roster.people
     ]
     problems = f", and {_count(len(roster.problems), 'problem', 'problems')}" if roster.problems else ""
     notes = [*map(str, roster.problems[: PROBLEMS_IN_MESSAGE if args.json else None]), *roster.notes]

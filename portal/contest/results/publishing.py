@@ -1,23 +1,24 @@
 """Publishing lifts the freeze, shows the finals and opens the results archive."""
 
+from collections.abc import Iterator
+
 from django.db import transaction
 from django.utils import timezone
 
 from accounts.core import audit
 from accounts.errors import Refused
 from accounts.models import Event, Person
-from portal.contest.boards import nominations
+from portal.contest.boards import nominations, standing
 from portal.contest.judging import first_verdict, runoffs
 from portal.contest.models import BoardRules, Rejudge, Runoff, Stage
-from portal.contest.rules import entrants, locks, phases
+from portal.contest.rules import entrants, locks, phases, report_points
+from portal.contest.rules.visibility import Audience
 
 
 def why_cannot_publish(event: Event) -> list[str]:
-    found = [
-        f"The {str(phase).lower()} takes entries until {phases.format_time(deadline, event)}."
-        for phase in event.phases.all()
-        if (deadline := phases.last_deadline(phase)) > timezone.now()
-    ]
+    found = phases.still_open(event)
+    scored = standing.of(Audience(event, BoardRules.of(event), is_organiser=True, is_member=True))
+    found += _why_marks_are_missing(event, scored)
     has_final = False
     for problem in event.problems.all():
         if problem.rejudges.filter(state=Rejudge.State.OPEN).exists():
@@ -26,7 +27,7 @@ def why_cannot_publish(event: Event) -> list[str]:
             found.append(f"“{problem}” is being measured.")
         elif first_verdict.unfinished(problem.submissions.all()).exists():
             found.append(f"Entries for “{problem}” are still being judged.")
-        elif not problem.is_open:
+        elif not problem.is_shown:
             continue  # Its results stay hidden.
         elif nominations.overlooks_a_team(problem):
             found.append(
@@ -39,11 +40,27 @@ def why_cannot_publish(event: Event) -> list[str]:
                 found.append(f"The final of “{problem}” misses an entry. Measure it again.")
             elif final.was_disturbed:
                 found.append(f"The final of “{problem}” counts a disturbed round. Measure it again.")
+        elif problem in scored.problems and not problem.finalists.exists():
+            continue  # Its points come from live results, so it needs no final.
         elif nominations.field(problem, Stage.FINAL).exists():
             found.append(f"The final of “{problem}” has not been measured.")
-    if not (found or has_final):
+    if not (found or has_final or scored.problems):
         found.append("No open problem has a measured final.")
     return found
+
+
+def _why_marks_are_missing(event: Event, scored: standing.Standing) -> Iterator[str]:
+    asked = report_points.of(scored.problems)
+    # An erased team's report is gone, so nobody can mark it.
+    teams = set(entrants.teams_with_files(event).values_list("team", flat=True)).intersection(
+        scored.competing
+    )
+    for problem in scored.problems:
+        reports = asked.get(problem.pk)
+        if reports and not reports.is_released:
+            yield f"The marks of the reports on “{problem}” are not released."
+        elif reports and any(one.points is None for team, one in reports.teams.items() if team in teams):
+            yield f"A report on “{problem}” has no mark."
 
 
 @transaction.atomic

@@ -5,7 +5,6 @@ import io
 import re
 import zipfile
 
-from portal.contest.formats.problems import packages
 from portal.contest.models import storage
 from portal.contest.results import final_sources
 from tests.support import cases
@@ -14,6 +13,12 @@ from tests.support.course import STEPS
 from tests.support.people import browser
 
 MAIN = b"int main(void) { return 0; }\n"
+HARNESS = """
+[harness]
+folder = "harness"
+hand_in = ["kernel.c"]
+build = ["cc", "-o", "solve", "main.c", "kernel.c"]
+"""
 
 
 def zipped(files):
@@ -74,8 +79,10 @@ def test_a_project_becomes_one_folder_of_text_with_safe_names(event, organiser, 
 
 
 def test_the_harness_is_left_out_even_if_it_was_sent_back(event, organiser):
-    contest = Contest(event, organiser, HARNESSED())
-    sent = zipped({"hw/kernel.c": "int kernel(void) { return 1; }\n", "hw/main.c": MAIN, "hw/Makefile": "all:\n"})
+    contest = Contest(event, organiser, cases.package(HARNESS, {"harness/main.c": MAIN.decode()}))
+    sent = zipped(
+        {"hw/kernel.c": "int kernel(void) { return 1; }\n", "hw/main.c": MAIN, "hw/Makefile": "all:\n"}
+    )
     entry = contest.enter(contest.person("Ada"), 1.0, content=sent, name="hw.zip")
 
     assert list(unpacked(contest)[0]) == [f"{contest.problem.name}/ada-{entry.pk}/kernel.c"]

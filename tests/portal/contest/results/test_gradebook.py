@@ -2,12 +2,13 @@
 
 import csv
 import io
+import zipfile
 from urllib.parse import urlencode
 
 import pytest
 
 from accounts.formats.roster.reader import read_roster
-from accounts.models import Invitation, Registration
+from accounts.models import Event, Invitation, Registration
 from accounts.people import invitations, rosters, tokens
 from portal.contest.formats import gradebooks
 from portal.contest.models import Disqualification
@@ -37,7 +38,9 @@ def enrol(course, roster, joining=slice(None)):
 
 def join(course, joining=slice(None)):
     links = [each.get_absolute_url() for each in course.event.invitations.open()][joining]
-    return [invitations.accept(link.split("/")[-2], None, "Chosen Name", "a long password 1")[0] for link in links]
+    return [
+        invitations.accept(link.split("/")[-2], None, "Chosen Name", "a long password 1")[0] for link in links
+    ]
 
 
 def downloaded(course, **query):
@@ -47,7 +50,9 @@ def downloaded(course, **query):
 
 def left_out(course, **query):
     headers = {"Authorization": f"Bearer {tokens.create(course.organiser, 'test')}"}
-    reply = browser(course.organiser).get(f"/api/v1/results/gradebook?{urlencode(query, True)}", headers=headers)
+    reply = browser(course.organiser).get(
+        f"/api/v1/results/gradebook?{urlencode(query, True)}", headers=headers
+    )
     return {each["email"].split("@")[0]: each["why"] for each in reply.json()["left_out"]}
 
 
@@ -73,7 +78,8 @@ def test_canvas_gets_its_own_ids_back_whatever_students_call_themselves(course, 
     ]
     assert "Download 1 problem for 2 students" in text(client.get(course.url("gradebook")))
     sheet = csv.DictReader(io.StringIO(client.get(course.url("results-grading")).content.decode("utf-8-sig")))
-    assert [next(sheet)[name] for name in ("one_points",)] == ["5.4"]
+    graded = {row["email"]: (row["one_points"], row["one_days_late"], row["total_points"]) for row in sheet}
+    assert graded[nia.email] == ("5.4", "1", "5.4")
 
 
 def test_moodle_gets_addresses_as_it_spelled_them_and_never_an_empty_id(course, one):
@@ -87,6 +93,7 @@ def test_moodle_gets_addresses_as_it_spelled_them_and_never_an_empty_id(course, 
 
     enrol(course, "Name,Email\nIda Voss,ivoss@example.edu\n")
 
+    assert not left_out(course)
     assert [row[1] for row in downloaded(course)][::3] == ["Email address", "ivoss@example.edu"]
     assert "no id that Canvas knows" in left_out(course, system="canvas")["ivoss"]
 
@@ -95,7 +102,8 @@ def test_moodle_gets_addresses_as_it_spelled_them_and_never_an_empty_id(course, 
     ("roster", "ids"),
     [
         (
-            "Student Name,Student ID,Student SIS ID,Email,Section Name\nA B,51,007,a@x.edu,S1\nA B,51,007,a@x.edu,S2",
+            "Student Name,Student ID,Student SIS ID,Email,Section Name\n"
+            "A B,51,007,a@x.edu,S1\nA B,51,007,a@x.edu,S2",
             {"canvas_id": "51", "sis_user_id": "007", "section": "S1"},
         ),
         (
@@ -115,11 +123,16 @@ def test_only_what_is_surely_canvass_is_kept_as_such(roster, ids):
 def test_ids_come_with_a_later_import_outlast_other_imports_and_go_with_erasure(course):
     (nia,) = enrol(course, "Name,Email\nNia Okafor,nokafor@example.edu\n")
     enrol(course, CANVAS, slice(0))
-    assert {one.action for one in rosters.plan(course.event, read_roster(CANVAS.encode()).people)} == {"nothing"}
+    assert {one.action for one in rosters.plan(course.event, read_roster(CANVAS.encode()).people)} == {
+        "nothing"
+    }
     enrol(course, "Name,Email,Team\nNia Okafor,nokafor@example.edu,Tiles\n", slice(0))
     assert nia.invitations.get().lms_ids["canvas_id"] == "5101"
-    assert "HPC 001" in str(personal_data.collect(nia))
+    personal_data.write(nia, content := io.BytesIO())
+    with zipfile.ZipFile(content) as download:
+        assert any(b"HPC 001" in download.read(name) for name in download.namelist())
 
+    Event.objects.update(ends_at=course.day(-1))
     erasure.erase(nia, course.organiser)
 
     assert [ids["canvas_id"] for ids in Invitation.objects.values_list("lms_ids", flat=True)] == ["5102"]

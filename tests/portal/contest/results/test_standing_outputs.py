@@ -70,10 +70,14 @@ def test_the_page_has_the_readers_row_on_every_page_and_names_stay_text(term, mo
 
 def test_the_command_prints_the_apis_rows(term, client, monkeypatch, capsys):
     monkeypatch.setenv("GRIDCHALLENGE_URL", "http://127.0.0.1:1")
-    monkeypatch.setattr(Client, "call", lambda _, method, route, **query: client.get(f"/api/v1/{route}").json())
+    monkeypatch.setattr(
+        Client, "call", lambda _, method, route, **query: client.get(f"/api/v1/{route}").json()
+    )
 
     assert main(["standing", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["rows"] == [row | {"tied": False, "sample": False} for row in ROWS]
+    assert json.loads(capsys.readouterr().out)["rows"] == [
+        row | {"tied": False, "sample": False} for row in ROWS
+    ]
     assert main(["standing"]) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert (lines[0], lines[2]) == (["RANK", "TEAM", "TOTAL", "one", "two"], ["2", "Bob", "12.5", "7.5", "5"])

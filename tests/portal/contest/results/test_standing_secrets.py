@@ -41,7 +41,7 @@ def seen_by(term, person):
     replies = [client.get(term.url(route)) for route in routes]
     replies.append(client.get("/api/v1/standing", headers=headers))
     assert {reply.status_code for reply in replies} == {200}
-    return [re.sub(r'name="csrfmiddlewaretoken" value="[^"]*"', "", reply.text) for reply in replies]
+    return [re.sub(r'<input type="hidden"[^>]*>', "", reply.text) for reply in replies]
 
 
 def unopened(term, **fields):
@@ -58,7 +58,10 @@ HIDDEN = {
     "a failure": lambda t: t.enter(t.eve, t.three, "crashed", day=-40),
     "late days spent on an earlier problem": lambda t: t.report(t.bob, t.one, 10, day=-29.5),
     "an extension": lambda t: t.extend(t.bob, t.one, -20),
-    "an extension that was used": lambda t: (t.extend(t.bob, t.one, -20), t.enter(t.bob, t.one, 0.1, day=-21)),
+    "an extension that was used": lambda t: (
+        t.extend(t.bob, t.one, -20),
+        t.enter(t.bob, t.one, 0.1, day=-21),
+    ),
     "unreleased marks": lambda t: [t.report(one, t.two, 9, day=-31) for one in (t.bob, t.eve)],
     "a problem that isn't open": lambda t: unopened(t, is_open=False),
     "a problem that is yet to open": lambda t: unopened(t, opens_at=t.day(1)),
