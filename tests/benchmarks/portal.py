@@ -24,6 +24,7 @@ from portal.server.errors import CommandError
 from tests.support.portal import RunningPortal
 
 TEAMS, ENTRIES_EACH, SITES = 1000, 50, 50
+COURSE_PROBLEMS, COURSE_ENTRIES_EACH = 20, 5
 READERS, READ_SECONDS, READ_ROUNDS, VERDICT_SECONDS = 50, 4, 3, 2
 UPLOADS, UPLOAD_BYTES, RUSH_SECONDS, LAST_MARGIN_SECONDS = 200, 1024 * 1024, 10, 0.25
 IDLE_SECONDS, STARTS = 20, 10
@@ -39,6 +40,7 @@ def stage():
     """Fill the database, and count each page's queries on the way."""
     from django.db import transaction
 
+    from tests.support import large_event
     from tests.support.routes import growth
     from tests.support.routes.browsing import Browser
     from tests.support.routes.world import World
@@ -53,6 +55,8 @@ def stage():
         say("Filled the database.")
         large = growth.measure(world, browser, paths)
         _settle(world)
+        size = {"problem_count": COURSE_PROBLEMS, "entries_each": COURSE_ENTRIES_EACH}
+        world.course = large_event.add_course(world.problem, members, **size)
     slowest = sorted(large, key=lambda name: -large[name][1])
     for name in slowest[:25]:
         say(f"{large[name][1] * 1000:7.0f} ms of CPU, {len(large[name][0]):3} queries: {name}")
@@ -128,15 +132,23 @@ def read(portal, path, cookies, expected, seconds=READ_SECONDS):
 
 @contextlib.contextmanager
 def verdicts(world):
-    """A new leader every few seconds, which is the worst for a cache: every rank changes."""
+    """A new leader every few seconds, which is the worst for a cache: every rank changes.
+
+    In the course it leads the first problem, which changes every total and may move late days.
+    """
     from tests.support import large_event
 
-    entries, stop = world.problem.submissions, threading.Event()
-    failed = list(entries.filter(seconds=None).values_list("pk", flat=True)[:500])
+    stop, problems = threading.Event(), (world.problem, world.course.problems.first())
+    failed = [
+        list(each.submissions.filter(seconds=None).values_list("pk", flat=True)[:500]) for each in problems
+    ]
 
     def judge():
         while not stop.wait(VERDICT_SECONDS):
-            entries.filter(pk=failed.pop()).update(**large_event.accepted(0.04 + len(failed) / 10_000))
+            for problem, keys in zip(problems, failed, strict=True):
+                problem.submissions.filter(pk=keys.pop()).update(
+                    **large_event.accepted(0.04 + len(keys) / 10_000)
+                )
 
     with ThreadPoolExecutor(1) as pool:
         judging = pool.submit(judge)
@@ -156,14 +168,20 @@ def boards(portal, world, members):
         return browser.cookies.output(attrs=[], header="", sep=";").strip()
 
     board, nobody = world.contest.url("leaderboard", world.problem.name), [""] * READERS
+    standing, sessions = (
+        f"/events/{world.course.slug}/standing/",
+        [session(each) for each in members[-READERS:]],
+    )
     pages = {
         "login": ("/accounts/login/", nobody, b'type="password"'),
         "leaderboard": (board, nobody, b'<td class="number rank">100</td>'),
-        "logged_in": (board, [session(each) for each in members[-READERS:]], b"Log out"),
+        "logged_in": (board, sessions, b"Log out"),
+        "standing": (standing, nobody, b"hw%d</a>" % COURSE_PROBLEMS),
+        "logged_in_standing": (standing, sessions, b"your team"),
     }
     times, cpu = {name: [] for name in pages}, dict.fromkeys(pages, 0)
     for page in pages.values():
-        read(portal, *page, seconds=1)  # Each process has yet to load its templates.
+        read(portal, *page, seconds=1)  # Each process has yet to load its templates, and to read the course.
     with verdicts(world):
         for _ in range(READ_ROUNDS):
             for name, page in pages.items():
@@ -173,6 +191,8 @@ def boards(portal, world, members):
     p95 = {name: statistics.quantiles(found, n=20)[-1] for name, found in times.items()}
     return {
         "leaderboard_vs_login": p95["leaderboard"] / p95["login"],
+        "standing_vs_login": p95["standing"] / p95["login"],
+        "logged_in_standing_vs_login": p95["logged_in_standing"] / p95["login"],
         "logged_in_vs_login": p95["logged_in"] / p95["login"],
         **{f"{name}_p95_ms": 1000 * p95[name] for name in pages},
         **{f"{name}_cpu_ms": 1000 * cpu[name] / len(times[name]) for name in pages},

@@ -1,6 +1,7 @@
 """Fills an event in bulk with what a month leaves behind. Its sites have no host key: none is contacted."""
 
 import hashlib
+import itertools
 import random
 from datetime import timedelta
 from types import SimpleNamespace
@@ -44,6 +45,7 @@ def accepted(seconds):
         "seconds": round(seconds, 6),
         "times": [round(seconds * share, 6) for share in ROUNDS],
         "reference_seconds": 2.0,
+        "case_facts": {"": {"verdict": "accepted", "seconds": round(seconds, 6), "reference": 2.0}},
         "judged_at": timezone.now(),
         "report": REPORT,
     }
@@ -134,6 +136,57 @@ def add_entries(event, members, count):
     entries = _make(contest.Submission, (entry(each, index) for index in range(count) for each in members))
     _make(contest.Judging, ({"submission": each} for each in entries))
     return entries
+
+
+def add_course(first, members, *, problem_count, entries_each):
+    """Another event, for the members' people. Each problem has extensions, late entries and points.
+
+    Some of the points are in proportion to the best team, so a new leader changes every team's total.
+    """
+    now, week, chance = timezone.now(), timedelta(weeks=1), random.Random(1)
+    start, source = now - (problem_count + 1) * week, storage.store(b"int main;")
+    event = accounts.Event.objects.create(
+        name="Course", slug="course", starts_at=start, ends_at=now - week / 7
+    )
+    contest.BoardRules.objects.create(event=event, late_days=3)
+    teams = _make(Team, ({"event": event, "name": each.team.name} for each in members))
+    people = {team: each.person for team, each in zip(teams, members, strict=True)}
+    _make(
+        accounts.Registration,
+        (
+            {"event": event, "person": person, "team": team, "state": "approved"}
+            for team, person in people.items()
+        ),
+    )
+    steps = [{"at": 4, "points": 2}, {"at": 1, "points": 4}]
+    rules = [{"form": "thresholds", "steps": steps}, {"form": "proportional", "to": "best", "points": 6}]
+    numbers = itertools.count(10**8)
+    for index in range(1, problem_count + 1):
+        due_at, name = start + index * week, f"hw{index}"
+        problem = event.problems.create(
+            name=name,
+            title=name,
+            package_file=first.package_file,
+            is_open=True,
+            due_at=due_at,
+            late_until=due_at + week / 2,
+        )
+        contest.PointsScheme.objects.create(problem=problem, stored={"rules": rules})
+        extended = chance.sample(teams, len(teams) // 100)
+        _make(
+            contest.Extension,
+            ({"team": team, "problem": problem, "closes_at": due_at + week / 4} for team in extended),
+        )
+        entries = (
+            (accepted(chance.uniform(0.1, 5)) if tries else {"verdict": "wrong_answer"})
+            | {"pk": next(numbers), "problem": problem, "team": team, "person": person, "report": {}}
+            | {"received_at": due_at + week * (chance.uniform(-0.9, 0.1) if tries else -0.95)}
+            | {"sha256": source, "suffix": str(tries)}
+            for team, person in people.items()
+            for tries in range(entries_each)
+        )
+        _make(contest.Submission, entries)
+    return event
 
 
 def add_practice_runs(event, members):

@@ -24,7 +24,7 @@ from portal.contest.formats import standing
 from portal.contest.formats.points import ZERO, Facts, Scheme
 from portal.contest.formats.scoring import Scoring
 from portal.contest.formats.standing import Cell, Entry, MarkedReport, Tally, Terms, Work
-from portal.contest.models import BoardRevision, PointsScheme, Problem, Submission
+from portal.contest.models import BoardRevision, Disqualification, PointsScheme, Problem, Submission
 from portal.contest.models.reports import ReportRules
 from portal.contest.rules import report_points
 from portal.contest.rules.deadlines import Deadlines
@@ -52,7 +52,6 @@ class Standing:
     rows: list[Row]
     frozen_at: datetime | None
     work: list[Work] = dataclasses.field(repr=False)
-    competing: Collection[int] = dataclasses.field(repr=False)  # The teams that aren't disqualified.
     memo: caching.Memo = dataclasses.field(default_factory=caching.Memo, repr=False)
 
     @functools.cached_property
@@ -99,7 +98,7 @@ def own(audience: Audience, team_id: int) -> Tally:
         )
         for problem, each in zip(seen.problems, seen.work, strict=True)
     ]
-    return standing.tally(seen.tally.policy, work, seen.competing, seen.tally)
+    return standing.tally(seen.tally.policy, work, seen.tally.disqualified, seen.tally)
 
 
 def preview(organiser: Audience, problem: Problem, scheme: Scheme) -> Tally:
@@ -112,7 +111,7 @@ def preview(organiser: Audience, problem: Problem, scheme: Scheme) -> Tally:
     else:
         work[problem] = Work(terms, _entries([problem], deadlines, None)[problem.pk], {})
     in_order = [work[each] for each in deadlines.in_order(work)]
-    return standing.tally(seen.tally.policy, in_order, seen.competing, seen.tally)
+    return standing.tally(seen.tally.policy, in_order, seen.tally.disqualified, seen.tally)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -174,18 +173,19 @@ class _Keeper:
         judged = [each for each in problems if read[each.pk].revision != of_entries[each.pk]]
         read |= _with_new_entries(judged, read, of_entries, deadlines, audience.frozen_at)
 
-        teams = Team.objects.filter(event=event, disqualification=None).only("name", "is_sample").in_bulk()
+        teams = Team.objects.filter(event=event).only("name", "is_sample").in_bulk()
+        out = frozenset(Disqualification.objects.filter(team__event=event).values_list("team", flat=True))
         in_order, earlier = [read[each.pk].work for each in problems], self.latest and self.latest[1].tally
-        tally = standing.tally(audience.rules.late_policy, in_order, teams, earlier)
+        tally = standing.tally(audience.rules.late_policy, in_order, out, earlier)
         rows = [
             Row(place.rank, place.tied, audience.name(team), team.is_sample, tally.totals[team.pk], team.pk)
-            for place in tally.places(teams)
+            for place in tally.places()
             for team in [teams[place.key]]
         ]
         self.read = read
         # Ties go by the name that is shown: any other order would tell something of a pseudonym's team.
         rows.sort(key=lambda row: (row.rank, row.name.casefold(), row.name))
-        return Standing(problems, tally, rows, audience.frozen_at, in_order, frozenset(teams))
+        return Standing(problems, tally, rows, audience.frozen_at, in_order)
 
 
 @functools.lru_cache(maxsize=6)

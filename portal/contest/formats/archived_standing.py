@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -18,7 +18,7 @@ class Disagreement(Exception):
     """What the archive states doesn't follow from its facts."""
 
 
-def written(tally: Tally, competing: Iterable[int], teams: Mapping[int, int]) -> Json:
+def written(tally: Tally, teams: Mapping[int, int]) -> Json:
     """`teams` gives the archive's own numbers. Points are text, which keeps them exact."""
     problems = [
         {
@@ -40,7 +40,7 @@ def written(tally: Tally, competing: Iterable[int], teams: Mapping[int, int]) ->
         }
         for name, column in tally.columns.items()
     ]
-    rows = (row | {"team": teams[row["team"]]} for row in _rows(tally, competing))
+    rows = (row | {"team": teams[row["team"]]} for row in _rows(tally))
     return {
         "late_policy": dataclasses.asdict(tally.policy),
         "problems": problems,
@@ -69,9 +69,9 @@ def verified(stated: Json, problems: list[Json], teams: Mapping[int, Json]) -> J
     policy = lateness.Policy(**stated["late_policy"])
     if not (policy.days >= 0 and 0 <= policy.percent <= 100):
         raise ValueError("the cost of lateness is out of range")
-    competing = [key for key, team in teams.items() if not team["disqualified"]]
+    disqualified = frozenset(key for key, team in teams.items() if team["disqualified"])
     work = [_work(terms, by_name[terms["name"]]) for terms in stated["problems"]]
-    rows = _rows(standing.tally(policy, work, set(competing)), competing)
+    rows = _rows(standing.tally(policy, work, disqualified))
     computed, claimed = ({row["team"]: row for row in each} for each in (rows, stated["rows"]))
     if len(claimed) != len(stated["rows"]):
         raise Disagreement("The standing lists a team twice.")
@@ -93,7 +93,7 @@ def verified(stated: Json, problems: list[Json], teams: Mapping[int, Json]) -> J
     }
 
 
-def _rows(tally: Tally, competing: Iterable[int]) -> list[Json]:
+def _rows(tally: Tally) -> list[Json]:
     return [
         {
             "rank": place.rank,
@@ -101,7 +101,7 @@ def _rows(tally: Tally, competing: Iterable[int]) -> list[Json]:
             "total": plain(tally.totals[place.key]),
             "points": {name: plain(points) for name, points in tally.points_of(place.key).items()},
         }
-        for place in tally.places(set(competing))
+        for place in tally.places()
     ]
 
 

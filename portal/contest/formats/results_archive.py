@@ -252,7 +252,11 @@ def _runoff_board(
     again = {team: measured for team, measured in by_team.items() if "further" in measured}
     first = _timed(by_team, "result", plan["rounds"], scoring, stage)
     # A team that was disqualified later still counts here, since it did when the contenders were chosen.
-    if set(again) != set(ranking.contenders(first, plan["promoted"]) if plan["further_rounds"] else ()):
+    # In earlier archives of version 3, equal times at the edge never joined the contenders.
+    allowed = (
+        ranking.contenders(first, plan["promoted"], most=most) for most in (ranking.MOST_WITH_EQUALS, 0)
+    )
+    if set(again) not in (map(set, allowed) if plan["further_rounds"] else [set()]):
         raise VerificationError(
             f"{problem}: the further rounds of the {stage} are not of the contenders that its samples give."
         )
@@ -276,7 +280,9 @@ def _timed(
         for case, own in by_case(result["rounds"]).items():
             for index, one in enumerate(own):
                 given = (one["seed"], one["input_sha256"])
-                if inputs.setdefault((case, index), given) != given:
+                # An entry whose deal overfilled a node failed before its input was made.
+                is_made = one["input_sha256"] or one["verdict"] != "memory_limit"
+                if is_made and inputs.setdefault((case, index), given) != given:
                     raise VerificationError(
                         f"Entry {number} had its own input in round {one['round']} of the {stage}."
                     )

@@ -79,6 +79,7 @@ class Cell(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Column:
     terms: Terms
+    entries: Mapping[int, tuple[Entry, ...]]
     best: Best  # Empty unless a rule compares with the best team.
     cells: dict[int, Cell]  # Of the teams that have a judged entry or a marked report.
 
@@ -89,6 +90,7 @@ class Column:
 @dataclasses.dataclass(frozen=True)
 class Tally:
     policy: lateness.Policy
+    disqualified: frozenset[int]
     columns: dict[str, Column]  # By problem, in the order in which they draw on late days.
     totals: dict[int, Decimal]
     days_left: dict[int, int]
@@ -99,13 +101,13 @@ class Tally:
             for name, each in self.columns.items()
         }
 
-    def places(self, competing: Container[int]) -> list[ranking.Place[int]]:
+    def places(self) -> list[ranking.Place[int]]:
         """The highest total first. Equal totals share a rank, and their order is for the caller to decide."""
         columns = self.columns.values()
         ranked = [
             team
             for team, total in self.totals.items()
-            if team in competing
+            if team not in self.disqualified
             and (total or any(team in each.cells and each.cells[team].has_result for each in columns))
         ]
         ranked.sort(key=self.totals.__getitem__, reverse=True)
@@ -136,24 +138,27 @@ def shortlist(entries: Iterable[Entry]) -> tuple[Entry, ...]:
 def tally(
     policy: lateness.Policy,
     problems: Sequence[Work],
-    competing: Container[int],
+    disqualified: frozenset[int],
     earlier: Tally | None = None,
 ) -> Tally:
-    """Give the earliest due problem first. Only `competing` teams can be the best team.
+    """Give the earliest due problem first. A disqualified team has points, but is never the best team.
 
     The cells of an `earlier` tally are used again where nothing that they depend on has changed.
     """
-    result = Tally(policy, {}, {}, {})
+    result = Tally(policy, disqualified, {}, {}, {})
+    before = (
+        earlier.columns
+        if earlier and (earlier.policy, earlier.disqualified) == (policy, disqualified)
+        else {}
+    )
     for terms, entries, reports in problems:
-        column = result.columns[terms.name] = Column(terms, _best(terms, entries, competing), {})
-        old = earlier.columns.get(terms.name) if earlier and earlier.policy == policy else None
-        known = old.cells if old and (old.terms, old.best) == (terms, column.best) else {}
+        old = before[terms.name] if terms.name in before and before[terms.name].terms == terms else None
+        best = old.best if old and old.entries is entries else _best(terms, entries, disqualified)
+        column = result.columns[terms.name] = Column(terms, entries, best, {})
+        known = old.cells if old and old.best == best else {}
         for team in entries.keys() | reports.keys():
-            own, report, days = (
-                entries.get(team, ()),
-                reports.get(team),
-                result.days_left.get(team, policy.days),
-            )
+            own, report = entries.get(team, ()), reports.get(team)
+            days = result.days_left.get(team, policy.days)
             cell = known.get(team)
             if cell is None or cell.entries is not own or cell.report != report or cell.days_before != days:
                 cell = _cell(column, own, report, policy, days)
@@ -163,10 +168,10 @@ def tally(
     return result
 
 
-def _best(terms: Terms, entries: Mapping[int, tuple[Entry, ...]], competing: Container[int]) -> Best:
+def _best(terms: Terms, entries: Mapping[int, tuple[Entry, ...]], disqualified: Container[int]) -> Best:
     if not terms.scheme.needs_best:
         return {}
-    rivals = (entry for team, own in entries.items() if team in competing for entry in own)
+    rivals = (entry for team, own in entries.items() if team not in disqualified for entry in own)
     return points.best_of(entry.facts for entry in rivals if not entry.days_late)
 
 

@@ -15,6 +15,7 @@ from accounts.core import exports
 from accounts.models import Team
 from portal.contest.boards import boards, standing
 from portal.contest.formats import archived_standing, ranking, results_archive
+from portal.contest.formats.entry_shapes import EntryShape
 from portal.contest.formats.results_archive import Archive, Json
 from portal.contest.models import Problem, Rejudge, RejudgedEntry, Runoff, RunoffEntry, Submission
 from portal.contest.rules.visibility import Audience
@@ -77,9 +78,7 @@ def archive(audience: Audience) -> Archive:
     version = version or ranking.RULES
 
     # Only where there are points, so that archives published before there were any stay the same.
-    tail = (
-        {"standing": archived_standing.written(seen.tally, seen.competing, numbers)} if seen.problems else {}
-    )
+    tail = {"standing": archived_standing.written(seen.tally, numbers)} if seen.problems else {}
 
     def build() -> Archive:
         body = [
@@ -177,7 +176,9 @@ def _measured(entry: RunoffEntry) -> Json:
 
 def _result(report: dict[str, Any]) -> Json:
     names = [*REPORT_FIELDS, *(name for name in OPTIONAL_FIELDS if name in report)]
+    shape = EntryShape.read(report.get("shape"))
     return {name: report[name] for name in names} | {
+        **({"shape": shape.public()} if shape else {}),
         "package_sha256": report["problem_hash"],
         "compiler": report["build"]["compiler"],
         "rounds": [_round(one) for one in report["rounds"]],
@@ -200,5 +201,10 @@ def _rows(board: boards.Board, teams: dict[int, int]) -> list[Json]:
     return [
         {"rank": row.rank, "team": teams[row.submission.team_id], "seconds": row.result.seconds}
         | ({"score": board.scoring.score(row.result.seconds)} if board.scoring.has_score else {})
+        | (
+            {"shape": shape.public(), "node_seconds": row.result.node_seconds}
+            if (shape := row.result.shape)
+            else {}
+        )
         for row in board.rows
     ]

@@ -136,7 +136,7 @@ class _Grader:
         return "Its reports' marks are not released." if asked and not asked.is_released else ""
 
     def why_unknown(self, team: int, problems: list[Problem]) -> Iterator[str]:
-        if team not in self.standing.competing:
+        if team in self.standing.tally.disqualified:
             yield "Their team is disqualified."
             return
         for problem in problems:

@@ -52,9 +52,7 @@ def why_cannot_publish(event: Event) -> list[str]:
 def _why_marks_are_missing(event: Event, scored: standing.Standing) -> Iterator[str]:
     asked = report_points.of(scored.problems)
     # An erased team's report is gone, so nobody can mark it.
-    teams = set(entrants.teams_with_files(event).values_list("team", flat=True)).intersection(
-        scored.competing
-    )
+    teams = set(entrants.teams_with_files(event).values_list("team", flat=True)) - scored.tally.disqualified
     for problem in scored.problems:
         reports = asked.get(problem.pk)
         if reports and not reports.is_released:

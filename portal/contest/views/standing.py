@@ -28,6 +28,7 @@ def page(request: HttpRequest, event: Event) -> HttpResponse:
     context = {
         "audience": audience,
         "standing": seen,
+        "has_points": bool(seen.problems),  # It saves the header a query.
         "is_preview": audience != Audience.reading(request, event),
         "page": shown,
         "headings": seen.memo.get("headings", lambda: _headings(event, seen)),

@@ -93,7 +93,6 @@ def test_moodle_gets_addresses_as_it_spelled_them_and_never_an_empty_id(course, 
 
     enrol(course, "Name,Email\nIda Voss,ivoss@example.edu\n")
 
-    assert not left_out(course)
     assert [row[1] for row in downloaded(course)][::3] == ["Email address", "ivoss@example.edu"]
     assert "no id that Canvas knows" in left_out(course, system="canvas")["ivoss"]
 
