@@ -12,6 +12,7 @@ import math
 import os
 import time
 import zipfile
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,7 @@ from .problem_programs import ProblemPrograms
 
 MAX_BYTES = 256 * MB
 MAX_AGE_SECONDS = 24 * 3600
-UNREADABLE = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile)
+UNREADABLE = (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 UNTIMED = "untimed input"  # No case can have this name.
 Key = tuple[str, str, str]  # The case's name or UNTIMED, the input's kind, and its seed.
 

@@ -8,7 +8,7 @@ from portal.contest.judging import rejudging, validating
 from portal.contest.models import Rejudge, Submission, Validation
 from testbed.lab import SiteSpec
 from testbed.models import Job
-from tests.support import factories
+from tests.support import factories, summing
 from tests.support.free_routine import Actor, file, new_team
 from tests.support.sites import rig
 
@@ -46,6 +46,14 @@ def ranked(worker, team, name, file_name, source):
     assert entry.verdict == "accepted", entry.report
     assert "Alice Example" in Actor(team.event).read("leaderboard", name)
     return entry
+
+
+@pytest.mark.slow
+def test_a_problem_in_fragments_passes_validation_with_no_time(worker, site, boss):
+    boss.post("setup-problems", package=file("summing.zip", packages.zip_files(summing.files())))
+    validation = validated(worker)
+    assert (validation.has_passed, validation.reference_seconds) == (True, None), validation.fault_message
+    assert "agrees with the generator" in boss.read("setup-problem", "summing")
 
 
 @pytest.mark.slow
