@@ -56,6 +56,10 @@ class Pool(Contest):
                 for rank, site in enumerate(others, 1)
             },
         }
+        for entry in reported["entries"].values():
+            for one in entry["rounds"]:
+                if one["verdict"] == "memory_limit":  # As when a deal overfills a node.
+                    one["input_sha256"] = ""
         records.finish(run.leader, "done", result=reported)
         records.finish_run(run, Run.State.DONE)
 

@@ -77,3 +77,12 @@ def test_a_compiler_that_changes_in_mid_final_is_explained(pool):
     runoffs.cancel(runoff, pool.organiser)
     again = runoffs.start(pool.problem, "final", pool.organiser, close_site=False)
     assert pool.end(again, times).state == "done"
+
+
+def test_a_deal_that_overfills_a_node_fails_only_its_entry(pool):
+    times = entered(pool, 1, 2, 3, 4)
+    runoff = runoffs.start(pool.problem, "final", pool.organiser, close_site=False)
+    assert pool.end(runoff, times | {next(iter(times)): {"": "memory_limit"}}).state == "done"
+    archive = archiving.archive(Audience.of(pool.organiser, pool.event))
+    rows = results_archive.verify(io.BytesIO(archive.content))["boards"][-1]["rows"]
+    assert [row["team"] for row in rows] == ["Bo", "Cy", "Di"]

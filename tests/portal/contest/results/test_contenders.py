@@ -1,6 +1,7 @@
 """Further rounds for the places that matter, on boards, in downloads and in archives."""
 
 import csv
+import functools
 import io
 import json
 import zipfile
@@ -8,7 +9,7 @@ import zipfile
 import pytest
 
 from portal.cli.main import main
-from portal.contest.formats import results_archive
+from portal.contest.formats import ranking, results_archive
 from portal.contest.formats.problems.manifests import PackageError
 from portal.contest.judging import runoffs
 from portal.contest.models import Runoff
@@ -178,3 +179,12 @@ def test_a_final_from_before_further_rounds_shares_an_archive_with_a_later_one(c
     assert [rank for rank, *_ in verified(document)] == [1, 1, 1, 4, 5]
     measure(contest, entries, FURTHER)
     assert (archived(contest)["version"], verified(archived(contest))[0]) == (3, (1, "Bo", True))
+
+
+def test_an_archive_from_before_equal_times_joined_the_contenders_still_verifies(contest, monkeypatch):
+    times = {contest.enter(contest.person(f"Team {number}"), 1): 1 for number in range(11)}
+    assert runoffs.plan(contest.problem, "final").jobs > 1
+    with monkeypatch.context() as earlier:
+        earlier.setattr(ranking, "contenders", functools.partial(ranking.contenders, most=0))
+        contest.measure("final", times)
+    assert {(rank, is_contender) for rank, _, is_contender in verified(archived(contest))} == {(1, False)}
