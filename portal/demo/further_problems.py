@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from accounts.errors import Refused
-from accounts.models import Event, Person
+from accounts.models import Event
 from portal.contest.formats.problems import packages
 from portal.contest.judging import placements, validating
 from portal.contest.models import Problem, Validation
@@ -16,7 +16,7 @@ GRID_PROBLEM = "objects-grid"
 
 def offer_grid_problem(event: Event) -> None:
     """It is open at once and has no samples, which would keep a newcomer's first entry waiting."""
-    _offer_pool(problems.add(event, packages.bundled()[GRID_PROBLEM], _organiser()))
+    _offer_pool(problems.add(event, packages.bundled()[GRID_PROBLEM], sample_event.organiser()))
 
 
 def add(names: Sequence[str], event: Event) -> list[str]:
@@ -25,7 +25,9 @@ def add(names: Sequence[str], event: Event) -> list[str]:
     for name in names:
         try:
             if not event.problems.filter(name=name, is_open=True).exists():
-                _offer_pool(problems.upload(event, packages.bundled()[name], _organiser()).problem)
+                _offer_pool(
+                    problems.upload(event, packages.bundled()[name], sample_event.organiser()).problem
+                )
                 print(f"Added {name}. It opens when a site has validated it.", flush=True)
             added.append(name)
         except Refused as refusal:
@@ -53,15 +55,13 @@ def _offer_pool(problem: Problem) -> None:
     """Every node of every site, unless the problem has no pool or the organiser has set it."""
     sites = list(problem.event.sites.contactable().order_by("name"))
     if sites and problem.package.manifest.shape.pool and not placements.offered(problem):
-        site_choice.choose(problem, sites, _organiser(), nodes=[len(site.node_names) or 1 for site in sites])
+        site_choice.choose(
+            problem, sites, sample_event.organiser(), nodes=[len(site.node_names) or 1 for site in sites]
+        )
 
 
 def _open(problem: Problem, *, samples: bool) -> None:
-    problems.open_(problem, _organiser())
+    problems.open_(problem, sample_event.organiser())
     if samples:
         sample_event.enter_samples(problem)
     print(f"{problem.name} is open.", flush=True)
-
-
-def _organiser() -> Person:
-    return Person.objects.filter(is_organiser=True).earliest("pk")

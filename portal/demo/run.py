@@ -30,6 +30,7 @@ def run(
     slurm: Sequence[str] = (),
     cpus: int = 0,
     campus: bool = False,
+    is_course: bool = False,
     samples: bool = True,
     people: int = 0,
     problems: Sequence[str] = (),
@@ -40,11 +41,12 @@ def run(
         new_database.create_tables()
         server.migrate()
         server.start()
-        from portal.demo import campus_site, further_problems, lab_sites, sample_event
+        from portal.demo import campus_site, course, further_problems, lab_sites, sample_event
 
         logins_path = server.data_dir / "keys" / "demo-logins.json"
         is_new = not logins_path.exists()
-        logins = sample_event.ensure(logins_path, people)
+        logins = sample_event.ensure(logins_path, people, is_course=is_course)
+        is_course = sample_event.is_a_course(logins)
         if site_count is None:
             last_time = lab_sites.enabled_names()
             campus = campus or (last_time == [CAMPUS.name] and not slurm)
@@ -75,11 +77,13 @@ def run(
                 raise CommandError(str(error)) from error
             running = []
             print(f"The lab didn't start, so the portal runs alone: {error}", file=sys.stderr)
-        if is_new and len(running) > 1:
+        if is_new and len(running) > 1 and not is_course:
             further_problems.offer_grid_problem(sample_event.event())
         server.wait_until_answering()
         server.wait_for(lambda: not running or lab_sites.have_answered(), FIRST_CHECK_SECONDS)
-        if running and samples:
+        if is_new and is_course and samples:
+            course.hand_in(sample_event.event(), sample_event.organiser())
+        elif running and samples and not is_course:
             sample_event.enter_samples(sample_event.event().problems.earliest("pk"))
         private_files.write(demo_json, json.dumps({"url": server.url, **logins}, indent=2).encode())
         _announce(server, logins, running)

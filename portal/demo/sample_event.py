@@ -18,6 +18,7 @@ from accounts.people import first_start, registrations, roles, tokens
 from portal.contest.formats.entry_shapes import Wish
 from portal.contest.judging import placements, submissions
 from portal.contest.models import Problem
+from portal.demo import course
 from portal.server.errors import CommandError
 from portal.workflows import events
 
@@ -40,16 +41,24 @@ def event() -> Event:
     return Event.objects.earliest("pk")
 
 
-def ensure(logins_path: Path, people: int = 0) -> dict[str, Any]:
+def organiser() -> Person:
+    return Person.objects.filter(is_organiser=True).earliest("pk")
+
+
+def ensure(logins_path: Path, people: int = 0, *, is_course: bool = False) -> dict[str, Any]:
     """Create the event and `people` extra participants if they are missing. Return the logins by role."""
     if not Person.objects.exists():
         with transaction.atomic():
-            private_files.write(logins_path, json.dumps(_create()).encode())
+            private_files.write(logins_path, json.dumps(_create(is_course=is_course)).encode())
     if not logins_path.exists():
         raise CommandError(
             "This data folder belongs to a real portal. Give the demo another one with --data."
         )
     logins = dict(json.loads(logins_path.read_bytes()))
+    if is_course and not is_a_course(logins):
+        raise CommandError(
+            "This data folder has the demo's contest. Give the course another one with --data."
+        )
     extra = logins.setdefault("participants", [])
     if len(extra) < people:
         try:
@@ -59,6 +68,10 @@ def ensure(logins_path: Path, people: int = 0) -> dict[str, Any]:
         except Refused as refusal:
             raise CommandError(f"The demo can't have {people} further people: {refusal}") from refusal
     return logins
+
+
+def is_a_course(logins: dict[str, Any]) -> bool:
+    return "assistant" in logins
 
 
 def enter_samples(problem: Problem) -> None:
@@ -91,27 +104,31 @@ def _extra_participant(number: int) -> dict[str, str]:
     return login
 
 
-def _create() -> dict[str, Any]:
+def _create(*, is_course: bool) -> dict[str, Any]:
     logins, people = {}, {}
-    for role in ("organiser", "participant", "juror"):
+    for role in ("organiser", "participant", "juror", *["assistant"] * is_course):
         people[role], logins[role] = _login(
             f"Demo {role}", f"{role}@example.org", is_organiser=role == "organiser"
         )
     start = timezone.now().replace(minute=0, second=0, microsecond=0)
     demo = Event(
-        name="Demo Challenge",
+        name=course.NAME if is_course else "Demo Challenge",
         slug=SLUG,
-        description=DESCRIPTION,
+        description=course.DESCRIPTION if is_course else DESCRIPTION,
         starts_at=start - timedelta(weeks=4),  # So that a deadline can be set in the past.
         ends_at=start + timedelta(days=365),
-        uses_certificates=True,
+        uses_certificates=not is_course,
     )
     events.create(demo, people["organiser"])
     roles.grant(people["juror"], Role.JUROR, demo, None)
     registrations.approve(registrations.register(people["participant"], demo), None)
-    for sample, team_name in SAMPLE_TEAMS.items():
+    for sample, team_name in (SAMPLE_TEAMS | course.FURTHER_STUDENTS if is_course else SAMPLE_TEAMS).items():
         person = first_start.create_verified_person(team_name, f"sample-{sample}@example.org", None)
         registration = registrations.register(person, demo)
-        Team.objects.filter(pk=registration.team_id).update(is_sample=True)
+        # Sample teams are left out of grades, which a course has to show.
+        Team.objects.filter(pk=registration.team_id).update(is_sample=not is_course)
         registrations.approve(registration, None)
+    if is_course:
+        roles.grant(people["assistant"], Role.ASSISTANT, demo, None)
+        course.set_up(demo, people["organiser"])
     return logins

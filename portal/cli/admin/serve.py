@@ -35,6 +35,9 @@ def register(commands: Commands) -> None:
         help="use one site: a campus cluster with LDAP, Lmod, Slurm and Open MPI",
     )
     demo.add_argument(
+        "--course", action="store_true", help="show a term in progress, with deadlines, points and reports"
+    )
+    demo.add_argument(
         "--sudo", action="store_true", help="run the lab's sites, and nothing else, through sudo"
     )
     demo.add_argument("--no-samples", action="store_true", help="start with an empty leaderboard")
@@ -99,6 +102,7 @@ def _demo(args: argparse.Namespace) -> None:
         slurm=args.slurm,
         cpus=args.cpus,
         campus=args.campus,
+        is_course=args.course,
         samples=not args.no_samples,
         people=args.people,
         problems=args.problems,
