@@ -21,13 +21,15 @@ from tests.support.uploads import send
 SINGLES, ASKED = 5, 20
 OTHER_PEOPLE = SINGLES + 2
 REST_SECONDS = 5  # Of an idle site, before a lone entry.
-# The reference solves the problem, and then uses up the rest of 0.2 s.
+# An entry is the reference, which on a ranked input uses up the rest of 0.2 s. Padding the tiny gates too
+# would only hide what the portal adds.
 PADDING = """
 #include <time.h>
 static clock_t began;
 __attribute__((constructor)) static void begin(void) { began = clock(); }
 __attribute__((destructor)) static void pad(void) {
-    while (clock() - began < CLOCKS_PER_SEC / 5)
+    int is_ranked = clock() - began > CLOCKS_PER_SEC / 50;
+    while (is_ranked && clock() - began < CLOCKS_PER_SEC / 5)
         for (volatile int spin = 0; spin < 10000; spin++)
             continue;
 }
