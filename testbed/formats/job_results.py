@@ -229,6 +229,7 @@ class Report(BaseModel):
 
     # Judging.
     entries: dict[str, EntryReport] = {}
+    postponed: dict[str, Seconds] = {}  # The entries that were too slow for it, and what they would take.
     reference: ReferenceReport = ReferenceReport()
     tolerates_load: bool = False
     toolchain: dict[str, str] = {}

@@ -91,6 +91,7 @@ class JudgeSpec(JobSpec):
     remeasure: int = 0  # How many disturbed rounds of an entry may be measured again.
     gives_feedback: bool = False  # Whether entries first run on the starter kit's sample.
     prepares: bool = False  # It leaves inputs and answers on the site, for a job with the same seeds.
+    patience: float = 0  # An entry whose further rounds would keep the others for longer is postponed.
     rounds_before: int = 0  # How many rounds of the same measurement other jobs have, before this one's.
     yardstick_seed: str = ""  # Of an input on which all those jobs time the reference.
 
@@ -101,12 +102,13 @@ class JudgeSpec(JobSpec):
     def why_incomplete(self, report: Report) -> str:
         if self.prepares or (self.spanning and not self.spanning.leads):  # Only a leader has verdicts.
             return ""
-        if missing := [label for label in self.labels if label not in report.entries]:
+        labels = [label for label in self.labels if not (self.patience and label in report.postponed)]
+        if missing := [label for label in labels if label not in report.entries]:
             return f"entry {missing[0]} has no verdict"
         has_answer = self._stored_answers()
         timed = {
             f"entry {label}": (report.entries[label].rounds, list(has_answer))
-            for label in self.labels
+            for label in labels
             if report.entries[label].verdict == Verdict.ACCEPTED
         }
         if timed or not self.entries:

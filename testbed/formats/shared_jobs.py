@@ -19,11 +19,12 @@ def key(spec: Json, *needs: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def joined(specs: Sequence[Json]) -> Json:
+def joined(specs: Sequence[Json], patience: float) -> Json:
     """It has seeds of its own, so that if it fails, each job still has inputs that no entry has seen."""
     return specs[0] | {
         "entries": [entry for spec in specs for entry in spec["entries"]],
         "seeds": [secrets.token_hex(16) for _ in specs[0]["seeds"]],
+        "patience": patience,
         "gate_seed": secrets.token_hex(16),
         "order_seed": secrets.token_hex(16),
     }
@@ -36,7 +37,7 @@ def labels(spec: Json) -> list[str]:
 def share(spec: Json, shared_spec: Json, result: Json) -> tuple[Json, Json]:
     """The spec and the result that one of the jobs would have had, alone on the shared job's inputs."""
     entries = {label: result["entries"][label] for label in labels(spec)}
-    return shared_spec | {"entries": spec["entries"]}, result | {"entries": entries}
+    return spec | {name: shared_spec[name] for name in SEEDS}, result | {"entries": entries, "postponed": {}}
 
 
 def costs(report: Report, seconds: float) -> tuple[float, dict[str, float]]:
@@ -53,5 +54,5 @@ def costs(report: Report, seconds: float) -> tuple[float, dict[str, float]]:
     own, spent = {label: worked(entry) for label, entry in report.entries.items()}, report.reference.spent
     common = spent.gates + spent.rounds if spent else sum(one.seconds for one in report.reference.rounds)
     # Some work is done side by side, and some is in nobody's account.
-    pace = (report.seconds or seconds) / (common + sum(own.values()) or 1)
+    pace = 1 if report.postponed else (report.seconds or seconds) / (common + sum(own.values()) or 1)
     return pace * common, {label: pace * one for label, one in own.items()}

@@ -15,6 +15,7 @@ from testbed.models import Job
 GROUP_SECONDS, TIMES_COMMON = 45, 10
 WALL_SHARE = 1 / 4  # A group asks for the wall time of one job, and is planned to fill this much of it.
 MOST_JOBS, MOST_OF_A_PARTY = 32, 3
+PATIENCE_SECONDS, TIMES_LIKELY = 10, 3
 SAMPLES = 200
 JOBS_PER_SAMPLE = 8  # A few finished jobs say little about the next thirty.
 
@@ -29,7 +30,7 @@ class Costs:
     by_party: dict[str, float] = dataclasses.field(default_factory=dict)
 
     def own(self, job: Job) -> float:
-        return self.by_party.get(job.party, self.usual)
+        return job.own_seconds or self.by_party.get(job.party, self.usual)
 
 
 @dataclasses.dataclass
@@ -38,9 +39,15 @@ class Group:
     seconds: float | None  # None if no job like these has finished yet.
     is_flexible: bool  # Whether it is yet to be given a site, and perhaps company.
 
+    @property
+    def patience(self) -> float:
+        """For how long an entry may keep the others. One that is known to be slow is let finish."""
+        known = costs_of(self.jobs[0].share_key)
+        return max(PATIENCE_SECONDS, TIMES_LIKELY * max(map(known.own, self.jobs)))
+
 
 def costs_of(share_key: str) -> Costs:
-    done = Job.objects.filter(share_key=share_key, own_seconds__isnull=False).order_by("-finished_at")
+    done = Job.objects.filter(share_key=share_key, common_seconds__isnull=False).order_by("-finished_at")
     past = list(done.values_list("party", "own_seconds", "common_seconds")[:SAMPLES]) if share_key else []
     if not past:
         return Costs()

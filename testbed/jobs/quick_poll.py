@@ -35,6 +35,7 @@ def await_end(site: Site, job: Job, seconds: int) -> bool:
     """Whether the job left its result within that time. One sleeping process watches, and costs no CPU."""
     folder = f"runs/{job.key.hex}"
     lines = (
+        f"[ ! -e {folder}/result.json ] || exit",  # Or a result that polls refuse would keep them going.
         f"[ -s {folder}/{PID_FILE} ] || sleep 0.1; read -r pid <{folder}/{PID_FILE} || exit",
         f'timeout {seconds} tail --pid="$pid" -s 0.02 -f /dev/null',
         f"[ -e {folder}/result.json ] && echo {MARKER}",

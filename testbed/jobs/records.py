@@ -82,12 +82,17 @@ def _end_parts(shared: Job) -> None:
     if report := shared.report:
         common, own = shared_jobs.costs(report, shared.node_seconds / shared.node_count)
         for part in parts:
+            if shared.spec.get("patience") and (
+                slow := report.postponed.keys() & shared_jobs.labels(part.spec)
+            ):
+                requeue(parts.filter(pk=part.pk), own_seconds=sum(report.postponed[label] for label in slow))
+                continue
             spec, result = shared_jobs.share(part.spec, shared.spec, shared.result or {})
             seconds = sum(own[label] for label in shared_jobs.labels(spec))
             costs = {"common_seconds": common, "own_seconds": seconds}
             seconds += common / shared.part_count
             finish(part, Job.State.DONE, seconds, spec=spec, result=result, **costs)
-    elif parts.exclude(site=shared.site_id).exists():
+    elif parts.exclude(site=shared.site_id).exists():  # Their own site tells whose fault it is.
         requeue(parts, other_sites=[])
     else:
         fault = shared.fault

@@ -99,10 +99,10 @@ def _share(group: grouping.Group, site: Site) -> Job | None:
     if not (parts := _bundle(run, [whole[key] for key in keys])):
         run.bundle_path.unlink(missing_ok=True)
         return None
-    first = parts[0]
+    first, specs = parts[0], [part.spec for part in parts]
     shared = Job(
         site=site,
-        spec=shared_jobs.joined([part.spec for part in parts]) if first.share_key else first.spec,
+        spec=shared_jobs.joined(specs, group.patience) if first.share_key else first.spec,
         party=lanes.SHARED_PARTY,
         keeps_place=True,
         part_count=len(parts),

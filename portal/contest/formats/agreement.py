@@ -14,6 +14,7 @@ MARGIN_PERCENT = 3
 # pass at most 5% of the time.
 LOOKS = {4: 3.182, 8: 2.365}
 STRAY_PERCENT = 5  # Beyond what the inputs explain, for a later job on inputs of its own.
+LEAST_ROUNDS = 3  # A job whose entries failed early has too few to tell.
 
 Times = Mapping[str, Sequence[float]]  # By case, in the order of the rounds.
 
@@ -61,7 +62,9 @@ def decide(pairs: Sequence[Pair]) -> tuple[bool, Difference] | None:
 
 def stray(pairs: Sequence[Pair], times: Times) -> float | None:
     """By how many percent a later job's reference is off, if that is more than its inputs explain."""
-    for case in pairs[0]["own"].keys() & times.keys():
+    for case in pairs[0]["own"]:
+        if len(times.get(case, ())) < LEAST_ROUNDS:
+            continue
         usual = [_log(statistics.median(pair["own"][case])) for pair in pairs]
         off = _log(statistics.median(times[case])) - statistics.fmean(usual)
         if abs(off) > math.log1p(STRAY_PERCENT / 100) + 2 * statistics.stdev(usual):

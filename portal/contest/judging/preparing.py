@@ -25,11 +25,15 @@ LONGEST_REFERENCE_SECONDS = 5  # Other work has to wait for a preparation, so it
 
 def request(problem: Problem, reference_seconds: float | None) -> None:
     """Call this after a verdict, under the problem's lock."""
-    is_short = reference_seconds and reference_seconds <= LONGEST_REFERENCE_SECONDS
-    if is_short and like_sites.can_compare(problem.package.manifest):
-        row, _ = Preparation.objects.get_or_create(problem=problem)
-        unprepared = Preparation.objects.filter(pk=row.pk, secret="")
-        unprepared.update(due_at=timezone.now() + REST, requests=F("requests") + 1)
+    rows, is_long = (
+        Preparation.objects.filter(problem=problem),
+        (reference_seconds or 0) > LONGEST_REFERENCE_SECONDS,
+    )
+    if is_long or not like_sites.can_compare(problem.package.manifest):
+        return
+    if reference_seconds:  # A failed entry doesn't tell how long the reference takes.
+        rows.get_or_create(problem=problem)
+    rows.filter(secret="").update(due_at=timezone.now() + REST, requests=F("requests") + 1)
 
 
 def advance(lease: work.Lease[Preparation]) -> None:

@@ -149,6 +149,7 @@ class Job:
     deals: dict[str, dict[str, Any]] = field(default_factory=dict)  # Of fragments, by each entry's label.
     gives_feedback: bool = False
     prepares: bool = False  # It has no entries, and leaves inputs and answers for a job with the same seeds.
+    patience: float = 0  # An entry whose further rounds would keep the others for longer is postponed.
     rounds_before: int = 0  # How many rounds of the same measurement other jobs have, before this one's.
     yardstick_seed: str = ""  # Of an input on which all those jobs time the reference.
     is_trial: bool = False  # An author's check on their own machine, where no disturbance ends the job.
@@ -211,6 +212,7 @@ def _job(folder: Path, data: dict[str, Any]) -> Job:
         site=str(data.get("site", "local")),
         rounds_before=int(data.get("rounds_before", 0)),
         yardstick_seed=str(data.get("yardstick_seed", "")),
+        patience=float(data.get("patience", 0)),
         is_trial=data.get("is_trial") is True,
         prepares=data.get("prepares") is True and not labels,
         gives_feedback=data.get("gives_feedback") is True,

@@ -38,6 +38,7 @@ class Judge:
         self.validator = None if job.labels or job.prepares else Validator(job, problem, self.programs)
         self.hashes: dict[Slot, str] = {}
         self.yardstick: dict[str, list[float]] = {}
+        self.postponed: dict[str, float] = {}
 
     def run(self) -> dict[str, Any]:
         if self.job.prepares:
@@ -52,6 +53,7 @@ class Judge:
         return {
             "reference": reference,
             "entries": {entry.label: self._report(entry) for entry in self.entries},
+            **({"postponed": self.postponed} if self.postponed else {}),
             "toolchain": {"reference": compiler} | toolchain(self.job, self.programs.entry_builder),
             "tolerates_load": self.job.tolerates_load,
             **(self.leader.finish() if self.leader else {}),
@@ -91,9 +93,18 @@ class Judge:
                     self.progress("rounds", index, len(self.job.seeds))
                     self._time_yardstick(index, case)
                     self._round((index, case), self._measured_on(case))
+            self._postpone_slow_entries(index + 1)
         for case in self.problem.cases if self.entries else ():
             self._repeat_slow_rounds(case)
         self.programs.require_data_unchanged()
+
+    def _postpone_slow_entries(self, rounds_done: int) -> None:
+        """They get no verdict, but an estimate of what they would cost another job."""
+        for entry in [entry for entry in self.entries if entry.cases and self.job.patience]:
+            left = entry.spent["rounds"] / rounds_done * (len(self.job.seeds) - rounds_done)
+            if left > self.job.patience and len(self.entries) > 1:
+                self.entries.remove(entry)
+                self.postponed[entry.label] = entry.build.seconds + sum(entry.spent.values()) + left
 
     def _still_accepted(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.verdict == ACCEPTED]

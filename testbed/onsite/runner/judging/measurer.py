@@ -132,7 +132,12 @@ class Measurer:
         solution = self.programs.solve(program, case.within(seconds), given)
         made = measurements.of_run(program, solution, case.limits, is_stretched=seconds > case.limits.seconds)
         if made.verdict == ACCEPTED and entry is not self.reference:
+            began = time.monotonic()
             is_right, made.checker_message = self.programs.check(given, answer, made.output)
+            if made.output == answer:  # Most entries print this, so its one check is no cost of the first.
+                stage, took = "rounds" if timed else "gates", time.monotonic() - began
+                entry.spent[stage] -= took
+                self.reference.spent[stage] += took
             if not is_right:
                 return replace(made, verdict="wrong_answer", failure="gave a wrong answer")
         if made.verdict == ACCEPTED and self.problem.is_timed_by_harness:

@@ -16,7 +16,7 @@ from testbed.models import Health, Job, JobQueue, Provisioning, Site
 from testbed.models.blocks import Block, BlockSettings
 from testbed.models.bookings import Booking
 from tests.support.contest import hours
-from tests.support.rush import Rush, numbers
+from tests.support.rush import Rush, numbers, reported
 from tests.support.sites import rig
 
 
@@ -95,10 +95,20 @@ def test_a_fault_costs_only_the_entry_that_met_it(rush, kind):
     rows = [fresh(entry).judging for entry in (first, culprit, last)]
     assert [row.faults + row.disturbances for row in rows] == [0, 1, 0]
     rush.step(rows[1])
-    (again,) = rush.release()
-    assert numbers(again) == [first.pk, last.pk]
+    again, alone = rush.release()
+    assert (numbers(again), numbers(alone)) == ([first.pk, last.pk], [culprit.pk])
     rush.end_job(again)
     assert [bool(fresh(entry).verdict) for entry in (first, culprit, last)] == [True, False, True]
+
+
+def test_an_entry_that_turns_out_slow_is_left_for_a_job_of_its_own(rush):
+    slow, quick = rush.queue(2)
+    (shared,), _ = rush.release(), rush.queue(2)
+    made = reported(shared, postponed={str(slow.pk): 60})
+    del made["entries"][str(slow.pk)]
+    rush.end_job(shared, result=made)
+    assert (fresh(quick).verdict, fresh(slow).verdict, fresh(slow).judging.faults) == ("accepted", "", 0)
+    assert [(numbers(job), job.likely_seconds) for job in rush.release()] == [([slow.pk], pytest.approx(61))]
 
 
 def test_after_a_loss_that_names_nobody_each_entry_runs_alone(rush):

@@ -70,3 +70,10 @@ def test_a_time_limit_on_a_ready_input_does_not_count_if_the_reference_has_slowe
     }
     result, _ = judge({"a": sleeper}, seconds=3, is_trial=False, tolerates_load=False)
     assert result["fault"]["kind"] == "disturbed"
+
+
+@pytest.mark.parametrize(("patience", "judged", "postponed"), [(1e-9, ["b"], ["a"]), (1e9, ["a", "b"], [])])
+def test_an_entry_that_would_keep_the_others_too_long_is_postponed(judge, patience, judged, postponed):
+    result, _ = judge({"a": ECHO, "b": ECHO}, rounds=2, patience=patience)
+    assert (list(result["entries"]), list(result.get("postponed", {}))) == (judged, postponed)
+    assert len(result["entries"]["b"]["rounds"]) == 2
