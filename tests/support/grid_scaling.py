@@ -73,7 +73,7 @@ def node_memory(folder):
         assert (verdicts.result(), len(peaks)) == ({"tuned.c": "accepted"}, 3), peaks
         return sum(peaks.values())
 
-    small, large = peak_mb(SIDE), peak_mb(math.ceil(SIDE * math.sqrt(10)))
+    small, large = peak_mb(SIDE // 2), peak_mb(math.ceil(SIDE / 2 * math.sqrt(10)))
     return {"node_memory_10x": round(large / small, 2), "node_mb": round(small), "node_mb_10x": round(large)}
 
 
