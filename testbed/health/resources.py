@@ -13,6 +13,7 @@ from testbed.schedulers.adapter import Node
 
 HEADINGS = ("site", "run_by", "addresses", "nodes", "cpus", "mismatches")
 UNKNOWN = "unknown"
+LAB_INTERNET = ipaddress.ip_network("198.18.0.0/16")  # The network between the lab's sites.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,15 +62,16 @@ def measured(site: Site, nodes: Sequence[Node], found: Answer) -> dict[str, Any]
         "nodes": len(sizes),
         "cpus": sum(sizes) if sizes and all(sizes) else None,
         "node_cpus": sorted(set(sizes) - {0}),
-        "addresses": _kind(untrusted.part(untrusted.part(found, "addresses"), "names")) or kept,
+        "addresses": _kind(site, untrusted.part(untrusted.part(found, "addresses"), "names")) or kept,
     }
 
 
-def _kind(addresses: Answer) -> str:
+def _kind(site: Site, addresses: Answer) -> str:
     """A node is public if any of its addresses is."""
     kinds = set()
     for listed in addresses.values():
         with contextlib.suppress(ValueError):
             if parsed := [ipaddress.ip_address(word) for word in str(listed).split()]:
-                kinds.add("public" if any(address.is_global for address in parsed) else "private")
+                is_public = any(one.is_global or (site.is_lab and one in LAB_INTERNET) for one in parsed)
+                kinds.add("public" if is_public else "private")
     return "mixed" if len(kinds) > 1 else "".join(kinds)

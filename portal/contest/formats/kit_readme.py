@@ -82,7 +82,8 @@ def _first_steps(package: Package, settings: Settings, files: Collection[str]) -
         "Read `statement.md`, then write your program and try it. "
         "You need Python 3.9 or later and a compiler.",
         f"```sh\n{commands}\n```",
-        f"When it is right, upload it on the problem's page, or run `gridchallenge submit {mine} --wait`.",
+        "When it is right, upload it on the problem's page, or run "
+        f"`gridchallenge submit {mine} --problem {package.name} --wait`.",
         _table(("File", "What it is"), rows),
     ]
 

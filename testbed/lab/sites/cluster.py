@@ -176,7 +176,9 @@ class Cluster:
         rootfs.prepare_front_end(self._root(name), state.seed_folder(self._folder, name), self._record)
 
     def _open_ports(self) -> None:
-        self._relays.append(Relay(self._record.port, self._hosts[self._record.name].pid))
+        record = self._record  # The portal tells a public site by the address at which its SSH arrives.
+        address = record.wan_addresses.get(record.name, "127.0.0.1")
+        self._relays.append(Relay(record.port, self._hosts[record.name].pid, [address]))
 
     def _connect_hosts(self) -> None:
         front_end = self._hosts[self._record.name]

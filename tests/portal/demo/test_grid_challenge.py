@@ -44,7 +44,11 @@ def test_more_sites_climb_the_board_and_the_final_names_one_winner(tmp_path):
         assert (first["team"], second["team"]) == (TEAM, RIVAL)
         assert [one["site"] for one in first["shape"]["sites"]] == ["alpha", "beta", "gamma"]
         assert first["node_seconds"] == pytest.approx(3 * first["seconds"], abs=0.01)
-        assert "gamma (private)" in portal.output
+        assert [one["addresses"] for one in portal.api("GET", "status")["sites"]] == [
+            "public",
+            "public",
+            "private",
+        ]
         routes = portal.api("GET", "routes")["routes"]
         assert [route["via"] for route in routes if route["target"] == "gamma"] == [["gamma"]] * 2
 

@@ -158,7 +158,9 @@ def test_rootless(machine, ssh_client):
 def test_rootless_slurm_with_accounting(machine):
     require_sites(SiteSpec("alpha", scheduler="slurm", accounting=True))
     machine.give_subuids()
-    machine.user("gridchallenge lab up --sites 1 --accounting alpha")
+    probe = "from testbed.lab import detection; print(detection.why_no_network_between_sites())"
+    assert machine.user("python3 -", input=probe.encode()) == ""
+    machine.user("gridchallenge lab up --sites 1 --accounting alpha --private alpha --cpus 1")
     assert answers(machine.sites()[0].port)
     job = "srun --exclusive bwrap --unshare-all --ro-bind / / --proc /proc uname -n"
     assert machine.user(f"gridchallenge lab shell alpha --user judge -- {job}") == "alpha-n1"
