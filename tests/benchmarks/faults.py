@@ -1,4 +1,4 @@
-"""A seeded fault run: a portal with two workers, a fork site and a Slurm site, broken while it is used."""
+"""A seeded fault run: a portal with two workers, and four sites, broken while it is used."""
 
 import argparse
 import contextlib
@@ -34,7 +34,7 @@ def stage(lab):
     span = {"opens_at": event.starts_at, "closes_at": event.ends_at}
     phase = Phase(kind="preliminary", **span, quota=QUOTA, daily_quota=None)
     schedule.configure(event, [phase], visibility="public", freezes_at=None, actor=organiser)
-    first, second = (lab_sites.enrol(lab, site, event) for site in lab.sites())
+    first, second = (lab_sites.enrol(lab, site, event) for site in lab.sites() if not site.wan)
     event.problems.update(site=first)
     copy = event.problems.get()
     copy.pk, copy.name, copy.site = None, "objects-again", second
@@ -46,8 +46,10 @@ def run(portal, lab, count, seed):
     from portal.contest.judging import first_verdict
     from tests.support.faults import audit, injection
     from tests.support.faults.crowd import Crowd
+    from tests.support.faults.finals import Finals
 
     organiser, event = stage(lab)
+    finals = Finals(lab, organiser)
     dice, verdicts, done, released = random.Random(seed), audit.Verdicts(), Counter(), 0
     crowd, injector = Crowd(portal.url, event, seed), injection.Injector(portal, lab, dice)
     crowd.start()
@@ -56,6 +58,7 @@ def run(portal, lab, count, seed):
         nonlocal released
         released += first_verdict.retry(event, organiser)  # After three faults an entry waits for a person.
         verdicts.look()
+        finals.step(goes_on=not crowd.leaving.is_set())
         return len(verdicts.seen)
 
     while done.total() < count and not crowd.failure:
@@ -75,15 +78,15 @@ def run(portal, lab, count, seed):
     while True:
         judged()
         is_late = time.monotonic() > end
-        if is_late or not verdicts.lost(crowd):
+        if is_late or (finals.step(goes_on=False) and not verdicts.lost(crowd)):
             faults = {"drifted": audit.drifted(lab, crowd), "orphaned": audit.orphaned(lab)}
             if is_late or not any(faults.values()):
                 break
         time.sleep(2)
     faults |= {
         "lost": verdicts.lost(crowd),
-        "duplicated": verdicts.duplicated(),
-        "wrong": verdicts.wrong(crowd),
+        "duplicated": verdicts.duplicated() + finals.redone(),
+        "wrong": verdicts.wrong(crowd) + finals.wrong(),
     }
     faults["overcharged"] = audit.overcharged(crowd, QUOTA)
     return faults, {
@@ -93,7 +96,8 @@ def run(portal, lab, count, seed):
         "people": len(crowd.clients),
         "acknowledged": len(crowd.acknowledged),
         "unanswered_requests": crowd.unanswered,
-        "released_by_organiser": released,
+        "released_by_organiser": released + finals.released,
+        **finals.figures(),
     }
 
 
@@ -118,7 +122,8 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         lab = Lab(folder / "lab")
         stack.callback(lab.destroy)
-        lab.up([SiteSpec("alpha"), SiteSpec("beta", scheduler="slurm")])
+        private = [SiteSpec(name, "slurm", wan="private") for name in ("gamma", "delta")]
+        lab.up([SiteSpec("alpha"), SiteSpec("beta", scheduler="slurm"), *private])
         redis = stack.enter_context(Redis())
         env = {"REDIS_URL": redis.url, "GRIDCHALLENGE_WORKERS": "2", "GRIDCHALLENGE_HEALTH_SECONDS": "10"}
         if postgres := Postgres.shared():

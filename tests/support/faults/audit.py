@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from portal.contest.models import Submission
 from portal.contest.rules import phases
-from testbed.models import Job, Site
+from testbed.models import Job
 from tests.support.sites import rig
 
 
@@ -28,7 +28,7 @@ class Verdicts:
         return [number for number in crowd.acknowledged if not self.seen[number]]
 
     def duplicated(self):
-        copies = Counter(Submission.objects.values_list("sha256", flat=True))
+        copies = Counter(Submission.objects.values_list("sha256", "team"))
         return [key for key, count in copies.items() if count > 1] + [
             number for number, verdicts in self.seen.items() if len(verdicts) > 1
         ]
@@ -53,7 +53,7 @@ def overcharged(crowd, quota):
 def drifted(lab, crowd):
     """Sites whose key files don't hold exactly each person's last key."""
     found = []
-    for site in Site.objects.all():
+    for site in crowd.event.sites.all():
         names = dict(site.accounts.values_list("person", "name"))
         wanted = {(names.get(person.pk), key.split()[1]) for person, key in crowd.keys.items()}
         lines = rig.root(lab, site.name, "cd /etc/ssh/keys; grep -Ho 'AAAA[^ ]*' gc* || true").splitlines()

@@ -86,7 +86,8 @@ class Crowd(threading.Thread):
         verdict = list(PROGRAMS)[len(self.acknowledged) % len(PROGRAMS)]
         upload = Upload("solve.c", f"{PROGRAMS[verdict]}// {len(self.acknowledged)}\n".encode())
         problem = self.random.choice(sorted(self.event.problems.values_list("name", flat=True)))
-        entry = self.insist(lambda: self.clients[person].call("POST", "submissions", upload, problem=problem))
+        where = {"event": self.event.slug, "problem": problem}
+        entry = self.insist(lambda: self.clients[person].call("POST", "submissions", upload, **where))
         self.acknowledged[entry["id"]] = verdict
 
     def insist(self, request):
