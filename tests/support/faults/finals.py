@@ -9,7 +9,7 @@ from portal.contest.models import Runoff, RunoffPiece
 from portal.contest.organising import problems, site_choice
 from portal.demo import lab_sites
 from testbed.models import Route
-from tests.support import factories, small_problem
+from tests.support import factories, small_problem, smaller_packages
 
 # A final has at least one job for each shape. The first two are relayed through both front ends.
 SHAPES = ("gamma,delta", "delta,gamma", "gamma")
@@ -20,7 +20,9 @@ class Finals:
         self.event, self.organiser = factories.event(slug="grid"), organiser
         sites = [lab_sites.enrol(lab, site, self.event, judge_only=True) for site in lab.sites() if site.wan]
         self.event.sites.set(sites)
-        self.problem = problems.add(self.event, small_problem.bundled()["objects-grid"], organiser)
+        package = small_problem.bundled()["objects-grid"]
+        package = smaller_packages.edited(package, "problem.toml", "final = 3", "final = 3\nfurther = 3")
+        self.problem = problems.add(self.event, package, organiser)
         site_choice.choose(self.problem, sites, organiser)
         source = self.problem.package.samples()["tuned.c"]
         for number, shape in enumerate(SHAPES):
