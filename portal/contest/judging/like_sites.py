@@ -127,8 +127,8 @@ def _begin(problem: Problem, site: Site) -> None:
     rows, is_testing = Agreement.objects.filter(pk=row.pk), row.state == Agreement.State.TESTING
     if row.basis != _basis(problem) or (not is_testing and row.expires_at <= timezone.now()):
         measuring.cancel_runs(rows)
-        fresh = {"state": Agreement.State.TESTING, "pairs": [], "finding": "", "run": None, "fault_kind": ""}
-        rows.update(basis=_basis(problem), **fresh, **measuring.FRESH_TRIES)
+        rows.update(state=Agreement.State.TESTING, basis=_basis(problem), pairs=[], finding="")
+        rows.update(run=None, fault_kind="", **measuring.FRESH_TRIES)
     work.schedule_now(rows.filter(state=Agreement.State.TESTING, due_at=None))
 
 

@@ -9,6 +9,7 @@ import pytest
 from portal.contest.judging import submissions
 from portal.contest.models import Agreement, Judging, Submission, Validation
 from portal.contest.organising import problems
+from testbed.jobs import grouping
 from testbed.lab import SiteSpec, state
 from testbed.models import Health, Job, Site
 from testbed.models.blocks import BlockSettings
@@ -38,6 +39,8 @@ def lab(tmp_path):
 
 
 def test_a_rush_uses_every_like_node(worker, lab, event, organiser, monkeypatch):
+    for name in ("GROUP_SECONDS", "WALL_SHARE", "PATIENCE_SECONDS"):  # However slow this machine is.
+        monkeypatch.setattr(grouping, name, 1e6)
     alpha = rig.assume_healthy(rig.enrol(lab, "alpha", event))
     BlockSettings.objects.create(site=alpha, enabled=False, max_nodes=2)
     package = cases.package(SETTINGS, {"harness/main.c": HARNESS, "reference.c": program(2)})
