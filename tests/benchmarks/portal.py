@@ -26,6 +26,7 @@ from tests.support.portal import RunningPortal
 TEAMS, ENTRIES_EACH, SITES = 1000, 50, 50
 COURSE_PROBLEMS, COURSE_ENTRIES_EACH = 20, 5
 READERS, READ_SECONDS, READ_ROUNDS, VERDICT_SECONDS = 50, 4, 3, 2
+NOBODY = [""] * READERS
 UPLOADS, UPLOAD_BYTES, RUSH_SECONDS, LAST_MARGIN_SECONDS = 200, 1024 * 1024, 10, 0.25
 IDLE_SECONDS, STARTS = 20, 10
 # They pack every round of every entry, which takes seconds for each reading.
@@ -131,24 +132,16 @@ def read(portal, path, cookies, expected, seconds=READ_SECONDS):
 
 
 @contextlib.contextmanager
-def verdicts(world):
-    """A new leader every few seconds, which is the worst for a cache: every rank changes.
-
-    In the course it leads the first problem, which changes every total and may move late days.
-    """
+def verdicts(problem):
+    """A new leader every few seconds, which is the worst for a cache: every rank changes."""
     from tests.support import large_event
 
-    stop, problems = threading.Event(), (world.problem, world.course.problems.first())
-    failed = [
-        list(each.submissions.filter(seconds=None).values_list("pk", flat=True)[:500]) for each in problems
-    ]
+    entries, stop = problem.submissions, threading.Event()
+    failed = list(entries.filter(seconds=None).values_list("pk", flat=True)[:500])
 
     def judge():
         while not stop.wait(VERDICT_SECONDS):
-            for problem, keys in zip(problems, failed, strict=True):
-                problem.submissions.filter(pk=keys.pop()).update(
-                    **large_event.accepted(0.04 + len(keys) / 10_000)
-                )
+            entries.filter(pk=failed.pop()).update(**large_event.accepted(0.04 + len(failed) / 10_000))
 
     with ThreadPoolExecutor(1) as pool:
         judging = pool.submit(judge)
@@ -159,7 +152,7 @@ def verdicts(world):
         judging.result()
 
 
-def boards(portal, world, members):
+def sessions(members):
     from django.test import Client as Browser
 
     def session(member):
@@ -167,36 +160,47 @@ def boards(portal, world, members):
         browser.force_login(member.person)
         return browser.cookies.output(attrs=[], header="", sep=";").strip()
 
-    board, nobody = world.contest.url("leaderboard", world.problem.name), [""] * READERS
-    standing, sessions = (
-        f"/events/{world.course.slug}/standing/",
-        [session(each) for each in members[-READERS:]],
-    )
-    pages = {
-        "login": ("/accounts/login/", nobody, b'type="password"'),
-        "leaderboard": (board, nobody, b'<td class="number rank">100</td>'),
-        "logged_in": (board, sessions, b"Log out"),
-        "standing": (standing, nobody, b"hw%d</a>" % COURSE_PROBLEMS),
-        "logged_in_standing": (standing, sessions, b"your team"),
-    }
-    times, cpu = {name: [] for name in pages}, dict.fromkeys(pages, 0)
-    for page in pages.values():
-        read(portal, *page, seconds=1)  # Each process has yet to load its templates, and to read the course.
-    with verdicts(world):
+    return [session(each) for each in members[-READERS:]]
+
+
+def against_login(portal, problem, pages, login="login"):
+    """Read the pages and the login page in turns, while the problem gets verdicts."""
+    every = {login: ("/accounts/login/", NOBODY, b'type="password"')} | pages
+    times, cpu = {name: [] for name in every}, dict.fromkeys(every, 0)
+    for page in every.values():
+        read(portal, *page, seconds=1)  # Each process has yet to load its templates, and to fill its caches.
+    with verdicts(problem):
         for _ in range(READ_ROUNDS):
-            for name, page in pages.items():
+            for name, page in every.items():
                 before = cpu_seconds(portal)
                 times[name] += read(portal, *page)
                 cpu[name] += cpu_seconds(portal) - before
     p95 = {name: statistics.quantiles(found, n=20)[-1] for name, found in times.items()}
     return {
-        "leaderboard_vs_login": p95["leaderboard"] / p95["login"],
-        "standing_vs_login": p95["standing"] / p95["login"],
-        "logged_in_standing_vs_login": p95["logged_in_standing"] / p95["login"],
-        "logged_in_vs_login": p95["logged_in"] / p95["login"],
-        **{f"{name}_p95_ms": 1000 * p95[name] for name in pages},
-        **{f"{name}_cpu_ms": 1000 * cpu[name] / len(times[name]) for name in pages},
+        **{f"{name}_vs_login": p95[name] / p95[login] for name in pages},
+        **{f"{name}_p95_ms": 1000 * p95[name] for name in every},
+        **{f"{name}_cpu_ms": 1000 * cpu[name] / len(times[name]) for name in every},
     }
+
+
+def boards(portal, world, members):
+    board = world.contest.url("leaderboard", world.problem.name)
+    pages = {
+        "leaderboard": (board, NOBODY, b'<td class="number rank">100</td>'),
+        "logged_in": (board, sessions(members), b"Log out"),
+    }
+    return against_login(portal, world.problem, pages)
+
+
+def standing(portal, world, members):
+    """The new leaders are in the first problem, where they change every total and may move late days."""
+    page = f"/events/{world.course.slug}/standing/"
+    pages = {
+        "standing": (page, NOBODY, b"hw%d</a>" % COURSE_PROBLEMS),
+        "logged_in_standing": (page, sessions(members), b"your team"),
+    }
+    figures = against_login(portal, world.course.problems.first(), pages, login="standing_login")
+    return figures | {"standing_pss_mb": pss_mb(portal)}
 
 
 def rush(portal, world, members):
@@ -278,7 +282,7 @@ def main():
         with override_settings(PASSWORD_HASHERS=quick, ACCOUNT_REAUTHENTICATION_TIMEOUT=3600):
             world, members, figures = stage()
         with portal:
-            for measure in (boards, client_start, idle, rush):
+            for measure in (boards, client_start, idle, standing, rush):
                 figures |= measure(portal, world, members)
                 say(figures)
     print(json.dumps({name: round(n, 2) if isinstance(n, float) else n for name, n in figures.items()}))

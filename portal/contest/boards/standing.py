@@ -54,13 +54,13 @@ class Standing:
     work: list[Work] = dataclasses.field(repr=False)
     memo: caching.Memo = dataclasses.field(default_factory=caching.Memo, repr=False)
 
-    @functools.cached_property
+    @property
     def most(self) -> Decimal:
-        return sum((column.terms.most for column in self.tally.columns.values()), ZERO)
+        return self.memo.get("most", lambda: sum((each.terms.most for each in self.work), ZERO))
 
-    @functools.cached_property
+    @property
     def by_team(self) -> dict[int, Row]:
-        return {row.team_id: row for row in self.rows}
+        return self.memo.get("by team", lambda: {row.team_id: row for row in self.rows})
 
     def cell(self, problem: Problem, team_id: int) -> Cell | None:
         column = self.tally.columns.get(problem.name)
@@ -76,7 +76,10 @@ def has_points(audience: Audience) -> bool:
 
 def of(audience: Audience) -> Standing:
     audience.require_boards()
-    return _keeper(audience.event.pk, audience.frozen_at, audience.sees_pseudonyms).current(audience)
+    kept = _keeper(audience.event.pk, audience.frozen_at, audience.sees_pseudonyms).current(audience)
+    # The kept problems are an earlier request's, and may differ in what points don't depend on.
+    problems = {problem.pk: problem for problem in audience.tabs}
+    return dataclasses.replace(kept, problems=[problems[each.pk] for each in kept.problems])
 
 
 def own(audience: Audience, team_id: int) -> Tally:

@@ -31,7 +31,7 @@ def page(request: HttpRequest, event: Event) -> HttpResponse:
         "has_points": bool(seen.problems),  # It saves the header a query.
         "is_preview": audience != Audience.reading(request, event),
         "page": shown,
-        "headings": seen.memo.get("headings", lambda: _headings(event, seen)),
+        "headings": seen.memo.get(("headings", event.slug), lambda: _headings(event, seen)),
         "most": plain(seen.most),
         "lines": mark_safe("\n".join(lines.values())),
     }

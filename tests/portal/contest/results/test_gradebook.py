@@ -11,7 +11,8 @@ from accounts.formats.roster.reader import read_roster
 from accounts.models import Event, Invitation, Registration
 from accounts.people import invitations, rosters, tokens
 from portal.contest.formats import gradebooks
-from portal.contest.models import Disqualification
+from portal.contest.models import Disqualification, Problem
+from portal.contest.models.reports import ReportRules
 from portal.workflows import erasure, personal_data
 from tests.support.course import RIGHT, STEPS
 from tests.support.free_routine import file
@@ -76,7 +77,7 @@ def test_canvas_gets_its_own_ids_back_whatever_students_call_themselves(course, 
         ["Okafor, Nia", "5101", "00412233", "nokafor@example.edu", "HPC 001", "5.4"],
         ["Berg, Tomás", "5102", "", "tberg@example.edu", "HPC 001 and HPC 002", "0"],
     ]
-    assert "Download 1 problem for 2 students" in text(client.get(course.url("gradebook")))
+    assert "It has 1 problem for 2 students" in text(client.get(course.url("gradebook")))
     sheet = csv.DictReader(io.StringIO(client.get(course.url("results-grading")).content.decode("utf-8-sig")))
     graded = {row["email"]: (row["one_points"], row["one_days_late"], row["total_points"]) for row in sheet}
     assert graded[nia.email] == ("5.4", "1", "5.4")
@@ -168,6 +169,19 @@ def test_whoever_has_an_unknown_grade_or_id_is_named_and_has_no_row(course, one)
     assert "No problem is ticked" in text(client.get(course.url("gradebook"), {"problem": ""}))
     for query in ({"problem": "nothing"}, {"system": "other"}):
         assert client.get(course.url("gradebook-csv"), query).status_code == 404
+
+
+def test_a_problem_is_sent_by_default_once_it_is_closed_and_its_marks_are_released(course):
+    enrol(course, MOODLE)
+    course.problem("one", RIGHT)
+    course.ask_for_report(course.problem("two", due=-5), 3, released=False)
+    assert downloaded(course)[0][3:] == []
+
+    Problem.objects.filter(name="one").update(is_open=False, keeps_board=True)
+    assert downloaded(course)[0][3:] == ["One"]
+
+    ReportRules.objects.update(released_at=course.now)
+    assert downloaded(course)[0][3:] == ["Two", "One"]
 
 
 def test_a_title_that_canvas_would_misread_gives_way_to_the_name():
