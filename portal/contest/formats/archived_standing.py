@@ -50,10 +50,8 @@ def written(tally: Tally, teams: Mapping[int, int]) -> Json:
 
 def days_late(problem: Json, entry: Json, zone: tzinfo) -> int:
     """Extensions are private, so the days are stated. They can be fewer than the dates give, but no more."""
-    days, most = (
-        entry["days_late"],
-        lateness.days_late(*map(datetime.fromisoformat, (problem["due_at"], entry["received_at"])), zone),
-    )
+    due_at, received_at = map(datetime.fromisoformat, (problem["due_at"], entry["received_at"]))
+    days, most = entry["days_late"], lateness.days_late(due_at, received_at, zone)
     if type(days) is not int or not 0 <= days <= most:
         raise Disagreement(f"Entry {entry['id']} is not {days} days late by its problem's dates.")
     return days

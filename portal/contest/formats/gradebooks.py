@@ -65,8 +65,7 @@ def _moodle(assignments: Sequence[Assignment], grades: Grades) -> Sheet:
     rows: list[list[object]] = [[one.name, *_moodle_ids(one), *own] for one, own in grades]
     # Moodle gives the grades of a row whose id is empty to the student of the row before.
     if not all(one.student_id.strip("0") for one, _ in grades):
-        for row in (headings, *rows):
-            del row[1]
+        return headings[:1] + headings[2:], [row[:1] + row[2:] for row in rows]
     return headings, rows
 
 
