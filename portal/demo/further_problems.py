@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from accounts.errors import Refused
 from accounts.models import Event
 from portal.contest.formats.problems import packages
-from portal.contest.judging import placements, validating
+from portal.contest.judging import validating
 from portal.contest.models import Problem, Validation
 from portal.contest.organising import problems, site_choice
 from portal.demo import sample_event
@@ -54,7 +54,7 @@ def open_validated(names: Sequence[str], *, samples: bool) -> list[str]:
 def _offer_pool(problem: Problem) -> None:
     """Every node of every site, unless the problem has no pool or the organiser has set it."""
     sites = list(problem.event.sites.contactable().order_by("name"))
-    if sites and problem.package.manifest.shape.pool and not placements.offered(problem):
+    if sites and problem.package.manifest.shape.pool and not problem.placements.exists():
         site_choice.choose(
             problem, sites, sample_event.organiser(), nodes=[len(site.node_names) or 1 for site in sites]
         )

@@ -17,7 +17,8 @@ def create_tables() -> None:
     replaced = {key for migration in migrations.values() for key in migration.replaces}
     row = MigrationRecorder.Migration
     with connection.schema_editor() as editor:  # One transaction, so an interrupted start leaves nothing.
-        for model in (row, *apps.get_models()):
+        editor.create_model(row)
+        for model in apps.get_models():
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
         row.objects.bulk_create(row(app=app, name=name) for app, name in sorted({*migrations, *replaced}))

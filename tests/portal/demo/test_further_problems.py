@@ -1,6 +1,7 @@
 import pytest
 
 from portal.cli.main import main
+from portal.contest.judging import placements
 from portal.contest.models import Submission, Validation
 from portal.demo import further_problems, sample_event
 from testbed.models import Site
@@ -34,6 +35,24 @@ def test_a_problem_opens_once_it_is_validated_and_gets_its_samples_once(demo, sa
         assert demo.problems.get(name="matmul").is_open
         assert entries("matmul") == [("Sample: plain C", "plain.c"), ("Sample: tuned C", "tuned.c")] * samples
     assert len(entries("objects")) == 3
+
+
+@pytest.mark.parametrize("is_offered", [True, False])
+def test_the_grid_problem_has_every_node_and_its_tuned_sample_takes_every_site(demo, is_offered):
+    beta = Site(name="beta", host="127.0.0.1", host_key="never contacted", scheduler="slurm", nodes="a\nb")
+    editing.save(beta, None).events.add(demo)
+    if is_offered:
+        further_problems.offer_grid_problem(demo)
+    waiting = further_problems.add(["objects-grid"], demo)
+    Validation.objects.update(has_passed=True)
+    assert further_problems.open_validated(waiting, samples=True) == []
+    problem = demo.problems.get(name="objects-grid", is_open=True)
+    assert {site.name: nodes for site, nodes in placements.offered(problem).items()} == {
+        "alpha": 1,
+        "beta": 2,
+    }
+    taken = {entry.file_name: len(entry.shape.shares) for entry in problem.submissions.all()}
+    assert taken == {"plain.c": 1, "openmp.c": 1, "tuned.c": 2}
 
 
 def test_a_problem_that_cannot_open_is_explained_and_not_waited_for(demo, capsys):
