@@ -8,6 +8,7 @@ from testbed.connection import untrusted
 from testbed.formats.job_specs import ProbeSpec, ShapeSpec
 from testbed.jobs import runs, support
 from testbed.models import Health, Job, Site
+from testbed.onsite.runner.job import CONFINED_MPI
 from testbed.schedulers.shapes import TYPES, Shape
 
 INTERVAL = timedelta(days=1)
@@ -37,7 +38,7 @@ def to_try(site: Site) -> list[str]:
     possible = [name for name in TYPES if found[name].state != support.IMPOSSIBLE]
     if age >= INTERVAL or not health.types_on_one_node:
         return possible
-    return possible if age >= RETRY and any(health.types_on_one_node.values()) else []
+    return possible if age >= RETRY and _has_failure(health.types_on_one_node) else []
 
 
 def record(site: Site) -> None:
@@ -65,7 +66,7 @@ def request_across_nodes(site: Site, after: Job) -> runs.Request | None:
     if not (health.types_on_one_node and types and usable >= TWO_NODES.nodes):
         return None
     tested_at = health.across_nodes_tested_at
-    is_settled = health.types_across_nodes and not any(health.types_across_nodes.values())
+    is_settled = health.types_across_nodes and not _has_failure(health.types_across_nodes)
     if is_settled and tested_at and tested_at > (health.one_node_tested_at or after.queued_at):
         return None
     if site.jobs.filter(is_test=True, pk__gt=after.pk).exists():
@@ -74,10 +75,14 @@ def request_across_nodes(site: Site, after: Job) -> runs.Request | None:
     return runs.Request(spec, WALL_SECONDS, TWO_NODES, is_test=True)
 
 
+def _has_failure(found: dict[str, str]) -> bool:
+    return any(map(found.get, TYPES))
+
+
 def _is_unrecorded(job: Job, tested_at: datetime | None) -> bool:
     return tested_at is None or job.queued_at > tested_at
 
 
 def _findings(job: Job) -> dict[str, str]:
     found = report.probe.types if (report := job.report) else {}
-    return {name: untrusted.one_line(found[name], 700) for name in TYPES if name in found}
+    return {name: untrusted.one_line(found[name], 700) for name in (*TYPES, CONFINED_MPI) if name in found}

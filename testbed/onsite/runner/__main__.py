@@ -22,7 +22,7 @@ from .distributed.launcher import Launcher
 from .faults import Fault, SiteFault, Stopped
 from .host import files, machine
 from .job import VERSION, Job, Progress, read_job
-from .judging import multi_site
+from .judging import multi_site, ready
 from .judging.judge import Judge
 from .sandbox import needs
 from .sandbox.executor import Executor, compiled_clock
@@ -133,6 +133,8 @@ def _work(folder: Path, result: dict[str, Any]) -> None:
     if job.data.get("finds_needs"):
         found = needs.report(job.cache_dir.parent if job.cache_dir else folder, job.variables)
         result["needs"] = {**found, "mpi_launcher": job.mpi_launcher or launchers.of_mpiexec()}
+    if job.cache_dir and startup.is_first_node():
+        ready.remove_stale(job.cache_dir)
     progress("waiting", 0, 1)
     start = startup.on_several_sites if job.plan else startup.on_one_site
 

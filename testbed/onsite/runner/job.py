@@ -15,6 +15,7 @@ VERSION = 1
 KB, MB = 1024, 1024 * 1024
 KINDS = ("judge", "probe", "practice")
 TYPES = ("single", "multiple", "mpi", "java")
+CONFINED_MPI = "confined_mpi"  # Among a probe's findings about the types: MPI without the network.
 MPI_LAUNCHERS = ("hydra", "openmpi", "srun-pmix")
 MAX_PER_NODE = 256  # A clock keeps a pipe for each process, among its 1,024 files.
 # The barrier of a multi-site run: each site lists its nodes in READY, and the portal answers with GO.

@@ -11,7 +11,7 @@ from .distributed.launcher import Launcher
 from .distributed.launchers.interface import gist
 from .distributed.link import Lost
 from .faults import Fault, SiteFault, Stopped
-from .job import MB, TYPES, Job, Limits, Shape
+from .job import CONFINED_MPI, MB, TYPES, Job, Limits, Shape
 from .sandbox.executor import Executor, describe
 
 LIMITS = Limits(seconds=30, memory=256 * MB, output=MB, scratch=MB, processes=16)
@@ -130,13 +130,20 @@ def check_shape(launcher: Launcher, program: Program | None = None) -> Program:
 
 
 def _try_types(launcher: Launcher, types: list[str]) -> dict[str, str]:
-    """For each job type, why it doesn't work on the job's nodes, or an empty string if it does."""
+    """For each job type, why it doesn't work on the job's nodes, or an empty string if it does.
+
+    If MPI works only with the network, CONFINED_MPI has the reason.
+    """
     found, nodes = {}, launcher.shape.nodes
     for name in filter(types.__contains__, TYPES):
-        network = name == "mpi" and (nodes > 1 or not launcher.executor.isolation.has_loopback)
-        shape = Shape() if name == "single" else Shape(name, max(nodes, 2), nodes, network)
+        shape = Shape() if name == "single" else Shape(name, max(nodes, 2), nodes)
         shaped = dataclasses.replace(launcher, shape=shape)
         found[name] = _why_failing(shaped)
+        if found[name] and name == "mpi" and (nodes > 1 or not launcher.executor.isolation.has_loopback):
+            shaped = dataclasses.replace(launcher, shape=dataclasses.replace(shape, network=True))
+            confined, found[name] = found[name], _why_failing(shaped)
+            if not found[name]:
+                found[CONFINED_MPI] = confined
         if found[name] and name == "mpi" and (other := _working_launcher(shaped)):
             found[name] = f"Choose the MPI launcher {other} in the site's settings: it works. {found[name]}"
     return found

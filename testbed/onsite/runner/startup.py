@@ -5,7 +5,9 @@ Every node calls `on_one_site` or `on_several_sites`, which also describe the no
 
 from __future__ import annotations
 
+import fcntl
 import os
+import platform
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +30,7 @@ from .sandbox.executor import GRACE_SECONDS, Executor
 
 WORK_PREFIX = "gridchallenge-runner-"
 ABANDONED_SECONDS = 7 * 24 * 3600  # Far longer than any job.
+LOCKING_SECONDS = 60  # Far longer than a runner takes to lock its new folder.
 NO_PEERS = (
     "A run across sites needs the whole network here: this node has no network namespaces, and can't give a"
     " run a loopback of its own in their place. The problem can allow it with shape.network = true."
@@ -112,10 +115,8 @@ def _workspace(job: Job) -> Iterator[Executor]:
         exposure.require_hidden(job, practice.problem)
     # A multi-site run asks for quiet only after its barrier.
     pause = quiet.pause_requested() if job.problem and not (job.plan or job.is_trial) else nullcontext()
-    with pause, work_folder(job.folder) as work:
+    with pause, work_folder(job.folder, job.extra_paths) as work:
         private = [job.folder, job.folder.parent, *([job.cache_dir] if job.cache_dir else [])]
-        if job.problem and job.problem.has_fragments:  # Other nodes may keep theirs beside this one's.
-            private.append(work.parent)
         yield Executor(
             work,
             sandbox=job.sandbox,
@@ -128,25 +129,52 @@ def _workspace(job: Job) -> Iterator[Executor]:
 
 
 @contextmanager
-def work_folder(last_resort: Path) -> Iterator[Path]:
-    """A folder on the node's own disk if programs can run there, so no timed run waits for a file server."""
-    places = [Path(tempfile.gettempdir()), Path("/var/tmp"), last_resort]
+def work_folder(last_resort: Path, shown: Sequence[str] = ()) -> Iterator[Path]:
+    """A folder on the node's own disk if programs can run there, so no timed run waits for a file server.
+
+    It is in none of the `shown` folders, where other jobs' sandboxes would see its entries and fragments.
+    """
+    public = {Path(path).expanduser().resolve() for path in shown}
+    local = [Path(tempfile.gettempdir()).resolve(), Path("/var/tmp").resolve()]
+    places = [*(place for place in local if public.isdisjoint([place, *place.parents])), last_resort]
     usable = [place for place in places if os.access(place, os.W_OK) and files.allows_programs(place)]
     if not usable:
         raise SiteFault("No temporary folder allows programs to run. Set TMPDIR in the site's preamble.")
     _remove_abandoned(usable[0])
-    work = Path(tempfile.mkdtemp(prefix=WORK_PREFIX, dir=usable[0])).resolve()
-    try:
-        yield work
-    finally:
-        files.remove(work)
+    work = Path(tempfile.mkdtemp(prefix=f"{WORK_PREFIX}{_node_name()}-", dir=usable[0])).resolve()
+    with _locked(work):
+        try:
+            yield work
+        finally:
+            files.remove(work)
 
 
 def _remove_abandoned(place: Path) -> None:
-    """A runner that was killed outright leaves its folder."""
+    """A runner that was killed outright leaves its folder. A lock speaks only for this node's runners."""
     for folder in place.glob(f"{WORK_PREFIX}*"):
         with suppress(OSError):
             found = folder.lstat()
-            is_ours = found.st_uid == os.getuid() and not folder.is_symlink()
-            if is_ours and time.time() - found.st_mtime > ABANDONED_SECONDS:
-                files.remove(folder)
+            age = time.time() - found.st_mtime
+            if found.st_uid != os.getuid() or folder.is_symlink() or age < LOCKING_SECONDS:
+                continue
+            is_from_here = folder.name.rpartition("-")[0] == WORK_PREFIX + _node_name()
+            with _locked(folder) as is_free:
+                if age > ABANDONED_SECONDS or (is_from_here and is_free):
+                    files.remove(folder)
+
+
+def _node_name() -> str:
+    return platform.node().replace("/", "")
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Gives whether the lock was had. Some file systems have none."""
+    descriptor, is_had = os.open(folder, os.O_RDONLY), False
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_had = True
+        yield is_had
+    finally:
+        os.close(descriptor)

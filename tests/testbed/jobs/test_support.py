@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
@@ -152,3 +153,19 @@ def test_a_failure_across_nodes_costs_the_site_only_those_shapes(db):
     job_types.forget(place)
     job_types.record(rig.fresh(place))
     assert support.of(rig.fresh(place)).types == ["single"]
+
+
+def test_mpi_that_works_only_with_the_network_is_allowed_and_the_page_says_so(db):
+    place = site("beta", [2, 2])
+    node = {"status": "done", "node": "n1", "cpu": "", "cpus": 2, "isolation": "sandbox"}
+    found = dict.fromkeys(TYPES, "")
+    test_jobs.request(place)
+    step(place, state="done", result=node | {"probe": {"types": found}})
+    step(place, state="done", result=node | {"probe": {"types": found | {"confined_mpi": "It is <old>."}}})
+    test_jobs.request(place)
+    step(place, state="done", result=node)
+    assert step(place) is None
+    assert support.can_run(rig.fresh(place), Shape("mpi", 2, 2))
+    page = render_to_string("testbed/panels/job_types.html", {"site": rig.fresh(place)})
+    assert "MPI across nodes works here only for" in page
+    assert "It is &lt;old&gt;." in page

@@ -70,7 +70,7 @@ class Builder:
         self.extra_flags: list[str] = []
         self.executor, self.flags = executor, flags
         self.seconds, self.memory = seconds, memory
-        self.build_memory = max(memory, BUILD_MEMORY)
+        self.build_memory, self.build_scratch = max(memory, BUILD_MEMORY), BUILD_SCRATCH
 
     def with_flags(self, *flags: str) -> Builder:
         """A builder that gives these to the compilers, also through a build file. Rust takes only -g."""
@@ -98,7 +98,8 @@ class Builder:
         if count < 2 or not self.executor.can_run_several:
             return {}
         sharing, waiting = copy.copy(self), deque(places)
-        sharing.build_memory = self.build_memory // count
+        sharing.build_memory, sharing.build_scratch = self.build_memory // count, BUILD_SCRATCH // count
+        wasted: list[float] = []  # A job's time limit has room for each build only once, and a little more.
         ended: SimpleQueue[tuple[str, Build | None]] = SimpleQueue()
 
         def work() -> None:
@@ -106,7 +107,9 @@ class Builder:
                 while True:
                     label, build = waiting.popleft(), None
                     with suppress(Exception):
-                        build = sharing.entry(*places[label])
+                        if sum(wasted) < self.seconds:
+                            build = sharing.entry(*places[label])
+                            wasted.append(0 if build.program else build.seconds)
                     ended.put((label, build))
 
         builds: dict[str, Build] = {}
@@ -185,7 +188,7 @@ class Builder:
             if self.extra_flags:
                 argv = [*recipes.SHELL, WITH_WRAPPERS, shlex.join(self.extra_flags), *argv]
         source_bytes = sum(path.lstat().st_size + PAGE for path in source.rglob("*"))
-        limits = Limits(self.seconds, self.build_memory, MB, BUILD_SCRATCH + source_bytes, 256)
+        limits = Limits(self.seconds, self.build_memory, MB, self.build_scratch + source_bytes, 256)
         gpus = self.executor.gpus  # For nvcc's -arch=native.
         outcome = self.executor.run(argv, source, limits, building=True, environment=variables, gpus=gpus)
         program, failure = None, ""

@@ -76,6 +76,7 @@ class Clock:
         drops_output: bool = False,
         network: str = "",
         mapped: int = 0,
+        lent: int = 0,
         stops_on_failure: bool = False,
         supervisor: "Supervisor | None" = None,
         gate: "Gate | None" = None,
@@ -83,7 +84,7 @@ class Clock:
         """`mapped` is the size of the run's files on disk. Mapping them takes none of its memory."""
         self.time_limit = seconds
         self.filesystems = [os.open(path, os.O_PATH) for path in filesystems]  # It might bar their paths.
-        self.memory = Meter(memory, self.filesystems, network=network, counts_files=not mapped)
+        self.memory = Meter(memory, self.filesystems, network=network, counts_files=not mapped, lent=lent)
         self.mapped, self.stops_on_failure, self.supervisor = mapped, stops_on_failure, supervisor
         self.scratch_limit, self.process_limit = scratch, processes
         self.output_limit, self.live, self.control = output, live, control
@@ -251,6 +252,7 @@ def main(
     stdin: str,
     stdout: int,
     mapped: int,
+    lent: int,
     open_files: int,
     stops_on_failure: bool,
     seccomp: bytes,
@@ -312,6 +314,7 @@ def main(
         drops_output,
         network,
         mapped,
+        lent,
         stops_on_failure,
         supervisor,
         gate,

@@ -20,10 +20,11 @@ MAX_SECONDS_OVER = 0.1  # How long a program may seem to be over its limit befor
 
 class Meter:
     def __init__(
-        self, limit: int, filesystems: list[int], *, network: str, counts_files: bool = True
+        self, limit: int, filesystems: list[int], *, network: str, counts_files: bool = True, lent: int = 0
     ) -> None:
         self.limit, self.filesystems, self.network = limit, filesystems, network
         self.counts_files = counts_files  # Whether the pages of mapped files on disk count.
+        self.lent = lent  # The size of inputs on a file system in memory. Mapped, they look like its own.
         self.cpus = len(os.sched_getaffinity(0))
         self.peak = 0
         # The node's use at the last sample, and the least shared memory that others were seen to hold.
@@ -48,7 +49,7 @@ class Meter:
         def add_up(parts: list[tuple[int, int]]) -> tuple[int, int]:
             """Lower and upper bounds of the program's memory. Both count mapped files and segments."""
             private = kernel + sum(own for own, _ in parts)
-            certain = private + max(named, sum(shared for _, shared in parts))
+            certain = private + max(named, sum(shared for _, shared in parts) - self.lent)
             return certain, max(certain, private + possible)
 
         certain, most = add_up([process.resident(self.counts_files) for process in processes])

@@ -36,6 +36,7 @@ class Launcher:
     mpi_launcher: str = ""  # The site's setting.
     as_if_several_nodes: bool = False  # For a test job on one node, to try the launcher for several.
     check_mpi: Callable[[Shape], object] | None = None  # Raises SiteFault unless MPI works in that shape.
+    agreement: ports.Agreement = dataclasses.field(default_factory=ports.Agreement)
 
     @property
     def is_distributed(self) -> bool:
@@ -155,7 +156,7 @@ class Launcher:
                 ranks = {link: self.shape.ranks(index) for index, link in enumerate(links)}
                 mpi = launchers.for_several_nodes(self.mpi_launcher)
                 if self.executor.sandbox and not part.network:
-                    part = dataclasses.replace(part, mesh=ports.agree(links, len(ranks[here])))
+                    part = dataclasses.replace(part, mesh=self.agreement.mesh(links[1:], len(ranks[here])))
                 return mpi.across_nodes(part, ranks, self.executor, live)
             conductor = Conductor()
             parts = {

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -169,11 +169,13 @@ def run(
 
 
 def _serve(link: Link, executor: Executor) -> None:
-    with suppress(Lost), ExitStack() as held:  # The leader closes the link when it has finished.
+    with (
+        suppress(Lost),
+        closing(ports.Holder()) as holder,
+    ):  # The leader closes the link when it has finished.
         while True:
             if (request := next_request(link)).kind == "hold":
-                held.close()
-                link.send("held", **ports.hold(held, **request.fields))
+                link.send("held", **holder.hold(**request.fields))
                 continue
             try:
                 outcome = run(Part.read(request), link, executor, lambda chunk: link.send("printed", [chunk]))

@@ -77,6 +77,13 @@ def allows_programs(folder: Path) -> bool:
     return not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
+def is_in_memory(path: Path) -> bool:
+    device = path.stat().st_dev
+    wanted = b"%d:%d" % (os.major(device), os.minor(device))
+    mounts = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    return any(line.split()[2] == wanted and b" - tmpfs " in line for line in mounts)
+
+
 def remove(folder: Path) -> None:
     """Remove a tree, even one in which a program has taken away its own permissions."""
     for parent, children, _ in os.walk(folder):

@@ -1,8 +1,8 @@
 """Make a node's fragments, side by side and in one sandbox. This is a program of its own.
 
 Its argument names a JSON request, and the seed is on standard input. It prints a JSON report: the `sum` of
-the fragments' hashes, and whether they `passed` the room that they have. The first failure adds the disk's
-`error`, or the generator's `status` and the `number` that it failed on.
+the fragments' hashes, their `size`, and whether they `passed` the room that they have. The first failure adds
+the disk's `error`, or the generator's `status` and the `number` that it failed on.
 """
 
 from __future__ import annotations
@@ -15,6 +15,13 @@ import sys
 import threading
 from contextlib import suppress
 from typing import IO, Any
+
+BLOCK = 4096
+
+
+def footprint(size: int) -> int:
+    """A file takes whole blocks, on the disk and in the page cache."""
+    return max(-(-size // BLOCK), 1) * BLOCK
 
 
 class Maker:
@@ -30,7 +37,8 @@ class Maker:
             thread.start()
         for thread in threads:
             thread.join()
-        return {"sum": self.sum, "passed": self.room < 0, **self.failure}
+        size = self.request["room"] - self.room
+        return {"sum": self.sum, "size": size, "passed": self.room < 0, **self.failure}
 
     def _work(self) -> None:
         for number in self.numbers:
@@ -68,9 +76,11 @@ class Maker:
                     return
                 digest.update(chunk)
                 file.write(chunk)
+            size = file.tell()
             file.flush()
             os.fdatasync(file.fileno())  # Otherwise the kernel would write it out during a timed run.
         with self.lock:
+            self.room -= footprint(size) - size
             self.sum += int(digest.hexdigest(), 16)
 
 

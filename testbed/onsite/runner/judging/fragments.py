@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import pkgutil
 import shutil
@@ -30,6 +31,9 @@ from .inputs import Generator, Input, failure_of
 
 UNLIKE_NODES = "The generator made different inputs from one seed on two nodes."
 MEMORY_PER_CPU, PROCESSES_PER_CPU = 2048 * MB, 128  # As for one generator.
+FILES_PER_CPU = 8  # The maker's pipes to one generator, and its fragment.
+PACE_SECONDS, PACE_REPEATS = 0.1, 8  # A fragment that is quickly made is timed several times over.
+REPEAT = 'read -r seed; for _ in $0; do printf "%s\\n" "$seed" | "$@" >/dev/null || exit; done'
 
 
 class Overdealt(Exception):
@@ -50,7 +54,8 @@ class Dealer:
         self.job, self.problem, self.executor, self.generator = job, problem, executor, generator
         self.share: Share | None = None  # A node holds one at a time.
         self.held: object = None  # What that is a share of.
-        self.witness = ""
+        self.common = ""
+        self.repeats = 0
 
     def deal(self, given: Input, deal: Mapping[str, Any], peers: Peers | None) -> Input:
         """Every node calls this together, and gets `given` with its own fragments as the content."""
@@ -61,9 +66,9 @@ class Dealer:
         listing = listed(owners)
         if self.held != (wanted := (given.kind, given.seed, listing, rank, size)):
             self.make(given, [number for number, owner in enumerate(owners) if owner == rank], listing)
-            self.held, self.witness = wanted, self.try_one(given)[0] if given.seed and size > 1 else ""
+            self.held, self.common = wanted, self._in_common(given) if given.seed and size > 1 else ""
         assert self.share
-        own = {"sum": self.share.sum, "is_over": self.share.is_over, "seen": [given.fragments, self.witness]}
+        own = {"sum": self.share.sum, "is_over": self.share.is_over, "seen": [given.fragments, self.common]}
         if peers and rank:
             peers.links[0].send("share", **own)
             whole = worker.next_request(peers.links[0]).fields
@@ -87,14 +92,29 @@ class Dealer:
                 f"The input {given.kind!r} is larger than limits.input_mb, and the reference needs all of it."
             ) from error
 
-    def try_one(self, given: Input) -> tuple[str, float]:
-        """The hash of a fragment that the seed picks, by which nodes are compared, and its time."""
+    def pace(self) -> float:
+        """The CPU time of making one fragment PACE_REPEATS times. It is the same in all of a final's jobs."""
+        if not self.repeats:
+            self.repeats = min(math.ceil(PACE_SECONDS / self._repeat(1)), PACE_REPEATS)
+        return self._repeat(self.repeats) * PACE_REPEATS / self.repeats
+
+    def _repeat(self, times: int) -> float:
+        generator, seed = self._patient_generator(), self.job.yardstick_seed or self.job.seeds[0]
+        argv = ["/bin/sh", "-c", REPEAT, "1 " * times, *generator.program.argv]
+        repeating = replace(generator, program=replace(generator.program, argv=argv))
+        return max(repeating.run(self.problem.cases[0].kind, seed, len, "fragment", "0").cpu_seconds, 1e-6)
+
+    def _in_common(self, given: Input) -> str:
+        """The hash of a fragment that the seed picks, by which nodes are compared."""
+        number, digest = int(hashlib.sha256(given.seed.encode()).hexdigest(), 16), hashlib.sha256()
+        which = "fragment", str(number % given.fragments)
+        self._patient_generator().run(given.kind, given.seed, digest.update, *which)
+        return digest.hexdigest()
+
+    def _patient_generator(self) -> Generator:
         assert self.generator
-        number = int(hashlib.sha256(given.seed.encode()).hexdigest(), 16) % given.fragments
         limits = replace(self.generator.limits, seconds=self.problem.generate_seconds)
-        generator, digest = replace(self.generator, limits=limits), hashlib.sha256()
-        outcome = generator.run(given.kind, given.seed, digest.update, "fragment", str(number))
-        return digest.hexdigest(), outcome.seconds
+        return replace(self.generator, limits=limits)
 
     def forget(self) -> None:
         if self.share:
@@ -108,13 +128,13 @@ class Dealer:
             file.write(owners)
             contents.flush(file)
         room = min(limit, shutil.disk_usage(folder).free - contents.DISK_RESERVE)
-        report: dict[str, Any] = {"sum": 0, "passed": False}
+        report: dict[str, Any] = {"sum": 0, "size": 0, "passed": False}
         if numbers:
             report = self._run_maker(given, numbers, folder, room)
         if reason := report.get("error") or (report["passed"] and room < limit and "the disk is too full"):
             raise SiteFault(f"The node's fragments can't be made in {self.executor.work}: {reason}.")
         self.share = Share(OnDisk(folder, stays_mapped=False), report["sum"], report["passed"])
-        is_warm = page_cache.fits(self.share.content.size, self.problem.most_memory)
+        is_warm = page_cache.fits(report["size"], self.problem.most_memory)
         if not (is_warm or self.share.is_over or self.job.is_trial):
             raise SiteFault("The job has too little memory to keep a node's fragments beside a run.")
         return self.share
@@ -136,7 +156,15 @@ class Dealer:
         limits = Limits(seconds, cpus * MEMORY_PER_CPU + most, MB, most, cpus * PROCESSES_PER_CPU)
         argv = [os.path.realpath(sys.executable), "-IS", *map(executor.input_path, ("maker.py", "request"))]
         shared, seed = {"GRIDCHALLENGE_FRAGMENTS": folder}, f"{given.seed}\n".encode()
-        outcome = executor.run(argv, start, limits, inputs=inputs, stdin=seed, shared=shared)
+        open_files = 1024 + cpus * FILES_PER_CPU
+        outcome = executor.run(
+            argv, start, limits, inputs=inputs, stdin=seed, shared=shared, open_files=open_files
+        )
+        if outcome.stopped == "time" and outcome.cpu_seconds < seconds / 2:
+            raise SiteFault(
+                f"The node's fragments were not made in {seconds:g} s, and the generator spent most of that"
+                f" waiting. The disk of {executor.work} may be slow: set TMPDIR in the site's preamble."
+            )
         if not outcome.succeeded:
             raise failure_of("generator", given.kind, outcome, limits)
         report: dict[str, Any] = json.loads(outcome.output)

@@ -7,12 +7,11 @@ from typing import Any
 
 from ..building.recipes import language_of
 from ..distributed.launcher import Launcher
-from ..faults import ProblemFault, about_entry
+from ..faults import Disturbed, ProblemFault, about_entry
 from ..host import contents
 from ..host.contents import Content
 from ..job import Case, Job, Problem, Progress
-from ..sandbox import disturbance
-from ..sandbox.executor import Cause, Outcome
+from ..sandbox.executor import Outcome
 from . import feedback, measurements
 from .fragments import Overdealt
 from .inputs import Input
@@ -21,6 +20,7 @@ from .measurer import Entry, Measurer, Slot, disturbed
 from .multi_site import Leader
 from .problem_programs import ProblemPrograms
 from .ready import UNTIMED, Key, ReadySet, Solved
+from .slowdowns import Slowdowns
 from .validation import UNREPEATABLE, Validator
 from .versions import toolchain
 
@@ -35,6 +35,7 @@ class Judge:
         self.entries: list[Entry] = []
         self.measurer, self.ready = Measurer(self.programs, self.leader), ReadySet(job, self.programs)
         self.reference = self.measurer.reference
+        self.slowdowns = Slowdowns(self.measurer, self._input)
         self.validator = None if job.labels or job.prepares else Validator(job, problem, self.programs)
         self.hashes: dict[Slot, str] = {}
         self.yardstick: dict[str, list[float]] = {}
@@ -72,7 +73,7 @@ class Judge:
                 self.progress("rounds", slot[0], len(slots))
                 self._round(slot, [])
             for slot in slots:
-                if self._slowdown(slot, self._usual(case)):
+                if self.slowdowns.causes(slot, self.slowdowns.usual(case)):
                     self._round(slot, [])
         self.ready.save()
 
@@ -87,6 +88,8 @@ class Judge:
             entry.cases = list(self.problem.cases)
         if self.validator or self._still_accepted():
             self.programs.place_data(self.progress)
+        if self.problem.has_fragments and self._still_accepted():
+            self.slowdowns.note_paces(None)
         for index in range(len(self.job.seeds)):
             for case in self.problem.cases:
                 if self.validator or self._measured_on(case):
@@ -195,10 +198,10 @@ class Judge:
         """The portal compares these times between jobs. No job can tell that it is slow from start to end."""
         count, has_answer = len(self.job.seeds), case.data and case.data.answer
         if self.job.yardstick_seed and index in (0, count // 2, count - 1) and not has_answer:
-            given = self.programs.input_of(case, self.job.yardstick_seed)
-            if given.fragments:  # No reference could solve it, so the generator's work stands in.
-                seconds = self.programs.dealer.try_one(given)[1]
+            if self.problem.has_fragments:
+                seconds = self.programs.dealer.pace()
             else:
+                given = self.programs.input_of(case, self.job.yardstick_seed)
                 seconds = self.measurer.run_reference(case, given, timed=True)[-1].outcome.seconds
             self.yardstick.setdefault(case.name, []).append(round(seconds, 6))
 
@@ -218,14 +221,22 @@ class Judge:
             entry.record(tries[-1], where)
             if tries[-1].verdict != ACCEPTED:
                 entry.cases.remove(case)
+            if self.slowdowns.lacks_witness(slot, entry):
+                with self.reference.spending("rounds"):
+                    del self.reference.rounds[slot]
+                    _keep(self.reference, slot, self._time_again(case, given))
+        if given.fragments and entries:
+            with self.reference.spending("rounds"):
+                self.slowdowns.note_paces(slot)
 
     def _solved_round(self, slot: Slot) -> Solved:
         index, case = slot
         key = (case.name, case.kind, self.job.seeds[index])
         if found := self.ready.find(key):
             self._note_hash(slot, found.given)
-            self.measurer.earlier[case.name, found.given.sha256] = found.tries[-1].outcome.seconds
-            return found
+            if self.slowdowns.may_borrow(slot, found.tries[-1]):
+                return found
+            return Solved(found.given, found.answer, self._time_again(case, found.given))
         given = self._input(slot)
         if given.fragments:
             answer = self.programs.generator_of(given.kind).answer(given)
@@ -234,6 +245,12 @@ class Judge:
             return Solved(given, given.answer)
         tries = self.measurer.run_reference(case, given, timed=True)
         return self._noted(key, Solved(given, tries[-1].output, tries))
+
+    def _time_again(self, case: Case, ready: Input) -> list[Measurement]:
+        try:
+            return self.measurer.run_reference(case, ready, timed=True)
+        except ProblemFault as fault:  # If it is the problem's after all, the next job will say so.
+            raise Disturbed(f"{fault} It had solved that input in an earlier job.", log=fault.log) from fault
 
     def _number(self, index: int) -> int:
         return self.job.rounds_before + index + 1
@@ -269,48 +286,21 @@ class Judge:
         return tries
 
     def _repeat_slow_rounds(self, case: Case) -> None:
-        """A slow reference shows trouble that no process on the node explains, such as a busy hypervisor."""
-        usual = self._usual(case)
-        for slot in self._timed_here(case):
-            while causes := self._slowdown(slot, usual):
+        usual = self.slowdowns.usual(case)
+        for slot in self.slowdowns.witnessed(case):
+            while causes := self.slowdowns.causes(slot, usual):
                 last_verdicts = [one.rounds[slot][-1].verdict for one in self.entries if slot in one.rounds]
                 if "time_limit" in last_verdicts and not self.measurer.tolerates(causes):
                     raise disturbed(causes)  # That entry has missed the later rounds.
                 entries = self._measured_on(case)
                 for entry in [self.reference, *entries]:
-                    entry.rounds[slot][-1].causes += causes
+                    if slot in entry.rounds:
+                        entry.rounds[slot][-1].causes += causes
                 entries = [entry for entry in entries if self.measurer.spend_retry(entry, case, causes)]
                 if not entries:
                     break
                 self.progress("remeasuring", slot[0], len(self.job.seeds))
                 self._round(slot, entries)
-
-    def _timed_here(self, case: Case) -> list[Slot]:
-        """The rounds in which this job ran the reference."""
-        slots = [slot for slot in self.reference.rounds if slot[1] == case]
-        return [slot for slot in slots if (case.name, self.hashes[slot]) not in self.measurer.earlier]
-
-    def _usual(self, case: Case) -> Slot | None:
-        """The reference's median round, if there are enough to tell."""
-        slots = sorted(self._timed_here(case), key=self._reference_seconds)
-        return slots[(len(slots) - 1) // 2] if len(slots) >= 3 else None
-
-    def _reference_seconds(self, slot: Slot) -> float:
-        return self.reference.rounds[slot][-1].outcome.seconds
-
-    def _slowdown(self, slot: Slot, usual: Slot | None) -> list[Cause]:
-        """Why a round was slow, unless its input is just harder than that of the `usual` round."""
-
-        def again(of: Slot) -> float:
-            return self.programs.solve(self.programs.reference, of[1], self._input(of)).outcome.seconds
-
-        if not usual:
-            return []
-        slow, seconds = disturbance.slow_reference, self._reference_seconds
-        causes = slow(seconds(slot), seconds(usual))
-        if causes and (slow(seconds(slot), again(slot)) or slow(again(usual), seconds(usual))):
-            return causes
-        return []
 
     def _report(self, entry: Entry) -> dict[str, Any]:
         build = entry.build

@@ -59,8 +59,6 @@ class Measurer:
         # On a machine that is always busy, more tries would only make each job longer.
         self.retries = min(job.remeasure, TRIES_UNDER_LOAD) if job.tolerates_load else job.remeasure
         self.started, self.waited = time.monotonic(), 0.0
-        # The reference's times from an earlier job, by the case's name and the input's hash.
-        self.earlier: dict[tuple[str, str], float] = {}
 
     def run_reference(self, case: Case, given: Input, *, timed: bool) -> list[Measurement]:
         tries = self.measure(self.reference, case, given, b"", timed=timed)
@@ -79,7 +77,6 @@ class Measurer:
         with about_entry(entry.label):
             while True:
                 tries.append(last := self._measure_once(entry, case, given, answer, seconds, timed=timed))
-                last.causes += self._slowness(entry, case, given, last)
                 is_slowness = last.verdict == "time_limit" or (timed and last.verdict == ACCEPTED)
                 # Shared memory is partly read from the node's total, which another account can move.
                 is_doubtful = last.verdict == "memory_limit" and not all(
@@ -143,17 +140,6 @@ class Measurer:
         if made.verdict == ACCEPTED and self.problem.is_timed_by_harness:
             return measurements.by_harness(made, solution.reported, timed=timed)
         return made
-
-    def _slowness(self, entry: Entry, case: Case, given: Input, made: Measurement) -> list[Cause]:
-        """On a ready input, the reference runs only if the entry is slow, to show whether the node is."""
-        if not (usual := self.earlier.get((case.name, given.sha256))) or entry is self.reference:
-            return []
-        before = [tries[-1].outcome.seconds for slot, tries in entry.rounds.items() if slot[1] == case]
-        is_slow = before and disturbance.slow_reference(made.outcome.seconds, min(before))
-        if made.causes or not (made.verdict == "time_limit" or (made.verdict == ACCEPTED and is_slow)):
-            return []
-        now = self.programs.solve(self.programs.reference, case, given).outcome.seconds
-        return disturbance.slow_reference(now, usual)
 
 
 def disturbed(causes: list[Cause]) -> Disturbed:

@@ -17,7 +17,7 @@ from ..faults import ProblemFault
 from ..host import machine
 from ..host.gpus import describe_gpus
 from ..job import Case, Job, Problem, Progress
-from .fragments import UNLIKE_NODES, Overdealt
+from .fragments import UNLIKE_NODES, Dealer, Overdealt
 from .inputs import Input
 from .problem_programs import ProblemPrograms
 from .versions import toolchain
@@ -55,6 +55,10 @@ class Leader:
         """Have the other nodes join the run of this entry that follows, on the input that they made last."""
         self.peers.broadcast("run", label=label, case=case.name, seconds=case.limits.seconds)
 
+    def paces(self, dealer: Dealer) -> list[float]:
+        self.peers.broadcast("pace")
+        return [dealer.pace(), *(reply["seconds"] for reply in self.peers.replies())]
+
     def finish(self) -> dict[str, Any]:
         """Let the other nodes go, and return what the result says about them."""
         self.peers.broadcast("end")
@@ -83,6 +87,9 @@ def follow(job: Job, problem: Problem, launcher: Launcher, peers: Peers, progres
     leader.send("built", failed=failed, platform=platform)
     given = None
     while (request := worker.next_request(leader)).kind != "end":
+        if request.kind == "pace":
+            leader.send("paced", seconds=programs.dealer.pace())
+            continue
         label = request.fields["label"]
         if request.kind == "run":
             program, case = builds[label].program, cases[request.fields["case"]]

@@ -13,6 +13,7 @@ import os
 import time
 import zipfile
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +28,8 @@ from .inputs import Input
 from .measurements import Measurement
 from .problem_programs import ProblemPrograms
 
-MAX_BYTES = 256 * MB
+FOLDER = "ready"  # In the cache.
+MAX_BYTES, MAX_SETS = 256 * MB, 8
 MAX_AGE_SECONDS = 24 * 3600
 UNREADABLE = (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 UNTIMED = "untimed input"  # No case can have this name.
@@ -43,21 +45,21 @@ class Solved:
 
 class ReadySet:
     def __init__(self, job: Job, programs: ProblemPrograms) -> None:
-        self.programs, self.cache = programs, job.cache_dir
+        self.programs, self.problem_hash = programs, job.problem_hash
         self.added: dict[Key, Solved] = {}
         self.archive: zipfile.ZipFile | None = None
         self.index: dict[str, Any] = {}
         # The name of the reference's build stands for the CPU model, the GPUs and the compiler.
         alike = [job.seeds[:1], programs.reference.folder.parent.name, len(programs.executor.cpus)]
         digest = hashlib.sha256(json.dumps(alike).encode()).hexdigest()
-        self.path = (self.cache or programs.executor.work) / job.problem_hash / f"ready-{digest[:32]}"
+        self.path = (job.cache_dir or programs.executor.work) / FOLDER / f"{job.problem_hash}-{digest[:32]}"
 
     def take(self) -> None:
         mine = self._own_name()
         with suppress(*UNREADABLE):
             self.path.rename(mine)
             try:
-                if not _is_stale(mine):
+                if _age(mine) <= MAX_AGE_SECONDS:
                     self.archive = zipfile.ZipFile(mine)
                     kept = json.loads(self.archive.read("index"))
                     self.index = kept["solved"]
@@ -82,11 +84,11 @@ class ReadySet:
 
     def save(self) -> None:
         """A full disk is no fault here: the entry's job will say so if it matters."""
-        stale = filter(_is_stale, self.cache.glob("*/ready-*") if self.cache else ())
-        for old in [*self.path.parent.glob("ready-*"), *stale]:
-            old.unlink(missing_ok=True)
         draft = self._own_name()
         with suppress(OSError):
+            draft.parent.mkdir(exist_ok=True)
+            _remove(draft.parent.glob(f"{self.problem_hash}-*"))
+            _remove(sorted(draft.parent.iterdir(), key=_age)[MAX_SETS - 1 :])
             try:
                 if contents.has_room(draft.parent, MAX_BYTES):
                     self._write(draft)
@@ -111,6 +113,18 @@ class ReadySet:
         return self.path.with_name(f"{self.path.name}-{os.urandom(8).hex()}")
 
 
+def remove_stale(cache: Path) -> None:
+    """Every job does this, so that test jobs clear a site that judges no more."""
+    with suppress(OSError):
+        _remove(path for path in (cache / FOLDER).iterdir() if _age(path) > MAX_AGE_SECONDS)
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        with suppress(OSError):  # Another job has taken it, or NFS keeps it for one that has it open.
+            path.unlink()
+
+
 def _size(solved: Solved) -> float:
     """What is too large for memory is not kept."""
     parts = solved.given.content, solved.answer
@@ -122,7 +136,7 @@ def _stored(made: Measurement) -> list[dict[str, Any]]:
     return [worker.figures(made.outcome), own]
 
 
-def _is_stale(path: Path) -> bool:
+def _age(path: Path) -> float:
     with suppress(OSError):
-        return time.time() - path.stat().st_mtime > MAX_AGE_SECONDS
-    return False
+        return time.time() - path.stat().st_mtime
+    return math.inf

@@ -14,6 +14,7 @@ from ..host import contents
 from ..host.contents import Content
 from ..job import MB, Case, Job, Problem
 from . import dealing, fragments
+from .fragment_maker import footprint
 from .inputs import Input, failure_of
 from .problem_programs import ProblemPrograms
 
@@ -63,7 +64,7 @@ class Validator:
         numbers = [index * (given.fragments - 1) // max(count - 1, 1) for index in range(count)]
         share = self.programs.dealer.make(given, numbers, owners)
         sizes = ((share.content.path / str(number)).stat().st_size for number in numbers)
-        if share.is_over or min(sizes) * each > limit:
+        if share.is_over or footprint(min(sizes)) * each > limit:
             raise ProblemFault(
                 f"The input {given.kind!r} is too large. Even on {ranks} node{'s' * (ranks > 1)}, the most"
                 f" that a run can have, a node would be dealt more than limits.input_mb, {limit // MB} MB."

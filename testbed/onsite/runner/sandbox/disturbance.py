@@ -149,9 +149,9 @@ def ticks_by_account(before: dict[int, Usage], after: dict[int, Usage]) -> Count
     return totals
 
 
-def slow_reference(seconds: float, usual: float) -> list[Cause]:
+def slow_reference(seconds: float, usual: float, witness: str = "the reference") -> list[Cause]:
     if seconds > usual * SLOW_RATIO and seconds > usual + SLOW_SECONDS:
-        return [_load(f"the reference took {seconds:.3f} s, against its usual {usual:.3f} s")]
+        return [_load(f"{witness} took {seconds:.3f} s, against its usual {usual:.3f} s")]
     return []
 
 

@@ -20,7 +20,7 @@ from typing import TypedDict
 
 from .. import clock
 from ..faults import ClockLost, Fault, SiteFault
-from ..host import cgroups, machine
+from ..host import cgroups, files, machine
 from ..host.contents import Content, OnDisk
 from ..host.gpus import THREADS_PER_GPU, Gpu, choose_gpus
 from ..host.page_cache import PageCache
@@ -187,7 +187,7 @@ class Executor:
         sandboxed = isinstance(self.isolation, Sandbox)
         others = machine.tasks_charged_to_sandbox(has_user_namespace=not self.isolation.is_setuid)
         scratch = f"{self.isolation.root}/tmp"
-        on_disk = [content for content in inputs.values() if isinstance(content, OnDisk)]
+        on_disk = [(one.path, one.size) for one in inputs.values() if isinstance(one, OnDisk)]
         with ExitStack() as stack:
             for file in shared.values():
                 stack.callback(_reclaim, file)
@@ -213,8 +213,9 @@ class Executor:
                 "peers": list(gate),
                 "stdin": self.input_path(stdin) if isinstance(stdin, str) else "",
                 "stdout": output_pipe,
-                "mapped": sum(one.size for one in on_disk)
+                "mapped": sum(size for _, size in on_disk)
                 + (limits.scratch if OUTPUT_VARIABLE in shared else 0),
+                "lent": sum(size for path, size in on_disk if files.is_in_memory(path)),
                 **dataclasses.asdict(limits),
             }
             start = f"import inside.clock as c; c.main(**{arguments!a})"

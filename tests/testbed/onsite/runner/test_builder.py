@@ -3,11 +3,12 @@
 import os
 import subprocess
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from testbed.onsite.runner.building import recipes
-from testbed.onsite.runner.building.builder import BUILD_MEMORY, Builder
+from testbed.onsite.runner.building.builder import BUILD_MEMORY, Build, Builder
 from testbed.onsite.runner.faults import SiteFault
 from testbed.onsite.runner.job import Harness
 from testbed.onsite.runner.sandbox.executor import Executor
@@ -160,3 +161,15 @@ def test_a_build_that_fails_beside_others_is_tried_alone(tmp_path):
         ("plain", True),
     ]
     assert "oops" in builds["broken"].log
+
+
+def test_builds_stop_sharing_the_node_once_failures_have_wasted_one_builds_time(tmp_path, monkeypatch):
+    builder, shared = Builder(Mock(cpus=[0, 1], work=tmp_path), {}, 60, 0), []
+
+    def entry(self, source, target):
+        shared.append(self is not builder)
+        return Build(None, "The build passed the time limit.", seconds=60)
+
+    monkeypatch.setattr(Builder, "entry", entry)
+    builder.entries(SimpleNamespace(folder=tmp_path, labels=list("abcdefgh")), lambda *_: None)
+    assert (shared.count(True), shared.count(False)) in [(1, 8), (2, 8)]

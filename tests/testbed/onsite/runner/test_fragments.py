@@ -1,10 +1,17 @@
 """Inputs in fragments, with the runners as processes on this machine."""
 
 import json
+import os
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from testbed.formats import job_specs
+from testbed.onsite.runner.host.contents import OnDisk
+from testbed.onsite.runner.job import MB, Limits
+from testbed.onsite.runner.sandbox.executor import Executor
 from tests.support import summing
 from tests.support.sites.peers import practice, read, release, results
 from tests.support.sites.runner import job_files, verdicts
@@ -64,7 +71,7 @@ def test_each_rank_gets_its_own_and_the_input_is_the_same_in_any_shape(start, jo
 
 
 def test_a_node_that_is_dealt_too_much_refuses_only_that_entry(start, job, tmp_path):
-    """The nodes share `tmp_path` for their work, and the site shows the folder that it is in."""
+    """The nodes' TMPDIR is `tmp_path`, and the site shows the folder that it is in."""
     looks = {"a.py": f"{summing.SOLUTION}import glob; assert not glob.glob('{tmp_path}/*/*/owners')".encode()}
     entries = {"greedy": RIGHT, "even": looks, "wrong": {"a.py": b"print(7)"}}
     asked = job(entries, "4x300", deals={"greedy": {"weights": [0, 1]}}, extra_paths=[str(tmp_path.parent)])
@@ -73,6 +80,36 @@ def test_a_node_that_is_dealt_too_much_refuses_only_that_entry(start, job, tmp_p
     assert result["entries"]["greedy"]["detail"] == (
         "In round 1, the program was dealt more fragments than the 1 MB that a node may hold, on rank 1 of 2."
     )
+
+
+def test_small_fragments_count_as_the_blocks_that_they_take(start, job):
+    result = read(start(None, **job({"a": RIGHT}, "257")) / "result.json")
+    assert verdicts(result) == {"a": "memory_limit"}
+
+
+def test_a_node_that_keeps_the_generator_waiting_is_the_sites_fault(start, job):
+    waits = summing.GENERATOR.replace("atol(argv[3])", "nanosleep(&(struct timespec){99}, 0)")
+    asked = job({"a": RIGHT}, generator=waits)
+    asked["fields"]["problem"]["limits"]["generate_seconds"] = 2
+    fault = read(start(None, **asked) / "result.json")["fault"]
+    assert (fault["kind"], "set TMPDIR" in fault["message"]) == ("site", True), fault
+
+
+@pytest.mark.parametrize(("own_mb", "stopped"), [(0, ""), (60, "memory")])
+def test_mapping_fragments_that_lie_in_memory_is_free(system_toolchain, tmp_path, own_mb, stopped):
+    code = f"""import mmap, os, time
+fragment = mmap.mmap(os.open("/input/fragments/0", os.O_RDONLY), 0, prot=mmap.PROT_READ)
+fragment.find(b"x")
+with open("/dev/shm/own", "wb") as file:
+    file.writelines(bytes(1 << 20) for _ in range({own_mb}))
+time.sleep(0.5)"""
+    executor = Executor(tmp_path, sandbox=True, extra_paths=[], private=[])
+    argv, limits = [os.path.realpath(sys.executable), "-IS", "-c", code], Limits(60, 48 * MB, MB, 99 * MB, 8)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        Path(folder, "0").write_bytes(bytes(50 * MB))
+        inputs = {"fragments": OnDisk(Path(folder))}
+        outcome = executor.run(argv, executor.empty_folder(), limits, inputs=inputs)
+    assert (outcome.stopped, outcome.errors) == (stopped, b"")
 
 
 def test_nodes_that_make_different_fragments_are_the_problems_fault(start, job):
@@ -97,9 +134,10 @@ def test_nodes_that_make_different_fragments_are_the_problems_fault(start, job):
             "3 on the input '5 fragment 4'",
         ),
         ("40x200", "", "", "Even on 4 nodes"),
+        ("2000", "", "", "Even on 4 nodes"),
         ("4x1", summing.GENERATOR, UNREPEATABLE, "two different inputs from one seed"),
     ],
-    ids=["answer", "count", "crash", "size", "unrepeatable"],
+    ids=["answer", "count", "crash", "size", "blocks", "unrepeatable"],
 )
 def test_validation_finds_a_generators_faults(start, job, ranked, old, new, message):
     fault = read(start(None, **job({}, ranked, summing.GENERATOR.replace(old, new))) / "result.json")["fault"]
