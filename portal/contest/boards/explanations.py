@@ -8,13 +8,13 @@ from typing import NamedTuple
 from django.db.models import Count
 from django.utils import timezone
 
-from portal.contest.boards import standing
+from portal.contest.boards import late_notices, standing
 from portal.contest.formats import lateness, points_words
 from portal.contest.formats.points import ZERO, Award, Facts
 from portal.contest.formats.standing import Cell, Column, Entry
 from portal.contest.models import Problem, Submission
 from portal.contest.rules import report_points
-from portal.contest.rules.deadlines import Dates, Deadlines
+from portal.contest.rules.deadlines import Dates
 from portal.contest.rules.visibility import Audience
 
 
@@ -80,6 +80,7 @@ class OfProblem:
     entry_points: Decimal  # After the cost of lateness.
     lateness: str
     days_spent: int
+    lacks_days: bool  # More late days would raise its points, but they save more elsewhere.
     waiting: int  # Entries without a verdict.
     follows_best: bool
     report: OfReport | None
@@ -104,6 +105,7 @@ class OfTeam:
     problems: list[OfProblem]
     policy: lateness.Policy
     days_left: int
+    days_for_reports: str
 
     @property
     def takes_late_entries(self) -> bool:
@@ -112,7 +114,7 @@ class OfTeam:
 
 def of_team(audience: Audience, team_id: int) -> OfTeam:
     """For that team and the staff only: it has the team's entries from during a freeze."""
-    tally, deadlines = standing.own(audience, team_id), Deadlines(audience.event)
+    tally, deadlines = standing.own(audience, team_id), audience.deadlines
     shown = {problem.name: problem for problem in audience.tabs}
     problems = [shown[name] for name in tally.columns]
     asked = report_points.of(problems, team_id)
@@ -122,25 +124,28 @@ def of_team(audience: Audience, team_id: int) -> OfTeam:
     for problem, column in zip(problems, tally.columns.values(), strict=True):
         terms, cell = column.terms, column.cells.get(team_id)
         choice, counted = (cell.choice, cell.counted) if cell and terms.scheme else (None, None)
+        rules = terms.scheme.rules if audience.sees_statements else ()
         parts.append(
             OfProblem(
                 problem,
                 deadlines.dates(problem, team_id),
                 points=cell.points if cell else ZERO,
                 most=terms.most,
-                rules=[points_words.rule_in_words(rule, terms.scoring) for rule in terms.scheme.rules],
+                rules=[points_words.rule_in_words(rule, terms.scoring) for rule in rules],
                 counted=counted,
-                earned=OfEntry.of(column, column.award(counted.facts)) if counted else None,
+                earned=OfEntry.of(column, column.award(team_id, counted.facts)) if counted else None,
                 entry_points=choice.counted.points if choice else ZERO,
                 lateness=choice.reason if choice else "",
                 days_spent=cell.days_spent if cell else 0,
+                lacks_days=cell is not None and cell is not column.options[team_id][-1],
                 waiting=waiting.get(problem.pk, 0),
                 follows_best=terms.scheme.needs_best,
                 report=_of_report(asked[problem.pk], team_id, cell) if problem.pk in asked else None,
             )
         )
     total, most = tally.totals.get(team_id, ZERO), sum((part.most for part in parts), ZERO)
-    return OfTeam(total, most, parts, tally.policy, tally.days_left.get(team_id, tally.policy.days))
+    left = tally.days_left.get(team_id, tally.policy.days)
+    return OfTeam(total, most, parts, tally.policy, left, late_notices.for_reports(audience, tally, team_id))
 
 
 def of_entry(audience: Audience, entry: Submission) -> tuple[OfEntry, Cell] | None:
@@ -152,7 +157,7 @@ def of_entry(audience: Audience, entry: Submission) -> tuple[OfEntry, Cell] | No
     if not (column and cell and cell.choice):
         return None
     facts = Facts(entry.verdict, entry.seconds, entry.reference_seconds, entry.case_facts)
-    return OfEntry.of(column, column.award(facts)), cell
+    return OfEntry.of(column, column.award(entry.team_id, facts)), cell
 
 
 def _of_report(asked: report_points.Reports, team_id: int, cell: Cell | None) -> OfReport:

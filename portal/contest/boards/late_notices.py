@@ -4,6 +4,7 @@ from portal.contest.boards import standing
 from portal.contest.formats.lateness import count_days
 from portal.contest.formats.standing import Tally
 from portal.contest.models import Problem, Submission
+from portal.contest.rules import report_points
 from portal.contest.rules.phases import Window
 from portal.contest.rules.visibility import Audience
 
@@ -17,9 +18,12 @@ def before_sending(audience: Audience, problem: Problem, window: Window | None) 
     team, days = audience.team_id, window.days_late
     tally = _tally(audience, problem, team)
     if not days:
-        return f"{tally.policy} {_days_left(tally, team)}".strip() if tally else "A late entry isn't ranked."
+        said = (
+            f"{tally.policy} {_days_left(audience, tally, team)}" if tally else "A late entry isn't ranked."
+        )
+        return said.strip()
     said = f"An entry sent now is {count_days(days)} late, {UNRANKED}"
-    return f"{said} {_if_it_counts(tally, problem, team, days)}" if tally else said
+    return f"{said} {_if_it_counts(audience, tally, problem, team, days)}" if tally else said
 
 
 def of_entry(audience: Audience, entry: Submission) -> str:
@@ -31,7 +35,7 @@ def of_entry(audience: Audience, entry: Submission) -> str:
     if not (tally := _tally(audience, problem, team)):
         return said
     if not entry.verdict:
-        return f"{said} {_if_it_counts(tally, problem, team, days)}"
+        return f"{said} {_if_it_counts(audience, tally, problem, team, days)}"
     cell = tally.columns[problem.name].cells.get(team)
     counted = cell.choice.counted if cell and cell.choice else None
     if not (counted and counted.points):
@@ -41,8 +45,23 @@ def of_entry(audience: Audience, entry: Submission) -> str:
     elif counted.candidate.entry == entry.pk:
         said += f" It counts for points, and costs {counted.cost}."
     else:
-        said += " Another entry earns at least as many points, so this one costs nothing."
-    return f"{said} {_days_left(tally, team)}".strip()
+        said += " Another entry counts for points, so this one costs nothing."
+    return f"{said} {_days_left(audience, tally, team)}".strip()
+
+
+def for_reports(audience: Audience, tally: Tally, team: int) -> str:
+    """A late report spends no day until its marks count, so the days that are left can mislead."""
+    if not tally.policy.days:
+        return ""
+    problems, needed = [each for each in audience.tabs if each.name in tally.columns], 0
+    asked = report_points.of(problems, team)
+    for problem in problems:
+        reports, cell = asked.get(problem.pk), tally.columns[problem.name].cells.get(team)
+        if reports and reports.worth and (own := reports.teams.get(team)) and own.points is None:
+            days_late = audience.deadlines.days_late(problem, team, own.received_at)
+            days = tally.policy.cost(days_late, tally.policy.days).days
+            needed += max(0, days - (cell.days_spent if cell else 0))
+    return f"Late reports will need {count_days(needed, 'late day')} once they are marked." if needed else ""
 
 
 def _tally(audience: Audience, problem: Problem, team: int) -> Tally | None:
@@ -52,20 +71,20 @@ def _tally(audience: Audience, problem: Problem, team: int) -> Tally | None:
     return tally if column and column.terms.scheme else None
 
 
-def _if_it_counts(tally: Tally, problem: Problem, team: int, days_late: int) -> str:
-    spent = [one.cells[team].days_spent if team in one.cells else 0 for one in tally.columns.values()]
-    position = list(tally.columns).index(problem.name)
-    earlier, here = sum(spent[:position]), spent[position]
-    cost = tally.policy.cost(days_late, tally.policy.days - earlier)
+def _if_it_counts(audience: Audience, tally: Tally, problem: Problem, team: int, days_late: int) -> str:
+    policy, cell = tally.policy, tally.columns[problem.name].cells.get(team)
+    here = cell.days_spent if cell else 0
+    cost = policy.cost(days_late, here + tally.days_left.get(team, policy.days))
     said = f"It costs {cost}, but only if it then earns more than the team's other entries."
     if cost.days and here:
         said += f" The {count_days(here, 'late day')} already spent on this problem would go towards that."
-    if cost.days > here + tally.days_left.get(team, tally.policy.days):
-        said += " Some of those days would be taken back from a problem that is due later."
-    return f"{said} {_days_left(tally, team)}".strip()
+    if policy.cost(days_late, policy.days) != cost:
+        said += " It takes late days from another problem if that raises the team's total."
+    return f"{said} {_days_left(audience, tally, team)}".strip()
 
 
-def _days_left(tally: Tally, team: int) -> str:
-    budget = tally.policy.days
-    left = tally.days_left.get(team, budget)
-    return f"The team has {left} of its {count_days(budget, 'late day')} left." if budget else ""
+def _days_left(audience: Audience, tally: Tally, team: int) -> str:
+    if not (budget := tally.policy.days):
+        return ""
+    said = f"The team has {tally.days_left.get(team, budget)} of its {count_days(budget, 'late day')} left."
+    return f"{said} {for_reports(audience, tally, team)}".strip()

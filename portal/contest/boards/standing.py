@@ -70,7 +70,9 @@ class Standing:
 def has_points(audience: Audience) -> bool:
     """Whether there is a standing. It takes one query, for pages that need no more."""
     own = {"problem": OuterRef("pk")}
-    gives = Exists(PointsScheme.objects.filter(**own)) | Exists(ReportRules.objects.filter(**own))
+    gives = Exists(PointsScheme.objects.filter(**own)) | Exists(
+        ReportRules.objects.filter(points__gt=0, **own)
+    )
     return Problem.objects.filter(gives, pk__in=[problem.pk for problem in _shown(audience)]).exists()
 
 
@@ -95,13 +97,14 @@ def own(audience: Audience, team_id: int) -> Tally:
     asked = report_points.of(seen.problems, team_id)
     work = [
         Work(
-            each.terms,
-            {**each.entries, **entries[problem.pk]},
+            column.terms,
+            entries[problem.pk],
             _marked(problem, asked.get(problem.pk), deadlines, None),
+            rivals=column.rivals.of(team_id),
         )
-        for problem, each in zip(seen.problems, seen.work, strict=True)
+        for problem, column in zip(seen.problems, seen.tally.columns.values(), strict=True)
     ]
-    return standing.tally(seen.tally.policy, work, seen.tally.disqualified, seen.tally)
+    return standing.tally(seen.tally.policy, work, seen.tally.disqualified)
 
 
 def preview(organiser: Audience, problem: Problem, scheme: Scheme) -> Tally:
@@ -138,7 +141,8 @@ class _Keeper:
 
     def current(self, audience: Audience) -> Standing:
         latest, shown = self.latest, _shown(audience)
-        if latest and latest[0] == _key(audience, shown, _revisions(shown)):
+        key = _key(audience, shown, _revisions(shown))
+        if latest and latest[0] == key:
             return latest[1]
         with self.lock:  # After a verdict, every reader would otherwise do the same work at once.
             # These are read before the rows, so that the rows are no older, and again after any wait.

@@ -1,11 +1,13 @@
-"""How late an entry is, what that costs, and which of a team's entries then counts."""
+"""How late an entry is, what that costs, which entry then counts, and where a team's late days go."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 
-from portal.contest.formats.points import plain, rounded
+from portal.contest.formats.points import ZERO, plain, rounded
+
+MOST_DAYS = 365  # In a budget.
 
 
 def days_late(due_at: datetime, received_at: datetime, zone: tzinfo) -> int:
@@ -60,7 +62,6 @@ class Policy:
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
-    problem: str
     entry: int
     days_late: int
     points: Decimal  # Before the cost of lateness.
@@ -80,7 +81,6 @@ class Choice:
     counted: Priced
     on_time: Priced | None
     late: Priced | None
-    days_before: int  # What the earlier problems left of the budget.
 
     @property
     def reason(self) -> str:
@@ -89,6 +89,8 @@ class Choice:
             return ""
         late = self.late.candidate
         said = f"Entry {late.entry} is {count_days(late.days_late)} late, which"
+        if self.on_time and late.points <= self.on_time.points:
+            return f"{said} costs nothing: the on-time entry earns at least as much, so that one counts."
         if self.counted is not self.late:
             return (
                 f"{said} would cost {self.late.cost}. That leaves {plain(self.late.points)},"
@@ -103,29 +105,32 @@ class Choice:
         return said
 
 
-@dataclasses.dataclass(frozen=True)
-class Outcome:
-    choices: dict[str, Choice]  # By problem.
-    days_left: int
+def choose(policy: Policy, candidates: Iterable[Candidate], days: int) -> Choice | None:
+    """Which of a team's entries counts in one problem, if it may spend so many late days there.
 
-
-def choose(policy: Policy, candidates: Iterable[Candidate]) -> Outcome:
-    """Which of one team's entries counts in each problem.
-
-    Problems draw on the budget in the order in which they first appear, so give the earliest due first.
     Of equal points the one that spends fewer days counts, then the less late, then the first given.
     """
-    by_problem: dict[str, list[Candidate]] = {}
-    for candidate in candidates:
-        by_problem.setdefault(candidate.problem, []).append(candidate)
-    choices, left = {}, policy.days
-    for problem, entries in by_problem.items():
-        priced = sorted((_priced(policy, entry, left) for entry in entries), key=_merit)
-        on_time = next((one for one in priced if not one.candidate.days_late), None)
-        late = next((one for one in priced if one.candidate.days_late), None)
-        choices[problem] = Choice(priced[0], on_time, late, left)
-        left -= priced[0].cost.days
-    return Outcome(choices, left)
+    priced = sorted((_priced(policy, entry, days) for entry in candidates), key=_merit)
+    on_time = next((one for one in priced if not one.candidate.days_late), None)
+    late = next((one for one in priced if one.candidate.days_late), None)
+    return Choice(priced[0], on_time, late) if priced else None
+
+
+def allot(budget: int, offers: Sequence[Mapping[int, Decimal]]) -> tuple[int, ...]:
+    """The days for each problem that give the highest total. An offer has the points by days, from 0.
+
+    Spending them in order would let a further entry, a mark or an extension lower a total. Of equal totals
+    the one that spends fewest days is taken, and then the one that spends them on the earlier offers.
+    """
+    best: dict[int, tuple[Decimal, tuple[int, ...]]] = {0: (ZERO, ())}  # By the days spent so far.
+    for offer in offers:
+        earlier, best = best, {}
+        for spent, (total, given) in earlier.items():
+            for days, points in offer.items():
+                if spent + days <= budget:
+                    plan = total + points, (*given, days)
+                    best[spent + days] = max(plan, best.get(spent + days, plan))
+    return best[max(best, key=lambda spent: (best[spent][0], -spent))][1]
 
 
 def count_days(count: int, unit: str = "day") -> str:
@@ -137,5 +142,5 @@ def _priced(policy: Policy, entry: Candidate, days_left: int) -> Priced:
     return Priced(entry, cost, cost.taken_from(entry.points))
 
 
-def _merit(one: Priced) -> tuple[Decimal, int, int]:
-    return -one.points, one.cost.days, one.candidate.days_late
+def _merit(one: Priced) -> tuple[Decimal, int, int, Decimal]:
+    return -one.points, one.cost.days, one.candidate.days_late, -one.candidate.points

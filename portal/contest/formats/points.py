@@ -25,7 +25,7 @@ Points = Annotated[Decimal, Field(gt=0, le=MAX_POINTS, decimal_places=2), Plain]
 Bound = Annotated[Decimal, Field(ge=LEAST_BOUND, le=MAX_BOUND, decimal_places=9), Plain]
 Factor = Annotated[Decimal, Field(ge=1, le=MAX_FACTOR, decimal_places=6), Plain]
 CaseName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
-# The fastest time of any team: under each case's name, and under None for the whole problem.
+# The fastest times: under each case's name, and under None for the whole problem.
 Best = Mapping[str | None, float]
 
 
@@ -161,10 +161,7 @@ def plain(number: Decimal) -> str:
 
 
 def best_of(entries: Iterable[Facts]) -> dict[str | None, float]:
-    """The caller gives the on-time entries of the teams that compete.
-
-    Only accepted entries set a best time, or a program made for one case would lower everyone's points.
-    """
+    """Only accepted entries set a best time, or a program made for one case would lower everyone's points."""
     best: dict[str | None, float] = {}
     for entry in entries:
         for case in (None, *entry.case_facts) if entry.verdict == ACCEPTED else ():
@@ -206,7 +203,7 @@ def _line(rule: PointsRule, case: str | None, scoring: Scoring, facts: Facts, be
     if rule.form == "right":
         return Line(rule, case, rule.most, verdict, seconds)
     time = _exact(seconds)
-    # An entry that is late or hidden by a freeze can be faster than the best, and the first has no rival.
+    # `best` has the other teams' times, so the entry can be faster, or have no rival.
     basis = min(seconds, best.get(case, seconds)) if rule.basis == "best" else reference
     if rule.form == "thresholds":
         steps = targets(rule, case, scoring, reference)

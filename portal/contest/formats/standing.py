@@ -1,9 +1,10 @@
 """Puts points, lateness and reports together into each team's total. `gridchallenge verify` uses it too."""
 
 import dataclasses
+import heapq
 import math
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
@@ -46,6 +47,7 @@ class Work(NamedTuple):
     terms: Terms
     entries: Mapping[int, tuple[Entry, ...]]  # Each team's `shortlist`.
     reports: Mapping[int, MarkedReport]
+    rivals: Best | None = None  # The other teams' best times, if the entries are one team's.
 
 
 class Cell(NamedTuple):
@@ -56,7 +58,6 @@ class Cell(NamedTuple):
     choice: lateness.Choice | None  # None without a judged entry.
     report: MarkedReport | None
     report_cost: lateness.Cost
-    days_before: int  # What the earlier problems left of the budget.
     days_spent: int
 
     @property
@@ -76,22 +77,33 @@ class Cell(NamedTuple):
         return next(entry for entry in self.entries if entry.id == priced.candidate.entry)
 
 
+class Rivals(NamedTuple):
+    """A team is compared with the others, or its own entry that wins one case could lower its points."""
+
+    of_most: Best
+    of_leaders: Mapping[int, Best]  # Of the teams that have a best time themselves.
+
+    def of(self, team: int) -> Best:
+        return self.of_leaders.get(team, self.of_most)
+
+
 @dataclasses.dataclass(frozen=True)
 class Column:
     terms: Terms
     entries: Mapping[int, tuple[Entry, ...]]
-    best: Best  # Empty unless a rule compares with the best team.
+    rivals: Rivals  # Empty unless a rule compares with the best team.
     cells: dict[int, Cell]  # Of the teams that have a judged entry or a marked report.
+    options: dict[int, tuple[Cell, ...]]  # Their cells for ever more late days and points, from no day.
 
-    def award(self, facts: Facts) -> Award:
-        return points.award(self.terms.scheme, self.terms.scoring, facts, self.best)
+    def award(self, team: int, facts: Facts) -> Award:
+        return points.award(self.terms.scheme, self.terms.scoring, facts, self.rivals.of(team))
 
 
 @dataclasses.dataclass(frozen=True)
 class Tally:
     policy: lateness.Policy
     disqualified: frozenset[int]
-    columns: dict[str, Column]  # By problem, in the order in which they draw on late days.
+    columns: dict[str, Column]  # By problem, the earliest due first.
     totals: dict[int, Decimal]
     days_left: dict[int, int]
 
@@ -151,50 +163,72 @@ def tally(
         if earlier and (earlier.policy, earlier.disqualified) == (policy, disqualified)
         else {}
     )
-    for terms, entries, reports in problems:
+    for work in problems:
+        terms, entries, reports, _ = work
         old = before[terms.name] if terms.name in before and before[terms.name].terms == terms else None
-        best = old.best if old and old.entries is entries else _best(terms, entries, disqualified)
-        column = result.columns[terms.name] = Column(terms, entries, best, {})
-        known = old.cells if old and old.best == best else {}
+        rivals = old.rivals if old and old.entries is entries else _rivals(work, disqualified)
+        column = result.columns[terms.name] = Column(terms, entries, rivals, {}, {})
+        known = old.options if old and old.rivals == rivals else {}
         for team in entries.keys() | reports.keys():
-            own, report = entries.get(team, ()), reports.get(team)
-            days = result.days_left.get(team, policy.days)
-            cell = known.get(team)
-            if cell is None or cell.entries is not own or cell.report != report or cell.days_before != days:
-                cell = _cell(column, own, report, policy, days)
-            column.cells[team] = cell
+            own, report, options = entries.get(team, ()), reports.get(team), known.get(team)
+            if options is None or options[0].entries is not own or options[0].report != report:
+                options = _options(column, team, report, policy)
+            column.options[team] = options
+            cell = column.cells[team] = options[-1]
             result.totals[team] = result.totals.get(team, ZERO) + cell.points
-            result.days_left[team] = days - cell.days_spent
+            result.days_left[team] = result.days_left.get(team, policy.days) - cell.days_spent
+    for team in [team for team, days in result.days_left.items() if days < 0]:
+        _keep_to_budget(result, team)
     return result
 
 
-def _best(terms: Terms, entries: Mapping[int, tuple[Entry, ...]], disqualified: Container[int]) -> Best:
-    if not terms.scheme.needs_best:
-        return {}
-    rivals = (entry for team, own in entries.items() if team not in disqualified for entry in own)
-    return points.best_of(entry.facts for entry in rivals if not entry.days_late)
+def _keep_to_budget(result: Tally, team: int) -> None:
+    columns = [each for each in result.columns.values() if len(each.options.get(team, ())) > 1]
+    offers = [{cell.days_spent: cell.points for cell in each.options[team]} for each in columns]
+    allotted = lateness.allot(result.policy.days, offers)
+    for column, days in zip(columns, allotted, strict=True):
+        cell = next(cell for cell in column.options[team] if cell.days_spent == days)
+        result.totals[team] -= column.cells[team].points - cell.points
+        column.cells[team] = cell
+    result.days_left[team] = result.policy.days - sum(allotted)
 
 
-def _cell(
-    column: Column,
-    entries: tuple[Entry, ...],
-    report: MarkedReport | None,
-    policy: lateness.Policy,
-    days: int,
-) -> Cell:
-    name, earned, spent, cost = column.terms.name, ZERO, 0, lateness.Cost()
+def _rivals(work: Work, disqualified: Container[int]) -> Rivals:
+    if work.rivals is not None or not work.terms.scheme.needs_best:
+        return Rivals(work.rivals or {}, {})
+    times = defaultdict(list)
+    for team, own in work.entries.items():
+        on_time = (entry.facts for entry in own if not entry.days_late and team not in disqualified)
+        for case, seconds in points.best_of(on_time).items():
+            times[case].append((seconds, team))
+    firsts = {case: heapq.nsmallest(2, found) for case, found in times.items()}
+
+    def besides(team: int | None) -> Best:
+        others = {case: [seconds for seconds, whose in two if whose != team] for case, two in firsts.items()}
+        return {case: found[0] for case, found in others.items() if found}
+
+    return Rivals(besides(None), {two[0][1]: besides(two[0][1]) for two in firsts.values()})
+
+
+def _options(
+    column: Column, team: int, report: MarkedReport | None, policy: lateness.Policy
+) -> tuple[Cell, ...]:
+    entries = column.entries.get(team, ())
     candidates = [
-        lateness.Candidate(name, entry.id, entry.days_late, column.award(entry.facts).points)
-        for entry in entries
+        lateness.Candidate(one.id, one.days_late, column.award(team, one.facts).points) for one in entries
     ]
-    left = policy if days == policy.days else dataclasses.replace(policy, days=days)
-    if choice := lateness.choose(left, candidates).choices.get(name):
-        earned, spent = choice.counted.points, choice.counted.cost.days
-    if report and report.points:
-        cost = policy.cost(report.days_late, days)
-        earned += cost.taken_from(report.points)
-    # A late day moves the problem's deadline, so it serves the entry and the report at once.
-    return Cell(earned, entries, choice, report, cost, days, max(spent, cost.days))
+    latest = max([report.days_late if report else 0, *(entry.days_late for entry in entries)])
+    found: list[Cell] = []
+    for days in range(min(latest, policy.days) + 1):
+        # A late day moves the problem's deadline, so it serves the entry and the report at once.
+        choice = lateness.choose(policy, candidates, days)
+        earned, cost = choice.counted.points if choice else ZERO, lateness.Cost()
+        if report and report.points:
+            cost = policy.cost(report.days_late, days)
+            earned += cost.taken_from(report.points)
+        if not found or earned > found[-1].points:
+            found.append(Cell(earned, entries, choice, report, cost, days))
+    return tuple(found)
 
 
 def _times(facts: Facts, subjects: Iterable[str | None]) -> list[float]:

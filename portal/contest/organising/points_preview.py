@@ -50,7 +50,7 @@ def of(organiser: Audience, problem: Problem, scheme: Scheme) -> Preview:
         cell, was = new.cells.get(team.pk), old.cells.get(team.pk)
         if cell and cell.choice and (entry := cell.counted):
             before = was.choice.counted.points if was and was.choice else ZERO
-            lacks = any(line.lacks_reference for line in new.award(entry.facts).lines)
+            lacks = any(line.lacks_reference for line in new.award(team.pk, entry.facts).lines)
             rows.append(Row(team, entry.id, entry.facts.seconds, before, cell.choice.counted.points, lacks))
     rows.sort(key=lambda row: (-row.points, row.seconds is None, row.seconds, row.team.name))
     return Preview(scheme.most(new.terms.scoring), rows)

@@ -108,7 +108,7 @@ class Deadlines:
         return self._due_at(problem), self.final and self.final.opens_at, self.event.time_zone, extended
 
     def in_order(self, problems: Iterable[Problem]) -> list[Problem]:
-        """The earliest due first, which is the order in which they draw on a team's late days."""
+        """The earliest due first."""
         return sorted(problems, key=lambda problem: (self._due_at(problem), problem.pk))
 
     def extended(self, problem: Problem) -> dict[int, datetime]:

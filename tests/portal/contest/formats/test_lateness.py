@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from portal.contest.formats.lateness import Candidate, Cost, Policy, choose, days_late
+from portal.contest.formats.lateness import Candidate, Cost, Policy, allot, choose, days_late
 
 BERLIN = ZoneInfo("Europe/Berlin")  # Its clocks go forward on 25 March 2040, and back on 28 October.
 
@@ -47,12 +47,11 @@ def test_the_budget_pays_first_but_only_where_that_saves_points(policy, late, le
 
 
 def chosen(policy, *rows):
-    return choose(policy, [Candidate(name, key, days, Decimal(points)) for name, key, days, points in rows])
+    return choose(policy, [Candidate(key, days, Decimal(points)) for key, days, points in rows], policy.days)
 
 
 def test_the_better_in_points_counts_and_both_are_kept():
-    outcome = chosen(Policy(), ("a", 1, 0, 8), ("a", 2, 1, "9.95"), ("b", 3, 0, 8), ("b", 4, 2, 10))
-    a, b = outcome.choices.values()
+    a, b = chosen(Policy(), (1, 0, 8), (2, 1, "9.95")), chosen(Policy(), (3, 0, 8), (4, 2, 10))
     assert (a.counted.points, a.on_time.candidate.entry, a.late) == (Decimal("8.96"), 1, a.counted)
     assert a.reason == (
         "Entry 2 is 1 day late, which costs 10% of its points. That leaves 8.96 of 9.95."
@@ -62,8 +61,20 @@ def test_the_better_in_points_counts_and_both_are_kept():
     assert "no more than the on-time entry has" in b.reason
 
 
-def test_problems_draw_on_the_budget_in_order_and_only_for_a_gain():
-    rows = [("a", 1, 0, 5), ("a", 2, 1, 5), ("b", 3, 3, 7), ("b", 4, 2, 7), ("c", 5, 1, 0), ("d", 6, 2, 9)]
-    outcome = chosen(Policy(3, 100), *rows)
-    counted = [(one.counted.candidate.entry, one.counted.points) for one in outcome.choices.values()]
-    assert (counted, outcome.days_left) == ([(1, 5), (4, 7), (5, 0), (6, 0)], 1)
+def test_days_are_spent_only_for_a_gain():
+    equal, nothing = chosen(Policy(3, 100), (1, 0, 5), (2, 1, 5)), chosen(Policy(3, 100), (5, 1, 0))
+    assert (equal.counted, nothing.counted.cost) == (equal.on_time, Cost())
+    assert "which costs nothing" in equal.reason
+    assert chosen(Policy(3, 100), (3, 3, 7), (4, 2, 7)).counted.cost == Cost(2, 0)
+
+
+@pytest.mark.parametrize(
+    ("offers", "days"),
+    [
+        ([{0: 9, 3: 10}, {0: 0, 2: 8}, {0: 0, 1: 1}], (0, 2, 1)),
+        ([{0: 0, 2: 5}, {0: 0, 2: 5}], (2, 0)),
+        ([{0: 0, 3: 5}, {0: 0, 2: 5}], (0, 2)),
+    ],
+)
+def test_days_go_where_they_save_most_then_where_fewest_do_then_to_the_earliest(offers, days):
+    assert allot(3, offers) == days

@@ -34,7 +34,7 @@ def test_totals_add_up_each_problems_best_entry_and_equal_totals_share_a_rank(co
     assert course.standing().most == 20
 
 
-def test_late_days_go_to_the_earliest_due_problem_and_serve_its_report_too(course):
+def test_late_days_go_where_they_save_most_and_serve_a_problems_report_too(course):
     ada = course.person("Ada")
     course.rules(late_days=2, late_percent=25)
     second = course.problem("second", STEPS, due=-20, late=-10)
@@ -47,7 +47,7 @@ def test_late_days_go_to_the_earliest_due_problem_and_serve_its_report_too(cours
     course.report(ada, first, 10, day=-38.5)
 
     cells = [course.standing().cell(each, course.team(ada).pk) for each in (first, second)]
-    assert [(cell.points, cell.days_spent) for cell in cells] == [(12, 2), (6, 0)]
+    assert [(cell.points, cell.days_spent) for cell in cells] == [(11, 1), (8, 1)]
 
 
 def test_the_best_team_is_on_time_and_not_disqualified(course):
