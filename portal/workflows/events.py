@@ -54,7 +54,7 @@ def change(event: Event, actor: Person) -> None:
         locks.require_unpublished(event)
     if {"starts_at", "ends_at"}.intersection(changed):
         locks.lock_all(event)
-        schedule.require_inside(event)
+        schedule.require_inside(event, before)
     event.save()
     audit.record(actor, "event.changed", ", ".join(changed), event=event)
     access.changed()

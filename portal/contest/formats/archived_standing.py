@@ -61,11 +61,10 @@ def verified(stated: Json, problems: list[Json], teams: Mapping[int, Json]) -> J
     """The entries' verdicts and days late must have been checked."""
     by_name = {problem["name"]: problem for problem in problems}
     names = [terms["name"] for terms in stated["problems"]]
-    due = [datetime.fromisoformat(by_name[name]["due_at"]) for name in names]
-    if len(set(names)) != len(names) or due != sorted(due):
-        raise Disagreement("The standing doesn't take each problem once, in the order of their deadlines.")
+    if len(set(names)) != len(names):
+        raise Disagreement("The standing lists a problem twice.")
     policy = lateness.Policy(**stated["late_policy"])
-    if not (policy.days >= 0 and 0 <= policy.percent <= 100):
+    if not (0 <= policy.days <= lateness.MOST_DAYS and 0 <= policy.percent <= 100):
         raise ValueError("the cost of lateness is out of range")
     disqualified = frozenset(key for key, team in teams.items() if team["disqualified"])
     work = [_work(terms, by_name[terms["name"]]) for terms in stated["problems"]]

@@ -19,6 +19,8 @@ RESULTS, CHECKSUMS = "results.json", "SHA256SUMS"
 CLUTTER = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")  # Added when a folder is packed again.
 STAGES = ("promotion", "final")
 MAX_MB = 1024
+# What a value of the wrong kind raises. A time zone's name is read as a file's.
+MALFORMED = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError, OSError)
 ROWS = (
     "teams",
     "entries",
@@ -127,7 +129,7 @@ def verify(file: BinaryIO, expected_fingerprint: str | None = None) -> Json:
         raise VerificationError(str(error)) from error
     except KeyError as error:
         raise VerificationError(f"{RESULTS} is damaged: it lacks {error}.") from error
-    except (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError) as error:
+    except MALFORMED as error:
         raise VerificationError(f"{RESULTS} is damaged: {error}.") from error
     return summary | {"verified": True, "fingerprint": fingerprint, "boards": boards}
 

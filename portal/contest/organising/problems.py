@@ -136,7 +136,8 @@ def close(problem: Problem, actor: Person, *, hide: bool = False) -> None:
     """Take no more entries. It keeps its board, unless it is to be hidden or nobody has sent anything."""
     locks.lock(problem)
     has_work = problem.submissions.exists() or problem.reports.exists()
-    _set_open(problem, False, actor, keeps_board=has_work and not hide)
+    is_hidden = not (problem.is_open or problem.keeps_board)
+    _set_open(problem, False, actor, keeps_board=has_work and not (hide or is_hidden))
 
 
 @transaction.atomic

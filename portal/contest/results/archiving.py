@@ -130,7 +130,7 @@ def _problem(
         "title": problem.title,
         "package_sha256": problem.package.digest,
         **_scoring(live),
-        **({"due_at": due_at.isoformat()} if has_points or problem.has_deadline else {}),
+        **({"due_at": due_at.isoformat()} if problem.has_deadline else {}),
         "entries": (
             {
                 "id": entry.pk,

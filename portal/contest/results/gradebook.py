@@ -21,7 +21,6 @@ from portal.contest.formats.gradebooks import Assignment, Student
 from portal.contest.formats.points import ZERO
 from portal.contest.models import Problem, Submission
 from portal.contest.rules import entrants, report_points
-from portal.contest.rules.deadlines import Deadlines
 from portal.contest.rules.visibility import Audience
 
 
@@ -46,6 +45,7 @@ class Gradebook:
     students: int
     left_out: list[LeftOut]
     table: Table
+    has_budget: bool  # Of late days, which tie the problems' points together.
 
 
 def of(organiser: Audience, system: str | None, problems: Collection[str] | None = None) -> Gradebook:
@@ -83,7 +83,7 @@ def of(organiser: Audience, system: str | None, problems: Collection[str] | None
             grades.append((student, [grader.points(each, member.team_id) for each in chosen]))
     assignments = [Assignment(one.heading, one.most) for one in columns if one.is_included]
     table = Table(f"{organiser.event.slug}-{system}", *lms.sheet(assignments, grades))
-    return Gradebook(system, columns, len(grades), sorted(left_out), table)
+    return Gradebook(system, columns, len(grades), sorted(left_out), table, bool(organiser.rules.late_days))
 
 
 def _likely_system(event: Event) -> str:
@@ -118,11 +118,12 @@ def _members(organiser: Audience) -> tuple[list[tuple[Registration, Student]], l
 
 class _Grader:
     def __init__(self, organiser: Audience) -> None:
-        self.audience, self.deadlines = organiser, Deadlines(organiser.event)
+        self.audience, self.deadlines = organiser, organiser.deadlines
         waiting = Submission.objects.filter(problem__event=organiser.event, verdict="")
         # Before the standing, so that an entry that is judged in between is missed by neither.
         self.waiting = set(waiting.order_by().values_list("problem", "team"))
-        self.reports = report_points.of(organiser.problems())
+        asked = report_points.of(organiser.problems())
+        self.reports = {problem: reports for problem, reports in asked.items() if reports.worth}
         self.standing = standing.of(organiser)
 
     def points(self, problem: Problem, team: int) -> Decimal:
@@ -149,7 +150,8 @@ class _Grader:
                 yield f"They have no points in “{problem}” yet, and still have time."
 
     def _is_open(self, problem: Problem, team: int | None) -> bool:
-        if self.audience.rules.published_at or self.audience.event.has_ended or not problem.is_open:
+        """An extension can outlast the event."""
+        if self.audience.rules.published_at or not problem.is_open:
             return False
-        final = self.deadlines.final
-        return timezone.now() < (final.closes_at if final else self.deadlines.dates(problem, team).closes_at)
+        phases = self.deadlines.phases or [self.deadlines.first]
+        return any(timezone.now() < self.deadlines.dates_in(each, problem, team).closes_at for each in phases)

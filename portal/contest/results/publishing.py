@@ -41,7 +41,13 @@ def why_cannot_publish(event: Event) -> list[str]:
             elif final.was_disturbed:
                 found.append(f"The final of “{problem}” counts a disturbed round. Measure it again.")
         elif problem in scored.problems and not problem.finalists.exists():
-            continue  # Its points come from live results, so it needs no final.
+            # Its points come from live results, so it needs no final.
+            held = first_verdict.held(event).filter(submission__problem=problem)
+            if held.filter(submission__team__disqualification=None).exists():
+                found.append(
+                    f"Entries for “{problem}” are held, and have earned nothing. Release them, or measure a"
+                    " final without them."
+                )
         elif nominations.field(problem, Stage.FINAL).exists():
             found.append(f"The final of “{problem}” has not been measured.")
     if not (found or has_final or scored.problems):
@@ -54,10 +60,11 @@ def _why_marks_are_missing(event: Event, scored: standing.Standing) -> Iterator[
     # An erased team's report is gone, so nobody can mark it.
     teams = set(entrants.teams_with_files(event).values_list("team", flat=True)) - scored.tally.disqualified
     for problem in scored.problems:
-        reports = asked.get(problem.pk)
-        if reports and not reports.is_released:
+        if not ((reports := asked.get(problem.pk)) and reports.worth):
+            continue
+        if not reports.is_released:
             yield f"The marks of the reports on “{problem}” are not released."
-        elif reports and any(one.points is None for team, one in reports.teams.items() if team in teams):
+        elif any(one.points is None for team, one in reports.teams.items() if team in teams):
             yield f"A report on “{problem}” has no mark."
 
 

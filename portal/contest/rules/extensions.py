@@ -60,7 +60,7 @@ def grant(
 def withdraw(extension: Extension, actor: Person) -> None:
     team = extension.team
     with deadlines.changing(team.event):
-        if extension.routine == Extension.Routine.REGULAR and _makes_entries_punctual(extension):
+        if extension.routine == Extension.Routine.REGULAR and _excuses_lateness(extension):
             locks.require_unpublished(team.event)
         audit.record(actor, "extension.withdrawn", _logged(extension), event=team.event)
         news = f"{_label(extension)}: your team now has the same deadline and quota as everyone."
@@ -86,7 +86,7 @@ def _usable_deadline(scope: Scope, team: Team, closes_at: datetime | None, extra
     if not phases.admitted(phase, problem).filter(pk=team.pk).exists():
         raise Refused(f"{team} is not a finalist, so it would still be refused. Promote it first.")
     if problem:
-        if problem.keeps_board and not _has_late_entry(problem, team):
+        if problem.keeps_board and not _has_late_work(problem, team):
             raise Refused(f"“{problem}” is closed by hand, so it takes no entries. Open it first.")
         return known.dates(problem).due_at
     due = list(event.problems.filter(is_open=True).values_list("due_at", flat=True))
@@ -96,20 +96,21 @@ def _usable_deadline(scope: Scope, team: Team, closes_at: datetime | None, extra
 
 
 def _still_helps(problem: Problem, team: Team) -> bool:
-    """A deadline in the past can make an entry less late, or leave time for a late one."""
+    """A deadline in the past can make work less late, or leave time for more."""
     closes_at = Deadlines(team.event).dates(problem, team.pk).closes_at
-    return closes_at > timezone.now() or _has_late_entry(problem, team)
+    return closes_at > timezone.now() or _has_late_work(problem, team)
 
 
-def _has_late_entry(problem: Problem, team: Team) -> bool:
-    """By everyone's deadline."""
-    due_at = Deadlines(team.event).dates(problem).due_at
-    return problem.has_deadline and problem.submissions.filter(team=team, received_at__gte=due_at).exists()
+def _has_late_work(problem: Problem, team: Team) -> bool:
+    """An entry or a report, by everyone's deadline."""
+    late = Q(team=team, received_at__gte=Deadlines(team.event).dates(problem).due_at)
+    handed_in = (problem.submissions, problem.reports)
+    return problem.has_deadline and any(rows.filter(late).exists() for rows in handed_in)
 
 
-def _makes_entries_punctual(extension: Extension) -> bool:
+def _excuses_lateness(extension: Extension) -> bool:
     problems = [extension.problem] if extension.problem else extension.team.event.problems.filter(due_at=None)
-    return any(_has_late_entry(problem, extension.team) for problem in problems)
+    return any(_has_late_work(problem, extension.team) for problem in problems)
 
 
 def _condition(scope: Scope, team: Team) -> str:

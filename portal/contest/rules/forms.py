@@ -7,9 +7,10 @@ from django import forms
 from accounts.core.forms.fields import MomentField
 from accounts.core.forms.stale import SharedForm
 from accounts.models import Event, Person
-from portal.contest.formats.lateness import Policy
+from portal.contest.formats.lateness import MOST_DAYS, Policy
 from portal.contest.models import BoardRules, Extension, Phase, Problem
 from portal.contest.rules import extensions, phases
+from portal.contest.rules.schedule import is_as_shown
 from portal.contest.rules.visibility import Audience
 
 MOST_ENTRIES = 1_000_000
@@ -49,6 +50,8 @@ class PhaseForm(SharedForm, forms.Form):
         for name in ("opens_at", "closes_at"):
             if not given[name]:
                 self.add_error(name, "A phase needs both times. To have no such phase, empty its fields.")
+            elif is_as_shown(given[name], self.initial.get(name)):
+                continue
             elif not event.starts_at.replace(second=0, microsecond=0) <= given[name] <= event.ends_at:
                 start, end = (phases.format_time(when, event) for when in (event.starts_at, event.ends_at))
                 self.add_error(name, f"This is outside the event, which runs from {start} to {end}.")
@@ -88,17 +91,15 @@ class DatesForm(SharedForm, forms.Form):
 
     @property
     def changed(self) -> list[str]:
-        """A page shows no seconds, so a time that has some is changed only if its minute is."""
-        shown = {name: when and when.replace(second=0, microsecond=0) for name, when in self.initial.items()}
-        return [name for name, when in self.cleaned_data.items() if when != shown[name]]
+        return [name for name, when in self.cleaned_data.items() if not is_as_shown(when, self.initial[name])]
 
 
 class LatePolicyForm(SharedForm, forms.Form):
     late_days = forms.IntegerField(
         label="Late days for each team",
         min_value=0,
-        max_value=365,
-        help_text="For all problems together. A late entry that counts spends one for each day begun.",
+        max_value=MOST_DAYS,
+        help_text="For all problems together. Each pays for a day begun, and they go where they save most.",
     )
     late_percent = forms.IntegerField(
         label="Share of the points lost, in percent",

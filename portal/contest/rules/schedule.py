@@ -37,8 +37,10 @@ def configure(
     """Make `phases`, which are unsaved, the event's whole schedule."""
     if len(phases) > 1 and phases[1].opens_at < phases[0].closes_at:
         raise Contradiction("final.opens_at", "The final phase can't open before the preliminary one closes.")
-    if freezes_at != BoardRules.of(event).freezes_at:
-        _require_freeze_in(event, freezes_at)
+    if not is_as_shown(freezes_at, BoardRules.of(event).freezes_at) and (
+        why := _late_freeze(event, freezes_at)
+    ):
+        raise Contradiction("freezes_at", why)
     with deadlines.changing(event):
         before = _what_decides_lateness(event)
         _replace_phases(event, phases, actor)
@@ -86,23 +88,18 @@ def set_late_policy(event: Event, policy: Policy, actor: Person | None) -> None:
         audit.record(actor, "late_policy.changed", str(policy), event=event)
 
 
-def require_inside(event: Event) -> None:
-    """Refuse an event's new start or end if it leaves out any of its other dates."""
-    for phase in event.phases.all():
-        if not _minute(event.starts_at) <= phase.opens_at < phase.closes_at <= event.ends_at:
-            start, end = (format_time(when, event) for when in (phase.opens_at, phase.closes_at))
-            raise Contradiction(
-                "",
-                f"The {str(phase).lower()}, from {start} to {end}, would be outside the event."
-                " Move that first.",
-            )
-    routine = FreeRoutine.of(event)
-    closes_at = routine.entry_deadline or event.ends_at
-    if not event.starts_at < (first := routine.proposal_deadline or closes_at) <= closes_at:
-        deadline = format_time(first, event)
-        raise Contradiction("", f"The free routine's deadline, {deadline}, would be outside the event.")
-    _require_freeze_in(event, BoardRules.of(event).freezes_at)
+def require_inside(event: Event, before: Event) -> None:
+    """Refuse a new start or end that leaves out another date. An earlier release may have left some out."""
+    known = dict(_outside(before))
+    for what, why in _outside(event):
+        if what not in known:
+            raise Contradiction("", why)
     _require_problems_in_order(event)
+
+
+def is_as_shown(given: datetime | None, stored: datetime | None) -> bool:
+    """Whether a form has sent a time back unchanged."""
+    return given in (stored, stored and _minute(stored))
 
 
 @transaction.atomic
@@ -134,12 +131,26 @@ def _what_decides_lateness(event: Event) -> list[object]:
     return list(map(Deadlines(event).key, event.problems.all()))
 
 
-def _require_freeze_in(event: Event, freezes_at: datetime | None) -> None:
-    if freezes_at and freezes_at > event.ends_at:
-        freeze, end = (format_time(when, event) for when in (freezes_at, event.ends_at))
-        raise Contradiction(
-            "freezes_at", f"The boards would freeze on {freeze}, after the event's end, {end}."
-        )
+def _outside(event: Event) -> Iterator[tuple[str, str]]:
+    """What lies outside the event, and a sentence about it."""
+    for phase in event.phases.all():
+        if phase.opens_at < _minute(event.starts_at) or _minute(phase.closes_at) > event.ends_at:
+            start, end = (format_time(when, event) for when in (phase.opens_at, phase.closes_at))
+            said = f"The {str(phase).lower()}, from {start} to {end}, would be outside the event."
+            yield phase.kind, f"{said} Move that first."
+    routine = FreeRoutine.of(event)
+    closes_at = routine.entry_deadline or event.ends_at
+    if not event.starts_at < (first := routine.proposal_deadline or closes_at) <= closes_at:
+        yield "free", f"The free routine's deadline, {format_time(first, event)}, would be outside the event."
+    if why := _late_freeze(event, BoardRules.of(event).freezes_at):
+        yield "freeze", why
+
+
+def _late_freeze(event: Event, freezes_at: datetime | None) -> str:
+    if not freezes_at or _minute(freezes_at) <= event.ends_at:
+        return ""
+    freeze, end = (format_time(when, event) for when in (freezes_at, event.ends_at))
+    return f"The boards would freeze on {freeze}, after the event's end, {end}."
 
 
 def _require_problems_in_order(event: Event) -> None:

@@ -18,6 +18,7 @@ from portal.contest.boards import nominations
 from portal.contest.formats.lateness import Policy
 from portal.contest.judging import runoffs
 from portal.contest.models import BoardRules, FreeRoutine, PointsScheme, Submission
+from portal.contest.organising import problems
 from portal.contest.results import publishing
 from portal.contest.rules import extensions, phases, schedule
 from portal.contest.rules.deadlines import Deadlines
@@ -370,3 +371,30 @@ def test_a_clone_moves_every_date_on_the_wall_clock_and_keeps_the_points(course,
     )
     assert (copied.is_open, copied.report_rules.points, copied.extensions.exists()) == (True, 5, False)
     assert clone.criteria.get(problem=copied).name == "Clarity"
+
+
+def test_closing_a_hidden_problem_again_does_not_show_it(course):
+    problem = course.problem("one")
+    course.enter(course.person("Ada"), problem, 1)
+    problems.close(problem, course.organiser, hide=True)
+    problems.close(problem, course.organiser)
+    assert not course.event.problems.get(name="one").is_shown
+
+
+def test_dates_that_an_earlier_release_let_contradict_stop_no_other_change(course, boss):
+    event, shown = course.event, "%Y-%m-%dT%H:%M"
+    event.starts_at, event.ends_at = (when.replace(second=30) for when in (event.starts_at, event.ends_at))
+    event.save()
+    late = course.day(200).replace(second=30)
+    event.phases.create(kind="preliminary", opens_at=course.day(-200), closes_at=late)
+    course.rules(freezes_at=late)
+
+    def sent(**times):
+        return {name: when.astimezone(event.zone).strftime(shown) for name, when in times.items()}
+
+    settings = {"name": "Renamed", "slug": event.slug, "time_zone": event.time_zone, "use_policy": "Be kind."}
+    boss.post("event-edit", **settings, **sent(starts_at=event.starts_at, ends_at=event.ends_at))
+    phase = {"preliminary-opens_at": course.day(-200), "preliminary-closes_at": late}
+    boss.post("schedule", visibility="members", **sent(freezes_at=late, **phase))
+
+    assert (Event.objects.get().name, BoardRules.of(event).visibility) == ("Renamed", "members")

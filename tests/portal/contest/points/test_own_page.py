@@ -3,6 +3,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from accounts.models import Event
 from tests.support.course import RIGHT, STEPS, TO_BEST
 from tests.support.people import browser, text
 
@@ -99,3 +100,44 @@ def test_its_queries_do_not_grow_with_problems(course):
             client.get(course.url("my-points"))
         counts.append(len(queries))
     assert counts[1] <= counts[0]
+
+
+def test_it_says_where_late_days_went_and_what_an_unmarked_report_will_need(course):
+    course.rules(late_days=2, late_percent=100)
+    first, second = (
+        course.problem("first", RIGHT, due=-20, late=-10),
+        course.problem("second", STEPS, due=-0.5, late=5),
+    )
+    course.ask_for_report(first, 20, released=False)
+    ann = course.person("Ann")
+    course.report(ann, first, 7, day=-18.5)
+    for page in (own(course, ann), text(browser(ann).get(second.get_absolute_url()))):
+        assert "Late reports will need 2 late days once they are marked." in page
+
+    course.enter(ann, first, 1, day=-18.5)
+    page = text(browser(ann).get(second.get_absolute_url()))
+    assert "It takes late days from another problem if that raises the team's total" in page
+    assert "Late reports" not in page
+
+    course.enter(ann, second, 1, day=-0.1)
+    assert "8 of 30 First 0 of 22 Second 8 of 8" in own(course, ann)
+    assert own(course, ann).count("More late days would raise these points") == 1
+
+
+def test_the_rules_are_shown_with_the_statements(course):
+    course.problem("first", STEPS)
+    ann = course.person("Ann")
+    Event.objects.update(starts_at=course.day(1))
+    assert "2 s or less" not in own(course, ann)
+
+
+def test_an_organiser_is_warned_until_the_standing_has_no_names(course, office):
+    course.problem("first")
+    for visibility, who in (("public", "Anyone, with no login,"), ("members", "Every participant")):
+        course.rules(visibility=visibility)
+        for route in ("setup-points", "setup-report"):
+            assert f"{who} can read each team's name and points" in text(
+                office.get(course.url(route, "first"))
+            )
+    course.rules(visibility="pseudonymous")
+    assert "choose pseudonyms" not in text(office.get(course.url("setup-points", "first")))

@@ -188,3 +188,12 @@ def test_a_title_that_canvas_would_misread_gives_way_to_the_name():
     titles = {"a": "Sums", "b": "Homework (2)", "c": "Final Score", "d": "Twin", "e": "Twin", "f": "Section"}
     titles |= {"g": "-O3", "h": "b", "i": "i"}
     assert gradebooks.headings_of(titles) == ["Sums", *"bcdefghi"]
+
+
+def test_an_extension_past_the_events_end_is_waited_for_and_a_report_of_no_worth_is_not(course, one):
+    nia, tomas = enrol(course, MOODLE)
+    course.extend(nia, one, 5)
+    course.ask_for_report(one, 0, released=False)
+    course.report(tomas, one, None)
+    Event.objects.update(ends_at=course.day(-1))
+    assert left_out(course) == {"nokafor": "They have no points in “One” yet, and still have time."}

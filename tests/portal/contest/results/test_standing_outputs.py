@@ -6,13 +6,15 @@ import zipfile
 
 import pytest
 
+from accounts.errors import Refused
 from accounts.models import Team
 from portal.cli.client import Client
 from portal.cli.main import main
 from portal.contest.formats import results_archive
 from portal.contest.formats.points import Scheme
-from portal.contest.models import Disqualification, PointsScheme, Problem
+from portal.contest.models import Disqualification, Judging, PointsScheme, Problem
 from portal.contest.results import archiving, publishing
+from portal.contest.rules import extensions
 from portal.contest.rules.visibility import Audience
 from portal.contest.views import standing as views
 from tests.support import cases
@@ -126,7 +128,10 @@ FORGERIES = {
     "is not 3 days late": lambda d: late_entry(d).update(days_late=3),
     "live board": lambda d: late_entry(d).pop("days_late"),
     "Standing: Bob": lambda d: d["standing"]["late_policy"].update(percent=10),
-    "order of their deadlines": lambda d: d["standing"]["problems"].reverse(),
+    "a problem twice": lambda d: d["standing"]["problems"].append(d["standing"]["problems"][0]),
+    "out of range": lambda d: d["standing"]["late_policy"].update(days=10**12),
+    "is damaged": lambda d: d["event"].update(time_zone="Europe"),
+    "json is damaged": lambda d: d["event"].update(time_zone="x" * 5000),
     "points that it can't have": lambda d: d["standing"]["problems"][1]["reports"][0].update(points="5"),
     "Standing: Ada": lambda d: d["standing"]["problems"][0]["rules"].pop(),
     "damaged": lambda d: d["standing"]["problems"][0].update(rules=[{"form": "luck"}]),
@@ -153,3 +158,30 @@ def test_an_entry_that_fails_a_case_earns_the_others_points_in_the_archive_too(e
     rows = verified(archived(contest, organiser))["standing"]["rows"]
 
     assert [(row["team"], row["total"]) for row in rows] == [("Bob", 9.5), ("Ada", 9)]
+
+
+def test_publishing_waits_for_a_held_entry_but_not_for_a_report_that_is_worth_nothing(term):
+    one = Problem.objects.get(name="one")
+    term.ask_for_report(one, 0, released=False)
+    term.report(term.bob, one, None)
+    assert publishing.why_cannot_publish(term.event) == []
+
+    Judging.objects.create(submission=term.enter(term.cy, one, ""), held=True)
+
+    assert "“One” are held" in " ".join(publishing.why_cannot_publish(term.event))
+
+
+def test_a_published_archive_outlasts_a_later_end_and_a_reports_extension_stays(term):
+    term.enter(term.ada, term.problem("undated", RIGHT), 1)
+    term.report(term.bob, term.two, 5, day=-19)
+    extension = extensions.grant(term.two, term.team(term.bob), term.organiser, closes_at=term.day(-18))
+    assert term.totals()[1] == (2, "Bob", 14.5)
+    publishing.publish(term.event, term.organiser)
+    before = archived(term, None)
+
+    term.event.ends_at = term.day(101)
+    term.event.save()
+    with pytest.raises(Refused, match="published"):
+        extensions.withdraw(extension, term.organiser)
+
+    assert archived(term, None) == before
