@@ -19,7 +19,7 @@ from portal.contest.boards import standing
 from portal.contest.formats import gradebooks
 from portal.contest.formats.gradebooks import Assignment, Student
 from portal.contest.formats.points import ZERO
-from portal.contest.models import Problem, Submission
+from portal.contest.models import Problem, Rejudge, Submission
 from portal.contest.rules import entrants, report_points
 from portal.contest.rules.visibility import Audience
 
@@ -124,6 +124,8 @@ class _Grader:
         self.waiting = set(waiting.order_by().values_list("problem", "team"))
         asked = report_points.of(organiser.problems())
         self.reports = {problem: reports for problem, reports in asked.items() if reports.worth}
+        rejudges = Rejudge.objects.filter(problem__event=organiser.event, state=Rejudge.State.OPEN)
+        self.rejudged = set(rejudges.values_list("problem", flat=True))
         self.standing = standing.of(organiser)
 
     def points(self, problem: Problem, team: int) -> Decimal:
@@ -133,6 +135,8 @@ class _Grader:
     def remark(self, problem: Problem) -> str:
         if self._is_open(problem, None):
             return "It still takes entries."
+        if problem.pk in self.rejudged:
+            return "It has a rejudge that is not applied."
         asked = self.reports.get(problem.pk)
         return "Its reports' marks are not released." if asked and not asked.is_released else ""
 

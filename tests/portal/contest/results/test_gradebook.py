@@ -13,6 +13,8 @@ from accounts.people import invitations, rosters, tokens
 from portal.contest.formats import gradebooks
 from portal.contest.models import Disqualification, Problem
 from portal.contest.models.reports import ReportRules
+from portal.contest.results import gradebook
+from portal.contest.rules.visibility import Audience
 from portal.workflows import erasure, personal_data
 from tests.support.course import RIGHT, STEPS
 from tests.support.free_routine import file
@@ -197,3 +199,9 @@ def test_an_extension_past_the_events_end_is_waited_for_and_a_report_of_no_worth
     course.report(tomas, one, None)
     Event.objects.update(ends_at=course.day(-1))
     assert left_out(course) == {"nokafor": "They have no points in “One” yet, and still have time."}
+
+
+def test_a_problem_with_an_open_rejudge_is_not_ticked(course, one):
+    one.rejudges.create(package_file=one.package_file)
+    (column,) = gradebook.of(Audience.of(course.organiser, course.event), "moodle").columns
+    assert (column.is_included, column.remark) == (False, "It has a rejudge that is not applied.")
