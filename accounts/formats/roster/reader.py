@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from accounts.formats import decoding
 from accounts.formats.messages import listed
-from accounts.formats.roster import cells, headings, rows, tables
+from accounts.formats.roster import cells, headings, lms, rows, tables
 from accounts.formats.roster.columns import ColumnReview
 from accounts.formats.roster.errors import RosterError
 from accounts.formats.roster.layout import NAME_FIELDS, Layout, find_layout
@@ -124,7 +124,10 @@ def _describe(layout: Layout, roster: Roster) -> None:
     roster.columns = review.columns()
     roster.doubts += [column.doubt for column in roster.columns if column.doubt]
     unused = [each.number - 1 for each in roster.columns if each.field == headings.UNUSED and not each.doubt]
-    if unused:
+    if kept := [column for column in unused if column in lms.columns(layout.headings).values()]:
+        titles = listed(list(map(layout.title, kept)))
+        roster.remarks.append(f"These columns are kept only for the gradebook: {titles}.")
+    if unused := [column for column in unused if column not in kept]:
         roster.remarks.append(f"These columns are not used: {listed(list(map(layout.title, unused)))}.")
     if missed := layout.missed_rows:
         # A single address may be the teacher's, in a title. Several are probably participants.
