@@ -68,7 +68,11 @@ def reason(line: Line, scoring: Scoring) -> str:
         return "The reference's time is not known. Ask the organiser to rejudge this entry."
     took = time(line.seconds)
     if line.basis_seconds:
-        return f"{took}, and {WHOSE[line.rule.basis]} is {time(line.basis_seconds, is_target=True)}."
+        said = f"{took}, and {WHOSE[line.rule.basis]} is {time(line.basis_seconds, is_target=True)}."
+        own, basis = Decimal(str(line.seconds)), Decimal(str(line.basis_seconds))
+        if line.rule.form == "thresholds" and line.rule.measure == "speedup":
+            return f"{said} That is {plain(Context(3, ROUND_FLOOR).divide(basis, own))} × its speed."
+        return f"{said} That is {plain(Context(3, ROUND_CEILING).divide(own, basis))} × as long."
     if line.rule.measure == "score" and (work := scoring.work(line.case)):
         score = Context(4, ROUND_FLOOR).divide(Decimal(str(work)), Decimal(str(line.seconds)))
         return f"{took}, which is {plain(score)} {scoring.unit}."

@@ -53,6 +53,10 @@ class Problem(models.Model):
         return bool(self.due_at and self.due_at <= timezone.now())
 
     @property
+    def is_in_late_period(self) -> bool:
+        return self.is_past_due and bool(self.late_until and timezone.now() < self.late_until)
+
+    @property
     def is_shown(self) -> bool:
         """Whether participants and visitors may know of it."""
         return (self.is_open or self.keeps_board) and not self.is_coming

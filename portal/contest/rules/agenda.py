@@ -12,7 +12,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 
 from accounts.core import mail
 from accounts.models import Event, Registration, Team
-from portal.contest.models import FreeRoutine
+from portal.contest.models import FreeRoutine, Problem
 from portal.contest.rules.visibility import Audience
 
 REFRESH = timedelta(hours=1)
@@ -26,6 +26,7 @@ class Deadline:
     url: str
     is_extended: bool = False
     late_until: datetime | None = None
+    problem: Problem | None = None
 
     @property
     def has_passed(self) -> bool:
@@ -44,6 +45,22 @@ def coming(audience: Audience) -> list[Deadline] | None:
     if is_simple or not (registration and registration.is_approved) or audience.rules.published_at:
         return None
     return [one for one in of(audience, registration.team) if (one.late_until or one.at) > timezone.now()]
+
+
+def current_problem(audience: Audience) -> Problem | None:
+    """Where the tabs lead: the problem that is due next for everyone, or else the one that was due last."""
+    problems = [problem for problem in audience.tabs if problem.is_shown] or audience.tabs
+    if running := [problem for problem in problems if problem.is_open and not problem.is_past_due]:
+        return min(running, key=lambda problem: problem.due_at or audience.event.ends_at)
+    return max(problems, key=lambda problem: problem.due_at or audience.event.starts_at, default=None)
+
+
+def has_closed(problem: Problem, audience: Audience) -> bool:
+    """By hand or by its own dates, with the reader's extension. A final phase may yet take entries."""
+    if not (problem.is_open and problem.has_deadline):
+        return problem.keeps_board
+    known = audience.deadlines
+    return not known.final and known.dates(problem, audience.team_id).closes_at <= timezone.now()
 
 
 def feed_address(registration: Registration) -> str:
@@ -89,7 +106,9 @@ def _deadlines(audience: Audience, team: Team | None) -> Iterator[Deadline]:
         if problem.is_open and problem.is_shown:
             dates, url = known.dates(problem, team_id), problem.get_absolute_url()
             name = f"problem.{problem.name}"
-            yield Deadline(name, problem.title, dates.due_at, url, dates.is_extended, dates.late_until)
+            yield Deadline(
+                name, problem.title, dates.due_at, url, dates.is_extended, dates.late_until, problem
+            )
     if known.final:
         dates = known.final_dates(known.final, team_id)
         yield Deadline(

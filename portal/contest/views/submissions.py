@@ -10,7 +10,7 @@ from accounts.views.common import refusals
 from portal.contest.boards import late_notices, nominations
 from portal.contest.judging import first_verdict, rejudging, submissions, task_graph
 from portal.contest.models import Rejudge, Runoff, Submission, storage
-from portal.contest.rules import entrants
+from portal.contest.rules import contest_parts, entrants
 from portal.contest.rules.visibility import Audience
 from portal.contest.views import task_graphs
 
@@ -36,18 +36,24 @@ def detail(request: HttpRequest, event: Event, number: int) -> HttpResponse:
     )
     rejudged = submission.rejudged.filter(rejudge__state=Rejudge.State.APPLIED).select_related("rejudge")
     rules, late_notice = audience.rules, late_notices.of_entry(audience, submission)
+    stands = nominations.standing_entry(submission.problem, submission.team) == submission
+    may_nominate = (
+        audience.team_id == submission.team_id
+        and not late_notice
+        and not nominations.why_closed(submission.problem)
+        and not entrants.is_disqualified(submission.team)
+    )
     context = {
         "submission": submission,
         "progress": "" if submission.verdict else first_verdict.progress(submission),
         "measured": [entry for entry in measured.order_by("-runoff") if audience.sees(entry.runoff)],
         "rejudged": [entry for entry in rejudged.defer("report") if entry.replaced_report],
-        "stands": nominations.standing_entry(submission.problem, submission.team) == submission,
+        "stands": stands,
         "has_others": submission.problem.submissions.filter(team=submission.team).exclude(pk=number).exists(),
         "late_notice": late_notice,
-        "may_nominate": audience.team_id == submission.team_id
-        and not late_notice
-        and not nominations.why_closed(submission.problem)
-        and not entrants.is_disqualified(submission.team),
+        "may_nominate": may_nominate,
+        "offers_nomination": (stands or (may_nominate and submission.seconds is not None))
+        and (submission.is_nominated or contest_parts.expects_final(submission.problem)),
         "is_hidden": rules.is_frozen and rules.freezes_at and submission.received_at >= rules.freezes_at,
     }
     return render(request, "contest/entries/submission.html", context)

@@ -14,9 +14,9 @@ from accounts.views.common import event_of, refusals
 from portal.contest.rules import agenda
 from portal.contest.rules.visibility import Audience
 from portal.workflows import events, next_steps
+from portal.workflows.next_steps import due
 
 SHOWN_ANNOUNCEMENTS = 3
-SHOWN_DEADLINES = 5
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -26,10 +26,12 @@ def home(request: HttpRequest) -> HttpResponse:
 
 def overview(request: HttpRequest, event: Event) -> HttpResponse:
     audience = Audience.reading(request, event)
-    due = agenda.coming(audience)
+    coming = due.for_audience(audience)
     context = {
-        "due": due and due[:SHOWN_DEADLINES],
-        "calendar": due is not None and audience.registration and agenda.feed_address(audience.registration),
+        "due": coming,
+        "calendar": coming is not None
+        and audience.registration
+        and agenda.feed_address(audience.registration),
         "steps": next_steps.for_person(visitor(request), event),
         "announcements": event.announcements.all()[:SHOWN_ANNOUNCEMENTS],
         "sites": event.sites.contactable().select_related("health").prefetch_related("maintenance_windows"),

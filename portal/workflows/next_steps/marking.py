@@ -31,7 +31,7 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
             yield from _participant(registration.team_id, event, asked)
     if assists:
         detail = "You can read every team's logs and sources, and give extensions under Assist."
-        yield Step("Help with entries", detail, reverse("submissions", args=[event.slug]))
+        yield Step("See who needs help", detail, reverse("progress", args=[event.slug]))
 
 
 def _marker(person: Person, event: Event, asked: list[ReportRules]) -> Iterator[Step]:
@@ -51,13 +51,14 @@ def _marker(person: Person, event: Event, asked: list[ReportRules]) -> Iterator[
 
 
 def _participant(team: int, event: Event, asked: list[ReportRules]) -> Iterator[Step]:
-    """Only while a report can be handed in: a term's finished ones would bury the rest."""
+    """Only while a report can be handed in. With dates of its own, a problem is under "Due next"."""
     deadlines, now = Deadlines(event), timezone.now()
     handed_in = report_points.of([rules.problem for rules in asked], team)
     for rules in asked:
         problem, dates = rules.problem, deadlines.dates(rules.problem, team)
-        if problem.is_open and event.has_started and dates.opens_at <= now < dates.closes_at:
+        is_open = problem.is_open and event.has_started and dates.opens_at <= now < dates.closes_at
+        if is_open and not problem.has_deadline:
             done = team in handed_in[problem.pk].teams
-            due = f"It {'is' if now < dates.due_at else 'was'} due on {format_time(dates.due_at, event)}."
+            due = f"It is due on {format_time(dates.due_at, event)}."
             title = f"Hand in your report on “{problem}”"
             yield Step(title, "It is in." if done else due, rules.get_absolute_url(), done=done)

@@ -10,6 +10,7 @@ from accounts.people.permissions import is_juror, registration_of
 from portal.contest.free import entries, jury, scoreboard
 from portal.contest.models.free_routine import FreeEntry, FreeRoutine
 from portal.contest.organising import problems
+from portal.contest.rules import contest_parts
 from portal.contest.rules.phases import format_time
 from portal.workflows.next_steps.step import Step
 
@@ -18,6 +19,8 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
     routine = FreeRoutine.of(event)
     if person.is_organiser:
         yield from _organiser(event, routine)
+    if not contest_parts.offers_free_routine(event):
+        return
     if is_juror(person, event) and not routine.published_at:
         results = scoreboard.of(event)
         left = results.left_for(person)

@@ -8,6 +8,7 @@ from django.urls import reverse
 from accounts.models import Event, Invitation, OutgoingMail, Person, Registration
 from accounts.people import addresses, invitations, registrations, teams
 from accounts.people.permissions import registration_of
+from portal.contest.rules import contest_parts
 from portal.workflows.next_steps.step import Step
 
 
@@ -70,5 +71,5 @@ def _organiser_steps(event: Event) -> Iterator[Step]:
         yield Step("Confirm addresses", detail, f"{people}?state=unconfirmed")
     if failed := OutgoingMail.objects.exclude(error="").count():
         yield Step("Look at undelivered mail", f"{failed} not taken by the mail server.", reverse("outbox"))
-    if not event.jurors.exists():
+    if not event.jurors.exists() and contest_parts.offers_free_routine(event):
         yield Step("Appoint jurors", "They score the free routine.", reverse("roles", args=[event.slug]))

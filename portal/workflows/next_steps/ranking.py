@@ -8,13 +8,12 @@ from django.utils import timezone
 from accounts.errors import Refused
 from accounts.models import Event, Person, Team
 from accounts.people.permissions import registration_of
-from portal.contest.boards import nominations
+from portal.contest.boards import nominations, standing
 from portal.contest.judging import first_verdict, runoffs
 from portal.contest.models import (
     BoardRules,
     Disqualification,
     Phase,
-    PointsScheme,
     Problem,
     Rejudge,
     Runoff,
@@ -22,8 +21,8 @@ from portal.contest.models import (
 )
 from portal.contest.models.submissions import FaultKind
 from portal.contest.results import publishing
-from portal.contest.rules import phases
-from portal.contest.rules.deadlines import Deadlines
+from portal.contest.rules import agenda, contest_parts, phases
+from portal.contest.rules.visibility import Audience
 from portal.workflows.next_steps.step import Step
 
 
@@ -36,22 +35,32 @@ def steps(person: Person, event: Event) -> Iterator[Step]:
         if found := Disqualification.objects.filter(team=registration.team).first():
             yield Step("Your team is disqualified", found.reason)
             return
-        deadlines = Deadlines(event)
-        for problem in deadlines.in_order(one for one in event.problems.all() if one.is_shown):
-            if published:
-                board = reverse("leaderboard", args=[event.slug, problem.name])
-                yield Step(f"See the results of “{problem}”", "They are published.", board)
-            elif problem.is_open and not _is_over(problem, registration.team, deadlines):
-                yield from _participant(problem, registration.team)
+        audience = Audience.of(person, event)
+        yield from _results(audience) if published else _participant(audience, registration.team)
 
 
-def _is_over(problem: Problem, team: Team, deadlines: Deadlines) -> bool:
-    """A term's past problems would bury what is still to do."""
-    has_closed = deadlines.dates(problem, team.pk).closes_at <= timezone.now()
-    return problem.has_deadline and has_closed and not deadlines.final
+def _results(audience: Audience) -> Iterator[Step]:
+    slug, has_points = audience.event.slug, standing.has_points(audience)
+    if has_points:
+        yield Step("See your points", "The results are published.", reverse("my-points", args=[slug]))
+    for problem in audience.tabs:
+        if problem.is_shown and (not has_points or runoffs.counting(problem, Stage.FINAL)):
+            board = reverse("leaderboard", args=[slug, problem.name])
+            yield Step(f"See the results of “{problem}”", "They are published.", board)
 
 
-def _participant(problem: Problem, team: Team) -> Iterator[Step]:
+def _participant(audience: Audience, team: Team) -> Iterator[Step]:
+    """A term's past problems would bury what is still to do, and "Due next" has its present ones."""
+    deadlines = audience.deadlines
+    for problem in deadlines.in_order(audience.tabs):
+        if problem.is_shown and not agenda.has_closed(problem, audience):
+            if not problem.has_deadline or deadlines.dates(problem, team.pk).closes_at <= timezone.now():
+                yield _solving(problem, team)
+            if contest_parts.expects_final(problem):
+                yield from _nominating(problem, team)
+
+
+def _solving(problem: Problem, team: Team) -> Step:
     entries = problem.submissions.filter(team=team)
     sent, solved = entries.count(), entries.exclude(seconds=None).exists()
     detail = "Get the starter kit and send your first entry."
@@ -62,12 +71,14 @@ def _participant(problem: Problem, team: Team) -> Iterator[Step]:
     except Refused as refusal:
         detail = str(refusal)
     else:
-        if window.phase or problem.has_deadline:
-            at = window.closes_at if window.days_late else window.dates.due_at
-            says = "Only late entries are taken now, until" if window.days_late else "Your deadline is"
-            detail += f" {says} {phases.format_time(at, problem.event)}. {window.why_exhausted}"
+        if window.phase:
+            at = phases.format_time(window.closes_at, problem.event)
+            detail += f" Your deadline is {at}. {window.why_exhausted}"
     page = problem.get_absolute_url() if problem.event.has_started else ""
-    yield Step(f"Solve “{problem}”", detail.strip(), page, done=solved)
+    return Step(f"Solve “{problem}”", detail.strip(), page, done=solved)
+
+
+def _nominating(problem: Problem, team: Team) -> Iterator[Step]:
     is_finalist = problem.finalists.filter(team=team).exists()
     if problem.finalists.exists() and not is_finalist:
         return
@@ -99,9 +110,10 @@ def _organiser(event: Event, published: bool) -> Iterator[Step]:
         if step := _measuring(problem, schedule):
             yield step
     if not publishing.why_cannot_publish(event):
-        yield Step(
-            "Publish the results", "Every final is measured. Only organisers can see them yet.", results
-        )
+        detail = "Every final is measured. Only organisers can see them yet."
+        if contest_parts.gives_points(event):
+            detail = "This ends all entries, locks the points and marks, and opens the archive."
+        yield Step("Publish the results", detail, results)
 
 
 def _measuring(problem: Problem, schedule: list[Phase]) -> Step | None:
@@ -116,7 +128,7 @@ def _measuring(problem: Problem, schedule: list[Phase]) -> Step | None:
     final = runoffs.counting(problem, Stage.FINAL)
     if final and not nominations.is_outdated(final):
         return None
-    if PointsScheme.of(problem) and len(schedule) < 2:  # Its live results give the points.
+    if not (final or contest_parts.expects_final(problem)):
         return None
     if not (problem.is_shown and nominations.on_time(problem).exclude(seconds=None).exists()):
         return None

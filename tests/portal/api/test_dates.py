@@ -309,7 +309,7 @@ def test_the_home_page_and_the_feed_have_a_teams_own_dates(course):
     ada, bo = (Actor(course.event, course.person(name)) for name in ("Ada", "Bo"))
     course.extend(ada.person, one, 4)
     homes = [reader.get("event").context for reader in (ada, bo)]
-    assert [[(each.title, each.is_extended) for each in home["due"]] for home in homes] == [
+    assert [[(each.title, each.is_extended) for each, *_ in home["due"]] for home in homes] == [
         [("Two", False), (title, True)],
         [(title, False), ("Two", False)],
     ]

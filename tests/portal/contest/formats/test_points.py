@@ -53,7 +53,10 @@ def test_cs149_gives_each_scene_2_if_right_and_7_for_speed():
     assert lines(earned) == [*"2222222", "0", "7", "7", "5.79", "3.5", "2.33", "0.7", "0", "0"]
     assert (earned.points, earned.most, Scheme(rules=rules).most(scoring)) == (Decimal("40.32"), 72, 72)
     assert points_words.next_step(earned) == "Get the case h right."
-    assert points_words.reason(earned.lines[11], scoring) == "200 ms, and the reference's time is 100 ms."
+    assert (
+        points_words.reason(earned.lines[11], scoring)
+        == "200 ms, and the reference's time is 100 ms. That is 2 × as long."
+    )
     assert [points_words.step(earned.lines[index]) for index in (9, 11, 14)] == [
         "",
         "120 ms would earn 7 points.",
