@@ -8,13 +8,12 @@ from portal.contest.models.reports import ReportRules
 
 def gives_points(event: Event) -> bool:
     """Hidden problems count too, so that a term doesn't start as a contest."""
-    schemes, reports = (model.objects.filter(problem__event=event) for model in (PointsScheme, ReportRules))
-    return schemes.values("pk").union(reports.values("pk")).exists()
+    return _has_points(problem__event=event)
 
 
 def expects_final(problem: Problem) -> bool:
     """Points come from live results. A final is then optional, unless finalists are to be chosen."""
-    if not any(model.objects.filter(problem=problem).exists() for model in (PointsScheme, ReportRules)):
+    if not _has_points(problem=problem):
         return True
     return problem.event.phases.count() > 1 or problem.finalists.exists()
 
@@ -25,3 +24,8 @@ def offers_free_routine(event: Event) -> bool:
     routine = FreeRoutine.of(event)
     has_deadline = bool(routine.proposal_deadline or routine.entry_deadline)
     return has_deadline or FreeEntry.objects.filter(team__event=event).exists()
+
+
+def _has_points(**which: Event | Problem) -> bool:
+    reports = ReportRules.objects.filter(points__gt=0, **which).values("pk")
+    return PointsScheme.objects.filter(**which).values("pk").union(reports).exists()

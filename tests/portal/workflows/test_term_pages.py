@@ -30,6 +30,7 @@ def test_the_tabs_lead_to_the_problem_that_is_due_next_or_else_was_due_last(term
     term.problem("coming", opens_at=term.day(0.5), due=1)
     for reader in (ada, Actor(term.event, term.organiser)):
         assert tabs(reader)["Problems"] == term.url("problem", "next")
+    assert reader.get("rulings").context["extension_form"]["phase"].value() == "problem:next"
     term.event.problems.filter(name__in=["next", "later"]).delete()
     assert tabs(ada)["Leaderboard"] == term.url("leaderboard", "late")
 

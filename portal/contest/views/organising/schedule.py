@@ -11,7 +11,7 @@ from accounts.models import Event
 from accounts.people.permissions import organiser_required, person_of, staff_required
 from accounts.views.common import refusals
 from portal.contest.models import BoardRules, Disqualification, Phase
-from portal.contest.rules import entrants, extensions
+from portal.contest.rules import agenda, entrants, extensions
 from portal.contest.rules.forms import (
     BoardRulesForm,
     DatesForm,
@@ -74,6 +74,8 @@ def rulings(request: HttpRequest, event: Event) -> HttpResponse:
         messages.error(request, "Only organisers disqualify a team.")
         return redirect("rulings", event.slug)
     extension = ExtensionForm(request.POST if "extend" in request.POST else None, audience)
+    if (current := agenda.current_problem(audience)) and current.has_deadline:
+        extension.initial["phase"] = extension.choice_of(current.name)
     disqualification = DisqualificationForm(request.POST if "disqualify" in request.POST else None, event)
     if extension.is_valid():
         try:
@@ -81,7 +83,7 @@ def rulings(request: HttpRequest, event: Event) -> HttpResponse:
         except Refused as refusal:
             extension.add_error("closes_at", str(refusal))
         else:
-            messages.success(request, f"{extension.cleaned_data['team']} has its extension.")
+            messages.success(request, f"The extension for {extension.cleaned_data['team']} is granted.")
             return redirect("rulings", event.slug)
     if disqualification.is_valid():
         with refusals(disqualification):
