@@ -415,7 +415,7 @@ def _drain(process: subprocess.Popen[bytes], end: float) -> list[bytes]:
 def _compiled(zipapp: str) -> str:
     """A copy that has bytecode too, or every job would compile it. Another Python uses the sources."""
     path = f"{os.path.basename(zipapp)}.{sys.implementation.cache_tag}"
-    if not os.path.exists(path):
+    if not os.path.exists(path) or os.path.getsize(path) <= os.path.getsize(zipapp):  # As after a power cut.
         import importlib.util
         import marshal
         import zipfile

@@ -159,6 +159,7 @@ def test_mpi_that_works_only_with_the_network_is_allowed_and_the_page_says_so(db
     place = site("beta", [2, 2])
     node = {"status": "done", "node": "n1", "cpu": "", "cpus": 2, "isolation": "sandbox"}
     found = dict.fromkeys(TYPES, "")
+    assert "only for" not in render_to_string("testbed/panels/job_types.html", {"site": place})
     test_jobs.request(place)
     step(place, state="done", result=node | {"probe": {"types": found}})
     step(place, state="done", result=node | {"probe": {"types": found | {"confined_mpi": "It is <old>."}}})

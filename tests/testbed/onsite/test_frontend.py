@@ -43,6 +43,7 @@ def test_it_is_written_for_python_39():
 def test_a_jobs_runner_is_compiled_and_works_with_another_pythons_bytecode(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("runner.pyz").write_bytes(zipapps.build("runner"))
+    Path(f"runner.pyz.{sys.implementation.cache_tag}").touch()  # All that a power cut left of the last copy.
     with zipfile.ZipFile(frontend._compiled("runner.pyz")) as own, zipfile.ZipFile("other.pyz", "w") as other:
         for name in own.namelist():
             other.writestr(name, b"\0\0" + own.read(name)[2:] if name.endswith(".pyc") else own.read(name))
