@@ -13,7 +13,7 @@ from portal.contest.formats.problems import packages
 from portal.contest.free import rubrics
 from portal.contest.models import FreeRoutine
 from portal.contest.models.practice import PracticeRules
-from portal.contest.organising import problems
+from portal.contest.organising import problems, site_choice
 from portal.contest.rules import locks, points, schedule
 from testbed.models import Site
 from testbed.models.bookings import BookingRules
@@ -86,7 +86,9 @@ def clone(source: Event, actor: Person, *, name: str, slug: str, starts_at: date
     audit.record(actor, "event.created", f"as a clone of {source.slug}", event=event)
     event.sites.set(source.sites.all())
     for problem in source.problems.all():
-        points.copy(problem, problems.copy(problem, event, actor, moved))
+        copied = problems.copy(problem, event, actor, moved)
+        points.copy(problem, copied)
+        site_choice.copy(problem, copied)
     rubrics.copy(source, event)
     limits: list[PracticeRules | BookingRules] = [
         *PracticeRules.objects.filter(event=source),

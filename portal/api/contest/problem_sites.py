@@ -86,7 +86,7 @@ def get_pool(request: HttpRequest, name: str, event: str | None = None) -> dict[
     shape, left = problem.package.manifest.shape, node_hours.Left()
     if window := phases.admission(person, problem)[0]:
         team = problem.event.registrations.get(person=person).team
-        left = node_hours.left(problem, team, window.phase, timezone.now())
+        left = node_hours.left(problem, team, window, timezone.now())
     return model_to_dict(NodeHourQuota.of(problem), QUOTAS) | {
         "sites": pools.of(problem) if shape.pool else [],
         "most_sites": shape.sites,

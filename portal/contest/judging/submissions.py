@@ -97,7 +97,7 @@ def visible_to(person: Person, event: Event) -> QuerySet[Submission]:
 
 
 def _why_exhausted(problem: Problem, team: Team, window: phases.Window, at: datetime) -> str:
-    return window.why_exhausted or node_hours.left(problem, team, window.phase, at).why_exhausted
+    return window.why_exhausted or node_hours.left(problem, team, window, at).why_exhausted
 
 
 def _shape(problem: Problem, wish: Wish) -> EntryShape:

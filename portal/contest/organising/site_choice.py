@@ -12,6 +12,7 @@ from portal.contest.formats.entry_shapes import EntryShape
 from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.judging import placements, rejudging
 from portal.contest.models import Judging, Problem, Rejudge, Runoff
+from portal.contest.models.placements import NodeHourQuota
 from portal.contest.organising import problems
 from portal.contest.rules import locks, node_hours
 from testbed.jobs import runs, support
@@ -60,6 +61,18 @@ def choose(
     )
     audit.record(actor, "problem.sites_chosen", f"{problem.name}: {names}", event=problem.event)
     return rejudge
+
+
+def copy(source: Problem, problem: Problem) -> None:
+    """Give a cloned problem the quotas of `source`, and those of its sites that are still connected."""
+    for quota in NodeHourQuota.objects.filter(problem=source):
+        quota.pk, quota.problem = None, problem
+        quota.save(force_insert=True)
+    if problem.site and placements.in_effect(source):
+        placement, usable = problem.placements.create(), set(problem.event.sites.contactable())
+        for site, count in placements.offered(source).items():
+            if site in usable:
+                placement.places.create(site=site, nodes=count)
 
 
 def _checked(

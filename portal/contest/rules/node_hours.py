@@ -13,7 +13,7 @@ from accounts.errors import Refused
 from accounts.models import Person, Team
 from portal.contest.formats import ranking, scoring
 from portal.contest.formats.entry_shapes import EntryShape
-from portal.contest.models import Phase, Problem, Submission
+from portal.contest.models import Problem, Submission
 from portal.contest.models.placements import NodeHourQuota
 from portal.contest.rules import phases
 from testbed.formats.job_results import Verdict
@@ -32,19 +32,23 @@ class Left:
     why_exhausted: str = ""
 
 
-def left(problem: Problem, team: Team, phase: Phase | None, at: datetime) -> Left:
+def left(problem: Problem, team: Team, window: phases.Window, at: datetime) -> Left:
     """An entry is taken while anything is left, since nobody knows yet what it will use.
 
     Waiting entries count as the most that they can use, so a team passes its quota by at most one entry.
+    An extension's extra entries are taken beyond that.
     """
     if not (problem.package.manifest.shape.pool and team.has_quota):
         return Left()
     quota, zone = NodeHourQuota.of(problem), problem.event.zone
+    phase, extra = window.phase, window.extra_entries
     entries = phases.entries_in(problem, phase.kind if phase else "").filter(team=team).order_by()
     with timezone.override(zone):
         of_today = entries.filter(received_at__date=timezone.localdate(at, zone))
-        today, why_today = _left(problem, of_today, quota.daily_node_hours, f"today, until midnight ({zone})")
-    in_all, why = _left(problem, entries, quota.node_hours, f"in the {str(phase or 'event').lower()}")
+        today, why_today = _left(
+            problem, of_today, quota.daily_node_hours, extra, f"today, until midnight ({zone})"
+        )
+    in_all, why = _left(problem, entries, quota.node_hours, extra, f"in the {str(phase or 'event').lower()}")
     return Left(in_all, today, why or why_today)
 
 
@@ -74,10 +78,14 @@ def set_quota(problem: Problem, actor: Person, **hours: float | None) -> None:
 
 
 def _left(
-    problem: Problem, entries: QuerySet[Submission], quota: float | None, when: str
+    problem: Problem, entries: QuerySet[Submission], quota: float | None, extra: int, when: str
 ) -> tuple[float | None, str]:
     if quota is None:
         return None, ""
+    if extra:
+        latest = list(entries.order_by("-received_at").values_list("pk", flat=True)[:extra])
+        hours, _ = _left(problem, entries, quota, 0, when)
+        return hours, _left(problem, entries.exclude(pk__in=latest), quota, 0, when)[1]
     hours = quota - (entries.aggregate(used=Sum("charged_node_seconds"))["used"] or 0) / HOUR
     if hours <= 0:
         return 0, f"Your team has used its {quota:g} node-hours for this problem {when}."

@@ -23,6 +23,7 @@ class Window:
     days_late: int  # Of an entry that is received at this time.
     left: int | None = None
     left_today: int | None = None
+    extra_entries: int = 0  # Of the team's extensions. The numbers above include them.
 
     @property
     def closes_at(self) -> datetime:
@@ -71,7 +72,7 @@ def window(problem: Problem, team: Team, at: datetime) -> Window:
             extra = sum(one.extra_entries for one in extensions if (one.phase_id, one.problem_id) in scopes)
             quotas = phase if phase.kind else Phase(kind="", daily_quota=rules.daily_quota)
             left = _entries_left(problem, team, quotas, extra, at)
-            return Window(event, phase if phase.kind else None, dates, days_late, *left)
+            return Window(event, phase if phase.kind else None, dates, days_late, *left, extra)
         closed = f"closed on {format_time(dates.closes_at, event)}."
         if phase is deadlines.first and (problem.has_deadline or (dates.is_extended and not phase.kind)):
             reason = f"This problem {closed}"

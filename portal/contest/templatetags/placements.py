@@ -30,4 +30,4 @@ def pool(problem: Problem) -> dict[str, Any]:
 
 @register.simple_tag(takes_context=True)
 def hours_left(context: template.Context, problem: Problem, window: phases.Window) -> node_hours.Left:
-    return node_hours.left(problem, context["my_registration"].team, window.phase, timezone.now())
+    return node_hours.left(problem, context["my_registration"].team, window, timezone.now())
