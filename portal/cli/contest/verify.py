@@ -47,6 +47,8 @@ def _verify(args: argparse.Namespace) -> None:
         ]
         headings = ["RANK", "TEAM", "SECONDS", scores.COLUMN, "NOTES"]
         scores.print_table(headings, rows, board["unit"], empty="Nobody is ranked.")
+        if "sites" in board:
+            print(printable(f"Timed on {', '.join(board['sites'])}. Each result names its site."))
         if any(row["contender"] for row in board["rows"]):
             print(scores.CONTENDERS)
     checked = "these boards"

@@ -75,6 +75,22 @@ class Board:
         )
 
     @property
+    def other_sites(self) -> list[str]:
+        """The sites that agreed with the board's own, and gave some of the times that it shows."""
+
+        def names() -> list[str]:
+            agreeing = set(self.problem.agreements.values_list("site__name", flat=True))
+            if not agreeing or self.problem.package.manifest.shape.has_peers:
+                return []
+            results = self.runoff.entries if self.runoff else self.problem.submissions
+            shown = results.filter(pk__in=[row.result.pk for row in (*self.rows, *self.unranked)])
+            found = shown.values_list("report__site", *(["first_report__site"] if self.runoff else []))
+            used = {name for sites in found for joined in sites if joined for name in joined.split(", ")}
+            return sorted(used & agreeing - {str(self.runoff.site if self.runoff else self.problem.site)})
+
+        return self.memo.get(("sites", self.frozen_at), names)
+
+    @property
     def contenders(self) -> list[Row]:
         return [row for row in self.rows if row.first]
 

@@ -6,7 +6,7 @@ import json
 import math
 import zipfile
 import zoneinfo
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -176,6 +176,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 def _boards(problem: Json, teams: dict[Any, Json], version: int, zone: str) -> list[Json]:
     name, entries, scoring = problem["name"], _by_id(problem["entries"], "entry"), _scoring(problem)
     best: dict[Any, float] = {}
+    counted: dict[Any, Json] = {}
     for entry in entries.values():
         result, team = entry["result"], entry["team"]
         rounds_due = ranking.live_rounds(confirming="first_seconds" in (result or {}))
@@ -184,16 +185,26 @@ def _boards(problem: Json, teams: dict[Any, Json], version: int, zone: str) -> l
         )
         is_accepted = _is_accepted(result, scoring, rounds_due, entry["id"])
         if is_accepted and not (is_late or teams[team]["disqualified"]):
-            best[team] = min(scoring.seconds(result["rounds"]), best.get(team, math.inf))
+            best[team] = min(seconds := scoring.seconds(result["rounds"]), best.get(team, math.inf))
+            if seconds == best[team]:
+                counted[team] = result
     boards = [
         _verified_board(name, "live", ranking.by_time(best), best, scoring, problem["live_board"], teams)
+        | _sites(counted.values())
     ]
     _require_consistent(problem, entries)
     for runoff in problem["runoffs"]:
         board = _runoff_board(name, runoff, entries, teams, version)
         if runoff["counts"]:
-            boards.append(board)
+            results = (one.get(part) for one in runoff["entries"] for part in ("result", "further"))
+            boards.append(board | _sites(filter(None, results)))
     return boards
+
+
+def _sites(results: Iterable[Json]) -> Json:
+    """Where a board's times come from, if from several sites. In a pool, each result's shape says."""
+    names = {name for one in results if "shape" not in one for name in str(one["site"]).split(", ")}
+    return {"sites": sorted(names)} if len(names) > 1 else {}
 
 
 def _scoring(owner: Json) -> Scoring:

@@ -65,7 +65,7 @@ def joined(series: Sequence[RunoffPiece]) -> dict[int, Json]:
         assert report
         for key, kept in measuring.entry_reports(job, report).items():
             if len(series) > 1:
-                origin = {name: kept[name] for name in ("node", "order_seed")}
+                origin = {name: kept[name] for name in ("site", "node", "order_seed")}
                 kept |= {part: [one | origin for one in kept[part]] for part in ("rounds", "reference")}
             if key not in reports:
                 reports[key] = kept

@@ -24,7 +24,7 @@ from portal.contest.rules.visibility import Audience
 REPORT_FIELDS = ("verdict", "gates", "site", "node", "cpu", "cpus", "isolation", "gate_seed", "order_seed")
 # Only some results have these.
 OPTIONAL_FIELDS = ("first_seconds", "tolerates_load", "platform", "gpu", "validated_reference")
-OPTIONAL_ROUND_FIELDS = ("case", "process_seconds", "page_cache", "node", "order_seed")
+OPTIONAL_ROUND_FIELDS = ("case", "process_seconds", "page_cache", "site", "node", "order_seed")
 ROUND_FIELDS = (
     *("round", "seed", "input_sha256", "verdict", "seconds", "cpu_seconds", "peak_memory_kb"),
     *("memory_method", "discarded_seconds", "clean"),
