@@ -24,7 +24,12 @@ from portal.contest.models.practice import PracticeRun
 from portal.contest.organising import data_sets
 from portal.contest.practice import bookings, jobs
 
-PERIODIC_TASKS = (bookings.release_forfeited, data_sets.remove_unneeded, like_sites.notice_backlogs)
+PERIODIC_TASKS = (
+    bookings.release_forfeited,
+    data_sets.remove_unneeded,
+    like_sites.notice_backlogs,
+    like_sites.notice_lapses,
+)
 
 judge = work.task(Judging, first_verdict.advance)
 compare_sites = work.task(Agreement, like_sites.advance)

@@ -111,6 +111,7 @@ def _shown_to_work_at(site: Site) -> datetime | None:
     if not (latest and _passed(latest[0]) and now - latest[0].queued_at < DAY):
         return None
     recent = site.jobs.filter(finished_at__gt=now - INTERVAL, is_test=False, result__status="done")
+    recent = recent.filter(shared=None)  # A part of a shared job may have run on another site.
     return recent.order_by("-finished_at").values_list("finished_at", flat=True).first()
 
 

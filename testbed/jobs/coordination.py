@@ -7,11 +7,10 @@ Peers on several nodes of one site start in the same way, as a run with one job.
 
 import json
 import secrets
-from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,8 +18,8 @@ from accounts.core import work
 from testbed.bookings import admission
 from testbed.formats.job_results import Listener
 from testbed.formats.job_specs import MultiSitePlan
-from testbed.jobs import deferrals, following, records, routes
-from testbed.models import Job, JobQueue, Run, Site
+from testbed.jobs import deferrals, following, records, routes, turns
+from testbed.models import Job, JobQueue, Run
 from testbed.onsite.runner.faults import PUBLIC_CODES
 from testbed.onsite.runner.job import GATHER_SECONDS, GO, READY
 
@@ -82,13 +81,12 @@ def _take_turn(run: Run, jobs: list[Job]) -> None:
         else:
             records.note(run, is_stalled=True, message=" ".join(unavailable.values()))
         return
-    if _is_behind(run, jobs):
+    if turns.is_behind(run, jobs):
         records.note(run, is_stalled=False, message="Waiting for an earlier run across the same sites.")
         return
     with transaction.atomic():
-        queues = JobQueue.objects.filter(site__in=[job.site_id for job in jobs])
-        list(queues.select_for_update().order_by("site"))
-        if _is_behind(run, jobs):  # Another run took its turn before the queues were locked.
+        records.lock(run.jobs.all())
+        if turns.is_behind(run, jobs):  # Another run took its turn before the queues were locked.
             return
         now, secret = timezone.now(), secrets.token_hex(32)
         measures = routes.are_due(jobs, wait)
@@ -120,7 +118,7 @@ def _take_turn(run: Run, jobs: list[Job]) -> None:
                 keeps_place=job.keeps_place or len(jobs) > 1,
             )
         run.store(state=State.GATHERING, gathering_since=now, wait_seconds=wait, is_stalled=False, message="")
-        work.schedule_now(queues)
+        work.schedule_now(JobQueue.objects.filter(site__in=[job.site_id for job in jobs]))
 
 
 def _wait_within_bookings(run: Run, jobs: list[Job]) -> int:
@@ -140,52 +138,6 @@ def _why_unavailable(job: Job) -> str:
         or deferrals.why_too_few_nodes(job)
         or deferrals.why_too_few_hours(job)
     )
-
-
-def _is_behind(run: Run, jobs: list[Job]) -> bool:
-    """Runs across sites that share one go one at a time, so none occupies a node that another waits for.
-
-    A run that is ahead in line keeps its sites free, or it might never find them all free at once. But it
-    lets others pass while an older run holds one of them. That ends, since no older run can be added.
-    """
-    if len(jobs) == 1:  # Its site's queue gives it its turn.
-        return False
-    own = {job.site_id for job in jobs}
-    under_way = _sites_of(Run.objects.filter(state__in=Run.ON_SITES))
-    if any(own & sites for sites in under_way.values()):
-        return True
-    waiting = _sites_of(Run.objects.filter(state=State.WAITING, is_stalled=False))
-    rivals = [
-        key
-        for key, sites in waiting.items()
-        if key != run.pk
-        and own & sites
-        and not any(older < key and sites & held for older, held in under_way.items())
-    ]
-    return bool(rivals) and _first_in_line({run.pk, *rivals}) != run.pk
-
-
-def _sites_of(runs: QuerySet[Run]) -> dict[int, set[int]]:
-    """Of those runs that have several."""
-    sites = defaultdict(set)
-    for run, site in Job.objects.filter(run__in=runs.filter(is_multi_site=True)).values_list("run", "site"):
-        sites[run].add(site)
-    return {run: own for run, own in sites.items() if len(own) > 1}
-
-
-def _first_in_line(runs: set[int]) -> int:
-    """Repeats come first. Parties take turns: a run has waited only since its party's last one began."""
-    rows = Job.objects.filter(run__in=runs).values_list("run", "keeps_place", "party", "run__queued_at")
-    since = min(queued_at for *_, queued_at in rows)
-    # Every run must see one order, so all sites count. Naming them lets the query use their index.
-    later = Job.objects.filter(site__in=Site.objects.all(), queued_at__gte=since, run__is_multi_site=True)
-    served = dict(later.order_by().values_list("party").annotate(Max("run__gathering_since")))
-
-    def place(row: tuple[int, bool, str, datetime]) -> tuple[bool, datetime, int]:
-        run, keeps_place, party, queued_at = row
-        return not keeps_place, max(queued_at, served.get(party) or queued_at), run
-
-    return min(rows, key=place)[0]
 
 
 def _gather(run: Run, jobs: list[Job]) -> None:

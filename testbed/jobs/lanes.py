@@ -42,14 +42,15 @@ class Choices:
         if kind not in self.found:
             others = Site.objects.contactable().filter(pk__in=job.other_sites)
             sites = [*([] if self.without_own else [job.site]), *others]
-            self.found[kind] = [of(site, job) for site in sites if _is_open(site, job)]
+            self.found[kind] = [of(site, job) for site in sites if is_open(site, job)]
         return self.found[kind]
 
     def count(self, job: Job) -> int:
         return max(1, sum(there.count for there in self.of(job)))
 
 
-def _is_open(site: Site, job: Job) -> bool:
+def is_open(site: Site, job: Job) -> bool:
+    """Whether a shared job with the needs of `job` could start there once a lane is free."""
     there = Job(site=site, party=SHARED_PARTY, **{name: getattr(job, name) for name in Job.NEEDS})
     return not (
         deferrals.why_closed(site, is_test=False)

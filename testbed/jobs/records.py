@@ -28,9 +28,20 @@ def note_running(job: Job, **fields: Any) -> None:
         waiting.update(state=Run.State.RUNNING, started_at=job.started_at)
 
 
+def lock(jobs: QuerySet[Job], *also: int) -> QuerySet[Job]:
+    """Lock the jobs, and then the queues of their sites and of `also`. Return the jobs that were locked.
+
+    Whoever changes several of these rows takes them in this one order, so that nobody deadlocks.
+    """
+    found = dict(jobs.select_for_update(no_key=True).order_by("pk").values_list("pk", "site"))
+    queues = JobQueue.objects.filter(site__in={*found.values(), *also}).order_by("site_id")
+    list(queues.select_for_update(no_key=True).values_list("pk"))
+    return Job.objects.filter(pk__in=list(found))
+
+
 @transaction.atomic
 def request_cancellation(jobs: QuerySet[Job]) -> None:
-    unfinished = jobs.filter(state__in=(*Job.UNFINISHED, Job.State.SHARED))
+    unfinished = lock(jobs.filter(state__in=(*Job.UNFINISHED, Job.State.SHARED)))
     if unfinished.update(cancel_requested=True):
         work.schedule_now(JobQueue.objects.filter(site__in=unfinished.values("site")))
 
@@ -44,6 +55,8 @@ def finish(row: Job | Block, state: str, seconds: float | None = None, **fields:
     used = min(seconds, row.wall_seconds) * row.node_count
     if row.is_finished or not row.store(state=state, finished_at=now, node_seconds=used, **fields):
         return
+    if isinstance(row, Job) and row.part_count:  # Their own site's queue may be taking them back.
+        lock(row.parts.filter(state=Job.State.SHARED), row.site_id)
     if isinstance(row, Block) or not (row.block_id or row.shared_id):  # Those are charged as a whole.
         JobQueue.objects.filter(site=row.site_id).update(node_seconds=F("node_seconds") + used)
     if isinstance(row, Job):
@@ -59,7 +72,7 @@ def finish(row: Job | Block, state: str, seconds: float | None = None, **fields:
 @transaction.atomic
 def requeue(parts: QuerySet[Job], **fields: Any) -> None:
     """Take parts out of their shared job. They lose nothing but time, and are first in line."""
-    rows = Job.objects.filter(pk__in=list(parts.values_list("pk", flat=True)), state=Job.State.SHARED)
+    rows = lock(parts.filter(state=Job.State.SHARED))
     work.schedule_now(JobQueue.objects.filter(site__in=rows.values("site")))
     runs = list(rows.values_list("run", flat=True))
     rows.update(state=Job.State.QUEUED, shared=None, keeps_place=True, **fields)

@@ -17,7 +17,7 @@ from accounts.errors import Refused
 from testbed.formats import shared_jobs
 from testbed.formats.job_results import Fault
 from testbed.formats.job_specs import JobSpec
-from testbed.jobs import coordination, deferrals, records, waiting
+from testbed.jobs import coordination, deferrals, records, turns, waiting
 from testbed.models import Job, JobQueue, Run, Site
 from testbed.models.jobs import OutputChunk
 from testbed.schedulers.shapes import Shape
@@ -119,10 +119,13 @@ def erase(run: Run) -> None:
 
 def progress(run: Run, *, show_queue: bool = True) -> str:
     """Where an unfinished run is, in words for anyone. `show_queue` includes what shows others' activity."""
-    if run.is_multi_site:
-        is_behind_others = run.state == Run.State.WAITING and not run.is_stalled
-        return "Queued for its sites." if is_behind_others and not show_queue else coordination.progress(run)
     job = run.leader
+    if run.is_multi_site and not (job.state == Job.State.QUEUED and run.jobs.count() == 1):
+        if run.state != Run.State.WAITING or run.is_stalled:
+            return coordination.progress(run)
+        if not show_queue:
+            return "Queued for its sites."
+        return f"{coordination.progress(run)} {outlook(run).text}".strip()
     job = job.shared or job
     if job.state != Job.State.QUEUED:
         return deferrals.why_waiting(job) or f"Starting on {job.site}."
@@ -130,6 +133,11 @@ def progress(run: Run, *, show_queue: bool = True) -> str:
         return deferrals.why_closed(job.site, is_test=job.is_test) or f"Queued for {job.site}."
     parts = [f"Queued for {job.site}.", waiting.outlook(job).text, deferrals.why_deferred(job)]
     return " ".join(filter(None, parts))
+
+
+def outlook(run: Run) -> waiting.Outlook:
+    """It shows others' activity."""
+    return turns.outlook(run) if run.jobs.count() > 1 else waiting.outlook(run.leader)
 
 
 def fault(run: Run) -> Fault:

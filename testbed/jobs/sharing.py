@@ -55,11 +55,28 @@ def release(site: Site, line: Sequence[Job], *, is_closed: bool = False) -> list
     return released
 
 
+def portable() -> QuerySet[Job]:
+    """The unfinished jobs that may go to another site, or have gone."""
+    return Job.objects.filter(state__in=(Job.State.QUEUED, Job.State.SHARED)).exclude(other_sites=[])
+
+
+@transaction.atomic
 def allow(jobs: QuerySet[Job], other_sites: Sequence[Site]) -> None:
     """Change which other sites may run those of the jobs that still wait, and may share one."""
-    waiting = jobs.filter(state=Job.State.QUEUED).exclude(share_key="")
+    waiting = records.lock(jobs.filter(state=Job.State.QUEUED).exclude(share_key=""))
     waiting.update(other_sites=[site.pk for site in other_sites])
     work.schedule_now(JobQueue.objects.filter(site__in=waiting.values("site")))
+
+
+@transaction.atomic
+def confine(jobs: QuerySet[Job], other_sites: Sequence[Site]) -> None:
+    """Keep the jobs from any further sites. `review` takes back those that are there."""
+    allowed = {site.pk for site in other_sites}
+    keys = [key for key, sites in jobs.values_list("pk", "other_sites") if not allowed.issuperset(sites)]
+    changed = records.lock(Job.objects.filter(pk__in=keys))
+    for job in changed.only("other_sites"):
+        job.store(other_sites=[key for key in job.other_sites if key in allowed])
+    work.schedule_now(JobQueue.objects.filter(site__in=changed.values("site")))
 
 
 def review(site: Site) -> None:
@@ -69,9 +86,14 @@ def review(site: Site) -> None:
         own = parts.filter(shared=shared)
         for part in own.filter(cancel_requested=True):
             records.finish(part, Job.State.CANCELLED)
-        if deferrals.why_closed(shared.site, is_test=False):
-            records.requeue(own if shared.site != site else own.exclude(other_sites=[]))
-        elif shared.site != site and _is_overdue(shared):
+        is_away, is_closed = shared.site != site, deferrals.why_closed(shared.site, is_test=False)
+        if is_away and any(shared.site_id not in keys for keys in own.values_list("other_sites", flat=True)):
+            records.requeue(own)
+        elif shared.state == Job.State.QUEUED and not lanes.is_open(shared.site, shared):
+            records.requeue(own)  # Another site may take them, or a booking may be for one of their teams.
+        elif is_closed:
+            records.requeue(own if is_away else own.exclude(other_sites=[]))
+        elif is_away and _is_overdue(shared):
             records.requeue(own, other_sites=[])
         if not own.exists():
             records.request_cancellation(Job.objects.filter(pk=shared.pk))
@@ -116,6 +138,7 @@ def _share(group: grouping.Group, site: Site) -> Job | None:
         run.save()
         shared.run = run
         shared.save()
+        records.lock(waiting, site.pk)
         if waiting.update(state=Job.State.SHARED, shared=shared, submitted_at=timezone.now()) == len(parts):
             if site.pk != first.site_id:
                 work.schedule_now(JobQueue.objects.filter(site=site))
@@ -144,7 +167,7 @@ def _bundle(run: Run, jobs: Sequence[Job]) -> list[Job]:
             except (FileNotFoundError, tarfile.TarError, EOFError, zlib.error):
                 message = "The job's files can't be read from the portal's data folder."
                 records.finish(job, Job.State.LOST, message=message)
-                return []
+                continue
             size += sum(one.size for one in members if one.name.startswith("entries/"))
             packed.append(job)
     return packed

@@ -16,7 +16,7 @@ from portal.contest.formats.entry_shapes import EntryShape, Share
 from portal.contest.formats.problems.packages import Package
 from portal.contest.judging import like_sites, measuring, placements
 from portal.contest.models import Problem, Runoff, RunoffPiece, Submission
-from testbed.jobs import coordination, deferrals, site_scheduler
+from testbed.jobs import coordination, lanes, site_scheduler
 from testbed.models import Job, Run, Site
 from testbed.models.sites import LONGEST_JOB_MINUTES
 
@@ -123,10 +123,8 @@ def room_of(runoff: Runoff) -> Room:
 
 
 def _at_once(site: Site, nodes: int, gpus: int) -> int:
-    if site_scheduler.machine_lock(site):
-        return 1
-    slots = deferrals.most_jobs(site)
-    return max(1, min(slots, deferrals.nodes_up(site, gpus) // nodes if site.health.nodes else slots))
+    job = Job(node_count=nodes, gpus=gpus, alone=True)
+    return 1 if site_scheduler.machine_lock(site) else lanes.of(site, job).count
 
 
 def costs(package: Package, entries: QuerySet[Submission]) -> cutting.Costs:

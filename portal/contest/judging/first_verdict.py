@@ -11,7 +11,7 @@ from portal.contest.judging import like_sites, live_times, measuring, preparing
 from portal.contest.models import BoardRules, Judging, Submission
 from portal.contest.models.submissions import FaultKind
 from portal.contest.rules import entrants, locks
-from testbed.jobs import runs, waiting
+from testbed.jobs import runs
 from testbed.models import Site
 
 
@@ -29,7 +29,7 @@ def advance(lease: work.Lease[Judging]) -> None:
         unjudged = Submission.objects.filter(pk=submission.pk, verdict="", judging__run=judging.run)
         if not (unjudged.exists() and judging.run):
             return
-        if like_sites.admits(problem, judging.run.leader, fields["report"]):
+        if like_sites.admits(problem, judging.run.leader, [fields["report"]]):
             if live_times.admit(lease, fields, live_times.of_problem(problem, submission)):
                 unjudged.update(**fields)
                 preparing.request(problem, fields["reference_seconds"])
@@ -86,9 +86,9 @@ def retry(event: Event, actor: Person, only: Submission | None = None) -> int:
 def seconds_left(submission: Submission) -> float | None:
     """How long it is likely to wait for its verdict. None if nobody can tell, and in a freeze."""
     run = None if submission.verdict else submission.judging.run
-    if run is None or run.is_multi_site or BoardRules.of(submission.problem.event).is_frozen:
+    if run is None or BoardRules.of(submission.problem.event).is_frozen:
         return None
-    return waiting.outlook(run.leader).end_seconds
+    return runs.outlook(run).end_seconds
 
 
 def progress(submission: Submission, *, brief: bool = False) -> str:

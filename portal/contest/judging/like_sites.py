@@ -5,17 +5,19 @@ has already timed it on. No entry runs on them again, and the board's site loses
 """
 
 import dataclasses
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from accounts.core import audit, work
 from portal.contest.formats import agreement, platforms, ranking, scoring
 from portal.contest.formats.problems.manifests import Manifest
 from portal.contest.judging import measuring
-from portal.contest.models import Agreement, Judging, Problem
+from portal.contest.models import Agreement, Judging, Problem, RunoffPiece
 from portal.contest.rules import locks
 from testbed.formats.job_results import Report, Verdict
 from testbed.jobs import deferrals, runs, sharing, support
@@ -44,12 +46,34 @@ def shown(problem: Problem) -> list[tuple[Agreement, bool]]:
     return [(row, row.site in used) for row in rows]
 
 
+def possible(problem: Problem) -> list[Site]:
+    """The sites that a backlog would have compared with the board's, if they are open then."""
+    if not can_compare(problem.package.manifest):
+        return []
+    return [
+        site
+        for site in problem.event.sites.contactable().exclude(pk=problem.site_id or 0)
+        if _has_like_rules(problem, site) and support.can_run(site, problem.package.job_shape)
+    ]
+
+
 def notice_backlogs() -> None:
     late = Judging.objects.filter(run__state=Run.State.WAITING, run__queued_at__lt=timezone.now() - BACKLOG)
     for problem in Problem.objects.filter(pk__in=late.values("submission__problem")).exclude(platform={}):
-        if can_compare(problem.package.manifest):
-            for site in _candidates(problem):
+        for site in possible(problem):
+            if not deferrals.why_closed(site, is_test=False):
                 _begin(problem, site)
+
+
+def notice_lapses() -> None:
+    """Keep waiting entries from a site that has left the event, changed its rules, or is due a new test."""
+    placed = sharing.portable().values("run")
+    keys = {
+        *Judging.objects.filter(run__in=placed).values_list("submission__problem", flat=True),
+        *RunoffPiece.objects.filter(run__in=placed).values_list("runoff__problem", flat=True),
+    }
+    for problem in Problem.objects.filter(pk__in=keys):
+        _confine(problem)
 
 
 def advance(lease: work.Lease[Agreement]) -> None:
@@ -66,12 +90,12 @@ def advance(lease: work.Lease[Agreement]) -> None:
             lease.again_in(measuring.RECHECK_SECONDS)
 
 
-def admits(problem: Problem, job: Job, report: dict[str, Any]) -> bool:
-    """Whether a live result may count, given where its job ran. Call this under the problem's lock.
+def admits(problem: Problem, job: Job, reports: Sequence[dict[str, Any]]) -> bool:
+    """Whether a job's results may count, given where it ran. Call this under the problem's lock.
 
     Any job's reference can show that two sites have drifted apart, also one on the board's own site.
     """
-    is_own = job.place == job.site
+    is_own, report = job.place == job.site, reports[0]
     rows = problem.agreements.filter(state=Agreement.State.AGREES).select_related("site")
     current, agrees = Problem.objects.get(pk=problem.pk), False
     for row in rows if is_own else rows.filter(site=job.place):
@@ -86,22 +110,18 @@ def admits(problem: Problem, job: Job, report: dict[str, Any]) -> bool:
             agrees = True
     # Only the board's own site can say what a new compiler is to be, or that an entry doesn't build.
     is_known = report["platform"].keys() <= current.platform.keys()
-    return is_own or (agrees and is_known and report["verdict"] != Verdict.BUILD_FAILED)
+    return is_own or (agrees and is_known and all(one["verdict"] != Verdict.BUILD_FAILED for one in reports))
 
 
 def _basis(problem: Problem) -> str:
     return f"{problem.package_file} {problem.site_id}"
 
 
-def _candidates(problem: Problem) -> list[Site]:
-    sites = problem.event.sites.contactable().exclude(pk=problem.site_id or 0)
-    return [
-        site
-        for site in sites
-        if _has_like_rules(problem, site)
-        and not deferrals.why_closed(site, is_test=False)
-        and support.can_run(site, problem.package.job_shape)
-    ]
+def _confine(problem: Problem) -> None:
+    judgings = Judging.objects.filter(submission__problem=problem, submission__verdict="")
+    pieces = RunoffPiece.objects.filter(runoff__problem=problem)
+    jobs = sharing.portable().filter(Q(run__in=judgings.values("run")) | Q(run__in=pieces.values("run")))
+    sharing.confine(jobs, of(problem))
 
 
 def _has_like_rules(problem: Problem, site: Site) -> bool:
@@ -185,8 +205,11 @@ def _decide(row: Agreement, finding: str, lasts: timedelta, *, agrees: bool = Fa
     row.save(update_fields=["state", "finding", "decided_at", "expires_at"])
     detail = f"{problem.name} on {row.site}: {finding}"
     audit.record(None, f"judging.site_{row.state}", detail, event=problem.event)
-    waiting = Judging.objects.filter(submission__problem=problem, submission__verdict="")
-    sharing.allow(Job.objects.filter(run__in=waiting.values("run")), of(problem))
+    if agrees:
+        waiting = Judging.objects.filter(submission__problem=problem, submission__verdict="")
+        sharing.allow(Job.objects.filter(run__in=waiting.values("run")), of(problem))
+    else:
+        _confine(problem)
 
 
 def _times(rounds: list[dict[str, Any]]) -> dict[str, list[float]]:

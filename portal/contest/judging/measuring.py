@@ -20,7 +20,7 @@ from portal.contest.models.submissions import FaultKind, reference_times
 from testbed.bookings import admission
 from testbed.formats.job_results import Fault, Report, Verdict
 from testbed.formats.job_specs import JudgeSpec
-from testbed.jobs import runs, scripts, support
+from testbed.jobs import records, runs, scripts, support
 from testbed.models import Job, Run, Site
 from testbed.onsite.runner.judging import data_sets
 
@@ -235,8 +235,11 @@ def release(rows: QuerySet[Any]) -> int:
     return count
 
 
+@transaction.atomic
 def cancel_runs(rows: QuerySet[Any]) -> None:
-    for run in Run.objects.filter(pk__in=rows.values("run"), state__in=Run.UNFINISHED):
+    unfinished = Run.objects.filter(pk__in=rows.values("run"), state__in=Run.UNFINISHED)
+    records.lock(Job.objects.filter(run__in=unfinished))
+    for run in unfinished:
         runs.cancel(run)
 
 

@@ -9,13 +9,13 @@ from django.db import transaction
 
 from accounts.core import work
 from portal.contest.formats import cutting, ranking
-from portal.contest.judging import estimates, measuring, piece_results
+from portal.contest.judging import estimates, like_sites, measuring, piece_results
 from portal.contest.models import Runoff, RunoffPiece, Submission
 from portal.contest.rules import locks
-from testbed.formats.job_results import Fault
+from testbed.formats.job_results import Fault, Report
 from testbed.jobs import runs
 from testbed.jobs.blocks import block_settings
-from testbed.models import Run, Site
+from testbed.models import Job, Run, Site
 
 USED_UP = 0.9  # A run that fails this late has run out of time. Some schedulers end a job a little early.
 
@@ -49,7 +49,11 @@ def advance(lease: work.Lease[RunoffPiece]) -> None:
             )
             measuring.count_fault(lease, Fault(message=message))
     elif report := measuring.await_report(lease):
-        row.update(findings=piece_results.findings(piece.run, report))
+        if _may_count(runoff, piece.run.leader, report):
+            row.update(findings=piece_results.findings(piece.run, report))
+        else:
+            message = f"It ran on {piece.run.leader.place}, and is repeated on the board's own site."
+            measuring.count_fault(lease, Fault(message=message))
     if not row.filter(held=False, findings__isnull=True).exists():
         work.schedule_now(Runoff.objects.filter(pk=runoff.pk))
 
@@ -101,6 +105,14 @@ def _request(piece: RunoffPiece, room: estimates.Room, leader: Site, request: ru
         # A block would ask for more than the limit. But where nodes come in groups, every job needs one.
         alone=block_settings.of(leader).node_granularity == 1,
     )
+
+
+@transaction.atomic
+def _may_count(runoff: Runoff, job: Job, report: Report) -> bool:
+    if job.place == job.site:
+        return True
+    locks.lock(runoff.problem)
+    return like_sites.admits(runoff.problem, job, list(measuring.entry_reports(job, report).values()))
 
 
 def _ran_out_of_time(run: Run) -> bool:

@@ -8,9 +8,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from portal.contest.boards import boards
 from portal.contest.formats import agreement
 from portal.contest.judging import like_sites, runoffs
 from portal.contest.models import Agreement, Judging, Problem, Submission
+from portal.contest.rules.visibility import Audience
 from testbed.jobs import starting
 from testbed.models import Health, Job, Site
 from tests.support.rush import Rush, age_queue, numbers, reported
@@ -149,6 +151,39 @@ def test_entries_come_back_from_a_site_that_keeps_them_waiting(rush, trouble):
     assert Job.objects.get(pk=there.pk).cancel_requested
 
 
+@pytest.mark.parametrize("change", ["leaves the event", "drops its sandbox", "is due a new test"])
+def test_no_entry_goes_to_a_site_whose_agreement_has_lapsed(rush, change):
+    here, there = agreed(rush)
+    waiting = rush.queue(2)
+    if change == "leaves the event":
+        there.site.events.clear()
+    elif change == "drops its sandbox":
+        Site.objects.filter(pk=there.site_id).update(trusts_entries=True)
+    else:
+        Agreement.objects.update(expires_at=timezone.now())
+    like_sites.notice_lapses()
+    assert rush.release() == []
+    assert Job.objects.get(pk=there.pk).cancel_requested
+    rig.end_job(there, "cancelled")
+    rush.end_job(here)
+    (again,) = rush.release()
+    assert (again.site.name, numbers(again)) == ("alpha", [*numbers(there), *(one.pk for one in waiting)])
+
+
+def test_a_board_names_another_site_only_for_times_that_it_shows(rush):
+    def named():
+        problem = Problem.objects.get()
+        return boards.live(problem, Audience.of(None, problem.event)).other_sites
+
+    here, there = agreed(rush)
+    rush.end_job(here)
+    assert named() == []
+    rush.end_job(there)
+    assert named() == ["beta"]
+    rush.schedule(freezes_at=Submission.objects.get(pk=numbers(there)[0]).received_at, preliminary=(-2, 2))
+    assert named() == []
+
+
 def test_the_other_site_goes_on_while_the_boards_cannot_be_reached(rush):
     beta, entries = rush.site("beta"), rush.queue(2)
     rush.compare(beta, *ALIKE)
@@ -166,8 +201,17 @@ def test_an_agreement_is_for_one_package_on_one_site_of_the_event(rush):
     assert in_use() == []
 
 
-@pytest.mark.parametrize(("close_site", "sites"), [(False, ["alpha", "beta"]), (True, ["alpha"])])
-def test_a_final_uses_them_unless_it_closes_its_site(rush, monkeypatch, close_site, sites):
+@pytest.mark.parametrize(
+    ("close_site", "reference", "used_sites", "sites"),
+    [
+        (False, 0.2, ["alpha", "beta"], ["alpha", "beta"]),
+        (False, 0.16, ["alpha", "beta"], ["alpha"]),
+        (True, 0.2, ["alpha"], ["alpha"]),
+    ],
+)
+def test_a_final_uses_them_while_they_agree_unless_it_closes_its_site(
+    rush, monkeypatch, close_site, reference, used_sites, sites
+):
     for job in agreed(rush):
         rush.end_job(job, 5.0)
     Site.objects.update(longest_job_minutes=5)
@@ -178,6 +222,10 @@ def test_a_final_uses_them_unless_it_closes_its_site(rush, monkeypatch, close_si
         for job in rush.release():
             used.add(job.site.name)
             assert job.spec["seeds"][0] == final.seed(job.spec.get("rounds_before", 0))
-            rig.end_job(job, result=reported(job))
+            rig.end_job(job, result=reported(job, reference=0.2 if job.site == rush.home else reference))
     recorded = {name for entry in final.entries.all() for name in entry.report["site"].split(", ")}
-    assert (final.state, sorted(used), sorted(recorded)) == ("done", sites, sites)
+    assert (final.state, sorted(used), sorted(recorded)) == ("done", used_sites, sites)
+    reports = [
+        report for entry in final.entries.all() for report in (entry.report, entry.first_report) if report
+    ]
+    assert {one.get("site", report["site"]) for report in reports for one in report["rounds"]} == set(sites)

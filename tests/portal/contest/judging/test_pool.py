@@ -3,10 +3,14 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
+from accounts.core import work
 from portal.contest.judging import first_verdict, placements, rejudging
 from portal.contest.models import Submission
-from portal.contest.rules import node_hours
+from portal.contest.rules import extensions, node_hours, phases
+from testbed import tasks
+from testbed.models import Run
 from tests.support.contest import Contest
 from tests.support.people import browser, post, refused
 from tests.support.pool import Pool, taken
@@ -162,9 +166,53 @@ def test_waiting_entries_count_as_the_most_that_they_can_use(pool, ada):
 def test_a_days_node_hours_return_the_next_day(pool, ada):
     pool.offer({"daily_node_hours": 0.02}, alpha=4)
     entry = pool.enter(ada, 4, sites="alpha:4")
+    window = phases.window(pool.problem, entry.team, entry.received_at)
     today, tomorrow = (
-        node_hours.left(pool.problem, entry.team, None, entry.received_at + timedelta(days))
+        node_hours.left(pool.problem, entry.team, window, entry.received_at + timedelta(days))
         for days in (0, 1)
     )
     assert (today.today, "today, until midnight" in today.why_exhausted) == (0, True)
     assert tomorrow == node_hours.Left(None, 0.02)
+
+
+def test_an_extensions_extra_entries_are_taken_beyond_the_node_hours(pool, ada):
+    pool.offer({"node_hours": 0.02, "daily_node_hours": 0.02}, alpha=4)
+    team = pool.enter(ada, 4, sites="alpha:4").team
+    extensions.grant(pool.problem, team, pool.organiser, closes_at=None, extra_entries=2)
+    now = timezone.now()
+    left = node_hours.left(pool.problem, team, phases.window(pool.problem, team, now), now)
+    assert left == node_hours.Left(0, 0)
+    pool.enter(ada, 5, sites="alpha:4")
+    pool.send(ada)
+    with refused("used its 0.02 node-hours"):
+        pool.send(ada)
+
+
+def test_an_entry_across_sites_is_told_its_place_and_its_wait(pool, ada):
+    wishes = [(ada, "alpha,beta"), (ada, "alpha,gamma"), (pool.person("Bo"), "beta,gamma")]
+    entries = [pool.step(pool.send(person, sites=sites).judging).submission for person, sites in wishes]
+    assert [first_verdict.seconds_left(entry) for entry in entries] == [None] * 3
+    assert first_verdict.progress(entries[1]).endswith("Number 3 in line.")
+
+    now, wall_seconds = timezone.now(), entries[0].judging.run.wall_seconds
+    times = {"gathering_since": now - timedelta(minutes=2), "finished_at": now}
+    Run.objects.create(is_multi_site=True, state="done", wall_seconds=wall_seconds, **times)
+    assert [first_verdict.seconds_left(entry) for entry in entries] == [120, 360, 240]
+    assert first_verdict.progress(entries[1]).endswith("likely to start in about 4 min.")
+    Run.objects.update(queued_at=now - timedelta(hours=2))
+    entries[0].judging.run.store(state="running", gathering_since=now - timedelta(hours=1))  # It is overdue.
+    assert [first_verdict.seconds_left(entry) for entry in entries] == [0, 240, 120]
+
+    pool.schedule(freezes_at=now - timedelta(hours=1), preliminary=(-2, 2))
+    assert first_verdict.seconds_left(entries[1]) is None
+    assert first_verdict.progress(entries[1]) == "Queued for its sites."
+
+
+def test_an_entry_on_several_nodes_of_one_site_is_told_its_place_there(pool, ada):
+    pool.step(pool.send(ada).judging)
+    entry = pool.step(pool.send(ada, sites="alpha:2").judging).submission
+    work.schedule_now(Run.objects.filter(is_multi_site=True))
+    tasks.coordinate_run(entry.judging.run_id)
+    assert (
+        first_verdict.progress(Submission.objects.get(pk=entry.pk)) == "Queued for alpha. Number 2 in line."
+    )

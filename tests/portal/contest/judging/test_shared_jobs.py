@@ -1,15 +1,19 @@
 """Waiting entries share a job, and none is the worse for it."""
 
+import contextlib
 import tarfile
+from concurrent import futures
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from accounts.core import work
 from portal.contest import tasks
 from portal.contest.judging import first_verdict, measuring
 from portal.contest.models import Judging, Preparation, Submission
+from testbed.formats import shared_jobs
 from testbed.jobs import grouping
 from testbed.jobs.blocks import offering
 from testbed.models import Health, Job, JobQueue, Provisioning, Site
@@ -130,10 +134,63 @@ def test_a_shared_job_is_cancelled_only_with_its_last_part(rush):
 
 
 def test_an_entry_whose_files_are_gone_stops_no_other(rush):
-    first, gone, last = rush.queue(3)
-    gone.judging.run.bundle_path.unlink()
-    assert (rush.release(), fresh(gone).judging.run.state) == ([], "failed")
-    assert numbers(rush.release()[0]) == [first.pk, last.pk]
+    gone, first, also_gone, last = rush.queue(4)
+    for entry in (gone, also_gone):
+        entry.judging.run.bundle_path.unlink()
+    (shared,) = rush.release()
+    assert numbers(shared) == [first.pk, last.pk]
+    assert [fresh(entry).judging.run.state for entry in (gone, also_gone)] == ["failed"] * 2
+    with tarfile.open(shared.run.bundle_path) as bundle:
+        assert "problem/problem.toml" in bundle.getnames()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_entries_can_be_cancelled_while_their_shared_job_ends(rush, monkeypatch):
+    """On PostgreSQL, this deadlocks unless both lock the parts before their site's queue."""
+    entries, (shared,) = rush.queue(2), rush.release()
+    costs, cancellations = shared_jobs.costs, []
+
+    def cancel():
+        with contextlib.closing(connection):
+            measuring.cancel_runs(Judging.objects.all())
+
+    def costs_during_a_cancellation(*arguments):
+        cancellations.append(threads.submit(cancel))
+        futures.wait(cancellations, timeout=0.3)
+        return costs(*arguments)
+
+    monkeypatch.setattr(shared_jobs, "costs", costs_during_a_cancellation)
+    with futures.ThreadPoolExecutor() as threads:
+        rig.end_job(shared, result=reported(shared))
+    assert [one.exception() for one in cancellations] == [None]
+    assert [fresh(entry).judging.run.state for entry in entries] == ["done"] * 2
+
+
+def test_a_booking_frees_its_teams_entry_from_a_shared_job_that_it_keeps_out(rush):
+    owner, _ = rush.queue(2)
+    (shared,) = rush.release()
+    shared.store(state="queued")
+    booking = Booking.objects.create(team=owner.team, node_seconds=0, starts_at=hours(-1), ends_at=hours(1))
+    booking.reservations.create(site=rush.home, nodes=1, state="advisory")
+    assert [numbers(job) for job in rush.release()] == [[owner.pk]]
+    assert Job.objects.get(pk=shared.pk).cancel_requested
+
+
+def test_the_organiser_is_told_how_to_use_more_nodes(rush, office):
+    def page():
+        return office.get(rush.url("setup-problem", rush.problem.name)).text
+
+    settings = cluster(rush, 4)
+    assert "at most 1 of the 4 nodes of alpha" in page()
+    assert "max_jobs" not in page()
+    Site.objects.update(slots=4)
+    Provisioning.objects.update(policy={"max_jobs": 2})
+    assert all(part in page() for part in ("at most 2 of the 4 nodes", "max_jobs"))
+    settings.max_nodes = 2
+    settings.save()
+    assert "When entries have to wait" not in page()
+    rush.site("beta")
+    assert "The package is then sent to beta" in page()
 
 
 def test_a_booking_keeps_other_teams_entries_out(rush):
