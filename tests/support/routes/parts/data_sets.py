@@ -2,9 +2,9 @@
 
 from tests.support import data_sets
 from tests.support.free_routine import file
-from tests.support.routes.rules import ANYONE, JUROR, ORGANISER, PARTICIPANTS, page
+from tests.support.routes.rules import ANYONE, ASSISTANT, JUROR, ORGANISER, PARTICIPANTS, page
 
-MEMBERS = PARTICIPANTS | JUROR | ORGANISER
+MEMBERS = PARTICIPANTS | JUROR | ASSISTANT | ORGANISER
 PAGES = {"problem-data": page(MEMBERS)}
 API = {
     "GET problems/<name>/data": ANYONE,
