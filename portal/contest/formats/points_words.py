@@ -71,8 +71,8 @@ def reason(line: Line, scoring: Scoring) -> str:
         said = f"{took}, and {WHOSE[line.rule.basis]} is {time(line.basis_seconds, is_target=True)}."
         own, basis = Decimal(str(line.seconds)), Decimal(str(line.basis_seconds))
         if line.rule.form == "thresholds" and line.rule.measure == "speedup":
-            return f"{said} That is {plain(Context(3, ROUND_FLOOR).divide(basis, own))} × its speed."
-        return f"{said} That is {plain(Context(3, ROUND_CEILING).divide(own, basis))} × as long."
+            return f"{said} The entry is {plain(Context(3, ROUND_FLOOR).divide(basis, own))} × as fast."
+        return f"{said} The entry takes {plain(Context(3, ROUND_CEILING).divide(own, basis))} × as long."
     if line.rule.measure == "score" and (work := scoring.work(line.case)):
         score = Context(4, ROUND_FLOOR).divide(Decimal(str(work)), Decimal(str(line.seconds)))
         return f"{took}, which is {plain(score)} {scoring.unit}."

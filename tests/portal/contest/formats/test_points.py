@@ -55,7 +55,7 @@ def test_cs149_gives_each_scene_2_if_right_and_7_for_speed():
     assert points_words.next_step(earned) == "Get the case h right."
     assert (
         points_words.reason(earned.lines[11], scoring)
-        == "200 ms, and the reference's time is 100 ms. That is 2 × as long."
+        == "200 ms, and the reference's time is 100 ms. The entry takes 2 × as long."
     )
     assert [points_words.step(earned.lines[index]) for index in (9, 11, 14)] == [
         "",

@@ -72,7 +72,8 @@ def test_a_freeze_shows_ones_own_entries_and_hides_a_rivals(course, office):
 
     before = pages()
     assert all(
-        "4 s, and the best team's time is 2 s. That is 2 × as long. 2 s would earn 10 points. 5 of 10" in one
+        "4 s, and the best team's time is 2 s. The entry takes 2 × as long. 2 s would earn 10 points. 5 of 10"
+        in one
         for one in before
     )
     course.enter(bob, problem, 1, day=-4)
