@@ -3,16 +3,15 @@
 import html
 import math
 import random
+import re
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from portal.contest.boards import boards
 from portal.contest.formats import agreement
 from portal.contest.judging import like_sites, runoffs
 from portal.contest.models import Agreement, Judging, Problem, Submission
-from portal.contest.rules.visibility import Audience
 from testbed.jobs import starting
 from testbed.models import Health, Job, Site
 from tests.support.rush import Rush, age_queue, numbers, reported
@@ -170,10 +169,10 @@ def test_no_entry_goes_to_a_site_whose_agreement_has_lapsed(rush, change):
     assert (again.site.name, numbers(again)) == ("alpha", [*numbers(there), *(one.pk for one in waiting)])
 
 
-def test_a_board_names_another_site_only_for_times_that_it_shows(rush):
+def test_a_board_names_another_site_only_for_times_that_it_shows(rush, client):
     def named():
-        problem = Problem.objects.get()
-        return boards.live(problem, Audience.of(None, problem.event)).other_sites
+        page = client.get(rush.url("leaderboard", rush.problem.name)).text
+        return re.findall(r"Some times are from (\w+), where", page)
 
     here, there = agreed(rush)
     rush.end_job(here)
