@@ -44,7 +44,7 @@ class ShapeSpec(BaseModel):
 
     @classmethod
     def of(cls, shape: Shape) -> Self:
-        return cls(**vars(shape), network=shape.needs_network)
+        return cls(**vars(shape), network=shape.could_use_fabric)
 
 
 class JobSpec(BaseModel):

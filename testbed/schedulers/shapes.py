@@ -29,7 +29,7 @@ class Shape:
         return -(-self.count // self.nodes)
 
     @property
-    def needs_network(self) -> bool:
+    def could_use_fabric(self) -> bool:
         return self.type == "mpi" and self.nodes > 1
 
     @property

@@ -69,7 +69,7 @@ def fit(manifest: Manifest, machine: Machine, data: Mapping[str, Path], pool_nod
 
     here, own_limits = fitted("", own, limits.seconds, limits.memory_mb)
     problem["shape"] |= _settings(here, lacks_mpi) | {"network": sites > 1 or manifest.shape.network}
-    if own.needs_network or manifest.job_shape.needs_network:
+    if own.could_use_fabric or manifest.job_shape.could_use_fabric:
         problem["shape"]["network"] = False  # It is there only for the ranks to reach other nodes.
     if manifest.shape.pool:
         problem["shape"]["nodes"] = manifest.shape.nodes  # Validation needs to know the most.
