@@ -30,5 +30,6 @@ def _page(request: HttpRequest, audience: Audience, team: Team) -> HttpResponse:
         "is_mine": audience.team_id == team.pk,
         "points": explanations.of_team(audience, team.pk),
         "frozen_at": audience.frozen_at,
+        "sees_statements": audience.sees_statements,
     }
     return render(request, "contest/points/team.html", context)
