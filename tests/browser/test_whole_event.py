@@ -130,6 +130,7 @@ def promote(page):
     expect(page.locator("table.board tbody tr")).to_have_count(3)
     for team in (TEAM, "Sample: tuned C"):
         page.get_by_label(f"Promote {team}").check()
+    page.get_by_label("Promote Sample: OpenMP").uncheck()  # It comes ticked if it was among the fastest two.
     page.get_by_role("button", name="Promote the ticked teams").click()
     expect(page.locator(".tag", has_text="finalist")).to_have_count(2)
     look(page, "promotion")
